@@ -1,0 +1,98 @@
+"""Every number in `metrics.parquet`: its label, unit, which way is better, and its definition."""
+
+from typing import Literal, NamedTuple
+
+Unit = Literal["number", "loss", "rate", "ratio", "p_value", "money", "count"]
+
+
+class Metric(NamedTuple):
+    label: str
+    unit: Unit
+    better: Literal["higher", "lower", "zero", "one", "neither"]
+    definition: str
+
+
+RANKING = {
+    "gini": Metric("Gini", "number", "higher", "2·AUC − 1, ties counting half; over folds, only pairs within a fold."),
+    "ks": Metric("KS", "number", "higher", "Largest gap between the PD distributions of goods and bads."),
+    "pr_auc": Metric("PR AUC", "number", "higher", "Average precision: mean over bads of the bad rate at or above."),
+}
+ACCURACY = {
+    "log_loss": Metric("Log loss", "loss", "lower", "Mean of −ln(PD) for bads and −ln(1 − PD) for goods."),
+    "normalised_cross_entropy": Metric(
+        "Normalised cross entropy", "number", "lower", "Log loss over that of always predicting the default rate."
+    ),
+    "brier": Metric("Brier score", "loss", "lower", "Mean of (outcome − PD)²."),
+    "clipped": Metric("Clipped PDs", "count", "lower", "Loans whose PD was moved into [1e-6, 1 − 1e-6] for log loss."),
+    **{
+        f"{score}_{part}": Metric(f"{label} {part}", "loss", better, definition)
+        for score, label in (("log_loss", "Log loss"), ("brier", "Brier"))
+        for part, better, definition in (
+            ("miscalibration", "lower", "The score minus that of the PDs' best monotone recalibration (CORP)."),
+            ("discrimination", "higher", "The default rate's score minus that of the best monotone recalibration."),
+            ("uncertainty", "neither", "The score of always predicting the default rate."),
+        )
+    },
+}
+CALIBRATION = {
+    "mean_pd": Metric("Mean PD", "rate", "neither", "Weighted mean of the PDs."),
+    "default_rate": Metric("Default rate", "rate", "neither", "Weighted share of loans that defaulted."),
+    "observed_to_expected": Metric(
+        "Observed / expected", "ratio", "one", "Default rate over mean PD; tested against 1."
+    ),
+    "ece": Metric("ECE", "rate", "lower", "Bin-weighted mean of |default rate − mean PD|; tested against its noise."),
+    "ece_noise": Metric("ECE noise floor", "rate", "neither", "Mean ECE of a calibrated model on the same loans."),
+    "calibration_slope": Metric(
+        "Calibration slope", "ratio", "one", "Slope of outcomes on the PDs' log-odds; below 1, PDs are too extreme."
+    ),
+    "calibration_intercept": Metric(
+        "Calibration intercept", "number", "zero", "Shift in log-odds that matches mean PD to the default rate."
+    ),
+}
+PAIRED = {
+    "gini_difference": Metric("Gini difference", "number", "higher", "The model's Gini minus the baseline's."),
+    "loss_uplift": Metric(
+        "Loss uplift", "loss", "lower", "Mean of the model's per-loan log loss minus the baseline's."
+    ),
+    "loss_uplift_goods": Metric("Loss uplift, goods", "loss", "lower", "Loss uplift over loans that did not default."),
+    "loss_uplift_bads": Metric("Loss uplift, bads", "loss", "lower", "Loss uplift over loans that defaulted."),
+    "loss_uplift_miscalibration": Metric(
+        "Uplift from calibration", "loss", "lower", "The part of loss uplift that a monotone recalibration removes."
+    ),
+    "loss_uplift_discrimination": Metric("Uplift from ranking", "loss", "lower", "The rest of loss uplift."),
+    "brier_difference": Metric("Brier difference", "loss", "lower", "The model's Brier score minus the baseline's."),
+    "payout": Metric("Payout", "money", "higher", "Stakes won on loans where the model's PD was nearer the outcome."),
+    "payout_level_matched": Metric(
+        "Payout, level-matched", "money", "higher", "Payout after shifting log-odds to the baseline's mean PD."
+    ),
+    "cross_fit_cost": Metric(
+        "Cross-fitting cost",
+        "loss",
+        "neither",
+        "Log loss of the cross-fitted recalibration minus one fitted in sample.",
+    ),
+}
+MONEY = {
+    "approval_rate": Metric("Approval rate", "rate", "neither", "Share of loans with a PD at or below the cut-off."),
+    "approved_default_rate": Metric("Default rate of approved", "rate", "lower", "Default rate of those loans."),
+    "benefit": Metric("Margin earned", "money", "higher", "Margin times exposure, over approved goods."),
+    "cost": Metric("Credit losses", "money", "lower", "Realised loss over approved bads."),
+    "profit": Metric("Profit", "money", "higher", "Margin earned minus credit losses at the cut-off."),
+    "profit_difference": Metric("Profit difference", "money", "higher", "The model's profit minus the baseline's."),
+    "provisions": Metric("Provisions", "money", "neither", "Sum of PD × LGD × exposure."),
+    "realised_loss": Metric("Realised loss", "money", "neither", "Sum of losses on loans that defaulted."),
+    "provision_shortfall": Metric("Provision shortfall", "money", "zero", "Realised loss minus provisions."),
+}
+BACKTESTS: dict[str, Metric] = {}
+STABILITY: dict[str, Metric] = {}
+
+GROUPS = {
+    "Ranking": RANKING,
+    "Accuracy": ACCURACY,
+    "Calibration": CALIBRATION,
+    "Against a baseline": PAIRED,
+    "Money": MONEY,
+    "Back-tests": BACKTESTS,
+    "Stability": STABILITY,
+}
+METRICS = {name: metric for group in GROUPS.values() for name, metric in group.items()}

@@ -1,0 +1,126 @@
+"""The `data:` and `split:` sections."""
+
+import datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from pdbench import limits
+from pdbench.config.section import Name, Names, OneOrMore, Section
+from pdbench.errors import InputError
+
+Months = Annotated[int, Field(ge=0, le=1200)]
+Labels = Annotated[list[str], OneOrMore]
+
+
+class Source(Section):
+    """A file, and the keys that settle how it is read where that is ambiguous."""
+
+    path: str | None = None
+    """File, folder or glob, relative to the config. May be left out when a DataFrame is passed in Python."""
+    encoding: str | None = None
+    """Text encoding, when it is not UTF-8, UTF-16 or Windows-1252."""
+    sheet: str | None = None
+    """Workbook sheet, when more than one holds the named columns."""
+    decimal: Literal[".", ","] | None = None
+    """Decimal mark, when values such as `1,234` could be read both ways."""
+    date_format: str | None = None
+    """A `strptime` format such as `%d/%m/%Y`, when day and month cannot be told apart."""
+
+
+class Target(Section):
+    """An outcome held as a 0/1 flag or as status labels."""
+
+    column: Name
+    """The outcome column."""
+    bad: Labels = []
+    """Labels that mean default."""
+    good: Labels = []
+    """Labels that mean no default."""
+    exclude: Labels = []
+    """Labels whose loans are left out and counted."""
+
+
+class Data(Source):
+    """The loans, and the role of each column."""
+
+    date: Name | None = None
+    """Origination or snapshot date."""
+    target: Target | None = None
+    """Name of a 0/1 column, or `{column, bad, good, exclude}`."""
+    default_date: Name | None = None
+    """Instead of `target`: a loan is bad if this date is within `horizon_months` of `date`."""
+    horizon_months: int = Field(12, ge=1, le=1200)
+    """How long an outcome takes to be known."""
+    observed_until: datetime.date | None = None
+    """Last day on which defaults were recorded. Cohorts not yet `horizon_months` old are excluded whole."""
+    id: Name | None = None
+    """Loan identifier."""
+    obligor: Name | None = None
+    """Borrower identifier. Rows of one obligor are not treated as independent."""
+    weight: Name | None = None
+    """Inverse sampling probability. Weights never count as extra observations."""
+    exposure: Name | None = None
+    """Amount at risk."""
+    lgd: Annotated[float, Field(ge=0, le=1)] | Name | None = Field(None, union_mode="left_to_right")
+    """Loss given default: a fraction, or a column of fractions."""
+    realised_loss: Name | None = None
+    """Amount lost on a defaulted loan. Without it, realised loss is LGD times exposure."""
+    features: Names = Field([], max_length=limits.FEATURES)
+    """Inputs of every trained model that does not list its own."""
+    categorical: Names = []
+    """Features to treat as categories. Needed only for numeric codes."""
+    special_values: dict[Name, Annotated[list[float], OneOrMore]] = {}
+    """Per feature, codes that are not amounts. Each gets its own bin."""
+    segments: Names = Field([], max_length=limits.SEGMENT_COLUMNS)
+    """Columns by whose levels every metric is also reported."""
+    scores: Source | None = None
+    """A second file of scores, joined to the loans by `id`."""
+
+    @field_validator("target", mode="before")
+    @classmethod
+    def _column_name_alone(cls, given: Any) -> Any:
+        return {"column": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.target is None) == (self.default_date is None):
+            raise InputError("give exactly one of `target` and `default_date`, to say which loans defaulted.")
+        for key in ("default_date", "observed_until"):
+            if getattr(self, key) and not self.date:
+                raise InputError("needs each loan's own date. Add `date:` with that column's name.", (key,))
+        if self.scores and not self.id:
+            raise InputError("is joined to the loans by id. Add `id:` with the column both files share.", ("scores",))
+        return self
+
+
+class Split(Section):
+    """Train, calibrate, gap, test. Give one of `test_from`, `random` and `column`."""
+
+    test_from: datetime.date | None = None
+    """First day of the first test window."""
+    test_months: int | None = Field(None, ge=1, le=1200)
+    """Length of each test window. Default: to the last mature cohort."""
+    folds: int = Field(1, ge=1, le=limits.FOLDS)
+    """Number of test windows; each starts `test_months` after the one before."""
+    calibration_months: Months | None = None
+    """Length of the calibration window. Default: 6 if a model is `calibrated`, otherwise none."""
+    gap_months: Months | None = None
+    """Months left out before each test window, so that no fit sees a later outcome. Default: `horizon_months`."""
+    train_months: int | None = Field(None, ge=1, le=1200)
+    """Length of a rolling training window. Default: everything earlier."""
+    random: float | None = Field(None, gt=0, lt=1)
+    """For undated data: the share of obligors to test on."""
+    column: Name | None = None
+    """For undated data: a column holding `train`, `test` and, optionally, `calibration`."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(kind is not None for kind in (self.test_from, self.random, self.column)) != 1:
+            raise InputError("give exactly one of `test_from` (out of time), `random` and `column`.")
+        for key in ("test_months", "folds", "calibration_months", "gap_months", "train_months"):
+            if not self.test_from and getattr(self, key) != Split.model_fields[key].default:
+                raise InputError("applies only to a time split. Remove it, or use `test_from`.", (key,))
+        if self.folds > 1 and not self.test_months:
+            raise InputError("several folds need a length. Add `test_months`.", ("folds",))
+        return self

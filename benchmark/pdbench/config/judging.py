@@ -1,0 +1,120 @@
+"""The `evaluation:` and `decision:` sections."""
+
+from itertools import pairwise
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from pdbench import limits
+from pdbench.catalogue import METRICS
+from pdbench.config.section import Name, Names, Section, suggest
+from pdbench.errors import InputError
+
+
+class Ece(Section):
+    """The bins behind ECE and reliability curves."""
+
+    bins: int = Field(10, ge=1, le=100)
+    """Number of bins."""
+    binning: Literal["quantile", "uniform"] = "quantile"
+    """Equal shares of loans, never splitting tied PDs, or equal widths."""
+
+
+class Payout(Section):
+    """The stakes of the payout game."""
+
+    per_bad: float = Field(100, ge=0)
+    """Won by the model with the higher PD when a loan defaults."""
+    per_good: float = Field(50, ge=0)
+    """Won by the model with the lower PD when it does not."""
+    currency: str = Field("", max_length=20)
+    """Shown beside every amount."""
+    binning: Literal["quantile", "uniform"] = "quantile"
+    """Bands of the payout curves: equal shares of loans, or 0.05 wide."""
+
+
+class Money(Section):
+    """The economics of approving a loan."""
+
+    margin: float = Field(0.05, gt=0)
+    """Earned on a good loan, as a share of its exposure."""
+    cutoff: float | None = Field(None, gt=0, lt=1)
+    """Loans with a PD at or below this are approved. Default: the break-even PD, margin / (margin + LGD)."""
+    approval_rate: float = Field(0.8, gt=0, lt=1)
+    """The share approved by both models when swap sets are counted."""
+
+
+class Backtests(Section):
+    """Back-tests by grade."""
+
+    purpose: Literal["capital", "provisions", "pricing"] = "capital"
+    """`capital` tests only for understated risk; `provisions` and `pricing` test both ways."""
+
+
+class Cohorts(Section):
+    """The cohort monitor."""
+
+    period: Literal["month", "quarter", "year"] | None = None
+    """Length of a cohort. Default: chosen from the number of defaults."""
+
+
+class Evaluation(Section):
+    """How PDs are measured."""
+
+    ece: Ece = Ece()
+    payout: Payout = Payout()
+    money: Money = Money()
+    backtests: Backtests = Backtests()
+    cohorts: Cohorts = Cohorts()
+    grades: dict[Name, float] | None = Field(None, min_length=2, max_length=limits.GRADES)
+    """The master scale: the upper PD of each grade, rising to 1."""
+    min_defaults: int = Field(20, ge=1)
+    """Slices with fewer defaulted obligors are shown, not judged."""
+    confidence: float = Field(0.95, ge=0.5, lt=1)
+    """Level of every interval; tests are at one minus this."""
+    intervals: Literal["formula", "bootstrap"] = "formula"
+    """One-pass formulas, or an obligor bootstrap as a cross-check."""
+    resamples: int = Field(500, ge=50, le=limits.RESAMPLES)
+    """Resamples of the bootstrap."""
+
+    @field_validator("grades")
+    @classmethod
+    def _rising_to_one(cls, grades: dict[str, float] | None) -> dict[str, float] | None:
+        uppers = list(grades.values()) if grades else [1.0]
+        if uppers[-1] != 1 or any(low >= high for low, high in pairwise([0.0, *uppers])):
+            raise InputError(f"upper PDs must be fractions that rise from grade to grade and end at 1, not {uppers}.")
+        return grades
+
+
+class Rule(Section):
+    """A limit that a challenger must meet on the whole test sample to be promoted."""
+
+    metric: str
+    """A name from the metric catalogue."""
+    at_least: float | None = None
+    """The lowest value allowed."""
+    at_most: float | None = None
+    """The highest value allowed."""
+    use: Literal["ranking", "pricing", "both"] = "both"
+    """The verdict it applies to."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.metric not in METRICS:
+            raise InputError(f"no metric is called '{self.metric}'. {suggest(self.metric, METRICS)}", ("metric",))
+        if self.at_least is None and self.at_most is None:
+            raise InputError("a rule needs a limit. Add `at_least` or `at_most`.")
+        return self
+
+
+class Decision(Section):
+    """What it takes to replace the champion."""
+
+    gini_margin: float = Field(0.01, ge=0, lt=1)
+    """The smallest gain in Gini that matters."""
+    log_loss_margin: float = Field(0.0025, ge=0, lt=1)
+    """The smallest fall in log loss that matters, as a share of the champion's."""
+    rules: list[Rule] = Field([], max_length=100)
+    """Further limits, such as `{metric: gini, at_least: 0.4}`."""
+    reviewed_features: Names = []
+    """Suspected leaks that were checked and found to be known on the loan's date."""

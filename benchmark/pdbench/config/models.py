@@ -1,0 +1,114 @@
+"""The champion and its challengers."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from pdbench import limits
+from pdbench.config.params import BoostingParams, ScorecardParams
+from pdbench.config.section import Name, Names, Section
+from pdbench.errors import InputError
+
+Method = Literal["auto", "prior", "intercept", "platt", "beta", "isotonic", "isotonic_step"]
+Direction = Literal["increasing", "decreasing"]
+KEYS_OF_KIND = {"points": ("points", "odds", "pdo"), "grade": ("scale",), "rank": ("higher_is",)}
+
+
+class Model(Section):
+    name: Name
+    """What the model is called in every table and chart."""
+
+
+class Scored(Model):
+    """A frozen model whose output is a column of the data."""
+
+    type: Literal["scored"]
+    column: Name
+    """The column of scores."""
+    kind: Literal["pd", "percent", "points", "grade", "rank"] = "pd"
+    """What the column holds. A `rank` gets ranking metrics only, or is the base of a calibrated model."""
+    points: float | None = None
+    """For `points`: the score at which the odds are `odds` goods to one bad."""
+    odds: float | None = Field(None, gt=0)
+    """For `points`: goods per bad at `points`."""
+    pdo: float | None = Field(None, gt=0)
+    """For `points`: points that double the odds."""
+    scale: dict[str, Annotated[float, Field(ge=0, le=1)]] | None = Field(None, max_length=limits.GRADES)
+    """For `grade`: the PD of each grade."""
+    higher_is: Literal["safer", "riskier"] | None = None
+    """For `rank`: which way the score runs."""
+    missing: Literal["error", "exclude"] = "error"
+    """What to do about loans with no score: stop, or leave them out for every model and count them."""
+
+    @model_validator(mode="after")
+    def _keys_match_kind(self) -> Self:
+        for kind, keys in KEYS_OF_KIND.items():
+            for key in keys:
+                if kind == self.kind and getattr(self, key) is None:
+                    raise InputError(f"`kind: {kind}` needs {', '.join(f'`{k}`' for k in keys)}. Add `{key}`.")
+                if kind != self.kind and getattr(self, key) is not None:
+                    raise InputError(f"applies only to `kind: {kind}`. Add that, or remove this key.", (key,))
+        return self
+
+
+class Tune(Section):
+    """A seeded Optuna search on time-ordered folds inside the training window."""
+
+    trials: int = Field(30, ge=1, le=limits.TRIALS)
+    """The trial budget."""
+    folds: int = Field(3, ge=1, le=10)
+    """Validation folds inside the training window."""
+
+
+class Trained(Model):
+    features: Names | None = Field(None, max_length=limits.FEATURES)
+    """This model's inputs. Default: `data.features`."""
+    class_weight: Literal["balanced"] | Annotated[float, Field(gt=0)] | None = None
+    """Extra weight of a default in training. It inflates PDs; a `prior` calibration undoes that."""
+    tune: Tune | None = None
+    """Search for the settings that `params` leaves open."""
+
+
+class Scorecard(Trained):
+    """Logistic regression on weights of evidence."""
+
+    type: Literal["woe_logistic"]
+    params: ScorecardParams = ScorecardParams()
+    monotone: dict[Name, Direction] = {}
+    """Per feature, the direction in which PD must move. Default: the trend is chosen from the data."""
+
+
+class Boosting(Trained):
+    """Gradient-boosted trees."""
+
+    type: Literal["xgboost"]
+    params: BoostingParams = BoostingParams()
+    monotone: dict[Name, Direction] = {}
+    """Per feature, the direction in which PD must move."""
+
+
+class Sklearn(Trained):
+    """Any scikit-learn classifier. Running the config imports the named class."""
+
+    type: Literal["sklearn"]
+    class_path: str = Field(alias="class", pattern=r"^\w+(\.\w+)+$")
+    """Dotted path of the class, such as `lightgbm.LGBMClassifier`."""
+    params: dict[str, Any] = {}
+    """Arguments of the class."""
+
+
+class Calibrated(Model):
+    """Another model's output, mapped to PDs on the calibration window."""
+
+    type: Literal["calibrated"]
+    base: Name
+    """The model to calibrate. Its one fit is shared."""
+    method: Method = "auto"
+    """The kind of map."""
+    by: Name | None = None
+    """A column with one map per level."""
+    bad_oversampling: float | None = Field(None, gt=0)
+    """For `prior`: the factor by which the base model's sample inflated the odds. Default: its `class_weight`."""
+
+
+ModelSpec = Annotated[Scored | Scorecard | Boosting | Sklearn | Calibrated, Field(discriminator="type")]

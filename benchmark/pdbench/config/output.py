@@ -1,0 +1,45 @@
+"""The `output:` and `execution:` sections."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from pdbench.config.section import Name, OneOrMore, Section
+
+Format = Literal["html", "word", "excel"]
+
+
+class Mlflow(Section):
+    """Where and what to publish."""
+
+    enabled: bool = True
+    """Whether `pdbench run` publishes at all."""
+    tracking_uri: str | None = None
+    """A tracking server. Default: `MLFLOW_TRACKING_URI`, or else the local store."""
+    experiment: Name = "pdbench"
+    """The experiment's name."""
+    log_predictions: bool = False
+    """Also upload `predictions.parquet`, which holds one row a loan."""
+    register_as: Name | None = Field(None, alias="register")
+    """Register the saved models under this name, with `champion` and `challenger` aliases."""
+
+
+class Output(Section):
+    """Reports and tracking."""
+
+    formats: Annotated[list[Format], OneOrMore] = ["html"]
+    """Reports to write. HTML is always among them."""
+    word_template: str | None = None
+    """A `.docx` whose styles, header and footer the Word report takes."""
+    mlflow: Mlflow = Mlflow()
+
+
+class Execution(Section):
+    """Where fits run. No number in the results depends on this section."""
+
+    jobs: int | None = Field(None, ge=1, le=1024)
+    """Fits run side by side. Default: one a core."""
+    dask: str | None = None
+    """Address of a dask.distributed scheduler, or `local` to start one."""
+    reuse_fits: bool = True
+    """Reuse a finished fit when its data, settings and versions are unchanged."""

@@ -1,0 +1,142 @@
+"""The whole config, and the checks that span its sections."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, PrivateAttr, model_validator
+
+from pdbench import limits
+from pdbench.config.data import Data, Split
+from pdbench.config.judging import Decision, Evaluation
+from pdbench.config.models import Calibrated, ModelSpec, Scored, Trained
+from pdbench.config.output import Execution, Output
+from pdbench.config.section import Section, suggest
+from pdbench.errors import InputError, Key
+
+
+class Origin:
+    """Where a config came from: the folder its paths start in, and the line of each key."""
+
+    def __init__(self, folder: Path = Path(), name: str = "", lines: dict[Key, int] | None = None) -> None:
+        self.folder, self.name, self.lines = folder, name, lines or {}
+
+    def locate(self, error: InputError) -> InputError:
+        """Return the error with the file and line of its key, or of the nearest section that is written there."""
+        prefixes = (error.key[:length] for length in range(len(error.key), 0, -1))
+        line = next((f":{self.lines[key]}" for key in prefixes if key in self.lines), "")
+        return InputError(error.problem, error.key, error.place or f"{self.name}{line}")
+
+
+class Config(Section):
+    """A champion/challenger study."""
+
+    title: str = Field("Challenger study", max_length=300)
+    """Heads the report and names the MLflow run."""
+    data: Data
+    split: Split | None = None
+    """Not needed when no model is trained."""
+    champion: ModelSpec
+    """The model in use today."""
+    challengers: list[ModelSpec] = Field([], max_length=limits.MODELS - 1)
+    """The models that might replace it."""
+    evaluation: Evaluation = Evaluation()
+    decision: Decision = Decision()
+    output: Output = Output()
+    execution: Execution = Execution()
+    seed: int = Field(0, ge=0, lt=2**31)
+    """Seeds everything random."""
+
+    _origin: Origin = PrivateAttr(default_factory=Origin)
+
+    @property
+    def models(self) -> dict[str, ModelSpec]:
+        """Return every model by name, the champion first."""
+        return {model.name: model for model in (self.champion, *self.challengers)}
+
+    @property
+    def features(self) -> list[str]:
+        """Return `data.features` and every feature that only some model lists."""
+        own = (name for model in self.models.values() if isinstance(model, Trained) for name in model.features or ())
+        return list(dict.fromkeys([*self.data.features, *own]))
+
+    @property
+    def folder(self) -> Path:
+        """Return the folder that relative paths start in."""
+        return self._origin.folder
+
+    def key_of(self, name: str) -> Key:
+        """Return where in the config a model is written."""
+        position = list(self.models).index(name)
+        return ("challengers", position - 1) if position else ("champion",)
+
+    def root_of(self, name: str) -> Scored | Trained:
+        """Return the model itself or, for a calibrated one, its base."""
+        model = self.models[name]
+        return self.root_of(model.base) if isinstance(model, Calibrated) else model
+
+    def features_of(self, name: str) -> list[str]:
+        """Return the features a model's PDs are computed from: none for a scored one."""
+        root = self.root_of(name)
+        return [] if isinstance(root, Scored) else root.features or self.data.features
+
+    @contextmanager
+    def located_errors(self) -> Iterator[None]:
+        """Add the config's file and line to an `InputError` raised inside."""
+        try:
+            yield
+        except InputError as error:
+            raise self._origin.locate(error) from None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        names = [model.name for model in (self.champion, *self.challengers)]
+        for position, name in enumerate(names):
+            if name in names[:position]:
+                raise InputError(f"two models are called '{name}'. Rename one.", ("challengers", position - 1, "name"))
+        for model in self.models.values():
+            if isinstance(model, Calibrated):
+                self._check_calibrated(model)
+            if isinstance(model, Trained):
+                self._check_trained(model)
+        if self.split and self.split.test_from and not self.data.date:
+            raise InputError("a time split needs each loan's date. Add `data.date`.", ("split", "test_from"))
+        for key in ("categorical", "special_values"):
+            _check_among(list(getattr(self.data, key)), self.features, ("data", key))
+        return self
+
+    def _check_trained(self, model: Trained) -> None:
+        key, features = self.key_of(model.name), self.features_of(model.name)
+        if not features:
+            raise InputError(f"'{model.name}' has nothing to learn from. List columns in `data.features`.", key)
+        if not self.split:
+            raise InputError(f"'{model.name}' is trained, so the study needs a `split:` section.", key)
+        where = (*key, "features") if model.features else ("data", "features")
+        outcome = self.data.target.column if self.data.target else self.data.default_date
+        for position, feature in enumerate(features):
+            if feature == outcome:
+                raise InputError(f"'{feature}' is the outcome, so it cannot be a feature. Remove it.", where)
+            if feature in features[:position]:
+                raise InputError(f"'{feature}' is listed twice. Remove one.", where)
+        _check_among(list(getattr(model, "monotone", ())), features, (*key, "monotone"))
+
+    def _check_calibrated(self, model: Calibrated) -> None:
+        key = self.key_of(model.name)
+        bases = {name: base for name, base in self.models.items() if not isinstance(base, Calibrated)}
+        if model.base not in bases:
+            problem = f"'{model.base}' is not a trained or scored model of this study. {suggest(model.base, bases)}"
+            raise InputError(problem, (*key, "base"))
+        base = bases[model.base]
+        if model.method != "prior":
+            if not self.split or self.split.calibration_months == 0:
+                raise InputError(f"'{model.name}' needs a calibration window. Add one under `split:`.", key)
+        elif isinstance(base, Scored) and (base.kind == "rank" or not model.bad_oversampling):
+            problem = "`prior` undoes a known inflation of PDs. Give a base with PDs, and `bad_oversampling`."
+            raise InputError(problem, (*key, "method"))
+
+
+def _check_among(names: list[str], features: list[str], key: Key) -> None:
+    for name in names:
+        if name not in features:
+            raise InputError(f"'{name}' is not among the features. {suggest(name, features)}", (*key, name))

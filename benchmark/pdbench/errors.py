@@ -1,0 +1,23 @@
+"""The two failures a user is told about without a traceback."""
+
+Key = tuple[str | int, ...]
+
+
+class InputError(ValueError):
+    """The config or the data is wrong. The message says what was expected, what was found and what to do.
+
+    `key` is the config key at fault, such as `("challengers", 0, "column")`; `place` is its file and line.
+    """
+
+    def __init__(self, problem: str, key: Key = (), place: str = "") -> None:
+        super().__init__(problem, key, place)
+        self.problem, self.key, self.place = problem, key, place
+
+    def __str__(self) -> str:
+        dotted = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.key).lstrip(".")
+        where = f"{self.place} {dotted}".strip()
+        return f"{where}: {self.problem}" if where else self.problem
+
+
+class PublishError(RuntimeError):
+    """The run folder is complete, but MLflow did not take it."""

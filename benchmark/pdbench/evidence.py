@@ -1,0 +1,72 @@
+"""What each stage of a study hands on: rows of the long tables, further tables, and findings."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Self
+
+import pandas as pd
+
+POOLED, ALL, RATING_GRADE, COHORT = "pooled", "all", "rating_grade", "cohort"
+Status = Literal["ok", "thin", "undefined"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something a validator should read. The message is plain sentences and names no single loan."""
+
+    kind: str
+    message: str
+    column: str | None = None
+    model: str | None = None
+    severity: Literal["attention", "note"] = "attention"
+
+
+class MetricRow(NamedTuple):
+    model: str
+    baseline: str | None
+    fold: str
+    segment_by: str
+    segment: str
+    metric: str
+    n: int
+    n_defaults: int
+    value: float | None
+    lower: float | None = None
+    upper: float | None = None
+    p_value: float | None = None
+    status: Status = "ok"
+    note: str | None = None
+
+
+class Curve(NamedTuple):
+    """One curve; each array has an entry a point."""
+
+    model: str
+    baseline: str | None
+    fold: str
+    segment_by: str
+    segment: str
+    curve: str
+    x: Any
+    y: Any
+    lower: Any = None
+    upper: Any = None
+    n: Any = None
+
+
+@dataclass
+class Evidence:
+    metrics: list[MetricRow] = field(default_factory=list)
+    curves: list[Curve] = field(default_factory=list)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """Aggregates only, never one row a loan: they are published."""
+    findings: list[Finding] = field(default_factory=list)
+
+    def __iadd__(self, other: Self) -> Self:
+        self.metrics += other.metrics
+        self.curves += other.curves
+        self.findings += other.findings
+        for name, table in other.tables.items():
+            self.tables[name] = (
+                pd.concat([self.tables[name], table], ignore_index=True) if name in self.tables else table
+            )
+        return self

@@ -1,0 +1,59 @@
+"""Logistic regression by Newton's method, for calibration maps, calibration tests and scorecards."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, logit
+
+Floats = NDArray[np.float64]
+CLIP = 1e-6
+"""Wherever a logarithm is taken, every model's PDs are first moved into [CLIP, 1 - CLIP]."""
+
+
+def log_odds(pds: Floats) -> Floats:
+    return logit(np.clip(pds, CLIP, 1 - CLIP))
+
+
+class LogisticFit(NamedTuple):
+    coefficients: Floats
+    pds: Floats
+    information: Floats
+    converged: bool
+
+
+def fit_logistic(
+    terms: Floats,
+    defaulted: NDArray[Any],
+    weights: Floats | None = None,
+    *,
+    offset: Floats | float = 0.0,
+    start: Floats | None = None,
+    ridge: Floats | float = 0.0,
+) -> LogisticFit:
+    """Maximise the weighted likelihood of `offset + coefficients @ terms`, with a row of `terms` a coefficient.
+
+    `defaulted` may hold default rates of groups. `ridge` pulls the coefficients towards `start`.
+    `converged` is false when the classes are separated, since no finite maximum exists then.
+    """
+    centre = np.zeros(len(terms)) if start is None else np.asarray(start, float)
+    penalty = np.diag(np.broadcast_to(ridge, centre.shape))
+    coefficients, step, size = centre, np.zeros(len(terms)), 1.0
+    for _ in range(100):
+        pds = expit(coefficients @ terms + offset)
+        residual, curvature = defaulted - pds, pds * (1 - pds)
+        if weights is not None:
+            residual, curvature = residual * weights, curvature * weights
+        gradient = terms @ residual - penalty @ (coefficients - centre)
+        information = (terms * curvature) @ terms.T + penalty
+        # The likelihood is concave, so a steep slope back along the last step means that it overshot.
+        if gradient @ step < -0.5 * size:
+            step, size = step / 2, size / 2
+            coefficients = coefficients - step
+            continue
+        step = np.linalg.lstsq(information, gradient, rcond=1e-13)[0]
+        if np.abs(step).max() < 1e-7:
+            return LogisticFit(coefficients + step, pds, information, bool(np.abs(coefficients).max() < 1e3))
+        step *= min(1.0, 5 / np.abs(step).max())
+        coefficients, size = coefficients + step, float(gradient @ step)
+    return LogisticFit(coefficients, pds, information, False)
