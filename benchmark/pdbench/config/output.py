@@ -15,13 +15,15 @@ class Mlflow(Section):
     enabled: bool = True
     """Whether `pdbench run` publishes at all."""
     tracking_uri: str | None = None
-    """A tracking server. Default: `MLFLOW_TRACKING_URI`, or else the local store."""
+    """A tracking server, or a `sqlite:///` file. Default: `MLFLOW_TRACKING_URI`, or else the local store."""
     experiment: Name = "pdbench"
     """The experiment's name."""
     log_predictions: bool = False
     """Also upload `predictions.parquet`, which holds one row a loan."""
     register_as: Name | None = Field(None, alias="register")
     """Register the saved models under this name, with `champion` and `challenger` aliases."""
+    move_aliases: bool = False
+    """Let this study take an alias that already points to another version."""
 
 
 class Output(Section):
