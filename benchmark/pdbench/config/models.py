@@ -104,11 +104,22 @@ class Calibrated(Model):
     base: Name
     """The model to calibrate. Its one fit is shared."""
     method: Method = "auto"
-    """The kind of map."""
+    """The kind of map. `auto` takes the simplest that cross-validates about as well as the best."""
     by: Name | None = None
-    """A column with one map per level."""
+    """A column with one map per level. Thin levels get Platt or the pooled map."""
     bad_oversampling: float | None = Field(None, gt=0)
     """For `prior`: the factor by which the base model's sample inflated the odds. Default: its `class_weight`."""
+    floor: float | None = Field(None, gt=0, lt=0.5)
+    """For `isotonic_step`: the lowest PD, and one minus the highest. Default: 0.0003."""
+
+    @model_validator(mode="after")
+    def _keys_match_method(self) -> Self:
+        for key, method in (("bad_oversampling", "prior"), ("floor", "isotonic_step")):
+            if getattr(self, key) and self.method != method:
+                raise InputError(f"applies only to `method: {method}`. Add that, or remove this key.", (key,))
+        if self.by and self.method == "prior":
+            raise InputError("`prior` is one formula for every segment. Remove `by`, or use another method.", ("by",))
+        return self
 
 
 ModelSpec = Annotated[Scored | Scorecard | Boosting | Sklearn | Calibrated, Field(discriminator="type")]

@@ -1,0 +1,244 @@
+"""A model's encoding, fit and calibration maps as one unit, in a versioned format without pickle."""
+
+import hashlib
+import json
+import os
+import re
+import tempfile
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from pdbench.config.data import Source
+from pdbench.config.models import Scored
+from pdbench.config.section import suggest
+from pdbench.errors import InputError
+from pdbench.loans import Feature, Floats, Loans
+from pdbench.models.calibration import Calibration, Recipe, Sample
+
+FORMAT_VERSION = 1
+INDEX = "models/index.json"
+CHUNK = 250_000
+"""Loans predicted at a time, which bounds the memory of the encoded copy."""
+DEVICE_NAMES = r"con|prn|aux|nul|com\d|lpt\d"
+Files = dict[str, bytes]
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Base:
+    """What gives the raw score: a column of the data, or a fitted estimator held as its files."""
+
+    type: str
+    scored: Scored | None = None
+    features: tuple[Feature, ...] = ()
+    files: Files = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def estimator(self) -> Any:
+        return unpack(self.type, self.files)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        files = {name: hashlib.sha256(content).hexdigest() for name, content in self.files.items()}
+        return hashlib.sha256(json.dumps([self.to_json(), files], sort_keys=True).encode()).hexdigest()
+
+    def to_json(self) -> dict[str, Any]:
+        scored = self.scored and self.scored.model_dump(mode="json", exclude_defaults=True)
+        features = [asdict(feature) | {"special": list(map(float, feature.special))} for feature in self.features]
+        return {"type": self.type, "scored": scored, "features": features}
+
+    @classmethod
+    def from_json(cls, record: dict[str, Any], files: Files) -> Self:
+        features = tuple(Feature(**each | {"special": tuple(each["special"])}) for each in record["features"])
+        return cls(record["type"], record["scored"] and Scored(**record["scored"]), features, files)
+
+
+class Scoring(NamedTuple):
+    """A saved model's output, in the input's row order, and what was unusual about the input."""
+
+    values: Floats
+    ids: Any
+    unseen: dict[str, int]
+    """By column: loans whose level the model was not fitted on."""
+    changes: dict[str, int]
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """One model of one fold, ready to score new loans."""
+
+    name: str
+    fold: str
+    base: Base
+    calibrations: tuple[Calibration, ...] = ()
+    """Applied in turn to the base's score."""
+    options: Source = field(default_factory=Source)
+    """How the study read its file."""
+    id_column: str | None = None
+
+    @property
+    def features(self) -> list[Feature]:
+        return list(self.base.features)
+
+    @property
+    def scored(self) -> Scored | None:
+        return self.base.scored
+
+    @property
+    def by(self) -> str | None:
+        return next((each.by for each in self.calibrations if each.by), None)
+
+    @property
+    def gives_pds(self) -> bool:
+        return bool(self.calibrations) or not (self.scored and self.scored.kind == "rank")
+
+    @property
+    def location(self) -> str:
+        """Return where in a run folder the model is saved."""
+        return _location(self.name, self.fold)
+
+    def predict(self, loans: pd.DataFrame | PathLike, *, raw: bool = False) -> Floats:
+        """Return the PDs or, with `raw`, the score before any calibration map, on which higher is riskier."""
+        return self.score(loans, raw=raw).values
+
+    def score(self, loans: pd.DataFrame | PathLike, *, raw: bool = False) -> Scoring:
+        """Like `predict`, with the loans' ids and the counts of unseen levels and changed values."""
+        from pdbench.data import read_inputs
+
+        if not raw and not self.gives_pds:
+            raise InputError(f"'{self.name}' only ranks loans. Ask for its raw score, or use a calibrated model of it.")
+        source, by = loans if isinstance(loans, pd.DataFrame) else Path(loans), None if raw else self.by
+        inputs = read_inputs(source, self.features, self.scored, by, self.options, id_column=self.id_column)
+        segments = {by: inputs.by} if by else {}
+        unseen = {} if self.scored else dict(self.base.estimator.unseen(inputs.frame))
+        if by:
+            known = [level for each in self.calibrations for level in each.segments]
+            unseen[by] = max(unseen.get(by, 0), int((~segments[by].isin(known)).sum()))
+        values = (replace(self, calibrations=()) if raw else self).apply(inputs.frame, inputs.scores, segments)
+        return Scoring(values, inputs.ids, {name: count for name, count in unseen.items() if count}, inputs.changes)
+
+    def apply(self, frame: pd.DataFrame, scores: Floats | None, segments: Mapping[str, pd.Categorical]) -> Floats:
+        """Return the output for inputs that are already converted: features, or a scored model's `scores`."""
+        if scores is None:
+            chunks = (frame.iloc[start : start + CHUNK] for start in range(0, len(frame), CHUNK))
+            scores = np.concatenate([[], *(self.base.estimator.predict_proba(chunk)[:, 1] for chunk in chunks)])
+        for calibration in self.calibrations:
+            scores = calibration(scores, segments)
+        return scores
+
+    def recalibrated(self, name: str, scores: Floats, loans: Loans, method: str = "intercept") -> Self:
+        """Return a new model with one more map, fitted to this model's `scores` on `loans`."""
+        fitted = Recipe(method, rank=not self.gives_pds).fit(Sample.of(scores, loans)).map
+        return replace(self, name=name, calibrations=(*self.calibrations, Calibration(fitted)))
+
+    def save(self, folder: Path) -> None:
+        """Write the model into a new folder, which then holds all that it needs."""
+        folder.mkdir(parents=True)
+        _write_files(self.base.files, folder / "estimator")
+        record = {"format_version": FORMAT_VERSION, "name": self.name, "fold": self.fold, "id_column": self.id_column}
+        options = self.options.model_dump(exclude_none=True)
+        _write_json(folder / "model.json", record | {"options": options, "base": self.base.to_json()})
+        maps = [asdict(calibration) for calibration in self.calibrations]
+        _write_json(folder / "calibration.json", {"fitted_for": self.base.fingerprint, "calibrations": maps})
+
+    @classmethod
+    def load(cls, folder: PathLike) -> Self:
+        """Read a model's folder. Nothing in it is executed."""
+        folder = Path(folder)
+        record, maps = _read_json(folder / "model.json"), _read_json(folder / "calibration.json")
+        if (found := record.get("format_version")) != FORMAT_VERSION:
+            problem = f"is in model format {found}, and this pdbench reads format {FORMAT_VERSION}. Upgrade pdbench."
+            raise InputError(problem, place=str(folder))
+        try:
+            base = Base.from_json(record["base"], _read_files(folder / "estimator"))
+            calibrations = tuple(map(Calibration.from_json, maps["calibrations"]))
+            options = Source(**record["options"])
+            model = cls(record["name"], record["fold"], base, calibrations, options, record["id_column"])
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise InputError(f"is damaged ({error!r}). Run the study again.", place=str(folder)) from None
+        if maps.get("fitted_for") != base.fingerprint:
+            problem = "calibration.json was written for another model than the one beside it. Restore the folder."
+            raise InputError(problem, place=str(folder))
+        return model
+
+
+def load_model(run_folder: PathLike, name: str, fold: str | None = None) -> SavedModel:
+    """Return a model of a study, by default that of the last fold."""
+    return SavedModel.load(model_folder(run_folder, name, fold))
+
+
+def model_folder(run_folder: PathLike, name: str, fold: str | None = None) -> Path:
+    """Return the self-contained folder of a model of a study, by default that of the last fold."""
+    index = _read_json(Path(run_folder, INDEX))
+    if name not in index:
+        raise InputError(f"no model is called '{name}'. {suggest(name, index)}", place=str(run_folder))
+    folds = index[name]
+    if not folds:
+        raise InputError(f"'{name}' could not be saved; the study's findings say why.", place=str(run_folder))
+    if fold is not None and fold not in folds:
+        raise InputError(f"no fold is called '{fold}'. Choose from: {', '.join(folds)}.", place=str(run_folder))
+    return Path(run_folder, _location(name, fold or folds[-1]))
+
+
+def save_models(models: Mapping[str, list[SavedModel]], run_folder: Path) -> None:
+    """Write `models/` from each name's models, fold after fold. A model that cannot be saved has none."""
+    (run_folder / INDEX).parent.mkdir()
+    for folds in models.values():
+        for model in folds:
+            model.save(run_folder / model.location)
+    _write_json(run_folder / INDEX, {name: [model.fold for model in folds] for name, folds in models.items()})
+
+
+def pack(estimator: Any) -> Files:
+    """Return the files an estimator saves itself as."""
+    with tempfile.TemporaryDirectory() as folder:
+        estimator.save(Path(folder))
+        return _read_files(Path(folder))
+
+
+def unpack(type: str, files: Files) -> Any:
+    from pdbench.models.specs import load_estimator
+
+    with tempfile.TemporaryDirectory() as folder:
+        _write_files(files, Path(folder))
+        return load_estimator(type, Path(folder))
+
+
+def _location(name: str, fold: str) -> str:
+    return f"models/{_folder_name(name)}/{_folder_name(fold)}"
+
+
+def _folder_name(name: str) -> str:
+    """Return the name where every file system takes it as it is; otherwise its letters and a hash that parts it."""
+    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", name) and not re.fullmatch(DEVICE_NAMES, name):
+        return name
+    letters = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:30]
+    return f"{letters}+{hashlib.sha256(name.encode()).hexdigest()[:10]}"
+
+
+def _read_files(folder: Path) -> Files:
+    return {path.name: path.read_bytes() for path in sorted(folder.glob("[!.]*"))}
+
+
+def _write_files(files: Files, folder: Path) -> None:
+    for name, content in files.items():
+        folder.mkdir(exist_ok=True)
+        (folder / Path(name).name).write_bytes(content)
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        problem = f"cannot be read ({getattr(error, 'strerror', error)}). Give the folder that `pdbench run` wrote."
+        raise InputError(problem, place=str(path)) from None
+
+
+def _write_json(path: Path, record: dict[str, Any]) -> None:
+    path.write_bytes(json.dumps(record, indent=1).encode())

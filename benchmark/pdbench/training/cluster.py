@@ -1,0 +1,107 @@
+"""Run fits, and the tuning trials inside them, on a dask.distributed cluster."""
+
+import logging
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from pdbench.errors import InputError
+from pdbench.redaction import redact
+from pdbench.training.fits import Fit, Job, run_job
+from pdbench.training.reuse import software
+from pdbench.training.threads import cores
+
+KEY = ("execution", "dask")
+CONNECT_SECONDS = 3
+WORKER_SECONDS = 60
+LOOPBACK = "127.0.0.1"
+# A job carries its window's outcomes, so that the scheduler can hand it to another worker if one dies.
+SETTINGS = {"distributed.admin.large-graph-warning-threshold": "1TB"}
+
+_importing = threading.Lock()
+_prepared = threading.local()
+
+
+def run_on_cluster(jobs: list[Job], address: str, workers: int | None) -> Iterator[tuple[Job, Fit]]:
+    """Submit the jobs, earlier ones first, and yield each as it finishes."""
+    try:
+        import dask
+        import distributed
+    except ImportError:
+        raise InputError("needs Dask, which is not installed. Install `pdbench[dask]`.", KEY) from None
+
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set(SETTINGS))
+        scheduler = stack.enter_context(_local_cluster(workers or cores())) if address == "local" else address
+        try:
+            client = stack.enter_context(distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False))
+        except (OSError, ValueError, TypeError, RuntimeError):
+            problem = f"no Dask scheduler answers at {redact(address)}. Start it, correct the address, or use `local`."
+            raise InputError(problem, KEY) from None
+        futures = {
+            client.submit(_fit, job, software(), key=f"fit-{uuid.uuid4().hex}", priority=-position): job
+            for position, job in enumerate(jobs)
+        }
+        try:  # after submitting, since an adaptive cluster starts workers only when there is work
+            client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except TimeoutError:
+            raise InputError(f"the scheduler had no worker for {WORKER_SECONDS} seconds. Start one.", KEY) from None
+        for future in distributed.as_completed(futures, loop=client.loop):
+            yield futures.pop(future), future.result()
+
+
+def _local_cluster(workers: int) -> Any:
+    from distributed import LocalCluster
+
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        memory_limit=0,
+        host=LOOPBACK,
+        dashboard_address=f"{LOOPBACK}:0",
+        scheduler_kwargs={"dashboard": False},
+        silence_logs=logging.ERROR,
+    )
+
+
+def _fit(job: Job, expected: dict[str, str]) -> Fit:
+    _set_up_worker(job, expected)
+    return run_job(job, lambda: 1, partial(_spread, job, expected, uuid.uuid4().hex))
+
+
+def _spread(job: Job, expected: dict[str, str], search: str, prepare: Callable[..., Any], trials: list[Any]) -> Any:
+    """Run a batch of tuning trials across the cluster. The fit gives up its worker's slot while it waits."""
+    from distributed import worker_client
+
+    with worker_client() as client:
+        run = partial(_trial, job, expected, search, prepare)
+        return client.gather([client.submit(run, trial, key=f"trial-{uuid.uuid4().hex}") for trial in trials])
+
+
+def _trial(job: Job, expected: dict[str, str], search: str, prepare: Callable[..., Any], trial: Any) -> Any:
+    """Run one trial, on the quantised data that this thread prepared for the search's earlier trials."""
+    if getattr(_prepared, "search", None) != search:
+        _set_up_worker(job, expected)
+        _prepared.search = _prepared.run = None
+        _prepared.run, _prepared.search = prepare(job.frame(job.train), job.loans), search
+    return _prepared.run(trial)
+
+
+def _set_up_worker(job: Job, expected: dict[str, str]) -> None:
+    """Make sure that this worker will give the driver's numbers, and can read the features."""
+    with _importing:
+        import pdbench.models.specs  # noqa: F401
+
+        threadpool_limits(1, "blas")
+    if other := [f"{name} {ours}" for name, ours in software().items() if expected.get(name, ours) != ours]:
+        raise InputError(f"a worker has other versions than this machine: {', '.join(other)}. Install the same.", KEY)
+    try:
+        job.frame(slice(0, 1))
+    except OSError as error:
+        problem = f"a worker cannot read the features ({error}). Put the run folder on storage that the workers share."
+        raise InputError(problem, KEY) from None

@@ -1,0 +1,106 @@
+"""What the run folder says about each model: its record, its tables, and findings about its fits."""
+
+from typing import Any
+
+import pandas as pd
+
+from pdbench.config import Config
+from pdbench.config.models import Calibrated, ModelSpec, Scored, Sklearn, Trained
+from pdbench.evidence import Evidence, Finding
+from pdbench.models.calibration import PARTS
+from pdbench.models.saved import SavedModel
+from pdbench.training.fits import Fit
+
+SCORE_KINDS = {"pd": "PDs", "percent": "PDs in percent", "points": "points", "grade": "grades", "rank": "a ranking"}
+LEARNERS = {"woe_logistic": "Scorecard: logistic regression on weights of evidence", "xgboost": "XGBoost"}
+MAPS = {
+    "auto": "a map chosen by cross-validation",
+    "prior": "the closed-form correction for oversampled defaults",
+    "intercept": "a shift in log-odds",
+    "platt": "Platt scaling",
+    "beta": "beta calibration",
+    "isotonic": "strictly increasing isotonic regression",
+    "isotonic_step": "stepwise isotonic regression",
+}
+
+
+def is_rank(spec: ModelSpec) -> bool:
+    return isinstance(spec, Scored) and spec.kind == "rank"
+
+
+def record(config: Config, spec: ModelSpec, fits: dict[str, Fit], saved: list[SavedModel]) -> dict[str, Any]:
+    """Return the manifest's entry for a model, from its fit on each fold."""
+    role = "champion" if spec is config.champion else "challenger" if spec.name in config.models else "recalibrated"
+    return {
+        "name": spec.name,
+        "type": spec.type,
+        "role": role,
+        "base": spec.base if isinstance(spec, Calibrated) else None,
+        "gives_pds": not is_rank(spec),
+        "saved": bool(saved),
+        "folder": saved[-1].location if saved else None,
+        "description": _description(config, spec),
+        "reused_folds": [fold for fold, fit in fits.items() if fit.reused],
+    }
+
+
+def explanations(fits: dict[str, dict[str, Fit]]) -> Evidence:
+    """Return the tables of each model and fold, stacked by name."""
+    parts: dict[str, list[pd.DataFrame]] = {}
+    for model, folds in fits.items():
+        for fold, fit in folds.items():
+            for name, table in fit.tables.items():
+                parts.setdefault(name, []).append(table.assign(model=model, fold=fold)[["model", "fold", *table]])
+    return Evidence(tables={name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()})
+
+
+def findings(config: Config, fits: dict[str, dict[str, Fit]]) -> list[Finding]:
+    """Say which trained models inflate PDs, met levels they were not trained on, or cannot be saved."""
+    found = []
+    for name in (name for name, spec in config.models.items() if isinstance(spec, Trained)):
+        own = list(fits[name].values())
+        if own[-1].bad_weight != 1:
+            found.append(_class_weight(config, name, own[-1].bad_weight))
+        counts = {feature: sum(fit.unseen[feature] for fit in own) for feature in own[0].unseen}
+        if unseen := [f"{feature} ({count:,})" for feature, count in counts.items() if count]:
+            message = f"{name} scored test loans with levels that its training window lacks: {', '.join(unseen)}."
+            found.append(Finding("unseen_levels", message, max(counts, key=counts.__getitem__), name, "note"))
+        if reason := next((fit.not_saved for fit in own if fit.not_saved), None):
+            message = f"{name} is judged like any other model, but it could not be saved for later use: {reason}"
+            found.append(Finding("not_saved", message, model=name))
+    return found
+
+
+def cross_fitting(config: Config, name: str, folds: list[str], fold_count: int) -> Finding:
+    where = "" if len(folds) == fold_count else f" in fold{'s' * (len(folds) > 1)} {', '.join(folds)}"
+    message = (
+        f"There is no calibration window with at least {config.evaluation.min_defaults} defaults and as many goods"
+        f"{where}, so {name} is cross-fitted on the test loans: each of {PARTS} parts gets a Platt map fitted on the "
+        "others. It therefore knows the test period's default rate, which no challenger does. Its saved map is "
+        "fitted on all the test loans."
+    )
+    return Finding("cross_fitted", message, model=name, severity="note")
+
+
+def _class_weight(config: Config, name: str, weight: float) -> Finding:
+    corrected = [spec.name for spec in config.models.values() if isinstance(spec, Calibrated) and spec.base == name]
+    remedy = (
+        f"Compare it with {', '.join(corrected)}, where this is corrected."
+        if corrected
+        else f"Add a `calibrated` model with `base: {name}` and `method: prior` to correct them."
+    )
+    message = f"{name} was trained with defaults weighted {weight:.3g} times, so its raw PDs are biased. {remedy}"
+    return Finding("class_weight", message, model=name, severity="note" if corrected else "attention")
+
+
+def _description(config: Config, spec: ModelSpec) -> str:
+    if isinstance(spec, Scored):
+        return f"Frozen model: {SCORE_KINDS[spec.kind]} from column {spec.column}"
+    if isinstance(spec, Calibrated):
+        return f"{spec.base}, calibrated by {MAPS[spec.method]}" + (f" for each {spec.by}" if spec.by else "")
+    learner, count = (
+        spec.class_path if isinstance(spec, Sklearn) else LEARNERS[spec.type],
+        config.features_of(spec.name),
+    )
+    tuned = f", tuned in {spec.tune.trials} trials" if spec.tune else ""
+    return f"{learner}, from {len(count)} feature{'s' * (len(count) > 1)}{tuned}"

@@ -1,0 +1,109 @@
+"""One fit of one model on one fold: the unit of work, the same on a local thread and on a Dask worker."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdbench.config.models import Trained
+from pdbench.loans import Feature, Features, Floats, Loans, Rows
+from pdbench.models.saved import CHUNK, Files, pack
+from pdbench.training import reuse
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model's output on one fold. A scored model has only `scores`."""
+
+    scores: dict[str, Floats]
+    """By window: test, calibration and reference."""
+    files: Files = field(default_factory=dict)
+    not_saved: str | None = None
+    """Why there are no `files`."""
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    unseen: dict[str, int] = field(default_factory=dict)
+    bad_weight: float = 1.0
+    reused: bool = False
+
+
+@dataclass(frozen=True)
+class Job:
+    spec: Trained
+    fold: str
+    features: Features
+    names: list[str]
+    train: Rows
+    loans: Loans
+    """The training window."""
+    windows: dict[str, Rows]
+    """The rows to predict."""
+    explain: bool
+    """Whether to make the costly explanations too."""
+    seed: int
+    gap_months: int
+    store: Path | None
+    """The folder of finished fits, unless reuse is off."""
+
+    @property
+    def described(self) -> list[Feature]:
+        return [self.features.described[name] for name in self.names]
+
+    @property
+    def cells(self) -> int:
+        return len(self.loans) * len(self.names)
+
+    @property
+    def effort(self) -> int:
+        """Return a rough cost, good only for starting long fits first."""
+        trials = self.spec.tune.trials if self.spec.tune else 1
+        return self.cells * trials * (1 if self.spec.type == "woe_logistic" else 5)
+
+    def frame(self, rows: Rows) -> pd.DataFrame:
+        return self.features.window(rows, self.names)
+
+
+def run_job(job: Job, threads: Callable[[], int], spread: Callable[..., list[Any]] | None = None) -> Fit:
+    """Fit, or reuse a finished fit, then predict and explain. `threads` says how many cores are free just now."""
+    from pdbench.models.specs import CannotSave, fit_model
+
+    frame, not_saved = job.frame(job.train), None
+    entry = job.store and job.store / reuse.key(job.spec, job.described, frame, job.loans, job.seed, job.gap_months)
+    if found := entry and reuse.fetch(entry, job.spec.type):
+        estimator, files = found
+    else:
+        options = {"seed": job.seed, "gap_months": job.gap_months, "threads": threads, "spread": spread}
+        estimator = fit_model(job.spec, job.described, frame, job.loans, **options)
+        try:
+            files = pack(estimator)
+        except CannotSave as reason:
+            files, not_saved = {}, str(reason)
+        if entry and files:
+            reuse.keep(entry, files)
+    del frame
+    scores, unseen = _predict(job, estimator)
+    tables = estimator.explain(job.frame(job.windows["reference"]) if job.explain else None)
+    settings = [(name, str(value)) for name, value in sorted(estimator.settings_.items())]
+    tables["settings"] = pd.DataFrame(settings, columns=["setting", "value"], dtype="str")
+    return Fit(scores, files, not_saved, tables, unseen, estimator.bad_weight_, bool(found))
+
+
+def _predict(job: Job, estimator: Any) -> tuple[dict[str, Floats], dict[str, int]]:
+    """Return each window's PDs, and by feature the test loans with a level that training did not see."""
+    scores, unseen = {}, dict.fromkeys(job.names, 0)
+    for window, rows in job.windows.items():
+        parts = [np.empty(0)]
+        for chunk in map(job.frame, _chunks(rows)):
+            parts.append(estimator.predict_proba(chunk)[:, 1])
+            for name, count in estimator.unseen(chunk).items() if window == "test" else ():
+                unseen[name] += count
+        scores[window] = np.concatenate(parts)
+    return scores, unseen
+
+
+def _chunks(rows: Rows) -> Iterator[Rows]:
+    if isinstance(rows, slice):
+        return (slice(start, min(start + CHUNK, rows.stop)) for start in range(rows.start, rows.stop, CHUNK))
+    return (rows[start : start + CHUNK] for start in range(0, len(rows), CHUNK))

@@ -1,0 +1,100 @@
+"""Finished fits, kept as zip files named after everything that decides a fit."""
+
+import hashlib
+import json
+import platform
+import sys
+import uuid
+import zipfile
+from contextlib import suppress
+from functools import cache
+from importlib import import_module, metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdbench.config.models import Sklearn, Trained
+from pdbench.loans import Feature, Loans
+from pdbench.models.saved import Files, unpack
+
+MAX_BYTES = 1_000_000_000
+"""Past this, the fits that were used longest ago are removed."""
+LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "xgboost", "xgboost-cpu", "optuna", "skops")
+SOURCES = ("models/*.py", "metrics/*.py", "config/models.py", "config/params.py", "training/fits.py", "loans.py")
+
+
+@cache
+def software() -> dict[str, str]:
+    """Return the versions that fits depend on. pdbench's own is a hash of its source, which a checkout can change."""
+    package = Path(__file__).parents[1]
+    source = "".join(path.read_text("utf-8") for pattern in SOURCES for path in sorted(package.glob(pattern)))
+    versions = {name: found.version for name in LIBRARIES for found in metadata.distributions(name=name)}
+    return versions | {"pdbench": hashlib.sha256(source.encode()).hexdigest()[:16]}
+
+
+def key(spec: Trained, features: list[Feature], frame: pd.DataFrame, loans: Loans, *settings: int) -> str:
+    """Return the file name of the fit of this model, whatever it is called, on exactly these loans."""
+    origin = _class_origin(spec) if isinstance(spec, Sklearn) else None
+    model = spec.model_dump(exclude={"name", "features"})
+    python = [sys.version, platform.machine()]
+    digest = hashlib.sha256(json.dumps([model, features, settings, software(), python, origin], default=repr).encode())
+    # Obligor codes shift when any obligor joins the book, but only their order reaches a fit.
+    obligor = None if loans.obligor is None else pd.factorize(loans.obligor, sort=True)[0]
+    for column in (loans.defaulted, loans.date, loans.weight, obligor, *(frame[name].array for name in frame)):
+        if isinstance(column, pd.Categorical):
+            digest.update(json.dumps(column.categories.tolist()).encode())
+            column = column.codes
+        values = np.ascontiguousarray(() if column is None else column)
+        digest.update(f"{values.dtype}{values.shape}".encode())
+        digest.update(values.view(np.uint8).data)
+    return f"{digest.hexdigest()}.zip"
+
+
+def fetch(entry: Path, type: str) -> tuple[Any, Files] | None:
+    """Return the estimator and its files, or None if the entry is absent or damaged in any way."""
+    try:
+        with zipfile.ZipFile(entry) as archive:
+            files = {name: archive.read(name) for name in archive.namelist()}
+        estimator = unpack(type, files)
+    except Exception:  # zipfile checks each file's CRC, and damage elsewhere raises errors of many kinds
+        return None
+    with suppress(OSError):
+        entry.touch()
+    return estimator, files
+
+
+def keep(entry: Path, files: Files) -> None:
+    """Store a fit whole or not at all. A full or read-only disk costs only the reuse."""
+    partial = entry.with_name(f"{uuid.uuid4().hex}.partial")
+    with suppress(OSError):
+        try:
+            entry.parent.mkdir(parents=True, exist_ok=True)
+            with zipfile.ZipFile(partial, "w") as archive:
+                for name, content in files.items():
+                    archive.writestr(name, content)
+            partial.replace(entry)
+        finally:
+            partial.unlink(missing_ok=True)
+        _trim(entry.parent)
+
+
+def _trim(store: Path) -> None:
+    entries = [(path.stat(), path) for pattern in ("*.zip", "*.partial") for path in store.glob(pattern)]
+    total = 0
+    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+        total += status.st_size
+        if total > MAX_BYTES:
+            path.unlink()
+
+
+def _class_origin(spec: Sklearn) -> list[str]:
+    """Return the version of the class's package and its module's source, which is all a user's own class has."""
+    module, _, name = spec.class_path.rpartition(".")
+    try:
+        defined_in = sys.modules[getattr(import_module(module), name).__module__]
+        source = hashlib.sha256(Path(defined_in.__file__ or "").read_bytes()).hexdigest()
+    except (ImportError, AttributeError, OSError):  # the fit reports a class that does not exist
+        source = uuid.uuid4().hex
+    return [str(getattr(sys.modules.get(module.partition(".")[0]), "__version__", "")), source]
