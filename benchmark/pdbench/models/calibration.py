@@ -6,10 +6,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import log_expit
 
 from pdbench.loans import Flags, Floats, Ints, Loans
-from pdbench.metrics.logistic import log_odds
+from pdbench.metrics import log_loss_per_loan
 from pdbench.models.calibration_maps import STEP_FLOOR, Map, fit_map
 
 PARTS = 5
@@ -19,7 +18,7 @@ DEFAULTS_FOR_FLEXIBLE = 100
 """A segment with fewer gets Platt instead of a flexible map."""
 
 
-class Sample(NamedTuple):
+class Window(NamedTuple):
     """A model's scores beside the loans that a map is fitted on or judged by."""
 
     scores: Floats
@@ -38,9 +37,6 @@ class Sample(NamedTuple):
     def rarer_class(self) -> int:
         """Count the obligors that defaulted, or those that did not if they are fewer."""
         return min(len(pd.unique(self.obligor[each])) for each in (self.defaulted, ~self.defaulted))
-
-    def losses(self, pds: Floats) -> Floats:
-        return -log_expit(np.where(self.defaulted, 1, -1) * log_odds(pds))
 
 
 class Candidate(NamedTuple):
@@ -93,37 +89,37 @@ class Recipe:
     floor: float = STEP_FLOOR
     min_defaults: int = 20
 
-    def fit(self, sample: Sample, pooled: Map | None = None) -> Choice:
-        """Fit a map. Given the `pooled` map, the sample is one segment, which gets a simpler map if it is thin."""
+    def fit(self, window: Window, pooled: Map | None = None) -> Choice:
+        """Fit a map. Given the `pooled` map, the window is one segment, which gets a simpler map if it is thin."""
         if pooled:
-            count = sample.rarer_class()
+            count = window.rarer_class()
             if count < self.min_defaults:
                 return Choice(pooled, f"pooled map: fewer than {self.min_defaults} defaults or goods")
             if self.method in FLEXIBLE and count < DEFAULTS_FOR_FLEXIBLE:
-                return Choice(self._fit("platt", sample), f"fewer than {DEFAULTS_FOR_FLEXIBLE} defaults or goods")
-        return self._auto(sample, pooled) if self.method == "auto" else Choice(self._fit(self.method, sample))
+                return Choice(self._fit("platt", window), f"fewer than {DEFAULTS_FOR_FLEXIBLE} defaults or goods")
+        return self._auto(window, pooled) if self.method == "auto" else Choice(self._fit(self.method, window))
 
-    def cross_fitted(self, sample: Sample, method: str) -> Floats:
+    def cross_fitted(self, window: Window, method: str) -> Floats:
         """Return each loan's PD from a map fitted on the other parts. Parts hold whole obligors, drawn at random."""
-        obligors, inverse = np.unique(sample.obligor, return_inverse=True)
+        obligors, inverse = np.unique(window.obligor, return_inverse=True)
         if len(obligors) == 1:
-            return self._fit(method, sample)(sample.scores) if self.rank else sample.scores
+            return self._fit(method, window)(window.scores) if self.rank else window.scores
         part = (np.random.default_rng(self.seed).permutation(len(obligors)) % PARTS)[inverse]
         pds = np.empty(len(part))
         for held_out in (part == number for number in range(min(PARTS, len(obligors)))):
-            pds[held_out] = self._fit(method, sample.take(~held_out))(sample.scores[held_out])
+            pds[held_out] = self._fit(method, window.take(~held_out))(window.scores[held_out])
         return pds
 
-    def _fit(self, method: str, sample: Sample) -> Map:
-        return fit_map(method, sample.scores, sample.defaulted, sample.weights, rank=self.rank, floor=self.floor)
+    def _fit(self, method: str, window: Window) -> Map:
+        return fit_map(method, window.scores, window.defaulted, window.weights, rank=self.rank, floor=self.floor)
 
-    def _auto(self, sample: Sample, pooled: Map | None) -> Choice:
+    def _auto(self, window: Window, pooled: Map | None) -> Choice:
         """Choose the simplest method whose cross-validated log loss is within one standard error of the lowest."""
         methods = SIMPLEST_FIRST[SIMPLEST_FIRST.index("platt") :] if self.rank else SIMPLEST_FIRST
-        pds = {"pooled": pooled(sample.scores)} if pooled else {}
-        pds |= {method: self.cross_fitted(sample, method) for method in methods}
-        obligor, shares = pd.factorize(sample.obligor)[0], sample.weights / sample.weights.sum()
-        losses = np.array([np.bincount(obligor, sample.losses(each) * shares) for each in pds.values()])
+        pds = {"pooled": pooled(window.scores)} if pooled else {}
+        pds |= {method: self.cross_fitted(window, method) for method in methods}
+        obligor, shares = pd.factorize(window.obligor)[0], window.weights / window.weights.sum()
+        losses = np.array([np.bincount(obligor, shares * log_loss_per_loan(window.defaulted, each)) for each in pds.values()])
         totals = losses.sum(axis=1)
         gaps = losses - losses[totals.argmin()]
         errors = gaps.std(axis=1) * np.sqrt(gaps.shape[1])
@@ -134,4 +130,4 @@ class Recipe:
         )
         if pooled and chosen == "pooled":
             return Choice(pooled, "pooled map: chosen by auto", candidates)
-        return Choice(self._fit(chosen, sample), "chosen by auto", candidates)
+        return Choice(self._fit(chosen, window), "chosen by auto", candidates)

@@ -19,7 +19,7 @@ from pdbench.config.models import Scored
 from pdbench.config.section import suggest
 from pdbench.errors import InputError
 from pdbench.loans import Feature, Floats, Loans
-from pdbench.models.calibration import Calibration, Recipe, Sample
+from pdbench.models.calibration import Calibration, Recipe, Window
 
 FORMAT_VERSION = 1
 INDEX = "models/index.json"
@@ -134,7 +134,7 @@ class SavedModel:
 
     def recalibrated(self, name: str, scores: Floats, loans: Loans, method: str = "intercept") -> Self:
         """Return a new model with one more map, fitted to this model's `scores` on `loans`."""
-        fitted = Recipe(method, rank=not self.gives_pds).fit(Sample.of(scores, loans)).map
+        fitted = Recipe(method, rank=not self.gives_pds).fit(Window.of(scores, loans)).map
         return replace(self, name=name, calibrations=(*self.calibrations, Calibration(fitted)))
 
     def save(self, folder: Path) -> None:

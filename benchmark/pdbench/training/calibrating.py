@@ -8,8 +8,9 @@ import pandas as pd
 
 from pdbench.config.models import Calibrated
 from pdbench.evidence import ALL, Evidence, Finding
-from pdbench.loans import Floats, Loans
-from pdbench.models.calibration import PARTS, Calibration, Choice, Recipe, Sample
+from pdbench.loans import Floats, Ints, Loans
+from pdbench.metrics import gini, log_loss_per_loan
+from pdbench.models.calibration import PARTS, Calibration, Choice, Recipe, Window
 from pdbench.models.calibration_maps import Map, prior_map
 
 LOANS_FOR_PAIRS = 2_000
@@ -29,7 +30,7 @@ class Calibrating:
 
     def on_calibration_window(self, bad_weight: float) -> tuple[Calibration, dict[str, Floats], Evidence]:
         """Return the maps, each window's PDs, and the diagnostics."""
-        by, sample, test = self.spec.by, self._sample("calibration"), self._sample("test")
+        by, sample, test = self.spec.by, self._window("calibration"), self._window("test")
         if self.spec.method == "prior":
             pooled = Choice(prior_map(self.spec.bad_oversampling or bad_weight))
         else:
@@ -50,18 +51,18 @@ class Calibrating:
 
     def cross_fitted(self) -> tuple[Calibration, dict[str, Floats], Evidence]:
         """Like `on_calibration_window`, but each test loan's map is fitted on other test loans."""
-        test = self._sample("test")
+        test = self._window("test")
         whole = Choice(self.recipe.fit(test).map, f"fitted on all test loans; the study's PDs come from {PARTS} parts")
         pds = {window: whole.map(scores) for window, scores in self.scores.items() if window != "test"}
         pds["test"] = self.recipe.cross_fitted(test, self.recipe.method)
         evidence = self._report({(ALL, ALL): (whole, test, test)}, pds["test"])
         return Calibration(whole.map), pds, evidence
 
-    def _sample(self, window: str) -> Sample:
-        return Sample.of(self.scores[window], self.loans[window])
+    def _window(self, window: str) -> Window:
+        return Window.of(self.scores[window], self.loans[window])
 
     def _report(
-        self, parts: dict[tuple[str, str], tuple[Choice, Sample, Sample]], tested: Floats | None = None
+        self, parts: dict[tuple[str, str], tuple[Choice, Window, Window]], tested: Floats | None = None
     ) -> Evidence:
         maps, choices, flat = [], [], []
         for (by, level), (choice, sample, test) in parts.items():
@@ -83,9 +84,7 @@ class Calibrating:
         )
         return Finding("flat_map", message, self.spec.by, self.spec.name)
 
-    def _reordering(self, test: Sample, pds: Floats) -> Finding:
-        from pdbench.metrics import gini
-
+    def _reordering(self, test: Window, pds: Floats) -> Finding:
         rows = evenly_spread(len(pds), LOANS_FOR_PAIRS)
         was, now = test.scores[rows], pds[rows]
         swapped = ((was[:, None] < was) & (now[:, None] > now)).sum() / max(len(rows) * (len(rows) - 1) / 2, 1)
@@ -99,7 +98,7 @@ class Calibrating:
         return Finding("reordered", message, self.spec.by, self.spec.name, "note")
 
 
-def evenly_spread(count: int, at_most: int) -> Any:
+def evenly_spread(count: int, at_most: int) -> Ints:
     """Return positions below `count`, evenly spaced, so that time-ordered loans are sampled from every period."""
     return np.arange(min(count, at_most)) * count // max(min(count, at_most), 1)
 
@@ -114,17 +113,17 @@ def _shape(choice: Choice) -> dict[str, Any]:
     }
 
 
-def _fit_quality(fitted: Map, sample: Sample) -> dict[str, Any]:
+def _fit_quality(fitted: Map, sample: Window) -> dict[str, Any]:
     brier = _mean((fitted(sample.scores) - sample.defaulted) ** 2, sample)
     return {"n": len(sample.scores), "n_defaults": int(sample.defaulted.sum()), "brier_in_sample": brier}
 
 
-def _test_quality(test: Sample, before: Floats, after: Floats) -> dict[str, float]:
+def _test_quality(test: Window, before: Floats, after: Floats) -> dict[str, float]:
     per_loan = {"brier_out_of_sample": (after - test.defaulted) ** 2, "test_default_rate": test.defaulted}
-    per_loan |= {"test_mean_pd_before": before, "test_mean_pd_after": after}
-    per_loan |= {"test_log_loss_before": test.losses(before), "test_log_loss_after": test.losses(after)}
+    for when, pds in (("before", before), ("after", after)):
+        per_loan |= {f"test_mean_pd_{when}": pds, f"test_log_loss_{when}": log_loss_per_loan(test.defaulted, pds)}
     return {name: _mean(values, test) for name, values in per_loan.items()}
 
 
-def _mean(values: Any, sample: Sample) -> float:
+def _mean(values: Any, sample: Window) -> float:
     return float(np.average(values, weights=sample.weights)) if len(values) else np.nan

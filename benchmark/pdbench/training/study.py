@@ -13,7 +13,7 @@ from pdbench.config.data import Source
 from pdbench.evidence import Evidence
 from pdbench.home import home
 from pdbench.loans import Book, Ints, Loans, Rows
-from pdbench.models.calibration import Recipe, Sample
+from pdbench.models.calibration import Recipe, Window
 from pdbench.models.calibration_maps import STEP_FLOOR
 from pdbench.models.saved import Base, SavedModel
 from pdbench.predictions import Predictions, Reference
@@ -142,7 +142,7 @@ def _finish_fold(
         recipe = Recipe(spec.method, rank, config.seed, spec.floor or STEP_FLOOR, min_defaults)
         step, window = Calibrating(spec, recipe, fold.name, loans, fit.scores), loans["calibration"]
         cross_fitted = name not in config.models and (
-            Sample.of(fit.scores["calibration"], window).rarer_class() < min_defaults
+            Window.of(fit.scores["calibration"], window).rarer_class() < min_defaults
         )
         calibration, pds, report = step.cross_fitted() if cross_fitted else step.on_calibration_window(fit.bad_weight)
         fits[name] = Fit(pds, not_saved=fit.not_saved)
@@ -166,4 +166,5 @@ def _predictions(
     ranks = frozenset(name for name, spec in config.models.items() if describing.is_rank(spec))
     unbroken = rows[-1] - rows[0] == len(rows) - 1  # then a slice shares the book's memory
     tested = loans.take(slice(rows[0], rows[-1] + 1) if unbroken else rows)
-    return Predictions(tested, fold, scores, config.champion.name, ranks, recalibrated, references)
+    cross_fitted = any(output.cross_fitted for output in outputs.values())
+    return Predictions(tested, fold, scores, config.champion.name, ranks, recalibrated, cross_fitted, references)
