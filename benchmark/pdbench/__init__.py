@@ -1,1 +1,36 @@
-"""."""
+"""Champion/challenger studies of probability-of-default models."""
+
+from importlib import import_module
+from typing import Any
+
+# Each name is imported when first used, so that the command starts at once.
+_HOMES = {
+    "InputError": "errors",
+    "PublishError": "errors",
+    "Results": "results",
+    "check": "interface",
+    "compare": "interface",
+    "diff": "audit",
+    "load": "run_folder",
+    "load_config": "config",
+    "load_model": "models.saved",
+    "monitor": "monitoring",
+    "publish": "reporting.publishing",
+    "run": "interface",
+    "verify": "audit",
+}
+__all__ = [*_HOMES, "metrics", "models"]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"pdbench.{_HOMES[name]}"), name)
+    if name in ("metrics", "models"):
+        return import_module(f"pdbench.{name}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("pdbench")
+    raise AttributeError(f"module 'pdbench' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,5 +1,7 @@
 """The two failures a user is told about without a traceback."""
 
+from typing import Any
+
 Key = tuple[str | int, ...]
 
 
@@ -21,3 +23,6 @@ class InputError(ValueError):
 
 class PublishError(RuntimeError):
     """The run folder is complete, but MLflow did not take it."""
+
+    results: Any = None
+    """What `pdbench.run` would have returned."""

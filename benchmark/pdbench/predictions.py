@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
+from pdbench.config.data import Data
 from pdbench.loans import Floats, Loans
 
 
@@ -28,6 +30,8 @@ class Predictions:
     """Models that only order loans, with higher riskier."""
     recalibrated: str | None = None
     """Name of the champion recalibrated, which is not a challenger."""
+    cross_fitted: bool = False
+    """Whether that recalibration was cross-fitted on the test loans, for want of a calibration window."""
     references: dict[str, Reference] = field(default_factory=dict)
     """By fold. Empty when the study has no training window."""
 
@@ -38,3 +42,15 @@ class Predictions:
     @property
     def challengers(self) -> list[str]:
         return [name for name in self.scores if name not in (self.champion, self.recalibrated)]
+
+    def table(self, data: Data) -> pd.DataFrame:
+        """Return a row a loan, in the source's order within each fold, under the source's column names."""
+        loans = self.loans
+        own = {"row": loans.row, "fold": self.fold, "defaulted": loans.defaulted.astype(np.int8)}
+        scores = {f"{'score' if name in self.ranks else 'pd'}:{name}": values for name, values in self.scores.items()}
+        roles = {data.date: loans.date, data.weight: loans.weight, data.exposure: loans.exposure}
+        given = loans.labels | {name: values for name, values in roles.items() if name and values is not None}
+        given |= {name: levels for name, levels in loans.segments.items() if name not in given}
+        renamed = {f"data:{name}" if name in own or name in scores else name: values for name, values in given.items()}
+        order = np.argsort(self.fold.codes.astype(np.int64) * (int(loans.row.max(initial=0)) + 1) + loans.row)
+        return pd.DataFrame({name: values.take(order) for name, values in (own | renamed | scores).items()}, copy=False)

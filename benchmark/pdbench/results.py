@@ -35,6 +35,8 @@ class Results:
     verdict: Verdict
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     folder: Path | None = None
+    link: str | None = None
+    """Where MLflow shows the report, if this run was just published."""
 
     def overall(self) -> pd.DataFrame:
         """Return the whole test sample's metrics: each model's own, and those against the champion."""

@@ -36,10 +36,11 @@ class Payout(Section):
 class Money(Section):
     """The economics of approving a loan."""
 
-    margin: float = Field(0.05, gt=0)
-    """Earned on a good loan, as a share of its exposure."""
+    margin: float | None = Field(None, gt=0)
+    """Earned on a good loan, as a share of its exposure. Default: the margin that breaks even at the cut-off."""
     cutoff: float | None = Field(None, gt=0, lt=1)
-    """Loans with a PD at or below this are approved. Default: the break-even PD, margin / (margin + LGD)."""
+    """Loans with a PD at or below this are approved. Default: the break-even PD, margin / (margin + LGD), or
+    with no margin the PD at twice the test loans' odds of default."""
     approval_rate: float = Field(0.8, gt=0, lt=1)
     """The share approved by both models when swap sets are counted."""
 

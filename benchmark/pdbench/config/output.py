@@ -1,5 +1,6 @@
 """The `output:` and `execution:` sections."""
 
+import os
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -45,3 +46,8 @@ class Execution(Section):
     """Address of a dask.distributed scheduler, or `local` to start one."""
     reuse_fits: bool = True
     """Reuse a finished fit when its data, settings and versions are unchanged."""
+
+    @property
+    def threads(self) -> int:
+        """Return `jobs`, or else the number of cores this process may use."""
+        return self.jobs or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)

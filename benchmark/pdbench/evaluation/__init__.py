@@ -1,1 +1,57 @@
-"""."""
+"""Judge predictions: every metric, curve and finding of a study. Nothing here needs a model."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from pdbench.config import Config
+from pdbench.evaluation.disagreement import find_disagreement
+from pdbench.evaluation.findings import slice_findings
+from pdbench.evaluation.money import Economics, measure_decisions
+from pdbench.evaluation.performance import cross_fit_cost, measure_slice
+from pdbench.evaluation.slices import Slice, slice_keys
+from pdbench.evidence import Evidence
+from pdbench.loans import Features, Ints, Rows
+from pdbench.predictions import Predictions
+from pdbench.progress import progress
+
+THREADED_FROM = 100_000  # loans; below this the time goes to Python itself, which threads only slow down
+
+Step = Callable[[], Evidence]
+
+
+def evaluate(
+    config: Config, predictions: Predictions, economics: Economics, features: Features, test_rows: Ints
+) -> Evidence:
+    """Measure every model on every fold and segment. `test_rows` places each prediction among the features."""
+
+    def one_slice(rows: Rows, *keys: str) -> Evidence:
+        part = Slice(predictions, config, rows, *keys)  # type: ignore[arg-type]
+        measure_slice(part, economics)
+        return part.evidence
+
+    def whole_sample() -> Evidence:
+        whole = Slice(predictions, config)
+        measure_decisions(whole, economics)
+        if predictions.recalibrated and predictions.cross_fitted:
+            cross_fit_cost(whole, predictions.recalibrated)
+        return whole.evidence
+
+    steps: list[Step] = [partial(one_slice, *keys) for keys in slice_keys(predictions, config.data.segments)]
+    steps += [whole_sample, partial(find_disagreement, predictions, features, test_rows, config)]
+    evidence = gather(steps, config.execution.threads if len(predictions.loans) >= THREADED_FROM else 1)
+    evidence.findings += slice_findings(evidence.metrics, predictions, config)
+    return evidence
+
+
+def gather(steps: list[Step], threads: int) -> Evidence:
+    """Run the steps, and join their evidence in the order given."""
+    evidence, pool = Evidence(), ThreadPoolExecutor(threads)
+    try:
+        with progress("Judging", len(steps)) as advance:
+            for part in (pool.map if threads > 1 else map)(lambda step: step(), steps):
+                evidence += part
+                advance()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    return evidence

@@ -52,8 +52,13 @@ def fit_logistic(
             coefficients = coefficients - step
             continue
         step = np.linalg.lstsq(information, gradient, rcond=1e-13)[0]
-        if np.abs(step).max() < 1e-7:
+        if np.abs(step).max() < 1e-5:  # the error left after this step is about its square
             return LogisticFit(coefficients + step, pds, information, bool(np.abs(coefficients).max() < 1e3))
         step *= min(1.0, 5 / np.abs(step).max())
         coefficients, size = coefficients + step, float(gradient @ step)
     return LogisticFit(coefficients, pds, information, False)
+
+
+def shift_to_mean(scores: Floats, target: NDArray[Any], weights: Floats | None = None) -> LogisticFit:
+    """Fit the one shift of log-odds `scores` that makes mean PD equal the mean of `target`."""
+    return fit_logistic(np.ones((1, len(scores))), target, weights, offset=scores)

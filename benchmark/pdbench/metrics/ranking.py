@@ -1,0 +1,83 @@
+"""How well scores order loans. Over several folds, each metric is the folds' mean weighted by good-bad pairs."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pdbench.metrics.sample import Floats, Undefined
+from pdbench.metrics.scores import Scores
+from pdbench.metrics.uncertainty import Statistic, difference
+
+# From the goods and bads on each step: the value, and its derivatives for a good and for a bad on each step.
+Measure = Callable[[Floats, Floats], tuple[float, Floats, Floats]]
+
+
+def gini(scores: Scores) -> Statistic:
+    return _within_folds(_gini, scores)._replace(range="signed fraction")
+
+
+def ks(scores: Scores) -> Statistic:
+    return _within_folds(_ks, scores)._replace(range="fraction")
+
+
+def pr_auc(scores: Scores) -> Statistic:
+    return _within_folds(_average_precision, scores)._replace(range="fraction")
+
+
+def gini_difference(scores: Scores, baseline: Scores) -> Statistic:
+    return difference(gini(scores), gini(baseline))
+
+
+def _gini(goods: Floats, bads: Floats) -> tuple[float, Floats, Floats]:
+    """DeLong's placements: the share of the other class that a loan is rightly ordered against."""
+    all_goods, all_bads = goods.sum(), bads.sum()
+    goods_below = (goods.cumsum() - goods / 2) / all_goods
+    bads_above = 1 - (bads.cumsum() - bads / 2) / all_bads
+    auc = float(bads @ goods_below / all_bads)
+    return 2 * auc - 1, (bads_above - auc) * (2 / all_goods), (goods_below - auc) * (2 / all_bads)
+
+
+def _ks(goods: Floats, bads: Floats) -> tuple[float, Floats, Floats]:
+    all_goods, all_bads = goods.sum(), bads.sum()
+    goods_share, bads_share = goods.cumsum() / all_goods, bads.cumsum() / all_bads
+    widest = np.abs(goods_share - bads_share).argmax()
+    gap, below = float(goods_share[widest] - bads_share[widest]), np.arange(len(goods)) <= widest
+    sign = np.sign(gap)
+    return (
+        abs(gap),
+        (below - goods_share[widest]) * (sign / all_goods),
+        (bads_share[widest] - below) * (sign / all_bads),
+    )
+
+
+def _average_precision(goods: Floats, bads: Floats) -> tuple[float, Floats, Floats]:
+    flagged = np.maximum((goods + bads)[::-1].cumsum()[::-1], 1e-300)
+    precision, all_bads = bads[::-1].cumsum()[::-1] / flagged, bads.sum()
+    value, share = float(bads @ precision / all_bads), bads / flagged
+    diluted = (share * precision).cumsum()
+    return value, -diluted / all_bads, (precision + share.cumsum() - diluted - value) / all_bads
+
+
+def _within_folds(measure: Measure, scores: Scores) -> Statistic:
+    sample = scores.sample
+    sample.require_both_classes()
+
+    def pool(weights: Floats) -> tuple[float, Callable[[], Floats]]:
+        parts = []
+        for rows, steps in scores.steps_by_fold:
+            goods, bads = steps.tally(weights[rows])
+            if pairs := float(goods.sum() * bads.sum()):
+                parts.append((rows, steps, pairs, *measure(goods, bads)))
+        if not (all_pairs := sum(part[2] for part in parts)):
+            raise Undefined("no fold has both goods and defaults")
+
+        def influence() -> Floats:
+            terms = np.zeros(sample.n)
+            for rows, steps, pairs, _, if_good, if_bad in parts:
+                terms[rows] = steps.spread(if_good * (pairs / all_pairs), if_bad * (pairs / all_pairs))
+            terms *= weights
+            return terms
+
+        return sum(pairs / all_pairs * value for _, _, pairs, value, *_ in parts), influence
+
+    return Statistic(*pool(sample.weights), lambda weights: pool(weights)[0])

@@ -1,0 +1,75 @@
+"""The loans a metric is measured on, and the variance of a sum over them."""
+
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+
+
+class Undefined(ValueError):
+    """The metric has no value on these loans. The message is the reason."""
+
+
+class Sample:
+    """Outcomes, with sampling weights, obligors (any labels) and folds (each a run of neighbouring rows)."""
+
+    def __init__(
+        self,
+        defaulted: ArrayLike,
+        weights: ArrayLike | None = None,
+        obligor: ArrayLike | None = None,
+        fold: Ints | None = None,
+    ) -> None:
+        self.defaulted = np.asarray(defaulted, bool)
+        self.n, self.n_defaults = len(self.defaulted), int(np.count_nonzero(self.defaulted))
+        self.weights: Floats = np.ones(self.n) if weights is None else np.asarray(weights, float)
+        self.total = float(self.weights.sum())
+        self.obligors, self.obligor = self.n, None
+        """`obligor` holds codes from 0, and is None when no obligor repeats."""
+        if obligor is not None:
+            labels, codes = np.unique(np.asarray(obligor), return_inverse=True)
+            if len(labels) < self.n:
+                self.obligors, self.obligor = len(labels), codes
+        changes = [] if fold is None else (np.flatnonzero(fold[1:] != fold[:-1]) + 1).tolist()
+        self.folds = [slice(*ends) for ends in pairwise([0, *changes, self.n])]
+
+    @cached_property
+    def outcome(self) -> Floats:
+        return self.defaulted.astype(float)
+
+    @cached_property
+    def default_rate(self) -> float:
+        return self.mean(self.outcome)
+
+    @cached_property
+    def obligors_by_class(self) -> tuple[int, int]:
+        """Return how many obligors have a good row, and how many a bad one."""
+        if self.obligor is None:
+            return self.n - self.n_defaults, self.n_defaults
+        goods, bads = (np.count_nonzero(self.by_obligor(rows)) for rows in (1 - self.outcome, self.outcome))
+        return int(goods), int(bads)
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        """The rarer class carries most of the variance, so it sets how well that variance is known."""
+        return min(count for count in self.obligors_by_class if count) - 1
+
+    def require_both_classes(self) -> None:
+        if self.n_defaults in (0, self.n):
+            raise Undefined("only defaults" if self.n_defaults else "no defaults")
+
+    def mean(self, terms: Floats) -> float:
+        return float(self.weights @ terms) / self.total
+
+    def by_obligor(self, terms: Floats) -> Floats:
+        return terms if self.obligor is None else np.bincount(self.obligor, terms, self.obligors).astype(float)
+
+    def variance(self, influence: Floats) -> float:
+        """Return the variance of a statistic from each loan's weighted influence on it, summed within obligor."""
+        sums = self.by_obligor(influence)
+        return float(sums @ sums) * self.obligors / max(self.obligors - 1, 1)

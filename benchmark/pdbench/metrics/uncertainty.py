@@ -1,0 +1,184 @@
+"""Intervals and p-values that respect sampling weights and repeated obligors."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtr, ndtri, pdtr, stdtr, stdtrit
+
+from pdbench.metrics.sample import Floats, Sample, Undefined
+
+ROUNDING = 1e-12
+"""Differences this small are floating-point noise, however consistent."""
+
+
+class Estimate(NamedTuple):
+    """A value with its interval and two-sided p-value, where it has them."""
+
+    value: float
+    lower: float | None = None
+    upper: float | None = None
+    p_value: float | None = None
+
+
+class Statistic(NamedTuple):
+    """A metric on one sample, with what either kind of interval needs."""
+
+    value: float
+    influence: Callable[[], Floats]
+    """Each loan's weight times the derivative of the value with respect to that weight."""
+    reweighted: Callable[[Floats], float]
+    """The value under other weights."""
+    range: Literal["any", "positive", "fraction", "signed fraction"] = "any"
+    null: float | None = None
+    """The value to test against."""
+
+
+def mean_of(terms: Floats, sample: Sample, among: NDArray[np.bool_] | None = None) -> Statistic:
+    """Return the weighted mean of per-loan terms, over all loans or only those `among`."""
+
+    def counted(weights: Floats) -> Floats:
+        return weights if among is None else weights * among
+
+    def mean(weights: Floats) -> float:
+        if not (total := float(weights.sum())):
+            raise Undefined("no such loans")
+        return float(weights @ terms) / total
+
+    weights = counted(sample.weights)
+    value = mean(weights)
+    return Statistic(value, lambda: (terms - value) * weights / weights.sum(), lambda other: mean(counted(other)))
+
+
+def total_of(terms: Floats, sample: Sample) -> Statistic:
+    """Return the weighted sum of per-loan terms, for a book of this size."""
+    mean = mean_of(terms, sample)
+    return Statistic(
+        float(sample.weights @ terms),
+        lambda: mean.influence() * sample.total,
+        lambda weights: mean.reweighted(weights) * sample.total,
+    )
+
+
+def difference(first: Statistic, second: Statistic) -> Statistic:
+    """Return first minus second on the same loans, tested against zero."""
+    return Statistic(
+        first.value - second.value,
+        lambda: first.influence() - second.influence(),
+        lambda weights: first.reweighted(weights) - second.reweighted(weights),
+        null=0.0,
+    )
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """How intervals are made: from influence in one pass or, given `resamples`, by the obligor bootstrap."""
+
+    confidence: float = 0.95
+    resamples: int | None = None
+    seed: int = 0
+
+    @property
+    def z(self) -> float:
+        return float(ndtri((1 + self.confidence) / 2))
+
+    def standard_error(self, statistic: Statistic, sample: Sample) -> float:
+        if self.resamples is None:
+            return math.sqrt(sample.variance(statistic.influence()))
+        values = bootstrap(statistic.reweighted, sample, self.resamples, self.seed)
+        return float(values.std(ddof=1)) if len(values) > 1 else math.inf
+
+    def estimate(self, statistic: Statistic, sample: Sample) -> Estimate:
+        """Return Student's interval, made on a scale on which it cannot leave the statistic's range."""
+        value, freedom = statistic.value, sample.degrees_of_freedom
+        if freedom < 1 or not math.isfinite(error := self.standard_error(statistic, sample)):
+            return Estimate(value)
+        p_value = None
+        if statistic.null is not None:
+            distance = abs(value - statistic.null)
+            p_value = 1.0 if distance < ROUNDING else float(2 * stdtr(freedom, -distance / max(error, ROUNDING)))
+        reach = _student(freedom, self.confidence) * error
+        return Estimate(value, *_around(value, reach, statistic.range), p_value)
+
+    def wilson(self, rate: ArrayLike, size: ArrayLike) -> tuple[Floats, Floats]:
+        """Return Wilson's interval for a rate seen among an effective number of independent loans."""
+        rate, share = np.clip(rate, 0, 1), self.z**2 / np.asarray(size, float)
+        centre, reach = rate + share / 2, np.sqrt(share * rate * (1 - rate) + share**2 / 4)
+        return np.clip((centre - reach) / (1 + share), 0, rate), np.clip((centre + reach) / (1 + share), rate, 1)
+
+    def rate(self, sample: Sample, expected: Floats | None = None) -> Estimate:
+        """Return the default rate with Wilson's interval and, given PDs, its test against their mean."""
+        rate = sample.default_rate
+        size = effective_size(sample, expected)
+        lower, upper = self.wilson(rate, size)
+        if expected is None:
+            return Estimate(rate, float(lower), float(upper))
+        mean_pd = sample.mean(expected)
+        spread = max(math.sqrt(max(mean_pd * (1 - mean_pd), 0) / size), ROUNDING)
+        return Estimate(rate, float(lower), float(upper), float(2 * ndtr(-abs(rate - mean_pd) / spread)))
+
+
+def effective_size(sample: Sample, pds: Floats | None = None) -> float:
+    """Return how many independent, unweighted loans would pin the default rate (given these PDs) as precisely."""
+    residual = sample.outcome if pds is None else sample.outcome - pds
+    if 0 < sample.n_defaults < sample.n and sample.obligors > 1:
+        variance = sample.variance(mean_of(residual, sample).influence())
+        if variance > ROUNDING**2:
+            return sample.default_rate * (1 - sample.default_rate) / variance
+    weights = sample.by_obligor(sample.weights)
+    return sample.total**2 / float(weights @ weights)
+
+
+def bootstrap(statistic: Callable[[Floats], float], sample: Sample, resamples: int, seed: int = 0) -> Floats:
+    """Return a statistic of the loans' weights over resamples of whole obligors, less any where it is undefined."""
+    values = []
+    for weights in _resampled_weights(sample, resamples, seed):
+        try:
+            values.append(statistic(weights))
+        except Undefined:
+            continue
+    return np.array(values)
+
+
+def holm(p_values: ArrayLike) -> Floats:
+    """Return p-values adjusted so that the chance of any false rejection stays at the chosen level."""
+    given = np.asarray(p_values, float)
+    order, adjusted = np.argsort(given), np.empty(len(given))
+    adjusted[order] = np.maximum.accumulate(given[order] * np.arange(len(given), 0, -1))
+    return np.minimum(adjusted, 1)
+
+
+def _resampled_weights(sample: Sample, resamples: int, seed: int) -> Iterator[Floats]:
+    """Count each obligor a Poisson(1) number of times. A table look-up draws these ten times faster than numpy."""
+    generator = np.random.default_rng(seed)
+    for _ in range(resamples):
+        draws = np.frombuffer(generator.bytes(2 * sample.obligors), "<u2")
+        counts = _poisson_table().take(draws)
+        yield sample.weights * (counts if sample.obligor is None else counts.take(sample.obligor))
+
+
+@cache
+def _poisson_table() -> NDArray[np.uint8]:
+    return np.searchsorted(pdtr(np.arange(12), 1), (np.arange(2**16) + 0.5) / 2**16).astype(np.uint8)
+
+
+@cache
+def _student(freedom: int, confidence: float) -> float:
+    return float(stdtrit(freedom, (1 + confidence) / 2))
+
+
+def _around(value: float, reach: float, within: str) -> tuple[float, float]:
+    if within == "signed fraction":
+        lower, upper = _around((1 + value) / 2, reach / 2, "fraction")
+        return min(2 * lower - 1, value), max(2 * upper - 1, value)
+    if within == "positive" and value > 0:
+        factor = math.exp(min(reach / value, 50))
+        return value / factor, value * factor
+    if within == "fraction" and 0 < value < 1:
+        lower, upper = _around(value / (1 - value), reach / (1 - value) ** 2, "positive")
+        return min(lower / (1 + lower), value), max(upper / (1 + upper), value)
+    return value - reach, value + reach
