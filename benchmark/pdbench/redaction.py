@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-ADDRESS = re.compile(r"(?P<scheme>\b[a-z][a-z0-9+.-]{0,30}://)(?:(?!/)\S*@)?(?P<rest>[^\s?]*)(?:\?\S*)?", re.I)
+ADDRESS = re.compile(r"(?P<scheme>\b[a-z][a-z0-9+.-]{0,30}://)(?:(?!/)(?P<user>.*)@)?(?P<rest>[^\s?]*)(?:\?\S*)?", re.I)
 SECRET_NAME = re.compile(r"(?:^|[_.-])(?:password|passwd|secret|token|(?:api|access|secret)_?key|credentials?)$", re.I)
 
 

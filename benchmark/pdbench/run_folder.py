@@ -16,7 +16,7 @@ from typing import Any
 
 import pandas as pd
 
-from pdbench.config import Config
+from pdbench.config import Config, load_config
 from pdbench.errors import InputError
 from pdbench.home import home
 from pdbench.redaction import redact, without_secrets
@@ -112,6 +112,13 @@ def read_manifest(folder: Path) -> dict[str, Any]:
             if not (root / name).resolve().is_relative_to(root):
                 raise InputError(f"'{name}' leads outside the run folder. Ask for a clean copy.", place=str(folder))
     return manifest
+
+
+def recorded_config(folder: Path) -> Config:
+    """Return the config that a run folder records, with its paths starting where they did then."""
+    manifest = read_manifest(folder)
+    with _reading(folder):
+        return load_config(dict(manifest["config"]), Path(manifest["config_folder"]))
 
 
 def files_in(folder: Path) -> list[str]:

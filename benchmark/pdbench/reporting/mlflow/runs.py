@@ -1,0 +1,224 @@
+"""What MLflow is told about a run folder, as plain data: a parent run, and a child run for each model."""
+
+import datetime
+import hashlib
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from pdbench.config import Config
+from pdbench.config.models import Sklearn
+from pdbench.evidence import ALL, COHORT, POOLED, RATING_GRADE
+from pdbench.results import HEADLINE, Results
+from pdbench.run_folder import MANIFEST, PREDICTIONS
+
+AGGREGATES = re.compile(r"report\.(html|docx|xlsx)|verdict\.json|(metrics|curves|tables/.+)\.parquet|charts/.+\.svg")
+SLICE_METRICS = ["gini", "log_loss", "loss_uplift", "ece", "mean_pd", "default_rate"]
+SEGMENTS = 100  # the largest are logged; all are in metrics.parquet
+PLAIN_NAME = re.compile(r"[A-Za-z0-9_-]([A-Za-z0-9_ -]{0,58}[A-Za-z0-9_-])?")
+TEXT_LIMIT = 6000
+MODEL_PACKAGES = ["numpy", "pandas", "scikit-learn", "xgboost", "xgboost-cpu", "skops"]
+Point = tuple[str, float, int]
+
+
+def describe_study(results: Results, config: Config) -> dict[str, Any]:
+    """Return the runs to log. Nothing at the level of a loan is among them unless the config asks."""
+    manifest, settings = results.manifest, config.output.mlflow
+    created = round(datetime.datetime.fromisoformat(manifest["created"]).timestamp() * 1000)
+    aliases = _aliases(results) if settings.register_as and manifest["kind"] == "study" else {}
+    champion = results.metrics["baseline"].isna() | (results.metrics["baseline"] == manifest["models"][0]["name"])
+    rows = results.metrics[champion & np.isfinite(results.metrics["value"])]
+    segments = _segment_keys(rows)
+    children = [
+        # The runs table lists the newest first.
+        _child(results, config, model, model["name"] in aliases.values())
+        | {"time": created - position, "metrics": _points(rows[rows["model"] == model["name"]], rows, segments)}
+        for position, model in enumerate(manifest["models"], start=1)
+    ]
+    names = {key: {"segment_by": column, "segment": level} for (column, level), key in segments.items()}
+    texts = {"segment_keys.json": json.dumps(names, indent=2, ensure_ascii=False)} if names else {}
+    return {
+        "experiment": settings.experiment,
+        "id": _safe_name(manifest["id"]),
+        "study": _safe_name(manifest["study"]["id"]) if "study" in manifest else None,
+        "parent": _parent(results, settings.log_predictions) | {"time": created, "texts": texts},
+        "children": children,
+        "register": aliases
+        and {"name": settings.register_as, "aliases": aliases, "move_aliases": settings.move_aliases},
+    }
+
+
+def safe_names(names: Iterable[str]) -> dict[str, str]:
+    """Return for each name a key that MLflow takes on every system, and that no other name has in any letter case."""
+    distinct = list(dict.fromkeys(names))
+    alike = Counter(name.lower() for name in distinct)
+    return {name: _safe_name(name, ambiguous=alike[name.lower()] > 1) for name in distinct}
+
+
+def _safe_name(name: str, ambiguous: bool = False) -> str:
+    if PLAIN_NAME.fullmatch(name) and not ambiguous:
+        return name
+    readable = re.sub(r"[^A-Za-z0-9-]+", "_", name)[:48] or "_"
+    return f"{readable}.{hashlib.sha256(name.encode()).hexdigest()[:10]}"  # no plain name has a dot
+
+
+def _parent(results: Results, log_predictions: bool) -> dict[str, Any]:
+    manifest = results.manifest
+    sections = {key: value for key, value in manifest["config"].items() if key not in ("champion", "challengers")}
+    models = {"champion": manifest["models"][0]["name"], "challengers": _challengers(results)}
+    tags = {"pdbench.kind": manifest["kind"], "pdbench.data_sha256": manifest["data"]["sha256"]}
+    tags |= {f"verdict.{use}": verdict["outcome"] for use, verdict in results.verdict.items()}
+    tags |= {f"verdict.{use}.model": verdict["model"] for use, verdict in results.verdict.items() if verdict["model"]}
+    if "study" in manifest:
+        tags["pdbench.study_id"] = manifest["study"]["id"]
+    files = [MANIFEST, *filter(AGGREGATES.fullmatch, manifest["files"]), *[PREDICTIONS] * log_predictions]
+    return {
+        "name": manifest["title"][:250] or "Study",
+        "params": _params(sections | models),
+        "tags": tags | {"mlflow.note.content": _description(results), "mlflow.source.name": "pdbench"},
+        "metrics": [(count, manifest["data"][count], 0) for count in ("loans", "defaults")],
+        "files": _paths(results, files),
+    }
+
+
+def _description(results: Results) -> str:
+    """Return Markdown whose first two lines, which show without a click, are the verdicts."""
+    verdicts = {use.title(): verdict for use, verdict in results.verdict.items()}
+    lines = [f"**{use}: {each['outcome']}.** {_as_text(each['headline'])}  " for use, each in verdicts.items()]
+    findings = [finding["message"] for finding in results.manifest["findings"] if finding["severity"] == "attention"]
+    lists = {use: verdict["reasons"] for use, verdict in verdicts.items()} | {"Findings": findings}
+    for heading in filter(lists.get, lists):
+        lines += ["", f"**{heading}**", "", *(f"- {_as_text(sentence)}" for sentence in lists[heading])]
+    return _cut("\n".join(lines))
+
+
+def _child(results: Results, config: Config, model: dict[str, Any], registered: bool) -> dict[str, Any]:
+    name, written = model["name"], results.manifest["config"]
+    spec = next((each for each in (written["champion"], *written["challengers"]) if each["name"] == name), {})
+    params = spec | {key: model[key] for key in ("type", "role", "base")} | {"fitted": _fitted_settings(results, name)}
+    child = {
+        "name": name,
+        "params": _params(params),
+        "tags": {"pdbench.role": model["role"], "mlflow.note.content": _cut(_as_text(model["description"]))},
+        "files": _paths(results, _charts(results, name)),
+        "texts": {},
+    }
+    # An arbitrary classifier, such as nearest neighbours, can hold its training rows.
+    may_hold_rows = isinstance(config.root_of(name if name in config.models else config.champion.name), Sklearn)
+    if _gives_saved_pds(model) and (registered or not may_hold_rows):
+        saved = [file for file in results.manifest["files"] if file.startswith(f"{model['folder']}/")]
+        for file, path in _paths(results, saved).items():
+            child["files"][f"model/data{file.removeprefix(model['folder'])}"] = path
+        child["texts"] = _model_files(results.manifest["versions"])
+    return child
+
+
+def _model_files(versions: dict[str, str]) -> dict[str, str]:
+    """Return the files that make a saved model an MLflow model. `log_model` would take seconds and add more."""
+    flavour = {"loader_module": "pdbench.models.pyfunc", "data": "data", "python_version": versions["python"]}
+    flavour["env"] = {"virtualenv": "python_env.yaml"}  # type: ignore[assignment]
+    pinned = [f"{package}=={versions[package]}\n" for package in MODEL_PACKAGES if package in versions]
+    return {
+        "model/MLmodel": yaml.safe_dump({"artifact_path": "model", "flavors": {"python_function": flavour}}),
+        "model/python_env.yaml": yaml.safe_dump(
+            {"python": versions["python"], "dependencies": ["-r requirements.txt"]}
+        ),
+        # By name alone, pip could fetch someone else's package.
+        "model/requirements.txt": "".join(
+            [f"# Also install pdbench {versions['pdbench']} from its source.\n", *pinned]
+        ),
+    }
+
+
+def _aliases(results: Results) -> dict[str, str]:
+    """Return the champion, and the challenger that a verdict promotes or else the one with the lowest log loss."""
+    saved = [model["name"] for model in results.manifest["models"] if _gives_saved_pds(model)]
+    promoted = [each["model"] for each in reversed(results.verdict.values()) if each["outcome"] == "promote"]
+    by_loss = results.league()["log_loss"][_challengers(results)].sort_values(kind="stable").index
+    choices = {"champion": [results.manifest["models"][0]["name"]], "challenger": [*promoted, *by_loss]}
+    usable = {alias: [name for name in names if name in saved] for alias, names in choices.items()}
+    return {alias: names[0] for alias, names in usable.items() if names}
+
+
+def _points(own: pd.DataFrame, every: pd.DataFrame, segments: dict[tuple[str, str], str]) -> list[Point]:
+    """Return a model's metrics. Folds and cohorts are steps, numbered alike for every model."""
+    folds = {fold: step for step, fold in enumerate(sorted(set(every["fold"].unique()) - {POOLED}))}
+    cohorts = sorted(every.loc[every["segment_by"] == COHORT, "segment"].unique())
+    whole, pooled = own["segment_by"] == ALL, own["fold"] == POOLED
+    points: list[Point] = []
+    for row in own[whole & pooled].itertuples():
+        points.append((row.metric, row.value, 0))
+        if row.metric in HEADLINE:
+            ends = ((part, getattr(row, part)) for part in ("lower", "upper", "p_value"))
+            points += [(f"{row.metric}_{part}", value, 0) for part, value in ends if np.isfinite(value)]
+    for row in own[whole & ~pooled & own["metric"].isin(HEADLINE)].itertuples():
+        points.append((f"fold/{row.metric}", row.value, folds[row.fold]))
+    for row in own[~whole & pooled & own["metric"].isin(SLICE_METRICS)].itertuples():
+        if row.segment_by == COHORT:
+            points.append((f"cohort/{row.metric}", row.value, cohorts.index(row.segment)))
+        elif key := segments.get((row.segment_by, row.segment)):
+            points.append((f"{key}/{row.metric}", row.value, 0))
+    return points
+
+
+def _segment_keys(rows: pd.DataFrame) -> dict[tuple[str, str], str]:
+    sliced = rows[(rows["fold"] == POOLED) & ~rows["segment_by"].isin([ALL, COHORT, RATING_GRADE])]
+    largest = sliced.groupby(["segment_by", "segment"])["n"].max().nlargest(SEGMENTS).index
+    columns, levels = (safe_names(largest.get_level_values(level)) for level in (0, 1))
+    return {(column, level): f"segment/{columns[column]}/{levels[level]}" for column, level in sorted(largest)}
+
+
+def _params(settings: dict[str, Any]) -> dict[str, str]:
+    """Return settings as text, with those inside a section named `section.key`."""
+    flat = {}
+    for section, value in settings.items():
+        inner = value if isinstance(value, dict) else {}
+        flat |= {f"{section}.{key}": inner[name] for name, key in safe_names(inner).items()} or {section: value}
+    given = {key: value for key, value in flat.items() if value not in (None, [], {})}
+    return {
+        key: _cut(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+        for key, value in given.items()
+    }
+
+
+def _fitted_settings(results: Results, model: str) -> dict[str, str]:
+    """Return the settings that were chosen from the data, in the last fold."""
+    table = results.tables.get("settings", pd.DataFrame(columns=["model", "fold", "setting", "value"]))
+    own = table[table["model"] == model].dropna(subset="value").sort_values("fold", kind="stable")
+    return dict(zip(own["setting"], own["value"], strict=True))
+
+
+def _charts(results: Results, model: str) -> list[str]:
+    if "charts/index.json" not in results.manifest["files"]:
+        return []
+    index = json.loads(Path(results.folder or "", "charts/index.json").read_bytes())
+    drawn = {f"charts/{Path(chart['file']).name}" for chart in index if model in chart["models"]}
+    return sorted(drawn & results.manifest["files"].keys())
+
+
+def _paths(results: Results, names: list[str]) -> dict[str, str]:
+    return {name: str(Path(results.folder or "", name)) for name in names}
+
+
+def _challengers(results: Results) -> list[str]:
+    return [model["name"] for model in results.manifest["models"] if model["role"] == "challenger"]
+
+
+def _gives_saved_pds(model: dict[str, Any]) -> bool:
+    return bool(model.get("folder") and model["gives_pds"])
+
+
+def _as_text(sentence: str) -> str:
+    """Return a sentence in which Markdown and HTML find nothing to act on. `xgb_platt` is already safe."""
+    return re.sub(r"[\\`*\[\]<>&|#~$\n]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])", lambda m: f"&#{ord(m[0])};", sentence)
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= TEXT_LIMIT else f"{text[: TEXT_LIMIT - 1]}…"

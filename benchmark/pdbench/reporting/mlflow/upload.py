@@ -1,0 +1,130 @@
+"""Bring a store up to date with one run folder. Every step can be repeated without leaving a duplicate."""
+
+import posixpath
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, Run, RunTag
+from mlflow.exceptions import MlflowException
+
+from pdbench.reporting.mlflow import WORKFLOW
+from pdbench.reporting.mlflow.store import Store
+
+ID, MODEL, PARENT = "pdbench.id", "pdbench.model", "mlflow.parentRunId"
+DESCRIPTION = "mlflow.note.content"
+
+
+def upload(store: Store, study: dict[str, Any]) -> dict[str, Any]:
+    """Log what `describe_study` returned, and return the report's `link` and `notes` for the user.
+
+    The parent run is marked finished last, so a finished one is whole.
+    """
+    client, experiment = store.client, _experiment(store, study["experiment"])
+    earlier = _published(client, experiment, study["id"])
+
+    def log(described: dict[str, Any], model: str | None, links: dict[str, str]) -> Run:
+        tags = {ID: study["id"]} | ({MODEL: model} if model else {}) | links
+        run = earlier.get(model) or client.create_run(experiment, described["time"], tags, described["name"])
+        _fill(client, run, described, links)
+        return run
+
+    parent = log(study["parent"], None, _link_to_study(store, experiment, study))
+    children = {}
+    for child in study["children"]:
+        children[child["name"]] = log(child, child["name"], {PARENT: parent.info.run_id})
+        client.set_terminated(children[child["name"]].info.run_id, end_time=study["parent"]["time"])
+    notes = []
+    if study["register"] and not _finished(parent):
+        notes = list(_register(client, children, **study["register"]))
+    client.set_terminated(parent.info.run_id, end_time=study["parent"]["time"])
+    return {"link": f"{store.ui}/{_page(parent)}/artifacts/report.html{WORKFLOW}", "notes": notes}
+
+
+def _experiment(store: Store, name: str) -> str:
+    """Return the experiment's id. A deleted one keeps its name, and restoring it would bring its runs back."""
+    for number in count(1):
+        numbered = name if number == 1 else f"{name} ({number})"
+        if store.client.get_experiment_by_name(numbered) is None:
+            with _unless_it_exists():
+                location = store.artifacts and (store.artifacts / uuid.uuid4().hex[:8]).as_uri()
+                store.client.create_experiment(
+                    numbered, location, {"mlflow.experimentKind": "custom_model_development"}
+                )
+        experiment = store.client.get_experiment_by_name(numbered)
+        if experiment and experiment.lifecycle_stage == "active":
+            break
+    return str(experiment.experiment_id)
+
+
+def _published(client: MlflowClient, experiment: str, study: str) -> dict[str | None, Run]:
+    """Return a study's runs by model, the parent under None. Copies from two publishes at once are deleted."""
+    runs: dict[str | None, Run] = {}
+    for run in sorted(client.search_runs([experiment], f"tags.`{ID}` = '{study}'"), key=_finished, reverse=True):
+        if runs.setdefault(run.data.tags.get(MODEL), run) is not run:
+            client.delete_run(run.info.run_id)
+    return runs
+
+
+def _fill(client: MlflowClient, run: Run, described: dict[str, Any], links: dict[str, str]) -> None:
+    run_id, tags = run.info.run_id, [RunTag(*link) for link in links.items()]
+    if _finished(run):  # a reviewer may have edited its description since
+        client.log_batch(run_id, tags=tags)
+    else:
+        # MLflow drops a repeated metric only if its timestamp is the same too.
+        metrics = [Metric(key, value, described["time"], step) for key, value, step in described["metrics"]]
+        params = [Param(*param) for param in described["params"].items()]
+        client.log_batch(run_id, metrics, params, [*(RunTag(*tag) for tag in described["tags"].items()), *tags])
+    for name, path in described["files"].items():
+        client.log_artifact(run_id, path, posixpath.dirname(name) or None)
+    for name, text in described["texts"].items():
+        client.log_text(run_id, text, name)
+
+
+def _link_to_study(store: Store, experiment: str, monitor: dict[str, Any]) -> dict[str, str]:
+    """Return the tag that leads from a monitor run to its study's run, and add that link to its description."""
+    study = monitor["study"] and _published(store.client, experiment, monitor["study"]).get(None)
+    if not study:
+        return {}
+    monitor["parent"]["tags"][DESCRIPTION] += f"\n\n[The study whose models these are]({_page(study)}{WORKFLOW})"
+    return {"pdbench.study_run_id": study.info.run_id}
+
+
+def _register(
+    client: MlflowClient, runs: dict[str, Run], name: str, aliases: dict[str, str], move_aliases: bool
+) -> Iterator[str]:
+    """Register the model behind each alias, and yield a sentence on each."""
+    with _unless_it_exists():
+        client.create_registered_model(name)
+    taken = client.get_registered_model(name).aliases
+    for alias, model in aliases.items():
+        run = runs[model].info
+        known = [each for each in client.search_model_versions(f"run_id = '{run.run_id}'") if each.name == name]
+        source = f"{run.artifact_uri}/model"
+        version = (known[0] if known else client.create_model_version(name, source, run.run_id, {MODEL: model})).version
+        registered = f"'{model}' is registered as version {version} of '{name}'"
+        if move_aliases or str(taken.get(alias, version)) == str(version):
+            client.set_registered_model_alias(name, alias, version)
+            yield f"{registered}, with the alias {alias}."
+        else:
+            yield f"{registered}. The alias {alias} stays on version {taken[alias]}; `move_aliases: true` would move it."
+
+
+def _finished(run: Run) -> bool:
+    return bool(run.info.status == "FINISHED")
+
+
+def _page(run: Run) -> str:
+    return f"#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
+
+
+@contextmanager
+def _unless_it_exists() -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
