@@ -25,7 +25,11 @@ class Source(Section):
     decimal: Literal[".", ","] | None = None
     """Decimal mark, when values such as `1,234` could be read both ways."""
     date_format: str | None = None
-    """A `strptime` format such as `%d/%m/%Y`, when day and month cannot be told apart."""
+    """A `strptime` format such as `%d/%m/%Y`, when day and month cannot be told apart; `excel` or `sas` for day counts."""
+    missing_values: Labels = Field([], max_length=100)
+    """Text or codes that mean no value in a column of numbers, dates or outcomes, such as `n/a` or `unknown`."""
+    footer_rows: int = Field(0, ge=0, le=100)
+    """Rows at the end of a text file or sheet that are not loans, such as totals. Empty rows do not count."""
 
 
 class Target(Section):

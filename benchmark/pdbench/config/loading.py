@@ -37,6 +37,12 @@ def load_config(source: ConfigLike, folder: Path | None = None) -> Config:
         raise InputError(f"is not valid YAML: {str(error).splitlines()[0]}.", place=path.name) from None
 
 
+def detect_encoding(content: bytes) -> str | None:
+    """Return which of the usual encodings the text is in. Left to choose among all, the library guesses wrong."""
+    best = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    return best.encoding if best else None
+
+
 def _read(path: Path) -> str:
     try:
         with path.open("rb") as file:
@@ -45,10 +51,9 @@ def _read(path: Path) -> str:
         raise InputError(f"cannot be read: {error.strerror}. Check the path.", place=str(path)) from None
     if len(content) > limits.CONFIG_BYTES:
         raise InputError(f"is over the limit of {limits.CONFIG_BYTES:,} bytes for a config. Is it the data file?")
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
+    if not (encoding := detect_encoding(content)):
         raise InputError("is not text. Save the config as UTF-8.")
-    return str(text)
+    return content.decode(encoding)
 
 
 def _parse(text: str, lines: dict[Key, int]) -> Any:

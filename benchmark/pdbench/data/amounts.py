@@ -1,0 +1,47 @@
+"""Weights, exposures and losses."""
+
+import numpy as np
+
+from pdbench.config.data import Data
+from pdbench.data.numbers import read_amounts
+from pdbench.data.table import Column, Table
+from pdbench.loans import Flags, Floats
+
+
+def read_weights(column: Column, kept: Flags) -> Floats:
+    """A missing weight is refused: leaving the loan out and calling it 1 would both bias every figure."""
+    weights = read_amounts(column).values
+    valid = np.isfinite(weights) & (weights >= 0)
+    column.require(valid | ~kept, "hold a finite weight of 0 or more", "Fill them in; a weight of 0 leaves a loan out.")
+    return weights
+
+
+def read_money(data: Data, table: Table, kept: Flags, defaulted: Flags) -> dict[str, Floats]:
+    """Return those of `exposure`, `lgd` and `realised_loss` that the config gives."""
+    money = {}
+    if data.exposure:
+        column = table.column(data.exposure, ("data", "exposure"))
+        exposure = _finite(column, kept)
+        column.count("missing exposures read as 0", kept & np.isnan(exposure))
+        column.count("negative exposures read as 0", kept & (exposure < 0))
+        money["exposure"] = np.where(exposure > 0, exposure, 0.0)
+    if isinstance(data.lgd, str):
+        column = table.column(data.lgd, ("data", "lgd"))
+        money["lgd"] = lgd = read_amounts(column).values
+        fix = "Fill in blanks, divide percentages by 100, or give one number, as in `lgd: 0.45`."
+        column.require(((lgd >= 0) & (lgd <= 1)) | ~kept, "hold a fraction between 0 and 1 for every loan", fix)
+    elif data.lgd is not None:
+        money["lgd"] = np.broadcast_to(data.lgd, table.rows)
+    if data.realised_loss:
+        column = table.column(data.realised_loss, ("data", "realised_loss"))
+        loss = _finite(column, kept)
+        column.count("missing losses on defaults read as 0", kept & defaulted & np.isnan(loss))
+        column.count("losses on loans with no default in the horizon read as 0", kept & ~defaulted & (abs(loss) > 0))
+        money["realised_loss"] = np.where(defaulted & ~np.isnan(loss), loss, 0.0)
+    return money
+
+
+def _finite(column: Column, kept: Flags) -> Floats:
+    values = read_amounts(column).values
+    column.require(~np.isinf(values) | ~kept, "hold finite amounts", "Correct them, or leave them blank.")
+    return values

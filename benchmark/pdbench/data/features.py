@@ -1,0 +1,84 @@
+"""Decide whether each feature is a number or a category, and convert it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pdbench import limits
+from pdbench.data.dates import is_date, read_dates
+from pdbench.data.levels import read_levels
+from pdbench.data.numbers import STRAY_FIX, Numbers, parse_numbers
+from pdbench.data.table import Column
+from pdbench.loans import SAS_MISSING, Feature, Floats
+
+DATES_SAMPLED = 200
+
+
+def read_feature(column: Column, special: tuple[float, ...] = (), *, categorical: bool = False) -> tuple[Feature, Any]:
+    """Return what kind of feature the column is, and its values. A date becomes days since 1970."""
+    declared = pa.types.is_dictionary(column.values.type) or pa.types.is_boolean(column.values.type)
+    if not categorical and (special or not declared):
+        numbers = _numbers(column)
+        if numbers.stray is None or special or _mostly_numbers(column, numbers):
+            values = _finite(column, numbers, " If they are all codes, list the column under `categorical`.")
+            held = np.unique(values[values < -1e30]).tolist()
+            codes = [*special, *(code for code in SAS_MISSING.values() if code in held)]
+            return Feature(column.name, "numeric", tuple(dict.fromkeys(codes))), values
+    return Feature(column.name, "categorical"), _categories(column)
+
+
+def read_known_feature(column: Column, feature: Feature) -> Floats | pd.Categorical:
+    """Return the values of a feature whose kind an earlier study settled."""
+    if feature.kind == "categorical":
+        return _categories(column)
+    values = _finite(column, _numbers(column), " The model was trained on numbers.")
+    unseen = np.isin(values, [code for code in SAS_MISSING.values() if code not in feature.special])
+    column.count("special missing values that the study did not have, read as missing", unseen)
+    values[unseen] = np.nan
+    return values
+
+
+def _categories(column: Column) -> pd.Categorical:
+    return read_levels(column, limits.CATEGORY_LEVELS, "If it is an id or free text, remove it from the features.")
+
+
+def _numbers(column: Column) -> Numbers:
+    column = column.decoded()
+    if not (pa.types.is_timestamp(column.values.type) or pa.types.is_date(column.values.type)):
+        numbers = parse_numbers(column)
+        if numbers.stray is None or not _mostly_dates(column, numbers):
+            return numbers
+    days = read_dates(column)
+    column.count("dates read as days since 1970", ~np.isnat(days))
+    return Numbers(np.where(np.isnat(days), np.nan, days.view("i8")))
+
+
+def _mostly_dates(column: Column, numbers: Numbers) -> bool:
+    texts = pc.unique(column.values.filter(numbers.stray))
+    if len(texts) < np.count_nonzero(~np.isnan(pd.unique(numbers.values))):
+        return False
+    # The first in sorted order, which the order of the rows cannot change.
+    sample = texts.take(pc.bottom_k_unstable(texts, DATES_SAMPLED)).to_pylist()
+    return sum(map(is_date, sample)) > len(sample) / 2
+
+
+def _mostly_numbers(column: Column, numbers: Numbers) -> bool:
+    """Tell amounts with stray text from categories some of which are digits, such as 504, ALP and PCLP."""
+    assert numbers.stray is not None
+    amounts = numbers.values[~np.isnan(numbers.values)]
+    if len(amounts) >= 19 * numbers.stray.sum():
+        return True
+    words = pc.count_distinct(column.decoded().values.filter(numbers.stray)).as_py()
+    return len(pd.unique(amounts)) >= max(words, 2)
+
+
+def _finite(column: Column, numbers: Numbers, advice: str) -> Floats:
+    if numbers.stray is not None:
+        column.refuse(numbers.stray, "hold numbers", STRAY_FIX + advice)
+    values = numbers.values + 0.0  # a copy, in which -0.0 is 0.0
+    column.count("infinite values read as missing", np.isinf(values))
+    np.copyto(values, np.nan, where=~np.isfinite(values))  # NaN has many bit patterns, and rows are hashed
+    return values

@@ -1,0 +1,52 @@
+"""What a saved model needs from new data, converted exactly as in a study."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pdbench.config.data import Source
+from pdbench.config.models import Scored
+from pdbench.data.features import read_known_feature
+from pdbench.data.files import read_table
+from pdbench.data.header import Wanted
+from pdbench.data.identity import as_written
+from pdbench.data.levels import read_segment
+from pdbench.data.scores import read_scores
+from pdbench.loans import Feature, Floats
+
+
+class Inputs(NamedTuple):
+    frame: pd.DataFrame
+    scores: Floats | None
+    """NaN where a model with `missing: exclude` has no score."""
+    by: pd.Categorical | None
+    changes: dict[str, int]
+    ids: Any = None
+    """The id column as the source has it, if it was asked for and is there."""
+
+
+def read_inputs(
+    source: Path | pd.DataFrame,
+    features: list[Feature],
+    scored: Scored | None,
+    by: str | None,
+    options: Source,
+    id_column: str | None = None,
+) -> Inputs:
+    """Return one row for each of the source's, in its order."""
+    names = [*(feature.name for feature in features), *([scored.column] if scored else []), *([by] if by else [])]
+    optional = [id_column] if id_column and id_column not in names else []
+    table = read_table(source, Wanted(dict.fromkeys([*names, *optional], ()), optional), options, key=())
+    columns = {feature.name: read_known_feature(table.column(feature.name), feature) for feature in features}
+    scores = None
+    if scored:
+        column = table.column(scored.column)
+        scores = read_scores(column, scored, np.ones(table.rows, bool))
+        if scored.missing == "error":
+            column.require(~np.isnan(scores), "hold a score for every loan", "Fill them in, or remove those rows.")
+    levels = read_segment(table.column(by)) if by else None
+    ids = as_written(table.column(id_column)) if id_column in table.names else None
+    frame = pd.DataFrame(columns, pd.RangeIndex(table.rows), copy=False)
+    return Inputs(frame, scores, levels, dict(table.changes), ids)

@@ -1,0 +1,73 @@
+"""A frozen model's column, as PDs or as a rank on which higher is riskier."""
+
+import numpy as np
+
+from pdbench.config.models import Scored
+from pdbench.data.levels import label_key, read_levels
+from pdbench.data.numbers import NO_VALUE, STRAY_FIX, read_amounts
+from pdbench.data.table import Column, by_row
+from pdbench.errors import InputError, Key
+from pdbench.loans import Flags, Floats
+
+# A useless or constant score is a valid model, so only a Gini this low, and this many standard errors, is refused.
+REVERSED_GINI, REVERSED_Z = -0.1, -4.0
+DIRECTION_ROWS = 100_000
+
+
+def read_scores(column: Column, model: Scored, matters: Flags) -> Floats:
+    """Return NaN where there is no score. Only the rows that matter must hold a valid one."""
+    if model.scale is not None:
+        return _graded(column, model.scale, matters)
+    numbers = read_amounts(column, f"{STRAY_FIX} If they are grades, add `kind: grade` and a `scale`.")
+    values = numbers.values
+    ignored = ~matters | np.isnan(values)
+    if model.kind in ("pd", "percent"):
+        top = 100 if model.kind == "percent" and not numbers.percent else 1
+        if not (valid := ignored | ((values >= 0) & (values <= top))).all():
+            low, high = values[~ignored].min(), values[~ignored].max()
+            other = "percentages, add `kind: percent`" if low >= 0 and high <= 100 else "scores, add `kind: rank`"
+            expected = "hold percentages between 0 and 100" if model.kind == "percent" else "hold PDs between 0 and 1"
+            column.refuse(~valid, expected, f"The values run from {low:g} to {high:g}. If they are {other}.")
+        return values / top
+    column.require(ignored | np.isfinite(values), "hold finite numbers", "Correct them, or leave them blank.")
+    if model.points is None or model.odds is None or model.pdo is None:
+        return 0.0 - values if model.higher_is == "safer" else values
+    with np.errstate(over="ignore"):
+        return 1 / (1 + model.odds * np.exp2((values - model.points) / model.pdo))
+
+
+def check_direction(model: Scored, key: Key, scores: Floats, defaulted: Flags, obligor: np.ndarray | None) -> None:
+    """Refuse a score on which defaults clearly look safer than good loans."""
+    step = len(scores) // DIRECTION_ROWS + 1
+    bads, goods = np.sort(scores[defaulted]), np.sort(scores[~defaulted][::step])
+    if not len(bads) or not len(goods):
+        return
+    beaten = np.searchsorted(goods, bads, "left") + np.searchsorted(goods, bads, "right")
+    gini = beaten.mean() / len(goods) - 1
+    if gini > REVERSED_GINI:
+        return
+    counts = [side.sum() if obligor is None else len(np.unique(obligor[side])) for side in (defaulted, ~defaulted)]
+    if gini / np.sqrt((1 / counts[0] + 1 / counts[1]) / 3) > REVERSED_Z:
+        return
+    fixes = {
+        "rank": f"Set `higher_is: {'riskier' if model.higher_is == 'safer' else 'safer'}`.",
+        "grade": "Check that `scale` gives the worse grades the higher PDs.",
+        "points": "More points must mean less risk. If they mean more, use `kind: rank` with `higher_is: riskier`.",
+    }
+    fix = "If it is the chance of repaying, supply one minus it, or use `kind: rank` with `higher_is: safer`."
+    raise InputError(
+        f"'{model.column}' runs the wrong way: the loans it calls safer default more often (Gini {gini:.2f}). "
+        f"{fixes.get(model.kind, fix)} If the score is right, check that `target` marks defaults, not good loans.",
+        (*key, "column"),
+    )
+
+
+def _graded(column: Column, scale: dict[str, float], matters: Flags) -> Floats:
+    grades = read_levels(column)
+    blank = dict.fromkeys(map(label_key, [*NO_VALUE, *column.table.options.missing_values]), np.nan)
+    by_key = blank | {label_key(grade): value for grade, value in scale.items()}
+    # An exact match comes first, for scales on which "aa" and "AA" differ.
+    of_grade = [scale.get(grade, by_key.get(label_key(grade), -1.0)) for grade in grades.categories]
+    pds = by_row(np.array(of_grade, float), grades.codes, np.nan)
+    column.require(~matters | (pds != -1), "hold only grades that have a PD", "Add each to `scale`.")
+    return pds

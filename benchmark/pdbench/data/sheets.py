@@ -1,0 +1,205 @@
+"""Files laid out for people, text or workbook: a title above the header, empty rows, a footer."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import re
+import zipfile
+from collections.abc import Callable
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from pdbench.config.data import Source
+from pdbench.config.loading import detect_encoding
+from pdbench.config.section import suggest
+from pdbench.data.header import HEAD_ROWS, Wanted
+from pdbench.data.numbers import suggested_mark
+from pdbench.data.table import EXAMPLES, Part, flags, to_arrow
+from pdbench.errors import InputError
+from pdbench.loans import Flags, Ints
+
+SEPARATORS = ",;\t|"
+MOST_RAGGED = 1_000  # reading stops after this many
+TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|totaal|totale|sum|summe|gesamt\w*)( ?\(.*\))?:?", re.IGNORECASE)
+FOOTER_FIX = "If the file ends in a footer, give its number of rows, as in `footer_rows: 1`."
+
+
+def _unzip(path: Path) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+        if len(names) != 1:
+            raise InputError(f"{path.name} must hold one file, but holds {len(names)}. Unzip it.", ("path",))
+        return archive.open(names[0])
+
+
+DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _unzip,
+    ".zst": pa.input_stream,
+}
+
+
+def read_text(path: Path, wanted: Wanted, options: Source) -> Part:
+    """Read delimited text with every column as text, since no reader's guess at types is safe."""
+    opened = partial(DECOMPRESSORS.get(path.suffix.lower(), partial(Path.open, mode="rb")), path)
+    with opened() as file:
+        encoding = options.encoding or detect_encoding(file.read())
+    if encoding is None:
+        raise InputError(f"{path.name} is not UTF-8, UTF-16 or Windows text. Name its `encoding`.", ("encoding",))
+    with io.TextIOWrapper(opened(), encoding) as file:
+        lines = [line.lstrip("\ufeff") for line in islice(file, HEAD_ROWS)]
+    heads = {each: [next(csv.reader([line[:100_000]], delimiter=each)) for line in lines] for each in SEPARATORS}
+    separator = max(heads, key=lambda each: wanted.find_header(heads[each])[0])
+    head, (_, top) = heads[separator], wanted.find_header(heads[separator])
+    if not any(head):
+        raise InputError(f"{path.name} is empty.", ("path",))
+    positions, width = wanted.locate(head[top], path.name), len(head[top])
+
+    def parse(columns: set[int]) -> tuple[dict[int, pa.ChunkedArray], list[Any]]:
+        with opened() as file:
+            return _parse(file, encoding, separator, top + 1, width, sorted(columns))
+
+    cells, ragged = parse({0, width - 1, *positions.values()})  # a footer's label is first; an open quote runs last
+    numbers = np.arange(len(cells[0]) + len(ragged)) + top + 2
+    numbers = np.delete(numbers, [row.number - top - 2 for row in ragged if row.number - top - 2 < len(numbers)])
+    _refuse_open_quote(path.name, cells[width - 1], separator, width, numbers)
+    empty = _empty_rows(cells)
+    if empty.any() and len(cells) < width:  # a loan may be blank in just the columns that were read
+        empty = _empty_rows(parse(set(range(width)))[0])
+    ragged = [row for row in ragged if row.text.strip(f'{SEPARATORS} "\x1a')]
+    end = _footer_start(np.sort([*(row.number for row in ragged), *numbers[~empty][-MOST_RAGGED:]]), options)
+    if ragged := [row for row in ragged if row.number < end]:
+        found = ", ".join(f"row {row.number} has {row.actual_columns} ({row.text[:40]!r})" for row in ragged[:EXAMPLES])
+        fix = f"Put quotes around values that hold {separator!r}, and complete or remove short rows. {FOOTER_FIX}"
+        raise InputError(
+            f"every row of {path.name} must have the header's {width} fields, but {found}. {fix}", ("path",)
+        )
+    decimal = suggested_mark(head[top + 1 :], otherwise=None if separator == ";" else ".")
+    return _body(path.name, cells, positions, head[top], numbers, empty, end, decimal, options)
+
+
+def read_workbook(path: Path, wanted: Wanted, options: Source) -> Part:
+    from python_calamine import CalamineWorkbook
+
+    with CalamineWorkbook.from_path(path) as workbook:
+        if options.sheet and options.sheet not in workbook.sheet_names:
+            problem = f"{path.name} has no sheet '{options.sheet}'. {suggest(options.sheet, workbook.sheet_names)}"
+            raise InputError(problem, ("sheet",))
+        names = [options.sheet] if options.sheet else workbook.sheet_names
+        sheets = {name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+    heads = {name: [[_cell_text(cell) for cell in row] for row in rows[:HEAD_ROWS]] for name, rows in sheets.items()}
+    fits = {name: wanted.find_header(head) for name, head in heads.items() if head}
+    if not fits:
+        raise InputError(f"{path.name} is empty.", ("path",))
+    sheet = max(fits, key=lambda name: (fits[name][0][0], len(sheets[name])))
+    (matches, _, _), top = fits[sheet]
+    header, rows = heads[sheet][top], sheets[sheet][top + 1 :]
+    positions = wanted.locate(header, path.name)
+    if matches and len(rivals := [name for name in fits if fits[name][0][0] == matches]) > 1:
+        problem = f"the sheets {', '.join(map(repr, rivals))} of {path.name} all hold the named columns."
+        raise InputError(f"{problem} Choose one, as in `sheet: {rivals[0]}`.", ("sheet",))
+    texts = [[cell for cell in row if isinstance(cell, str)] for row in rows[:HEAD_ROWS]]
+    decimal = options.decimal or suggested_mark(texts, otherwise=".")
+    cells = {
+        at: to_arrow([None if row[at] == "" else row[at] for row in rows], decimal) for at in {0, *positions.values()}
+    }
+    empty = np.array([all(isinstance(cell, str) and not cell.strip() for cell in row) for row in rows], bool)
+    numbers = np.arange(len(rows)) + top + 2
+    end = _footer_start(numbers[~empty], options)
+    return _body(path.name, cells, positions, header, numbers, empty, end, decimal, options)
+
+
+def _cell_text(cell: Any) -> str:
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
+def _parse(
+    file: IO[bytes], encoding: str, separator: str, skip: int, width: int, columns: list[int]
+) -> tuple[dict[int, pa.ChunkedArray], list[Any]]:
+    """Return the columns by position, and the rows that have another number of fields than the header."""
+    ragged: list[Any] = []
+
+    def set_aside(row: Any) -> str:
+        ragged.append(row)
+        return "skip" if len(ragged) <= MOST_RAGGED else "error"
+
+    names = [str(at) for at in range(width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            file,
+            # Only on one thread does the reader know a ragged row's number.
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=2**22, skip_rows=skip, column_names=names, encoding=encoding
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                include_columns=[names[at] for at in columns],
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowInvalid:
+        if len(ragged) <= MOST_RAGGED:
+            raise
+        return {at: pa.chunked_array([], pa.string()) for at in columns}, ragged
+    return dict(zip(columns, table.columns, strict=True)), ragged
+
+
+def _refuse_open_quote(name: str, last: pa.ChunkedArray, separator: str, width: int, numbers: Ints) -> None:
+    """A quote opened in the last field and never closed swallows the rows below without making any ragged."""
+    for row in np.flatnonzero(flags(pc.match_substring(last, "\n"))):
+        if any(line.count(separator) == width - 1 > 0 for line in last[row].as_py().splitlines()[1:]):
+            problem = f"a quote opened in row {numbers[row]} of {name} takes in the rows below it. Close or remove it."
+            raise InputError(problem, ("path",))
+
+
+def _empty_rows(cells: dict[int, pa.ChunkedArray]) -> Flags:
+    empty = np.ones(len(cells[0]), bool)
+    for values in cells.values():
+        if empty.any():
+            empty[empty] = flags(pc.utf8_is_space(values.filter(empty)).fill_null(True))
+    return empty
+
+
+def _footer_start(filled_rows: Ints, options: Source) -> float:
+    return filled_rows[-options.footer_rows :].min(initial=2**62) if options.footer_rows else np.inf
+
+
+def _body(
+    name: str,
+    cells: dict[int, pa.ChunkedArray],
+    positions: dict[str, int],
+    header: list[str],
+    numbers: Ints,
+    empty: Flags,
+    end: float,
+    decimal: str | None,
+    options: Source,
+) -> Part:
+    """Return the rows between the header and the footer, having checked that the last is no total."""
+    kept = ~empty & (numbers < end)
+    if not kept.all():
+        for at in cells:
+            cells[at] = cells[at].filter(kept)
+    for at, values in cells.items():
+        label = values[-1].as_py() if len(values) else None
+        if isinstance(label, str) and TOTAL.fullmatch(label.strip()) and pc.sum(pc.equal(values, label)).as_py() == 1:
+            problem = f"row {numbers[kept][-1]} of {name} is a total, not a loan: '{header[at]}' holds {label!r}."
+            raise InputError(f"{problem} Remove it. {FOOTER_FIX}", ("path",))
+    changes = {"empty rows skipped": int(empty.sum()), "footer rows skipped": options.footer_rows}
+    columns = {column: partial(pa.chunked_array, cells[at]) for column, at in positions.items()}
+    return Part(name, dict(columns), int(kept.sum()), numbers[kept], decimal, changes)

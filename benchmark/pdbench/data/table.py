@@ -1,0 +1,164 @@
+"""Columns as the source holds them, and messages that point at their rows."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pdbench.config.data import Source
+from pdbench.data.header import Wanted
+from pdbench.errors import InputError, Key
+from pdbench.loans import Flags, Ints
+
+EXAMPLES = 3
+
+
+@dataclass
+class Part:
+    """One file, or a DataFrame."""
+
+    name: str
+    columns: dict[str, Callable[[], pa.ChunkedArray]]
+    """A column is fetched when it is needed, so that a file with types is never in memory whole."""
+    rows: int
+    row_numbers: Ints | None = None
+    """As a spreadsheet would show them, where a header or empty rows come between."""
+    decimal: str | None = "."
+    """The decimal mark that the file's text suggests."""
+    changes: dict[str, int] = field(default_factory=dict)
+
+
+class Table:
+    """The parts of one source, end to end."""
+
+    def __init__(self, parts: list[Part], files: list[Path], wanted: Wanted, options: Source) -> None:
+        self.parts, self.files, self.keys, self.options = parts, files, wanted.keys, options
+        self.rows = sum(part.rows for part in parts)
+        self.names = [name for name in parts[0].columns if all(name in part.columns for part in parts)]
+        marks = {part.decimal for part in parts}
+        self.decimal = options.decimal or (marks.pop() if len(marks) == 1 else None)
+        self.changes: dict[str, int] = sum((Counter(part.changes) for part in parts), Counter())
+
+    def column(self, name: str, key: Key | None = None) -> "Column":
+        pieces = [part.columns[name]() for part in self.parts]
+        return Column(name, self.keys.get(name, ()) if key is None else key, _joined(pieces), self)
+
+    def release(self, name: str) -> None:
+        """Free a column that will not be asked for again."""
+        for part in self.parts:
+            del part.columns[name]
+
+    def place(self, row: int) -> str:
+        for part in self.parts:
+            if row < part.rows:
+                break
+            row -= part.rows
+        number = row + 1 if part.row_numbers is None else part.row_numbers[row]
+        return f"row {number}" + (f" of {part.name}" if len(self.parts) > 1 else "")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    key: Key
+    values: pa.ChunkedArray
+    table: Table
+
+    @property
+    def is_text(self) -> bool:
+        return self.values.type in (pa.string(), pa.large_string())
+
+    def decoded(self) -> "Column":
+        """Return the column with a categorical's values written out."""
+        if not pa.types.is_dictionary(self.values.type):
+            return self
+        return Column(self.name, self.key, self.values.cast(self.values.type.value_type), self.table)
+
+    def count(self, change: str, changed: Flags) -> None:
+        """Record that some values were read as something other than what was written."""
+        if count := int(np.count_nonzero(changed)):
+            self.table.changes[f"{self.name}: {change}"] = count
+
+    def examples(self, wrong: Flags) -> str:
+        rows = np.flatnonzero(wrong)[:1000]
+        first_row = dict(zip(map(_shown, self.values.take(rows[::-1]).to_pylist()), rows[::-1].tolist(), strict=True))
+        shown = sorted(first_row.values()) if len(first_row) > 1 else rows.tolist()
+        return ", ".join(f"{_shown(self.values[row].as_py())} in {self.table.place(row)}" for row in shown[:EXAMPLES])
+
+    def refuse(self, wrong: Flags, expected: str, fix: str) -> NoReturn:
+        count = int(np.count_nonzero(wrong))
+        found = f"{count:,} of {len(wrong):,} values {'does' if count == 1 else 'do'} not ({self.examples(wrong)})"
+        raise InputError(f"'{self.name}' must {expected}, but {found}. {fix}", self.key)
+
+    def require(self, right: Flags, expected: str, fix: str) -> None:
+        if not right.all():
+            self.refuse(~right, expected, fix)
+
+
+def distinct(values: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
+    """Return each row's code, -1 for null, and the distinct values, so that each is converted only once."""
+    encoded = pc.dictionary_encode(values).combine_chunks()
+    return encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy(), encoded.dictionary
+
+
+def by_row(of_distinct: Any, codes: Ints, null: Any) -> Any:
+    """Spread one result for each distinct value back over the rows."""
+    return np.append(of_distinct, np.array([null], np.asarray(of_distinct).dtype))[codes]
+
+
+def flags(values: pa.Array | pa.ChunkedArray) -> Flags:
+    return values.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def to_arrow(cells: Any, decimal: str | None = None) -> pa.ChunkedArray:
+    """Return a Series or a list of cells as one type: text, where its cells are of several."""
+    if pd.api.types.infer_dtype(cells) not in ("mixed", "mixed-integer"):
+        with suppress(pa.ArrowException, OverflowError, TypeError):
+            if not isinstance((values := pa.array(cells, from_pandas=True)).type, pa.BaseExtensionType):
+                return pa.chunked_array(values if isinstance(values, pa.ChunkedArray) else [values])
+    texts = (
+        None
+        if pd.isna(cell) is True
+        else str(cell).replace(".", decimal or ".")
+        if isinstance(cell, float)
+        else str(cell)
+        for cell in cells
+    )
+    return pa.chunked_array([pa.array(texts, pa.string())])
+
+
+def frame_part(frame: pd.DataFrame, wanted: Wanted, options: Source) -> Part:
+    """Return the DataFrame's columns and named index levels, by position and without touching it."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    width, name = frame.shape[1], "the DataFrame"
+
+    def fetch(at: int) -> pa.ChunkedArray:
+        cells = frame.iloc[:, at] if at < width else frame.index.get_level_values(levels[at - width]).to_series()
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            codes, categories = cells.cat.codes.to_numpy(), to_arrow(cells.cat.categories.to_series()).combine_chunks()
+            return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, categories, mask=codes < 0)])
+        return to_arrow(cells, options.decimal)
+
+    positions = wanted.locate([str(each) for each in (*frame.columns, *levels)], name)
+    return Part(name, {column: partial(fetch, at) for column, at in positions.items()}, len(frame))
+
+
+def _joined(pieces: Iterable[pa.ChunkedArray]) -> pa.ChunkedArray:
+    tables = [pa.table({"column": piece}) for piece in pieces]
+    try:
+        values = pa.concat_tables(tables, promote_options="permissive")["column"]
+    except pa.ArrowException:  # one file holds as text what another holds as numbers
+        values = pa.concat_tables(table.cast(pa.schema({"column": pa.string()})) for table in tables)["column"]
+    return values.cast(pa.string()) if values.type in (pa.null(), pa.string_view(), pa.binary()) else values
+
+
+def _shown(value: Any) -> str:
+    return "nothing" if value is None else repr(value[:60]) if isinstance(value, str) else f"{value!s:.60}"
