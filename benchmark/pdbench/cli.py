@@ -10,6 +10,7 @@ import typer
 
 import pdbench
 from pdbench.errors import InputError, PublishError
+from pdbench.reporting.mlflow import UI_PORT
 
 if TYPE_CHECKING:
     from pdbench.results import Results
@@ -59,6 +60,60 @@ def run(
 ) -> None:
     """Run a study."""
     _summarise(lambda: pdbench.run(config, out=out, mlflow=not no_mlflow, fresh=fresh))
+
+
+@app.command()
+def demo(out: Out = None, no_mlflow: NoMlflow = False) -> None:
+    """Simulate a loan book, write its config, and run the study."""
+    from pdbench.demo import write_demo
+    from pdbench.home import home
+
+    config = write_demo(home() / "demo-data")
+    print(f"The loans are simulated. They and the study's config are in {config.parent}", flush=True)
+    run(config, out, no_mlflow)
+
+
+@app.command()
+def publish(
+    folder: RunFolder,
+    tracking_uri: Annotated[str | None, typer.Option(metavar="URI", help="Default: where `run` sent it.")] = None,
+) -> None:
+    """Publish a run folder to MLflow. Repeating it adds no duplicate."""
+    print(f"Published: {pdbench.publish(folder, tracking_uri)}")
+
+
+@app.command()
+def ui(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on loopback.")] = UI_PORT,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Print the link and open nothing.")] = False,
+) -> None:
+    """Open MLflow on the local store."""
+    from pdbench.reporting.publishing import serve_ui
+
+    serve_ui(port, browser=not no_browser)
+
+
+@app.command()
+def verify(
+    folder: RunFolder,
+    data: Annotated[Path | None, typer.Option(metavar="FILE", help="The study's data, if it has moved.")] = None,
+    allow_class: Annotated[
+        list[str] | None, typer.Option(metavar="CLASS", help="A `type: sklearn` class that the rerun may import.")
+    ] = None,
+) -> None:
+    """Check a run's hashes, rerun it and compare. Exit 1 if anything differs."""
+    verification = pdbench.verify(folder, data, allow_classes=allow_class or ())
+    print(verification)
+    raise typer.Exit(0 if verification.ok else 1)
+
+
+@app.command()
+def diff(
+    a: Annotated[Path, typer.Argument(help="The earlier run folder.")],
+    b: Annotated[Path, typer.Argument(help="The later one.")],
+) -> None:
+    """Show what changed between two runs: verdict, config, data and metrics."""
+    print(pdbench.diff(a, b))
 
 
 def _summarise(work: Callable[[], "Results"]) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pdbench.errors import InputError
+from pdbench.run_folder import write_atomically
 
 NO_BUREAU_FILE, THIN_BUREAU_FILE = -9, -8
 PURPOSES = {"car": -0.25, "home improvement": -0.15, "consolidation": 0.15, "holiday": 0.05, "small business": 0.45}
@@ -23,14 +23,13 @@ def write_demo(folder: Path) -> Path:
 
     A config that is already there is kept, so that edits to it survive.
     """
-    config = folder / "demo.yaml"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        if not config.exists():
-            config.write_bytes(resources.files("pdbench").joinpath("demo.yaml").read_bytes())
-        simulate_book().to_csv(folder / "simulated_loans.csv", index=False, lineterminator="\n")
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}. Work in another folder.", place=str(folder)) from None
+    config, book = folder / "demo.yaml", folder / "simulated_loans.csv"
+    folder.mkdir(parents=True, exist_ok=True)
+    if not config.exists():
+        write_atomically(config, resources.files("pdbench").joinpath(config.name).read_bytes())
+    loans = simulate_book().to_csv(index=False, lineterminator="\n").encode()
+    if not book.exists() or book.read_bytes() != loans:  # another study may be reading it
+        write_atomically(book, loans)
     return config
 
 

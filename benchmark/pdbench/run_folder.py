@@ -132,6 +132,16 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def write_atomically(path: Path, content: bytes) -> None:
+    """Write a file so that a reader, or a kill, finds either the old content or the new."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
 def public_config(config: Config) -> dict[str, Any]:
     """Return the config with its defaults filled in and its passwords and tokens removed."""
     public = config.model_dump(mode="json", fallback=repr)
@@ -172,9 +182,4 @@ def _hashes(folder: Path, names: Iterable[str]) -> dict[str, str]:
 
 
 def _write_json(path: Path, content: Any) -> None:
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        partial.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8", newline="\n")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    write_atomically(path, json.dumps(content, indent=2).encode() + b"\n")
