@@ -4,7 +4,7 @@ import io
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -22,6 +22,7 @@ RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
 DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A file, folder or glob of loans.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. Default: a new one under reports/.")]
 NoMlflow = Annotated[bool, typer.Option("--no-mlflow", help="Write the run folder and publish nothing.")]
+AsInStudy = Annotated[str | None, typer.Option(help="Default: as in the study.")]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -114,6 +115,24 @@ def diff(
 ) -> None:
     """Show what changed between two runs: verdict, config, data and metrics."""
     print(pdbench.diff(a, b))
+
+
+@app.command()
+def score(
+    folder: RunFolder,
+    data: DataFile,
+    model: Annotated[str, typer.Option(metavar="NAME", help="A model of that study.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .parquet file to write.")],
+    fold: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the last.")] = None,
+    raw: Annotated[bool, typer.Option("--raw", help="Add raw_score, the score before any calibration map.")] = False,
+    sheet: AsInStudy = None,
+    decimal: Annotated[Literal[".", ","] | None, typer.Option(help="Default: as in the study.")] = None,
+    encoding: AsInStudy = None,
+) -> None:
+    """Write PDs from a saved model, in the input's row order."""
+    from pdbench.scoring import score_file
+
+    print(*score_file(folder, data, model, out, fold, raw, sheet=sheet, decimal=decimal, encoding=encoding), sep="\n")
 
 
 def _summarise(work: Callable[[], "Results"]) -> None:

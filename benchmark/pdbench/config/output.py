@@ -41,7 +41,7 @@ class Execution(Section):
     """Where fits run. No number in the results depends on this section."""
 
     jobs: int | None = Field(None, ge=1, le=1024)
-    """Fits run side by side. Default: one a core."""
+    """Cores to use: fits run side by side or, with `dask: local`, worker processes. Default: every core."""
     dask: str | None = None
     """Address of a dask.distributed scheduler, or `local` to start one."""
     reuse_fits: bool = True

@@ -13,6 +13,8 @@ from pdbench.models.calibration_maps import STEP_FLOOR, Map, fit_map
 
 PARTS = 5
 SIMPLEST_FIRST = ("none", "intercept", "platt", "beta", "isotonic")
+TOLERANCE = 0.75
+"""In standard errors. At this, simulated scores that need no map are left alone about 19 times in 20."""
 FLEXIBLE = ("beta", "isotonic", "isotonic_step")
 DEFAULTS_FOR_FLEXIBLE = 100
 """A segment with fewer gets Platt instead of a flexible map."""
@@ -114,16 +116,18 @@ class Recipe:
         return fit_map(method, window.scores, window.defaulted, window.weights, rank=self.rank, floor=self.floor)
 
     def _auto(self, window: Window, pooled: Map | None) -> Choice:
-        """Choose the simplest method whose cross-validated log loss is within one standard error of the lowest."""
+        """Choose the simplest method whose cross-validated log loss is within `TOLERANCE` of the lowest."""
         methods = SIMPLEST_FIRST[SIMPLEST_FIRST.index("platt") :] if self.rank else SIMPLEST_FIRST
         pds = {"pooled": pooled(window.scores)} if pooled else {}
         pds |= {method: self.cross_fitted(window, method) for method in methods}
         obligor, shares = pd.factorize(window.obligor)[0], window.weights / window.weights.sum()
-        losses = np.array([np.bincount(obligor, shares * log_loss_per_loan(window.defaulted, each)) for each in pds.values()])
+        losses = np.array(
+            [np.bincount(obligor, shares * log_loss_per_loan(window.defaulted, each)) for each in pds.values()]
+        )
         totals = losses.sum(axis=1)
         gaps = losses - losses[totals.argmin()]
         errors = gaps.std(axis=1) * np.sqrt(gaps.shape[1])
-        chosen = list(pds)[np.argmax(totals - totals.min() <= errors)]
+        chosen = list(pds)[np.argmax(totals - totals.min() <= TOLERANCE * errors)]
         candidates = tuple(
             Candidate(method, float(total), float(error), method == chosen)
             for method, total, error in zip(pds, totals, errors, strict=True)

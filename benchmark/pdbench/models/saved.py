@@ -48,6 +48,12 @@ class Base:
         files = {name: hashlib.sha256(content).hexdigest() for name, content in self.files.items()}
         return hashlib.sha256(json.dumps([self.to_json(), files], sort_keys=True).encode()).hexdigest()
 
+    def raw(self, frame: pd.DataFrame, scores: Floats | None) -> Floats:
+        if scores is not None:
+            return scores
+        chunks = (frame.iloc[start : start + CHUNK] for start in range(0, len(frame), CHUNK))
+        return np.concatenate([[], *(self.estimator.predict_proba(chunk)[:, 1] for chunk in chunks)])
+
     def to_json(self) -> dict[str, Any]:
         scored = self.scored and self.scored.model_dump(mode="json", exclude_defaults=True)
         features = [asdict(feature) | {"special": list(map(float, feature.special))} for feature in self.features]
@@ -62,7 +68,9 @@ class Base:
 class Scoring(NamedTuple):
     """A saved model's output, in the input's row order, and what was unusual about the input."""
 
-    values: Floats
+    pds: Floats | None
+    """None for a rank. NaN where a scored model with `missing: exclude` has no score."""
+    raw: Floats
     ids: Any
     unseen: dict[str, int]
     """By column: loans whose level the model was not fitted on."""
@@ -105,32 +113,34 @@ class SavedModel:
 
     def predict(self, loans: pd.DataFrame | PathLike, *, raw: bool = False) -> Floats:
         """Return the PDs or, with `raw`, the score before any calibration map, on which higher is riskier."""
-        return self.score(loans, raw=raw).values
+        if raw:
+            return replace(self, calibrations=()).score(loans).raw
+        if (pds := self.score(loans).pds) is None:
+            raise InputError(f"'{self.name}' only ranks loans. Pass `raw=True`, or use a calibrated model of it.")
+        return pds
 
-    def score(self, loans: pd.DataFrame | PathLike, *, raw: bool = False) -> Scoring:
-        """Like `predict`, with the loans' ids and the counts of unseen levels and changed values."""
+    def score(self, loans: pd.DataFrame | PathLike) -> Scoring:
+        """Return the PDs and raw scores of a DataFrame, file, folder or glob, with the counts of unseen levels."""
         from pdbench.data import read_inputs
 
-        if not raw and not self.gives_pds:
-            raise InputError(f"'{self.name}' only ranks loans. Ask for its raw score, or use a calibrated model of it.")
-        source, by = loans if isinstance(loans, pd.DataFrame) else Path(loans), None if raw else self.by
+        source, by = loans if isinstance(loans, pd.DataFrame) else Path(loans), self.by
         inputs = read_inputs(source, self.features, self.scored, by, self.options, id_column=self.id_column)
         segments = {by: inputs.by} if by else {}
         unseen = {} if self.scored else dict(self.base.estimator.unseen(inputs.frame))
         if by:
             known = [level for each in self.calibrations for level in each.segments]
             unseen[by] = max(unseen.get(by, 0), int((~segments[by].isin(known)).sum()))
-        values = (replace(self, calibrations=()) if raw else self).apply(inputs.frame, inputs.scores, segments)
-        return Scoring(values, inputs.ids, {name: count for name, count in unseen.items() if count}, inputs.changes)
+        raw = self.base.raw(inputs.frame, inputs.scores)
+        pds = self.apply(inputs.frame, raw, segments) if self.gives_pds else None
+        return Scoring(pds, raw, inputs.ids, {name: count for name, count in unseen.items() if count}, inputs.changes)
 
     def apply(self, frame: pd.DataFrame, scores: Floats | None, segments: Mapping[str, pd.Categorical]) -> Floats:
         """Return the output for inputs that are already converted: features, or a scored model's `scores`."""
-        if scores is None:
-            chunks = (frame.iloc[start : start + CHUNK] for start in range(0, len(frame), CHUNK))
-            scores = np.concatenate([[], *(self.base.estimator.predict_proba(chunk)[:, 1] for chunk in chunks)])
+        values = self.base.raw(frame, scores)
+        missing = np.isnan(values)
         for calibration in self.calibrations:
-            scores = calibration(scores, segments)
-        return scores
+            values = np.where(missing, np.nan, calibration(np.nan_to_num(values), segments))
+        return values
 
     def recalibrated(self, name: str, scores: Floats, loans: Loans, method: str = "intercept") -> Self:
         """Return a new model with one more map, fitted to this model's `scores` on `loans`."""

@@ -3,18 +3,18 @@
 import logging
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from pdbench.config.output import Execution
 from pdbench.errors import InputError
 from pdbench.redaction import redact
-from pdbench.training.fits import Fit, Job, run_job
+from pdbench.training.fits import Finished, Fit, Job, run_job
 from pdbench.training.reuse import software
-from pdbench.training.threads import cores
 
 KEY = ("execution", "dask")
 CONNECT_SECONDS = 3
@@ -27,7 +27,7 @@ _importing = threading.Lock()
 _prepared = threading.local()
 
 
-def run_on_cluster(jobs: list[Job], address: str, workers: int | None) -> Iterator[tuple[Job, Fit]]:
+def run_on_cluster(jobs: list[Job], execution: Execution) -> Finished:
     """Submit the jobs, earlier ones first, and yield each as it finishes."""
     try:
         import dask
@@ -35,9 +35,10 @@ def run_on_cluster(jobs: list[Job], address: str, workers: int | None) -> Iterat
     except ImportError:
         raise InputError("needs Dask, which is not installed. Install `pdbench[dask]`.", KEY) from None
 
+    address = str(execution.dask)
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(SETTINGS))
-        scheduler = stack.enter_context(_local_cluster(workers or cores())) if address == "local" else address
+        scheduler = stack.enter_context(_local_cluster(execution.threads)) if address == "local" else address
         try:
             client = stack.enter_context(distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False))
         except (OSError, ValueError, TypeError, RuntimeError):

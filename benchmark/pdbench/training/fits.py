@@ -1,6 +1,6 @@
 """One fit of one model on one fold: the unit of work, the same on a local thread and on a Dask worker."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -63,6 +63,9 @@ class Job:
 
     def frame(self, rows: Rows) -> pd.DataFrame:
         return self.features.window(rows, self.names)
+
+
+Finished = Generator[tuple[Job, Fit], None, None]
 
 
 def run_job(job: Job, threads: Callable[[], int], spread: Callable[..., list[Any]] | None = None) -> Fit:

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -96,18 +97,18 @@ def _fit_all(config: Config, book: Book, folds: list[Fold], fresh: bool) -> dict
     store = home() / ".fits" if execution.reuse_fits and not fresh else None
     jobs = [job for fold in folds for job in _jobs(config, trained, book, fold, fold is folds[-1], store)]
     jobs.sort(key=lambda job: -job.effort)
-    run = (
-        run_on_cluster(jobs, execution.dask, execution.jobs) if execution.dask else run_on_threads(jobs, execution.jobs)
-    )
+    run = run_on_cluster if execution.dask else run_on_threads
     fits = {}
-    with progress("Fitting models", len(jobs)) as advance, closing(run) as finished:
+    with progress("Fitting models", len(jobs)) as advance, closing(run(jobs, execution)) as finished:
         for job, fit in finished:
             fits[job.spec.name, job.fold] = fit
             advance()
     return fits
 
 
-def _jobs(config: Config, trained: list[specs.Trained], book: Book, fold: Fold, last: bool, store: Any) -> list[Job]:
+def _jobs(
+    config: Config, trained: list[specs.Trained], book: Book, fold: Fold, last: bool, store: Path | None
+) -> list[Job]:
     known = book.loans
     loans = Loans(known.row, known.defaulted, known.date, known.weight, known.obligor).take(fold.train)
     shared = (fold.train, loans, _windows(fold), last, config.seed, fold.gap_months, store)
@@ -124,7 +125,7 @@ def _finish_fold(
 ) -> _Output:
     """Add the scored and the calibrated models to a fold's fits, and the maps' diagnostics to `evidence`."""
     loans = {window: book.loans.take(rows) for window, rows in _windows(fold).items()}
-    options = Source(encoding=config.data.encoding, decimal=config.data.decimal)
+    options = Source(encoding=config.data.encoding, sheet=config.data.sheet, decimal=config.data.decimal)
     fits, saved, cross_fitted = {}, {}, False
     for name, spec in models.items():
         if isinstance(spec, specs.Scored):

@@ -1,7 +1,5 @@
 """Run fits side by side on this machine's cores."""
 
-import os
-from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from multiprocessing import TimeoutError
@@ -9,22 +7,19 @@ from multiprocessing.pool import ThreadPool
 
 from threadpoolctl import threadpool_limits
 
-from pdbench.training.fits import Fit, Job, run_job
+from pdbench.config.output import Execution
+from pdbench.training.fits import Finished, Job, run_job
 
 CELLS_AT_ONCE = 400_000_000
 """Training rows times features in flight. Beyond two fits, more cores go to each fit rather than to more fits."""
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def run_on_threads(jobs: list[Job], allowed: int | None) -> Iterator[tuple[Job, Fit]]:
+def run_on_threads(jobs: list[Job], execution: Execution) -> Finished:
     """Start the jobs in order and yield each as it finishes. The last ones take over the cores that fall idle."""
     import pdbench.models.specs  # noqa: F401 (threads that import a package at once can each see half of it)
 
-    budget = min(allowed or cores(), cores())
-    at_once = min(allowed or cores(), len(jobs), max(2, CELLS_AT_ONCE // max(job.cells for job in jobs)))
+    budget = min(execution.threads, Execution().threads)
+    at_once = min(execution.threads, len(jobs), max(2, CELLS_AT_ONCE // max(job.cells for job in jobs)))
     unfinished = len(jobs)
 
     def threads() -> int:

@@ -1,0 +1,72 @@
+"""The calibration maps as a scikit-learn classifier, for use outside a study."""
+
+from typing import Self, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
+
+from pdbench.config.models import Method
+from pdbench.config.section import suggest
+from pdbench.errors import InputError
+from pdbench.loans import Floats
+from pdbench.models.calibration import Recipe, Window
+from pdbench.models.calibration_maps import STEP_FLOOR, prior_map
+
+
+class Calibrator(ClassifierMixin, BaseEstimator):
+    """Maps one column of PDs or, with `rank`, of scores on which higher is riskier, to calibrated PDs.
+
+    Fit it on loans that the model behind the scores was not trained on. `map_` is the fitted map.
+    """
+
+    def __init__(
+        self,
+        method: Method = "auto",
+        *,
+        rank: bool = False,
+        bad_oversampling: float = 1.0,
+        floor: float = STEP_FLOOR,
+        random_state: int = 0,
+    ) -> None:
+        self.method = method
+        self.rank = rank
+        self.bad_oversampling = bad_oversampling
+        self.floor = floor
+        self.random_state = random_state
+
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, obligor: ArrayLike | None = None
+    ) -> Self:
+        """Fit the map. `auto` keeps the rows of one `obligor` together when it cross-validates."""
+        if self.method not in get_args(Method):
+            raise InputError(f"no method is called '{self.method}'. {suggest(self.method, get_args(Method))}")
+        if self.method == "prior" and (self.rank or not self.bad_oversampling > 0):
+            raise InputError("`prior` needs PDs, not a rank, and a positive `bad_oversampling`.")
+        scores, defaulted = self._scores(X), column_or_1d(y)
+        weights = np.ones(len(scores)) if sample_weight is None else np.asarray(sample_weight, float)
+        codes = np.arange(len(scores)) if obligor is None else pd.factorize(np.asarray(obligor), sort=True)[0]
+        check_consistent_length(scores, defaulted, weights, codes)
+        if not (np.isfinite(weights) & (weights >= 0)).all() or set(np.unique(defaulted[weights > 0])) != {0, 1}:
+            raise InputError("needs outcomes of 0 and 1, some of each, and weights that are finite and not negative.")
+        window = Window(scores, defaulted.astype(bool), weights, codes).take(weights > 0)
+        recipe = Recipe(self.method, self.rank, self.random_state, self.floor)
+        self.map_ = prior_map(self.bad_oversampling) if self.method == "prior" else recipe.fit(window).map
+        self.classes_ = np.array([0, 1])
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        pds = self.map_(self._scores(X))
+        return np.column_stack([1 - pds, pds])
+
+    def predict(self, X: ArrayLike) -> NDArray[np.intp]:
+        return self.predict_proba(X).argmax(axis=1)
+
+    def _scores(self, X: ArrayLike) -> Floats:
+        scores = column_or_1d(check_array(X, ensure_2d=False, dtype=np.float64))
+        if not self.rank and not 0 <= scores.min() <= scores.max() <= 1:
+            raise InputError(f"expected PDs, but found {scores.min():g} to {scores.max():g}. Set `rank=True`.")
+        return scores

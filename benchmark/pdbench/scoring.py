@@ -1,0 +1,61 @@
+"""Score a file of loans with a saved model."""
+
+import uuid
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+
+from pdbench.data.files import list_files
+from pdbench.errors import InputError
+from pdbench.models.saved import Scoring, load_model
+from pdbench.run_folder import MANIFEST, read_manifest
+
+WRITERS = {".csv": pyarrow.csv.write_csv, ".parquet": pyarrow.parquet.write_table}
+
+
+def score_file(
+    folder: Path, source: Path, name: str, out: Path, fold: str | None = None, raw: bool = False, **options: str | None
+) -> list[str]:
+    """Write each loan's id, where the input has it, its PD and, with `raw`, its raw score. Return lines to print.
+
+    `options` replace the keys by which the study read its own file.
+    """
+    recorded = [folder / file for file in (MANIFEST, *read_manifest(folder)["files"])]
+    _check_destination(out, [*list_files(source), *recorded])
+    model = load_model(folder, name, fold)
+    if not raw and not model.gives_pds:
+        raise InputError(f"'{name}' only ranks loans. Add `--raw`, or use a calibrated model of it.")
+    given = {key: value for key, value in options.items() if value}
+    scoring = replace(model, options=model.options.model_copy(update=given)).score(source)
+    outputs = {"pd": scoring.pds, "raw_score": scoring.raw if raw else None}
+    columns = {f"{model.id_column}_id" if model.id_column in outputs else model.id_column: scoring.ids} | outputs
+    _write(pd.DataFrame({column: values for column, values in columns.items() if values is not None}), out)
+    return [f"Scored {len(scoring.raw):,} loans with {name} of fold {model.fold} into {out}", *_remarks(scoring)]
+
+
+def _check_destination(out: Path, inputs: list[Path]) -> None:
+    if out.suffix.lower() not in WRITERS or out.is_dir():
+        raise InputError("`--out` must be a file name that ends in .csv or .parquet.", place=str(out))
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        raise InputError("is an input, or part of the run folder. Choose another `--out`.", place=str(out))
+
+
+def _write(table: pd.DataFrame, out: Path) -> None:
+    partial = out.with_name(f".{uuid.uuid4().hex}.partial")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        WRITERS[out.suffix.lower()](pa.Table.from_pandas(table, preserve_index=False), str(partial))
+        partial.replace(out)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _remarks(scoring: Scoring) -> list[str]:
+    counts = {f"{column}: a level unseen when the model was fitted": n for column, n in scoring.unseen.items()}
+    counts |= scoring.changes | {"no score, so no PD": int(np.isnan(scoring.raw).sum())}
+    return [f"{what} ({count:,} loan{'s' * (count > 1)})" for what, count in counts.items() if count]
