@@ -21,6 +21,7 @@ from pdbench.data.levels import id_codes, read_ids, read_levels, read_segment, w
 from pdbench.data.order import canonical_order, hash_rows
 from pdbench.data.outcomes import IMMATURE, NO_OUTCOME, Outcomes, read_outcomes
 from pdbench.data.scores import check_direction, read_scores
+from pdbench.data.separation import sample_rows
 from pdbench.data.stores import FeaturesInMemory, FeaturesOnDisk
 from pdbench.data.table import Table, by_row
 from pdbench.errors import InputError, Key
@@ -106,9 +107,10 @@ def read_book(
         values = features.get(name)[order]
         features.put(feature, without_unused(values) if feature.kind == "categorical" else values)
     loans, clustering = _arranged(config, loans.take(order), None if ids is None else ids[order])
-    if not keep_immature:
+    if loans.scores and not keep_immature:  # a frozen model that has turned is a result of monitoring, not bad input
+        bads, goods = sample_rows(loans)
         for model in _scored(config):
-            check_direction(model, config.key_of(model.name), loans.scores[model.name], loans.defaulted, loans.obligor)
+            check_direction(model, config.key_of(model.name), *(loans.scores[model.name][rows] for rows in (bads, goods)))
     files = hash_files([*table.files, *(second.files if second else ())])
     hashes = [*([] if frame is None else [_content_hash(loans, features)]), *files.values()]
     sha256 = hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()

@@ -5,13 +5,13 @@ import numpy as np
 from pdbench.config.models import Scored
 from pdbench.data.levels import label_key, read_levels
 from pdbench.data.numbers import NO_VALUE, STRAY_FIX, read_amounts
+from pdbench.data.separation import Separation
 from pdbench.data.table import Column, by_row
 from pdbench.errors import InputError, Key
 from pdbench.loans import Flags, Floats
 
 # A useless or constant score is a valid model, so only a Gini this low, and this many standard errors, is refused.
 REVERSED_GINI, REVERSED_Z = -0.1, -4.0
-DIRECTION_ROWS = 100_000
 
 
 def read_scores(column: Column, model: Scored, matters: Flags) -> Floats:
@@ -36,18 +36,12 @@ def read_scores(column: Column, model: Scored, matters: Flags) -> Floats:
         return 1 / (1 + model.odds * np.exp2((values - model.points) / model.pdo))
 
 
-def check_direction(model: Scored, key: Key, scores: Floats, defaulted: Flags, obligor: np.ndarray | None) -> None:
-    """Refuse a score on which defaults clearly look safer than good loans."""
-    step = len(scores) // DIRECTION_ROWS + 1
-    bads, goods = np.sort(scores[defaulted]), np.sort(scores[~defaulted][::step])
+def check_direction(model: Scored, key: Key, bads: Floats, goods: Floats) -> None:
+    """Refuse a score on which a sample of defaults clearly looks safer than one of good loans."""
     if not len(bads) or not len(goods):
         return
-    beaten = np.searchsorted(goods, bads, "left") + np.searchsorted(goods, bads, "right")
-    gini = beaten.mean() / len(goods) - 1
-    if gini > REVERSED_GINI:
-        return
-    counts = [side.sum() if obligor is None else len(np.unique(obligor[side])) for side in (defaulted, ~defaulted)]
-    if gini / np.sqrt((1 / counts[0] + 1 / counts[1]) / 3) > REVERSED_Z:
+    apart = Separation.of(np.sort(bads), np.sort(goods))
+    if (gini := apart.gini) > min(REVERSED_GINI, REVERSED_Z * apart.noise):
         return
     fixes = {
         "rank": f"Set `higher_is: {'riskier' if model.higher_is == 'safer' else 'safer'}`.",
