@@ -1,8 +1,10 @@
 """How well scores order loans. Over several folds, each metric is the folds' mean weighted by good-bad pairs."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import ndtri
 
 from pdbench.metrics.sample import Floats, Undefined
 from pdbench.metrics.scores import Scores
@@ -17,7 +19,17 @@ def gini(scores: Scores) -> Statistic:
 
 
 def ks(scores: Scores) -> Statistic:
-    return _within_folds(_ks, scores)._replace(range="fraction")
+    statistic = _within_folds(_ks, scores)
+
+    def bias(error: float) -> float:
+        """A maximum is drawn to lucky gaps. This is Chernoff's limit for the peak of two normal distributions."""
+        below = min((1 + statistic.value) / 2, 0.999)
+        noise = error * math.sqrt(len(scores.sample.folds) / (below * (1 - below)))
+        half_apart = float(ndtri(below))
+        curvature = 2 * half_apart * math.sqrt(2 * math.pi) * math.exp(half_apart**2 / 2)
+        return noise * min(1.0, (noise / max(curvature, 1e-9)) ** (1 / 3))
+
+    return statistic._replace(range="fraction", bias=bias)
 
 
 def pr_auc(scores: Scores) -> Statistic:

@@ -36,6 +36,8 @@ class Statistic(NamedTuple):
     range: Literal["any", "positive", "fraction", "signed fraction"] = "any"
     null: float | None = None
     """The value to test against."""
+    bias: Callable[[float], float] = lambda error: 0.0
+    """How far too high the value runs on untied scores, given its standard error."""
 
 
 def mean_of(terms: Floats, sample: Sample, among: NDArray[np.bool_] | None = None) -> Statistic:
@@ -102,7 +104,10 @@ class Intervals:
             distance = abs(value - statistic.null)
             p_value = 1.0 if distance < ROUNDING else float(2 * stdtr(freedom, -distance / max(error, ROUNDING)))
         reach = _student(freedom, self.confidence) * error
-        return Estimate(value, *_around(value, reach, statistic.range), p_value)
+        lower, upper = _around(value, reach, statistic.range)
+        if bias := statistic.bias(error):  # ties remove some or all of it, so the upper end moves only half as far
+            lower, upper = max(lower - bias, 0.0), max(upper - bias / 2, value)
+        return Estimate(value, lower, upper, p_value)
 
     def wilson(self, rate: ArrayLike, size: ArrayLike) -> tuple[Floats, Floats]:
         """Return Wilson's interval for a rate seen among an effective number of independent loans."""

@@ -67,14 +67,14 @@ class Use:
         return (f"{gain:{sign}z.3f}" if self.ranking else f"{gain:{sign}z.2%}").replace("-", "−")
 
     def describe(self, gain: Gain, baseline: str) -> str:
-        """Return a phrase such as 'has a Gini 0.031 higher than old's (gain +0.020 to +0.042, 95% interval)'."""
+        """Return a phrase such as 'has a Gini 0.031 higher than old (gain +0.020 to +0.042, 95% interval)'."""
         what = "Gini" if self.ranking else "log loss"
         if max(abs(gain.lower), abs(gain.upper)) < ROUNDING:
             return f"has the same {what} as {baseline}"
         side = "higher" if (gain.value > 0) == self.ranking else "lower"
         interval = f"{self.amount(gain.lower, '+')} to {self.amount(gain.upper, '+')}"
         level = f"{100 * (1 - self.alpha):.4g}%"
-        return f"has a {what} {self.amount(abs(gain.value))} {side} than {baseline} ({level} interval of the gain: {interval})"
+        return f"has a {what} {self.amount(abs(gain.value))} {side} than {baseline} (gain {interval}, {level} interval)"
 
 
 @dataclass
