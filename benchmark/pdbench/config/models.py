@@ -51,6 +51,23 @@ class Scored(Model):
         return self
 
 
+class Range(Section):
+    """Values to search. They are whole numbers if both ends are written as such."""
+
+    low: int | float
+    """The smallest value."""
+    high: int | float
+    """The largest value."""
+    log: bool = False
+    """Search on a logarithmic scale."""
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.low >= self.high or (self.log and self.low <= 0):
+            raise InputError("`low` must be below `high`, and above 0 with `log: true`.")
+        return self
+
+
 class Tune(Section):
     """A seeded Optuna search on time-ordered folds inside the training window."""
 
@@ -58,6 +75,8 @@ class Tune(Section):
     """The trial budget."""
     folds: int = Field(3, ge=1, le=10)
     """Validation folds inside the training window."""
+    space: dict[Name, Range | Annotated[list[Any], Field(min_length=1)]] = {}
+    """Per setting, a list of choices or `{low, high, log}`. Default: the usual settings that `params` leaves open."""
 
 
 class Trained(Model):

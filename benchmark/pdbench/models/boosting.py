@@ -1,0 +1,163 @@
+"""Gradient-boosted trees."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+import xgboost
+from scipy.special import expit
+
+from pdbench.config.models import Range
+from pdbench.config.params import BoostingParams
+from pdbench.errors import InputError
+from pdbench.loans import Feature, Floats
+from pdbench.models.encoding import Encoding, matrix
+from pdbench.models.estimator import Columns, Estimator, Threads, check_monotone
+from pdbench.models.grid import Grid
+from pdbench.models.rounds import Stopping, Window, best_rounds
+from pdbench.models.sample import Holdout, Sample
+from pdbench.models.shap import affordable_loans, shap_tables
+
+DEPTHS = (2, 4, 6)
+
+
+def default_settings(sample: Sample) -> dict[str, Any]:
+    """Return the settings for this training window, before any that a holdout chooses."""
+    events = sample.events
+    return {
+        "max_depth": 2 if events < 5_000 else 4,
+        "learning_rate": 0.05 if events < 5_000 else 0.1,
+        "min_child_weight": round(float(np.clip(events / 100, 1, 20)), 1),
+        "reg_lambda": 20.0,
+        "colsample_bytree": 0.5,
+        "early_stopping_rounds": 40,
+    }
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class BoostedTrees(Estimator):
+    """XGBoost on our own encoding, with the depth and the number of trees found inside the training data.
+
+    The arguments are those of an `xgboost` model in the config; one left as None is chosen from the data.
+    `n_jobs` is the number of threads that `fit` uses, by default all. It does not change the result.
+    """
+
+    n_estimators: int | None = None
+    early_stopping_rounds: int | None = None
+    max_depth: int | None = None
+    learning_rate: float | None = None
+    min_child_weight: float | None = None
+    reg_lambda: float | None = None
+    reg_alpha: float | None = None
+    gamma: float | None = None
+    max_delta_step: float | None = None
+    subsample: float | None = None
+    good_groups: int | None = None
+    colsample_bytree: float | None = None
+    colsample_bylevel: float | None = None
+    colsample_bynode: float | None = None
+    max_leaves: int | None = None
+    grow_policy: str | None = None
+    max_bin: int | None = None
+    scale_pos_weight: float | None = None
+    monotone: Mapping[str, str] | None = None
+    n_jobs: int | None = None
+
+    _ranges: ClassVar = {
+        "max_depth": Range(low=1, high=8),
+        "learning_rate": Range(low=0.03, high=0.2, log=True),
+        "min_child_weight": Range(low=0.3, high=100.0, log=True),
+        "reg_lambda": Range(low=0.3, high=300.0, log=True),
+        "colsample_bytree": Range(low=0.2, high=1.0),
+    }
+    _saved: ClassVar = Estimator._saved | {"encodings_": list[Encoding]}
+
+    def check(self, features: list[Feature]) -> None:
+        super().check(features)
+        check_monotone(self.monotone or {}, features)
+        self._given(BoostingParams)
+        if self.scale_pos_weight and self.class_weight:
+            raise InputError("does the same as `class_weight`. Remove one.", ("params", "scale_pos_weight"))
+
+    def validator(self, columns: Columns, sample: Sample, holdout: Holdout) -> Callable[[Self, Threads], float]:
+        stopping = self._stopping(columns, sample, holdout)
+        return lambda model, threads: best_rounds([stopping], model._settings(sample), threads)[1]
+
+    def explain(self, X: Any = None) -> dict[str, pd.DataFrame]:
+        """Return TreeSHAP's `importance` and `dependence`, in log-odds, on evenly spaced loans of `X`."""
+        tables = super().explain(X)
+        if X is None:
+            return tables
+        step = -(-len(X) // affordable_loans(self.settings_)) or 1
+        columns = [self._cells(grid, column.iloc[::step]) for grid, column in self._select(X)]
+        return shap_tables(self.booster_, self.grids_, self.encodings_, columns) | tables
+
+    def save(self, folder: Path | str) -> None:
+        super().save(folder)
+        Path(folder, "trees.ubj").write_bytes(self.booster_.save_raw("ubj"))
+
+    def _load_files(self, folder: Path) -> None:
+        trees = bytearray((folder / "trees.ubj").read_bytes())
+        if not trees:  # XGBoost would abort the process
+            raise ValueError("trees.ubj is empty")
+        self.booster_ = xgboost.Booster({"nthread": 1}, model_file=trees)
+
+    def _grid(self, feature: Feature, column: pd.Series) -> Grid:
+        return Grid.fit(feature, column, self._max_bin)
+
+    def _learn(self, columns: Columns, sample: Sample, threads: Threads) -> dict[str, Any]:
+        settings = self._settings(sample)
+        if self.n_estimators is None:
+            settings |= self._search(columns, sample, settings, threads)
+        else:
+            del settings["early_stopping_rounds"]
+        window = self._window(columns, sample)
+        self.encodings_, self.booster_ = window.encodings, window.train(settings, threads)
+        return settings | {"good_groups": len(window.matrices)}
+
+    def _search(self, columns: Columns, sample: Sample, settings: dict[str, Any], threads: Threads) -> dict[str, Any]:
+        """Find the number of trees, and try deeper ones for as long as they do better."""
+        holdouts = sample.holdouts(3 if sample.events < 3_000 else 1, self.random_state)
+        if not holdouts:
+            return {"n_estimators": 50, "stopped_on": "nothing: too few defaults for a holdout"}
+        stoppings = [self._stopping(columns, sample, holdout) for holdout in holdouts]
+        best, lowest = {}, np.inf
+        for depth in [self.max_depth] if self.max_depth else DEPTHS:
+            rounds, loss = best_rounds(stoppings, settings | {"max_depth": depth}, threads)
+            if loss >= lowest:
+                break
+            best, lowest = {"max_depth": depth, "n_estimators": rounds}, loss
+        return best | {"stopped_on": f"{len(holdouts)} holdouts inside the training window"}
+
+    def _pds(self, columns: Columns) -> Floats:
+        log_odds = self.booster_.inplace_predict(matrix(self.encodings_, columns), predict_type="margin")
+        return expit(log_odds.astype(float))
+
+    def _settings(self, sample: Sample) -> dict[str, Any]:
+        return default_settings(sample) | {"max_bin": self._max_bin} | self._given(BoostingParams)
+
+    def _window(self, columns: Columns, sample: Sample) -> Window:
+        signs = {"increasing": 1, "decreasing": -1, None: 0}
+        monotone = [signs[(self.monotone or {}).get(grid.name)] for grid in self.grids_]
+        groups = self.good_groups or (1 if self.subsample else None)
+        bad_weight = self._bad_weight(sample)
+        return Window(self.grids_, columns, sample, bad_weight, monotone, self._max_bin, groups, self.random_state)
+
+    def _stopping(self, columns: Columns, sample: Sample, holdout: Holdout) -> Stopping:
+        fit, judge = holdout
+        window = self._window([column[fit] for column in columns], sample.take(fit))
+        return Stopping(window, matrix(window.encodings, columns, judge), sample.take(judge))
+
+    def _bad_weight(self, sample: Sample) -> float:
+        return self.scale_pos_weight or super()._bad_weight(sample)
+
+    def _threads(self) -> int:
+        return self.n_jobs if self.n_jobs and self.n_jobs > 0 else os.cpu_count() or 1
+
+    @property
+    def _max_bin(self) -> int:
+        return self.max_bin or 64

@@ -1,0 +1,253 @@
+"""What the trained models share: the scikit-learn contract, columns by name, and saving without pickle."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import TypeAdapter
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils.validation import check_is_fitted
+
+from pdbench.config.models import Range
+from pdbench.config.section import Section
+from pdbench.errors import InputError
+from pdbench.loans import Feature, Floats, Rows
+from pdbench.models.grid import Grid, check_known, describe
+from pdbench.models.sample import Holdout, Sample
+
+FORMAT_VERSION = 1
+BATCH = 32_768
+Columns = list[Any]
+"""One array a feature, as `Estimator.quantise` makes them."""
+Threads = Callable[[], int]
+"""Asked between steps of a fit how many threads it may use. It may raise, to stop the fit."""
+Records = list[dict[str, Any]]
+
+
+class CannotSave(Exception):
+    """The fitted model cannot be written in a form that is safe to open. The message says why."""
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Estimator(ClassifierMixin, BaseEstimator):
+    """A PD model. A subclass supplies `_grid`, `learn` and `_pds`, and lists what to save in `_saved`."""
+
+    categorical: Sequence[str] | None = None
+    special_values: Mapping[str, Sequence[float]] | None = None
+    class_weight: Literal["balanced"] | float | None = None
+    random_state: int = 0
+
+    _ranges: ClassVar[dict[str, Range]] = {}
+    _saved: ClassVar[dict[str, Any]] = {
+        "grids_": list[Grid],
+        "bad_weight_": float,
+        "settings_": dict[str, Any],
+        "tables_": dict[str, Records],
+    }
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, obligor: Any = None, date: Any = None) -> Self:
+        """Fit to a DataFrame or array, where `y` is 1 for a default. The order of the rows does not matter.
+
+        `sample_weight` holds sampling weights: only their ratios count. Rows of one `obligor` are not taken as
+        independent. With a `date`, settings are chosen on later loans than were fitted on.
+        """
+        frame = _as_frame(X)
+        sample = Sample.of(len(frame), y, sample_weight, obligor, date)
+        features = describe(frame, self.categorical or (), self.special_values or {})
+        self.check(features)
+        given = (sample.defaulted, sample.sampling_weights, sample.obligor, sample.date)
+        content = pd.util.hash_pandas_object(frame, index=False).to_numpy()
+        order = np.lexsort([*(key for key in given if key is not None), content])
+        return self.learn(self.quantise(frame, features, order), sample.take(order), self._threads)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return two float64 columns, the second of which is the PD. A DataFrame's columns are found by name."""
+        columns = self._read(X)
+        pds = np.empty(len(columns[0]))
+        for rows in batches(len(pds)):
+            pds[rows] = self._pds(take(columns, rows))
+        return np.c_[1 - pds, pds]
+
+    def predict(self, X: Any) -> Any:
+        return self.predict_proba(X).argmax(axis=1)
+
+    def unseen(self, X: Any) -> dict[str, int]:
+        """Count, for each feature that has any, the rows with a level or SAS missing code that training lacked."""
+        counts = {
+            grid.name: int((grid.cells(column) == grid.unseen).sum())
+            for grid, column in self._select(X)
+            if grid.levels is not None or column.min() < -1e30
+        }
+        return {name: count for name, count in counts.items() if count}
+
+    def explain(self, X: Any = None) -> dict[str, pd.DataFrame]:
+        """Return tables that describe the model and hold no single loan. Some need loans, `X`, to average over."""
+        check_is_fitted(self)
+        return {name: pd.DataFrame(records) for name, records in self.tables_.items()}
+
+    def save(self, folder: Path | str) -> None:
+        check_is_fitted(self)
+        state = {name: TypeAdapter(kind).dump_python(getattr(self, name)) for name, kind in self._saved.items()}
+        record = {"format_version": FORMAT_VERSION, "params": self._public_params(), "state": state}
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        text = json.dumps(record, default=lambda value: np.asarray(value).tolist())
+        Path(folder, "estimator.json").write_text(text, encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path | str) -> Self:
+        """Return what `save` wrote. No code in the folder is run."""
+        path = Path(folder, "estimator.json")
+        try:
+            record = json.loads(path.read_text(encoding="utf-8"))
+            if record["format_version"] != FORMAT_VERSION:
+                raise ValueError(f"its format is version {record['format_version']}, not {FORMAT_VERSION}")
+            model = cls(**record["params"])
+            for name, kind in cls._saved.items():
+                setattr(model, name, TypeAdapter(kind).validate_python(record["state"][name]))
+            model._load_files(Path(folder))
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            reason = str(error).partition("\n")[0]
+            raise InputError(f"cannot be loaded as a {cls.__name__}: {reason}", place=str(folder)) from error
+        return model
+
+    @property
+    def classes_(self) -> Any:
+        check_is_fitted(self)
+        return np.array([0, 1])
+
+    @property
+    def feature_names_in_(self) -> Any:
+        return np.array([grid.name for grid in self.grids_], object)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.grids_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "settings_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    # The steps of `fit`. A study calls them itself, since its rows are already checked and in order.
+
+    def check(self, features: list[Feature]) -> None:
+        """Raise `InputError` for settings that cannot work with these features."""
+        weight = self.class_weight
+        if weight not in (None, "balanced") and not (isinstance(weight, int | float) and 0 < weight < np.inf):
+            raise InputError(f"expected 'balanced' or a positive number, found {weight!r}.", ("class_weight",))
+
+    def quantise(self, frame: pd.DataFrame, features: list[Feature], order: Rows = slice(None)) -> Columns:
+        """Lay a grid over each feature and return its cells. Outcomes play no part, so holdouts may share them."""
+        self.grids_: list[Grid] = []
+        columns = []
+        for feature in features:
+            column = frame[feature.name].iloc[order]
+            self.grids_.append(self._grid(feature, column))
+            columns.append(self._cells(self.grids_[-1], column))
+        return columns
+
+    def learn(self, columns: Columns, sample: Sample, threads: Threads) -> Self:
+        """Fit to what `quantise` returned, and set `bad_weight_`, `tables_` and `settings_`."""
+        self.bad_weight_ = self._bad_weight(sample)
+        self.tables_: dict[str, Records] = {}
+        self.settings_: dict[str, Any] = self._learn(columns, sample, threads)
+        return self
+
+    def with_settings(self, settings: dict[str, Any]) -> Self:
+        """Return an unfitted copy with these settings changed."""
+        return clone(self).set_params(**settings)
+
+    def open_settings(self) -> dict[str, Range]:
+        """Return the range that tuning searches by default for each setting that was left open."""
+        return {name: values for name, values in self._ranges.items() if getattr(self, name) is None}
+
+    def validator(self, columns: Columns, sample: Sample, holdout: Holdout) -> Callable[[Self, Threads], float]:
+        """Return a function that gives the holdout log loss of a model like this one with other settings."""
+        fit, judge = holdout
+
+        def log_loss(model: Self, threads: Threads) -> float:
+            model.grids_ = self.grids_
+            pds = model.learn(take(columns, fit), sample.take(fit), threads)._pds(take(columns, judge))
+            return sample.take(judge).log_loss(pds, model.bad_weight_)
+
+        return log_loss
+
+    def _grid(self, feature: Feature, column: pd.Series) -> Grid:
+        raise NotImplementedError
+
+    def _learn(self, columns: Columns, sample: Sample, threads: Threads) -> dict[str, Any]:
+        """Fit, and return the resolved settings."""
+        raise NotImplementedError
+
+    def _pds(self, columns: Columns) -> Floats:
+        raise NotImplementedError
+
+    def _cells(self, grid: Grid, column: pd.Series) -> Any:
+        return grid.cells(column)
+
+    def _bad_weight(self, sample: Sample) -> float:
+        goods, bads = sample.totals
+        return float(goods / bads if self.class_weight == "balanced" else self.class_weight or 1)
+
+    def _given(self, params: type[Section]) -> dict[str, Any]:
+        """Return the settings that were not left open, checked by the config's own schema."""
+        return params(**{name: getattr(self, name) for name in params.model_fields}).model_dump(exclude_none=True)
+
+    def _threads(self) -> int:
+        return 1
+
+    def _public_params(self) -> dict[str, Any]:
+        return self.get_params(deep=False)
+
+    def _load_files(self, folder: Path) -> None:
+        """Read whatever `save` wrote beside the JSON."""
+
+    def _read(self, X: Any) -> Columns:
+        return [self._cells(grid, column) for grid, column in self._select(X)]
+
+    def _select(self, X: Any) -> list[tuple[Grid, pd.Series]]:
+        check_is_fitted(self)
+        frame, names = _as_frame(X), self.feature_names_in_.tolist()
+        if not isinstance(X, pd.DataFrame):
+            if frame.shape[1] != len(names):
+                raise InputError(f"X has {frame.shape[1]} features, but the model is expecting {len(names)}.")
+            frame.columns = names
+        if absent := [f"'{name}'" for name in names if name not in frame]:
+            raise InputError(f"the model needs columns that the data lacks: {', '.join(absent)}. Add them.")
+        return [(grid, frame[grid.name]) for grid in self.grids_]
+
+
+def check_monotone(monotone: Mapping[str, str], features: list[Feature]) -> None:
+    kinds = {feature.name: feature.kind for feature in features}
+    check_known(monotone, kinds, "monotone")
+    for name, direction in monotone.items():
+        if kinds[name] == "categorical":
+            raise InputError(f"'{name}' is categorical, and its levels have no order. Remove it.", ("monotone", name))
+        if direction not in ("increasing", "decreasing"):
+            raise InputError(f"expected 'increasing' or 'decreasing', found {direction!r}.", ("monotone", name))
+
+
+def take(columns: Columns, rows: Rows) -> Columns:
+    return [column[rows] for column in columns]
+
+
+def batches(rows: int) -> Iterator[slice]:
+    return (slice(start, start + BATCH) for start in range(0, rows, BATCH))
+
+
+def _as_frame(X: Any) -> pd.DataFrame:
+    """An array's columns are called x0, x1 and so on."""
+    if np.ndim(X) != 2 or not np.shape(X)[1]:
+        raise InputError(f"expected a table with a row a loan and a column a feature, found shape {np.shape(X)}.")
+    frame = X.rename(columns=str) if isinstance(X, pd.DataFrame) else pd.DataFrame(X, copy=False).add_prefix("x")
+    if frame.columns.has_duplicates:
+        raise InputError(f"two columns are called '{frame.columns[frame.columns.duplicated()][0]}'. Rename one.")
+    return frame

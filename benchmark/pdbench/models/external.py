@@ -1,0 +1,230 @@
+"""Any classifier with scikit-learn's interface, such as LightGBM's, behind the same contract as our own models."""
+
+import importlib
+import inspect
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import has_fit_parameter
+from threadpoolctl import threadpool_limits
+
+from pdbench.config.models import Range
+from pdbench.config.section import suggest
+from pdbench.errors import InputError
+from pdbench.loans import Feature, Floats
+from pdbench.models.estimator import CannotSave, Columns, Estimator, Threads, batches, take
+from pdbench.models.grid import Grid, amounts, is_amount
+from pdbench.models.sample import Sample
+from pdbench.redaction import redact, without_secrets
+
+MOST_INDICATORS = 100
+FARTHEST = 1e6  # standard deviations
+# One thread, since these libraries' sums depend on the thread count; and no chatter or stray files.
+QUIET: dict[str, dict[str, Any]] = {
+    "lightgbm": {"n_jobs": 1, "verbose": -1},
+    "xgboost": {"n_jobs": 1},
+    "interpret": {"n_jobs": 1},
+    "catboost": {"thread_count": 1, "verbose": False, "allow_writing_files": False},
+}
+# Beyond what skops trusts itself. Each holds data only: building one imports, evaluates and unpickles nothing.
+TRUSTED = (
+    "collections.OrderedDict",
+    "lightgbm.basic.Booster",
+    "lightgbm.sklearn.LGBMClassifier",
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+    "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
+    "sklearn.tree._tree.Tree",
+    "xgboost.core.Booster",
+    "xgboost.sklearn.XGBClassifier",
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A feature's columns: a standardised amount if it is numeric, and an indicator for each of these cells."""
+
+    indicators: tuple[int, ...]
+    centre: float = 0.0
+    spread: float = 1.0
+
+
+@dataclass(repr=False, eq=False)
+class SklearnModel(Estimator):
+    """The classifier at a dotted path, built with `params`. Fitting imports it.
+
+    It is given a matrix with no NaN: amounts standardised, and indicators for levels, missing and special values.
+    """
+
+    class_path: str = "sklearn.linear_model.LogisticRegression"
+    params: Mapping[str, Any] | None = None
+
+    _ranges: ClassVar = {
+        "C": Range(low=0.001, high=100.0, log=True),
+        "learning_rate": Range(low=0.01, high=0.3, log=True),
+        "max_depth": Range(low=2, high=12),
+        "min_samples_leaf": Range(low=2, high=300, log=True),
+        "min_child_samples": Range(low=5, high=500, log=True),
+        "reg_lambda": Range(low=0.1, high=100.0, log=True),
+        "l2_regularization": Range(low=0.1, high=100.0, log=True),
+        "colsample_bytree": Range(low=0.2, high=1.0),
+    }
+    _saved: ClassVar = Estimator._saved | {"layouts_": list[Layout]}
+
+    def check(self, features: list[Feature]) -> None:
+        super().check(features)
+        classifier = self.build()
+        if self.class_weight and self._own_class_weight():
+            raise InputError("the class has its own class weight in `params`. Remove one.", ("class_weight",))
+        if self.class_weight and not has_fit_parameter(classifier, "sample_weight"):
+            raise InputError(f"{self.class_path} takes no weights. Remove this key.", ("class_weight",))
+
+    def with_settings(self, settings: dict[str, Any]) -> Self:
+        return super().with_settings({"params": {**(self.params or {}), **settings}})
+
+    def open_settings(self) -> dict[str, Range]:
+        classifier = self.build()
+        defaults = {name: each.default for name, each in inspect.signature(type(classifier)).parameters.items()}
+        left_open = (defaults | classifier.get_params()).items()
+        numeric = {name for name, value in left_open if not isinstance(value, str)} - set(self.params or {})
+        return {name: values for name, values in self._ranges.items() if name in numeric}
+
+    def build(self) -> Any:
+        """Return the unfitted classifier, seeded, having checked its arguments as far as its class allows."""
+        kind, given = _import_classifier(self.class_path), dict(self.params or {})
+        accepted = inspect.signature(kind).parameters
+        takes_any = any(each.kind is each.VAR_KEYWORD for each in accepted.values())
+        for name in given:
+            if name not in accepted and not takes_any:
+                raise InputError(f"{kind.__name__} has no such argument. {suggest(name, accepted)}", ("params", name))
+        seeded = {"random_state": self.random_state} if takes_any or "random_state" in accepted else {}
+        if isinstance(weights := given.get("class_weight"), dict):  # a config's keys are text
+            given["class_weight"] = {int(label) if label in ("0", "1") else label: w for label, w in weights.items()}
+        try:
+            classifier = kind(**QUIET.get(kind.__module__.partition(".")[0], {}) | seeded | given)
+            if hasattr(classifier, "_parameter_constraints"):
+                classifier._validate_params()
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{kind.__name__} refuses these: {redact(str(error))}", ("params",)) from None
+        if not hasattr(classifier, "predict_proba"):
+            raise InputError(f"{kind.__name__} gives no probabilities with these arguments. Change them.", ("params",))
+        return classifier
+
+    def save(self, folder: Path | str) -> None:
+        from skops import io
+
+        if self._public_params()["params"] != dict(self.params or {}):
+            raise CannotSave("its arguments hold a password or token, which would be saved with it")
+        try:
+            content = io.dumps(self.classifier_, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
+            untrusted = sorted(set(io.get_untrusted_types(data=content)) - set(TRUSTED))
+        except Exception as error:  # skops raises whatever the object's own methods raise
+            raise CannotSave(f"skops cannot write {self.class_path}: {error}") from error
+        if untrusted:
+            raise CannotSave(f"it holds types that are not known to be safe to load: {', '.join(untrusted)}")
+        super().save(folder)
+        Path(folder, "classifier.skops").write_bytes(content)
+
+    def _load_files(self, folder: Path) -> None:
+        from skops import io
+
+        try:
+            self.classifier_ = io.load(folder / "classifier.skops", trusted=list(TRUSTED))
+        except (ImportError, zipfile.BadZipFile) as error:
+            raise ValueError(error) from error
+
+    def _grid(self, feature: Feature, column: pd.Series) -> Grid:
+        return Grid.fit(feature, column, 1)
+
+    def _cells(self, grid: Grid, column: pd.Series) -> Any:
+        return amounts(column, grid.name) if grid.levels is None else grid.cells(column)
+
+    def _learn(self, columns: Columns, sample: Sample, threads: Threads) -> dict[str, Any]:
+        threads()
+        self.classifier_ = self.build()
+        self.layouts_ = [_lay_out(grid, column) for grid, column in zip(self.grids_, columns, strict=True)]
+        matrix = np.empty((len(sample), self._matrix(take(columns, slice(0))).shape[1]), np.float32)
+        for rows in batches(len(sample)):
+            matrix[rows] = self._matrix(take(columns, rows))
+        weights = {}
+        if has_fit_parameter(self.classifier_, "sample_weight"):
+            if sample.weights is not None or self.class_weight:
+                weights["sample_weight"] = sample.fitting_weights(super()._bad_weight(sample))
+        elif sample.sampling_weights is not None and np.ptp(sample.sampling_weights):
+            raise InputError(f"{self.class_path} takes no sampling weights. Choose a class that does.", ("class",))
+        try:
+            with threadpool_limits(1, "openmp"):
+                self.classifier_.fit(matrix, sample.defaulted.astype(int), **weights)
+        except MemoryError:
+            raise
+        except Exception as error:  # each library has its own
+            raise InputError(f"{self.class_path} could not be fitted: {redact(str(error))}", ("params",)) from error
+        return {"class": self.class_path} | self._public_params()["params"]
+
+    def _pds(self, columns: Columns) -> Floats:
+        return np.asarray(self.classifier_.predict_proba(self._matrix(columns))[:, 1], float)
+
+    def _matrix(self, columns: Columns) -> Floats:
+        blocks = []
+        for grid, layout, column in zip(self.grids_, self.layouts_, columns, strict=True):
+            cells = column
+            if grid.levels is None:
+                cells = grid.cells(pd.Series(column))
+                standard = np.clip((column - layout.centre) / layout.spread, -FARTHEST, FARTHEST)
+                # Rounded as in the training matrix, so that a loan falls on the same side of a split.
+                blocks.append(np.where(cells == 0, standard, 0).astype(np.float32)[:, None])
+            blocks.append(cells[:, None] == np.array(layout.indicators))
+        return np.hstack(blocks, dtype=float)
+
+    def _own_class_weight(self) -> Any:
+        params = self.params or {}
+        balanced = "balanced" if params.get("is_unbalance") or params.get("auto_class_weights") == "Balanced" else None
+        return params.get("class_weight") or params.get("scale_pos_weight") or balanced
+
+    def _bad_weight(self, sample: Sample) -> float:
+        own = self._own_class_weight()
+        if isinstance(own, dict):
+            by_label = {str(label): weight for label, weight in own.items()}
+            return float(by_label.get("1", 1) / by_label.get("0", 1))
+        if isinstance(own, str):
+            return float(sample.totals[0] / sample.totals[1])
+        return float(own or super()._bad_weight(sample))
+
+    def _public_params(self) -> dict[str, Any]:
+        return super()._public_params() | {"params": without_secrets(dict(self.params or {}))}
+
+
+def _lay_out(grid: Grid, column: Any) -> Layout:
+    cells = column if grid.levels is not None else grid.cells(pd.Series(column))
+    counts = np.bincount(cells, minlength=grid.unseen + 1)
+    if grid.levels is not None:
+        commonest = np.argsort(-counts, kind="stable")[:MOST_INDICATORS]
+        return Layout(tuple(sorted(commonest[counts[commonest] > 0].tolist())))
+    values = column[is_amount(column, grid.special)]
+    centre, spread = (float(np.median(values)), float(values.std()) or 1.0) if len(values) else (0.0, 1.0)
+    return Layout(tuple((np.flatnonzero(counts[1:]) + 1).tolist()), centre, spread)
+
+
+def _import_classifier(path: str) -> type:
+    """Return the class, refusing anything else before it is called."""
+    module, _, name = path.rpartition(".")
+    if "__" in path:
+        raise InputError(f"'{path}' is not a public class. Name one such as lightgbm.LGBMClassifier.", ("class",))
+    try:
+        kind = getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError, ValueError) as error:
+        problem = f"'{path}' cannot be imported: {error}. Check the spelling, or install its package."
+        raise InputError(problem, ("class",)) from None
+    fits = isinstance(kind, type) and all(hasattr(kind, each) for each in ("fit", "predict_proba", "get_params"))
+    if not fits or (issubclass(kind, BaseEstimator) and not issubclass(kind, ClassifierMixin)):
+        problem = f"'{path}' is not a classifier with `fit` and `predict_proba`. Name one that gives probabilities."
+        raise InputError(problem, ("class",))
+    return kind

@@ -1,0 +1,160 @@
+"""Turn a feature into small whole numbers, once, without looking at outcomes. Every model starts from these cells."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pdbench.config.section import suggest
+from pdbench.errors import InputError
+from pdbench.loans import MISSING_LEVEL, SAS_MISSING, Feature, Floats, Ints
+
+QUANTILE_SAMPLE = 100_000
+CACHED_ROWS = 16_384
+SAS_NAMES = {code: name for name, code in SAS_MISSING.items()}
+NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The cells of a feature: its intervals or levels, then missing, then each special value, then unseen."""
+
+    name: str
+    edges: tuple[float, ...] = ()
+    """An interval holds its lower edge and not its upper one."""
+    levels: tuple[str, ...] | None = None
+    special: tuple[float, ...] = ()
+
+    @classmethod
+    def fit(cls, feature: Feature, column: pd.Series, intervals: int) -> Self:
+        """Return the levels that occur, or about that many intervals of equal count."""
+        special = tuple(dict.fromkeys(feature.special))
+        if feature.kind == "numeric":
+            values = amounts(column, feature.name)
+            ordinary = values[is_amount(values, special)]
+            return cls(feature.name, _quantile_edges(ordinary, intervals), special=special)
+        codes, labels = _factorise(column)
+        occurs = np.bincount(codes + np.intp(1), minlength=len(labels) + 1)[1:] > 0
+        levels = {label for label, seen in zip(labels, occurs, strict=True) if seen} - set(map(as_text, special))
+        return cls(feature.name, levels=tuple(sorted(levels)), special=special)
+
+    @property
+    def missing(self) -> int:
+        """Return the cell of missing values, which is also the number of intervals or levels."""
+        return len(self.edges) + 1 if self.levels is None else len(self.levels)
+
+    @property
+    def unseen(self) -> int:
+        """Return the last cell: levels and SAS missing codes that training did not have."""
+        return self.missing + len(self.special) + 1
+
+    def cells(self, column: pd.Series) -> Ints:
+        small = np.min_scalar_type(self.unseen)
+        special = dict(zip(self.special, range(self.missing + 1, self.unseen), strict=True))
+        if self.levels is not None:
+            codes, labels = _factorise(column)
+            known = {level: cell for cell, level in enumerate(self.levels)}
+            known |= {as_text(value): cell for value, cell in special.items()}
+            return np.array([*(known.get(label, self.unseen) for label in labels), self.missing], small).take(codes)
+        values, edges = amounts(column, self.name), np.array(self.edges)[:, None]
+        cells = np.empty(len(values), small)
+        # Counting the edges below is five times faster than a binary search, whose branches cannot be predicted.
+        for start in range(0, len(values), CACHED_ROWS):
+            rows = slice(start, start + CACHED_ROWS)
+            (values[rows] >= edges).view(np.uint8).sum(axis=0, dtype=small, out=cells[rows])
+        cells[np.isnan(values)] = self.missing
+        cells[_is_sas_code(values)] = self.unseen
+        for value, cell in special.items():
+            cells[values == value] = cell
+        return cells
+
+    def label(self, cells: Collection[int]) -> str:
+        """Describe neighbouring intervals, a group of levels, or one cell of another kind."""
+        first, last = min(cells), max(cells)
+        if first >= self.missing:
+            return [MISSING_LEVEL, *map(as_text, self.special), "(unseen)"][first - self.missing]
+        if self.levels is not None:
+            return ", ".join(self.levels[cell] for cell in cells)
+        bounds = (-math.inf, *self.edges, math.inf)
+        return f"{'[' if first else '('}{as_text(bounds[first])}, {as_text(bounds[last + 1])})"
+
+    def kind(self, cell: int) -> str:
+        if cell < self.missing:
+            return "interval" if self.levels is None else "category"
+        return {self.missing: "missing", self.unseen: "unseen"}.get(cell, "special")
+
+
+def describe(
+    frame: pd.DataFrame, categorical: Collection[str], special: Mapping[str, Iterable[float]]
+) -> list[Feature]:
+    """Return the features of a frame that did not come from a study: numbers are numeric, the rest categories."""
+    check_known(categorical, frame.columns, "categorical")
+    check_known(special, frame.columns, "special_values")
+    features = []
+    for name, column in frame.items():
+        if column.dtype.kind in "mM":
+            raise InputError(f"'{name}' holds dates, which no later loan repeats. Turn it into an age, or drop it.")
+        numeric = name not in categorical and pd.api.types.infer_dtype(column) in NUMBERS
+        features.append(
+            Feature(name, "numeric" if numeric else "categorical", tuple(map(float, special.get(name, ()))))
+        )
+    return features
+
+
+def check_known(names: Iterable[str], known: Collection[str], *key: str | int) -> None:
+    for name in names:
+        if name not in known:
+            raise InputError(f"'{name}' is not among the features. {suggest(str(name), known)}", (*key, name))
+
+
+def amounts(column: pd.Series, name: str) -> Floats:
+    if column.dtype == np.float64:
+        return column.to_numpy()
+    try:
+        return column.to_numpy(np.float64, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"'{name}' must hold numbers, as it did in training: {error}.") from None
+
+
+def is_amount(values: Floats, special: Collection[float]) -> Any:
+    ordinary = np.isfinite(values) & ~_is_sas_code(values)
+    for value in special:
+        ordinary &= values != value
+    return ordinary
+
+
+def as_text(value: Any) -> str:
+    """Name a level or a bound, so that the code 3 is the same level as an integer, a float or text."""
+    if isinstance(value, float | np.floating):
+        return SAS_NAMES.get(float(value)) or str(value).removesuffix(".0")
+    return str(value)
+
+
+def _is_sas_code(values: Floats) -> Any:
+    return (values <= max(SAS_NAMES)) & (values >= min(SAS_NAMES))
+
+
+def _factorise(column: pd.Series) -> tuple[Ints, list[str]]:
+    """Return each row's position among the labels, -1 for missing."""
+    is_coded = isinstance(column.dtype, pd.CategoricalDtype)
+    codes, labels = (column.array.codes, column.array.categories) if is_coded else pd.factorize(column)
+    return codes, [as_text(label) for label in labels.tolist()]
+
+
+def _quantile_edges(values: Floats, intervals: int) -> tuple[float, ...]:
+    ordered = np.sort(values[:: len(values) // QUANTILE_SAMPLE + 1])
+    steps = np.flatnonzero(ordered[1:] > ordered[:-1]) + 1
+    if len(steps) >= intervals:
+        # A quantile that falls among tied values takes the nearer end of the tie, so a heavy value stands alone.
+        nearest = np.interp(np.arange(1, intervals) * len(ordered) / intervals, steps, np.arange(len(steps)))
+        steps = steps[np.unique(nearest.round().astype(int))]
+    return tuple(map(_between, ordered[steps - 1].tolist(), ordered[steps].tolist()))
+
+
+def _between(below: float, above: float) -> float:
+    """Return a number with few digits that is more than `below` and at most `above`."""
+    edge = round(below / 2 + above / 2, 1 - math.floor(math.log10(min(above - below, 1e300))))
+    return edge if below < edge <= above else above

@@ -1,0 +1,147 @@
+"""Choose a scorecard's features and fit their coefficients, without ever holding the WOE of every loan at once."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from pdbench.loans import Floats, Ints, Rows
+from pdbench.metrics.logistic import fit_logistic
+from pdbench.models.binning import Bins
+from pdbench.models.estimator import Columns
+from pdbench.models.sample import Sample
+
+SKETCH_LOANS = 15_000  # of each class
+CACHED_VALUES = 250_000
+
+
+class Fit(NamedTuple):
+    """The intercept comes first in `coefficients` and `standard_errors`."""
+
+    kept: list[int]
+    reasons: dict[int, str]
+    coefficients: Floats
+    standard_errors: Floats
+    vif: Floats
+
+
+class Regression:
+    """Ridge logistic regression of default on WOE. The intercept is not penalised."""
+
+    def __init__(self, bins: list[Bins], columns: Columns, sample: Sample, bad_weight: float, ridge: float) -> None:
+        self.bins, self.columns, self.sample, self.ridge = bins, columns, sample, ridge
+        self.woe = [each.woe_of_cell for each in bins]
+        self.weights = sample.fitting_weights(bad_weight)
+        # Keeps the penalty's strength against the data the same whatever the class weight.
+        self.weights *= (sample.totals[0] + bad_weight * sample.totals[1]) / (bad_weight * sample.totals.sum())
+
+    def fit(self, min_iv: float, max_correlation: float) -> Fit:
+        """Drop features for a low IV, for correlation with a stronger one, then one at a time for a wrong sign."""
+        ivs = [each.iv for each in self.bins]
+        reasons = {j: _too_weak(each, min_iv) for j, each in enumerate(self.bins) if ivs[j] < max(min_iv, 1e-12)}
+        strong = sorted(set(range(len(ivs))) - set(reasons), key=lambda j: (-round(ivs[j], 10), self.bins[j].grid.name))
+        rows, weights = self._sketch()
+        terms, defaulted = self._terms(strong, rows), self.sample.defaulted[rows]
+        correlation = _correlation(terms[1:], weights)
+        places: list[int] = []
+        for place, j in enumerate(strong):
+            closest = max(places, key=lambda other: abs(correlation[place, other]), default=None)
+            if closest is not None and abs(found := correlation[place, closest]) > max_correlation:
+                reasons[j] = f"correlation of {found:.2f} with {self.bins[strong[closest]].grid.name}, of higher IV"
+            else:
+                places.append(place)
+        terms = terms[[0, *np.add(places, 1, dtype=int, casting="unsafe")]]
+        coefficients = fit_logistic(terms, defaulted, weights, ridge=self._penalty(len(places))).coefficients
+        while True:
+            coefficients, information, variance = self._converge([strong[place] for place in places], coefficients)
+            inverse = np.linalg.inv(information)
+            wrong = _wrong_signs(coefficients, inverse)
+            if not wrong:
+                break
+            for term in sorted(wrong, reverse=True):
+                reasons[strong[places.pop(term - 1)]] = "its coefficient has the wrong sign beside the other features"
+            coefficients = np.delete(coefficients - inverse[:, wrong] @ _pull(coefficients, inverse, wrong), wrong)
+        vif = np.diag(np.linalg.pinv(correlation[np.ix_(places, places)]))
+        errors = np.sqrt(np.diag(inverse @ variance @ inverse))
+        return Fit([strong[place] for place in places], reasons, coefficients, errors, vif)
+
+    def _sketch(self) -> tuple[Ints, Floats]:
+        """Return evenly spaced loans of each class, weighted to stand for the rest."""
+        classes = [np.flatnonzero((self.sample.defaulted == bad) & (self.weights > 0)) for bad in (False, True)]
+        steps = [len(rows) // SKETCH_LOANS + 1 for rows in classes]
+        rows = np.concatenate([rows[::step] for rows, step in zip(classes, steps, strict=True)])
+        return rows, self.weights[rows] * np.where(self.sample.defaulted[rows], steps[1], steps[0])
+
+    def _terms(self, kept: list[int], rows: Rows) -> Floats:
+        terms = np.ones((len(kept) + 1, len(self.weights[rows])))
+        for term, j in zip(terms[1:], kept, strict=True):
+            self.woe[j].take(self.columns[j][rows], out=term, mode="clip")
+        return terms
+
+    def _penalty(self, features: int) -> Floats:
+        return np.r_[0, np.full(features, max(self.ridge, 1e-6))]
+
+    def _converge(self, kept: list[int], coefficients: Floats) -> tuple[Floats, Floats, Floats]:
+        """Finish a nearly right fit on every loan. Also return its information and the variance of its score."""
+        penalty = self._penalty(len(kept))
+        for _ in range(25):
+            gradient, information = -penalty * coefficients, np.diag(penalty)
+            variance = np.zeros_like(information)
+            for rows, firsts in self._batches(len(coefficients)):
+                terms, weights = self._terms(kept, rows), self.weights[rows]
+                pds = expit(coefficients @ terms)
+                scores = terms * (weights * (self.sample.defaulted[rows] - pds))
+                scores = scores if firsts is None else np.add.reduceat(scores, firsts, axis=1)
+                terms *= np.sqrt(weights * pds * (1 - pds))
+                gradient += scores.sum(axis=1)
+                information += terms @ terms.T
+                variance += scores @ scores.T
+            step = np.linalg.solve(information, gradient)
+            size = np.abs(step).max()
+            coefficients = coefficients + step / max(1, size)
+            if size < 1e-3:  # Newton's next step would be about the square of this
+                break
+        return coefficients, information, variance
+
+    def _batches(self, terms: int) -> Iterator[tuple[Rows, Ints | None]]:
+        """Yield rows that hold whole obligors, and where among them each obligor starts."""
+        size, obligor = max(CACHED_VALUES // terms, 2_000), self.sample.obligor
+        if obligor is None:
+            yield from ((slice(start, start + size), None) for start in range(0, len(self.sample), size))
+            return
+        order = np.argsort(obligor, kind="stable")
+        firsts = np.flatnonzero(np.diff(obligor[order], prepend=-1))
+        groups = np.split(firsts, np.flatnonzero(np.diff(firsts // size)) + 1)
+        for group, end in zip(groups, [*(each[0] for each in groups[1:]), None], strict=True):
+            yield order[group[0] : end], group - group[0]
+
+
+def _too_weak(bins: Bins, min_iv: float) -> str:
+    if np.count_nonzero(bins.n) < 2:
+        return "no split into bins is supported by the data"
+    return f"IV of {bins.iv:.4f} is below {min_iv:.4f}"
+
+
+def _correlation(terms: Floats, weights: Floats) -> Floats:
+    centred = (terms - (terms @ weights / weights.sum())[:, None]) * np.sqrt(weights)
+    products = centred @ centred.T
+    spread = np.sqrt(np.maximum(np.diag(products), 1e-300))
+    return np.clip(products / spread / spread[:, None], -1, 1)
+
+
+def _pull(coefficients: Floats, inverse: Floats, dropped: list[int]) -> Floats:
+    return np.linalg.solve(inverse[np.ix_(dropped, dropped)], coefficients[dropped])
+
+
+def _wrong_signs(coefficients: Floats, inverse: Floats) -> list[int]:
+    """Return the terms to drop, worst first, judging each next one by the quadratic approximation without the last."""
+    dropped: list[int] = []
+    left = coefficients
+    while True:
+        wrongness = left / np.sqrt(np.diag(inverse))
+        wrongness[[0, *dropped]] = -1
+        if wrongness.max() <= 0:
+            return dropped
+        dropped.append(int(wrongness.argmax()))
+        left = coefficients - inverse[:, dropped] @ _pull(coefficients, inverse, dropped)

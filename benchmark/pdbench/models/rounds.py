@@ -1,0 +1,116 @@
+"""Boosting round by round on a window that is encoded once, and stopping when holdouts no longer gain."""
+
+from collections.abc import Iterator
+from itertools import count, islice
+from typing import Any
+
+import numpy as np
+import xgboost
+
+from pdbench.loans import Floats, Ints
+from pdbench.models.encoding import encode_feature, matrix
+from pdbench.models.estimator import Columns, Threads
+from pdbench.models.grid import Grid
+from pdbench.models.sample import Sample
+
+MOST_TREES = 2_000
+GOODS_IN_A_GROUP = 30_000
+GOODS_PER_DEFAULT = 2
+TREES_IN_A_TURN = 5
+OUR_SETTINGS = ("n_estimators", "early_stopping_rounds", "good_groups", "scale_pos_weight", "stopped_on", "max_bin")
+
+
+class Window:
+    """Training loans as XGBoost's matrices.
+
+    Defaults carry nearly all the information, so in a large book the goods are dealt into groups. Each group,
+    weighted to stand for all the goods, takes its turn beside every default. No loan is left out of the fit.
+    """
+
+    def __init__(
+        self,
+        grids: list[Grid],
+        columns: Columns,
+        sample: Sample,
+        bad_weight: float,
+        monotone: list[int],
+        max_bin: int,
+        groups: int | None,
+        seed: int,
+    ) -> None:
+        self.bad_weight = bad_weight
+        self.encodings = [
+            encoding
+            for number, (grid, cells) in enumerate(zip(grids, columns, strict=True))
+            for encoding in encode_feature(number, grid, cells, sample, max_bin)
+        ]
+        highest = np.array([max(each.code_of_cell) for each in self.encodings])
+        self.bins = int(highest.max()) + 2
+        # With every code in it once, this tiny matrix gives exact cuts and spares XGBoost its quantile sketch.
+        every_code = np.minimum(np.arange(self.bins)[:, None], highest)
+        self.cuts = xgboost.QuantileDMatrix(every_code, max_bin=self.bins, nthread=1)
+        goods = np.random.default_rng(seed).permutation(np.flatnonzero(~sample.defaulted))
+        bads = np.flatnonzero(sample.defaulted)
+        groups = groups or int(np.clip(len(goods) // max(GOODS_IN_A_GROUP, GOODS_PER_DEFAULT * len(bads)), 1, 8))
+        groups = min(groups, len(goods))
+        weights, coded = sample.fitting_weights(bad_weight, groups), matrix(self.encodings, columns)
+        turns = (np.sort(np.r_[bads, goods[group::groups]]) for group in range(groups))
+        self.matrices = [self.quantised(coded[rows], sample.defaulted[rows], weights[rows]) for rows in turns]
+        self.params = {
+            "objective": "binary:logistic",
+            "tree_method": "hist",
+            "max_bin": self.bins,
+            "base_score": 1 / (1 + sample.totals[0] / (bad_weight * sample.totals[1])),
+            "seed": seed,
+            "seed_per_iteration": True,
+        }
+        if any(monotone):
+            signs = tuple(monotone[each.feature] * each.is_amount for each in self.encodings)
+            self.params["monotone_constraints"] = signs
+
+    def quantised(self, coded: Ints, defaulted: Any, weights: Floats | None) -> xgboost.DMatrix:
+        return xgboost.QuantileDMatrix(coded, defaulted, weight=weights, ref=self.cuts, max_bin=self.bins, nthread=1)
+
+    def rounds(
+        self, settings: dict[str, Any], threads: Threads, *watched: xgboost.DMatrix
+    ) -> Iterator[xgboost.Booster]:
+        """Yield the booster after each tree, without end."""
+        params = {name: value for name, value in settings.items() if name not in OUR_SETTINGS} | self.params
+        booster, using = xgboost.Booster(params | {"nthread": 1}, [*self.matrices, *watched]), 1
+        for tree in count():
+            if (allowed := threads()) != using:
+                booster.set_param("nthread", using := allowed)
+            booster.update(self.matrices[tree // TREES_IN_A_TURN % len(self.matrices)], tree)
+            yield booster
+
+    def train(self, settings: dict[str, Any], threads: Threads) -> xgboost.Booster:
+        *_, booster = islice(self.rounds(settings, threads), settings["n_estimators"])
+        # A fresh copy holds no cache of the training loans, and predicts exactly as a saved one will.
+        return xgboost.Booster({"nthread": 1}, model_file=booster.save_raw("ubj"))
+
+
+class Stopping:
+    """A window to fit on, and later or other loans to judge each round on."""
+
+    def __init__(self, window: Window, coded: Ints, sample: Sample) -> None:
+        self.window, self.sample = window, sample
+        self.judged = xgboost.DMatrix(coded, nthread=1)
+
+    def losses(self, settings: dict[str, Any], threads: Threads, every: int) -> Iterator[float]:
+        for booster in islice(self.window.rounds(settings, threads, self.judged), every - 1, None, every):
+            pds = booster.predict(self.judged, validate_features=False).astype(float)
+            yield self.sample.log_loss(pds, self.window.bad_weight)
+
+
+def best_rounds(holdouts: list[Stopping], settings: dict[str, Any], threads: Threads) -> tuple[int, float]:
+    """Return the number of trees with the lowest mean log loss over the holdouts, and that loss."""
+    fixed = settings.get("n_estimators")
+    every = fixed or min(TREES_IN_A_TURN, settings["early_stopping_rounds"])
+    curves = zip(*(holdout.losses(settings, threads, every) for holdout in holdouts), strict=True)
+    best, lowest = every, np.inf
+    for trees, losses in zip(range(every, (fixed or MOST_TREES) + 1, every), curves, strict=False):
+        if (loss := float(np.mean(losses))) < lowest:
+            best, lowest = trees, loss
+        elif trees - best >= settings["early_stopping_rounds"]:
+            break
+    return best, lowest

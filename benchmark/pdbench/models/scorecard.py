@@ -1,0 +1,144 @@
+"""Logistic regression on weights of evidence."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, ndtr
+
+from pdbench.config.models import Range
+from pdbench.config.params import ScorecardParams, Trend
+from pdbench.errors import InputError
+from pdbench.loans import Feature, Floats
+from pdbench.models.binning import CELLS, Bins, Rules, fit_bins, fixed_grid
+from pdbench.models.estimator import Columns, Estimator, Records, Threads, check_monotone
+from pdbench.models.grid import Grid, check_known
+from pdbench.models.regression import Fit, Regression
+from pdbench.models.sample import Sample
+
+
+def default_settings(events: float) -> dict[str, Any]:
+    """Return the settings for a training window with this effective number of defaults."""
+    return {
+        "max_bins": 12,
+        "min_bin_share": round(float(np.clip(30 / events, 0.01, 0.1)), 3),
+        "trend": "auto",
+        "shrinkage": 5.0,
+        "bin_cost": 1.0,
+        "min_iv": round(min(0.02, 3 / events), 5),
+        "max_correlation": 0.95,
+        "ridge": 4.0,
+        "points": 600.0,
+        "odds": 50.0,
+        "pdo": 20.0,
+    }
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class WoeLogistic(Estimator):
+    """A scorecard: optimal bins, a selection of features, and logistic regression on their WOE.
+
+    The arguments are those of a `woe_logistic` model in the config; one left as None is chosen from the data.
+    An unseen level, and a missing or special value that training never had, get a WOE of 0: average risk.
+    """
+
+    max_bins: int | None = None
+    min_bin_share: float | None = None
+    trend: Trend | None = None
+    shrinkage: float | None = None
+    bin_cost: float | None = None
+    min_iv: float | None = None
+    max_correlation: float | None = None
+    ridge: float | None = None
+    points: float | None = None
+    odds: float | None = None
+    pdo: float | None = None
+    bins: Mapping[str, Sequence[Any]] | None = None
+    monotone: Mapping[str, str] | None = None
+
+    _ranges: ClassVar = {
+        "max_bins": Range(low=3, high=20),
+        "min_bin_share": Range(low=0.005, high=0.15, log=True),
+        "shrinkage": Range(low=0.5, high=50.0, log=True),
+        "bin_cost": Range(low=0.1, high=8.0, log=True),
+        "ridge": Range(low=0.3, high=100.0, log=True),
+    }
+    _saved: ClassVar = Estimator._saved | {"bins_": list[Bins], "intercept_": float, "coefficients_": dict[str, float]}
+
+    def check(self, features: list[Feature]) -> None:
+        super().check(features)
+        check_monotone(self.monotone or {}, features)
+        fixed, kinds = self._given(ScorecardParams).get("bins", {}), {each.name: each.kind for each in features}
+        check_known(fixed, kinds, "params", "bins")
+        for name, bins in fixed.items():
+            key = ("params", "bins", name)
+            if (kinds[name] == "categorical") != isinstance(bins[0], list):
+                example = "edges, such as [20, 35, 50]" if kinds[name] == "numeric" else "groups, such as [[A, B], [C]]"
+                raise InputError(f"'{name}' is {kinds[name]}, so its bins must be {example}.", key)
+            if name in (self.monotone or {}):
+                raise InputError(
+                    f"fixed bins are never joined, so '{name}' cannot also be `monotone`. Remove one.", key
+                )
+
+    def transform(self, X: Any) -> pd.DataFrame:
+        """Return the WOE of every feature, selected or not."""
+        pairs = zip(self._read(X), self.bins_, strict=True)
+        woe = {bins.grid.name: bins.woe_of_cell.take(cells) for cells, bins in pairs}
+        return pd.DataFrame(woe, index=X.index if isinstance(X, pd.DataFrame) else None)
+
+    def _grid(self, feature: Feature, column: pd.Series) -> Grid:
+        fixed = (self.bins or {}).get(feature.name)
+        return Grid.fit(feature, column, CELLS) if fixed is None else fixed_grid(feature, column, fixed)
+
+    def _learn(self, columns: Columns, sample: Sample, threads: Threads) -> dict[str, Any]:
+        settings = default_settings(sample.events) | self._given(ScorecardParams)
+        rules = Rules(**{name: settings[name] for name in Rules.__annotations__})
+        self.bins_ = []
+        for grid, cells in zip(self.grids_, columns, strict=True):
+            threads()
+            own = replace(rules, trend=(self.monotone or {}).get(grid.name, rules.trend))
+            self.bins_.append(fit_bins(grid, cells, sample, own, (self.bins or {}).get(grid.name)))
+        regression = Regression(self.bins_, columns, sample, self.bad_weight_, settings["ridge"])
+        fit = regression.fit(settings["min_iv"], settings["max_correlation"])
+        self.intercept_, *slopes = fit.coefficients.tolist()
+        self.coefficients_ = {self.grids_[j].name: slope for j, slope in zip(fit.kept, slopes, strict=True)}
+        self.tables_ = {"selection": self._selection(fit), "coefficients": self._coefficients(fit)}
+        return settings
+
+    def _pds(self, columns: Columns) -> Floats:
+        place = {grid.name: j for j, grid in enumerate(self.grids_)}
+        log_odds = np.full(len(columns[0]), self.intercept_)
+        for name, coefficient in self.coefficients_.items():
+            log_odds += (coefficient * self.bins_[place[name]].woe_of_cell).take(columns[place[name]])
+        return expit(log_odds)
+
+    def explain(self, X: Any = None) -> dict[str, pd.DataFrame]:
+        """Return the tables `bins` (with points), `selection` and `coefficients`."""
+        tables = super().explain(X)
+        bins = pd.DataFrame([row for each in self.bins_ for row in each.records()])
+        factor = self.settings_["pdo"] / math.log(2)
+        base = self.settings_["points"] - factor * (math.log(self.settings_["odds"]) + self.intercept_)
+        coefficients = bins.feature.map(self.coefficients_).astype(float)
+        bins["points"] = base / max(len(self.coefficients_), 1) - factor * coefficients * bins.woe
+        return {"bins": bins} | tables
+
+    def _selection(self, fit: Fit) -> Records:
+        rows = [
+            {"feature": bins.grid.name, "iv": bins.iv, "trend": bins.trend, "kept": j not in fit.reasons}
+            | {"reason": fit.reasons.get(j, "")}
+            for j, bins in enumerate(self.bins_)
+        ]
+        return sorted(rows, key=lambda row: -row["iv"])  # type: ignore[operator]
+
+    def _coefficients(self, fit: Fit) -> Records:
+        columns = {
+            "feature": ["(intercept)", *self.coefficients_],
+            "coefficient": fit.coefficients,
+            "standard_error": fit.standard_errors,
+            "p_value": 2 * ndtr(-np.abs(fit.coefficients) / np.maximum(fit.standard_errors, 1e-300)),
+            "vif": [np.nan, *fit.vif],
+        }
+        return pd.DataFrame(columns).to_dict("records")

@@ -1,0 +1,54 @@
+"""TreeSHAP summaries of boosted trees, by the user's features and not by our encoded columns."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xgboost
+
+from pdbench.loans import Floats, Ints
+from pdbench.models.encoding import Encoding, matrix
+from pdbench.models.estimator import Columns
+from pdbench.models.grid import Grid
+
+BANDS = 10
+LEVELS = 20
+WORK = 8_000_000
+
+
+def affordable_loans(settings: dict[str, Any]) -> int:
+    """Return how many loans to explain. TreeSHAP's cost a loan grows with trees × leaves × depth."""
+    depth = min(settings["max_depth"], 8)
+    return int(np.clip(WORK // (settings["n_estimators"] * 2**depth * depth), 300, 3_000))
+
+
+def shap_tables(
+    booster: xgboost.Booster, grids: list[Grid], encodings: list[Encoding], columns: Columns
+) -> dict[str, pd.DataFrame]:
+    by_column = booster.predict(xgboost.DMatrix(matrix(encodings, columns), nthread=1), pred_contribs=True)
+    shap = np.zeros((len(grids), len(by_column)))
+    np.add.at(shap, [each.feature for each in encodings], by_column.T[:-1])
+    size = np.abs(shap).mean(axis=1)
+    order = np.argsort(-size, kind="stable")
+    return {
+        "importance": pd.DataFrame({"feature": [grids[j].name for j in order], "mean_abs_shap": size[order]}),
+        "dependence": pd.DataFrame([row for j in order for row in _dependence(grids[j], columns[j], shap[j])]),
+    }
+
+
+def _dependence(grid: Grid, cells: Ints, shap: Floats) -> Iterator[dict[str, Any]]:
+    """Yield the mean SHAP value in bands of equal count, or in the commonest levels, and in each other cell."""
+    counts, sums = (np.bincount(cells, weights, grid.unseen + 1) for weights in (None, shap))
+    ordinary = counts[: grid.missing]
+    if grid.levels is None:
+        band = (np.cumsum(ordinary) - ordinary / 2) * BANDS // (ordinary.sum() + 1)
+        groups = np.split(np.arange(grid.missing), np.flatnonzero(np.diff(band)) + 1)
+    else:
+        groups = list(np.argsort(-ordinary, kind="stable")[:LEVELS, None])
+    middles = np.convolve([*grid.edges[:1], *grid.edges, *grid.edges[-1:]] or [np.nan] * 2, [0.5, 0.5], "valid")
+    for group in (*groups, *np.arange(grid.missing, grid.unseen + 1)[:, None]):
+        if n := int(counts[group].sum()):
+            x = np.average(middles[group], weights=counts[group]) if grid.kind(group[0]) == "interval" else np.nan
+            mean = sums[group].sum() / n
+            yield {"feature": grid.name, "bin": grid.label(group.tolist()), "x": x, "mean_shap": mean, "n": n}

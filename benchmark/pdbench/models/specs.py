@@ -1,0 +1,71 @@
+"""From a model in the config to a fitted estimator."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from pdbench import models
+from pdbench.config.models import Boosting, Scorecard, Sklearn, Trained
+from pdbench.errors import InputError, Key
+from pdbench.loans import Feature, Loans
+from pdbench.models.estimator import CannotSave, Estimator, Threads
+from pdbench.models.sample import Sample
+from pdbench.models.tuning import Spread, search_space, tune
+
+__all__ = ["CannotSave", "check_spec", "fit_model", "load_estimator"]
+
+CLASS_OF_TYPE = {"woe_logistic": "WoeLogistic", "xgboost": "BoostedTrees", "sklearn": "SklearnModel"}
+
+
+def check_spec(spec: Trained, features: list[Feature], key: Key) -> None:
+    """Raise `InputError` for whatever can be known before training. `key` is the model's place in the config."""
+    with _under(key):
+        estimator = _estimator(spec, seed=0)
+        estimator.check(features)
+        if spec.tune:
+            search_space(estimator, spec.tune, features)
+
+
+def fit_model(
+    spec: Trained,
+    features: list[Feature],
+    frame: pd.DataFrame,
+    loans: Loans,
+    *,
+    seed: int,
+    gap_months: int,
+    threads: Threads,
+    spread: Spread | None = None,
+) -> Estimator:
+    """Tune, if the config asks, and fit. `frame` is the training window, row for row with `loans`."""
+    estimator, trials = _estimator(spec, seed), []
+    if spec.tune:
+        estimator, trials = tune(estimator, spec.tune, features, frame, loans, gap_months, threads, spread)
+    estimator.learn(estimator.quantise(frame, features), Sample.of_loans(loans, gap_months), threads)
+    if trials:
+        estimator.tables_["tuning"] = trials
+    return estimator
+
+
+def load_estimator(type: str, folder: Path) -> Estimator:
+    """Return the saved estimator of a model of this config type."""
+    return getattr(models, CLASS_OF_TYPE[type]).load(folder)
+
+
+def _estimator(spec: Trained, seed: int) -> Estimator:
+    assert isinstance(spec, Scorecard | Boosting | Sklearn)
+    if isinstance(spec, Sklearn):
+        own = {"class_path": spec.class_path, "params": spec.params}
+    else:
+        own = spec.params.model_dump() | {"monotone": spec.monotone}
+    return getattr(models, CLASS_OF_TYPE[spec.type])(**own, class_weight=spec.class_weight, random_state=seed)
+
+
+@contextmanager
+def _under(key: Key) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.problem, (*key, *error.key)) from None
