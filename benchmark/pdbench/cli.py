@@ -44,6 +44,32 @@ def overview(
 
 
 @app.command()
+def init(
+    data: DataFile,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="A new YAML file. Default: print it.")] = None,
+    target: Annotated[str | None, typer.Option(metavar="COLUMN", help="The outcome. Default: a guess.")] = None,
+    bad: Annotated[list[str] | None, typer.Option(metavar="LABEL", help="An outcome that means default.")] = None,
+    date: Annotated[str | None, typer.Option(metavar="COLUMN", help="Each loan's date. Default: a guess.")] = None,
+    reading: Annotated[
+        list[str] | None, typer.Option("--read", metavar="KEY=VALUE", help="Settles an ambiguous file, as in decimal=,")
+    ] = None,
+) -> None:
+    """Draft a commented config from a file of loans."""
+    from pdbench.data.draft import draft_config
+
+    if out and out.exists():
+        raise InputError(f"{out} exists already. Choose another name, or remove it.")
+    options = {key: value for key, _, value in (each.partition("=") for each in reading or ())}
+    text = draft_config(data, out, target=target, bad=bad or (), date=date, reading=options)
+    if not out:
+        print(text, end="")
+        return
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.write_text(text, encoding="utf-8")
+    print(f"Wrote {out}. Review its guesses, then: pdbench run {out}")
+
+
+@app.command()
 def check(config: ConfigFile) -> None:
     """Validate a config and its data, and train nothing."""
     manifest = pdbench.check(config)
@@ -133,6 +159,20 @@ def score(
     from pdbench.scoring import score_file
 
     print(*score_file(folder, data, model, out, fold, raw, sheet=sheet, decimal=decimal, encoding=encoding), sep="\n")
+
+
+@app.command()
+def report(
+    folder: RunFolder,
+    formats: Annotated[
+        list[str] | None, typer.Option("--format", metavar="html|word|excel", help="May be repeated. Default: all.")
+    ] = None,
+    template: Annotated[Path | None, typer.Option(metavar="FILE", help="A .docx to write the Word report on.")] = None,
+) -> None:
+    """Render a run folder's reports again, training nothing."""
+    from pdbench.reporting.again import render_again
+
+    print(*render_again(folder, formats or [], template), sep="\n")
 
 
 def _summarise(work: Callable[[], "Results"]) -> None:

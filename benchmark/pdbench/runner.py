@@ -80,6 +80,8 @@ def _prepare(
     config: Config, data: pd.DataFrame | None, source: Path | None = None, spill: Path | None = None
 ) -> tuple[Book, list[Fold], list[Finding]]:
     """Read and check everything that can be checked before training."""
+    if config.output.word_template:
+        reporting.check_template(config.folder / config.output.word_template)
     with progress("Reading"):
         book = read_book(config, data, source=source, spill=spill)
         folds = make_folds(config, book.loans)

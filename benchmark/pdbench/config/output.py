@@ -33,7 +33,7 @@ class Output(Section):
     formats: Annotated[list[Format], OneOrMore] = ["html"]
     """Reports to write. HTML is always among them."""
     word_template: str | None = None
-    """A `.docx` whose styles, header and footer the Word report takes."""
+    """A `.docx` whose styles, header, footer and cover page the Word report takes. Relative to the config."""
     mlflow: Mlflow = Mlflow()
 
 

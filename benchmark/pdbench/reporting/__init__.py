@@ -1,1 +1,64 @@
-"""."""
+"""Reporters: they read a study's results and compute nothing. Each imports its libraries only when it is used."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pdbench.results import Results
+
+
+def write_reports(
+    results: "Results", folder: Path, formats: Collection[str], template: Path | None = None
+) -> list[Path]:
+    """Write `report.html` with its charts, and `report.docx` and `report.xlsx` for the formats `word` and `excel`.
+
+    Everything is rendered before anything is written, and each file is replaced whole. Returns the reports' paths.
+    """
+    from pdbench.reporting import html
+    from pdbench.reporting.sections import build_document
+
+    document = build_document(results)
+    files = html.render(document)
+    if "word" in formats:
+        from pdbench.reporting import word
+
+        files["report.docx"] = word.render(document, template)
+    if "excel" in formats:
+        from pdbench.reporting import excel
+
+        files["report.xlsx"] = excel.render(document, {"metrics": results.metrics, **results.tables})
+
+    charts = folder / "charts"
+    if charts.is_symlink():
+        charts.unlink()
+    charts.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        _replace(folder / name, content)
+    for stale in set(charts.glob("*.svg")) - {folder / name for name in files}:
+        stale.unlink()
+    return [folder / name for name in files if name.startswith("report.")]
+
+
+def _replace(path: Path, content: bytes) -> None:
+    draft = path.with_name(f".{path.name}.partial")
+    draft.unlink(missing_ok=True)
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def check_template(template: Path, place: str = "") -> None:
+    """Raise `InputError` unless the file can serve as the Word report's template."""
+    from pdbench.reporting import word
+
+    word.open_template(template, place)
+
+
+def warm_up() -> None:
+    """Import and prime what the HTML report needs, so that this can overlap with training."""
+    from pdbench.reporting import html, sections, templating  # noqa: F401
+
+    templating.template(html.PAGE)

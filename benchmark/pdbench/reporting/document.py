@@ -1,0 +1,272 @@
+"""The one document that is rendered as HTML, Word and Excel. It holds plain text and numbers, never markup."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from math import ceil
+from typing import Any, Literal, NamedTuple
+
+from pdbench.reporting.formatting import figure
+
+THIN_MARK = "†"
+MOST_FOOTNOTES = 4
+# A light is a shape and a word as well as a colour.
+LIGHTS = {"green": "●", "amber": "▲", "red": "■"}
+FILLS = {
+    "green": "#e3f1ec",
+    "amber": "#fdf0cf",
+    "red": "#f8dcd0",
+    "noise": "#f0f1f3",
+    "heat1": "#fdeccd",
+    "heat2": "#f9cd8e",
+    "heat3": "#f0a35e",
+}
+
+
+class Cell(NamedTuple):
+    value: Any = None
+    """Text, or a number in `unit`."""
+    unit: str = "plain"
+    lower: float | None = None
+    upper: float | None = None
+    status: str = "ok"
+    note: str | None = None
+    """Why the number is thin or undefined, or how to read it."""
+    tone: str | None = None
+    """A key of `FILLS`."""
+    detail: str | None = None
+    """A few words under the value."""
+    bar: float | None = None
+    """Length of a bar beside the value, from -1 to 1."""
+
+    @property
+    def is_number(self) -> bool:
+        return self.status == "undefined" or isinstance(self.value, int | float)
+
+    @property
+    def text(self) -> str:
+        if self.value is None:
+            return "undefined" if self.status == "undefined" else ""
+        text = self.value if isinstance(self.value, str) else figure(self.value, self.unit)
+        light = f"{LIGHTS[self.tone]}\N{NO-BREAK SPACE}" if self.tone in LIGHTS else ""
+        return light + text + THIN_MARK * (self.status == "thin")
+
+    @property
+    def interval(self) -> str:
+        if self.lower is None or self.upper is None:
+            return ""
+        return f"{figure(self.lower, self.unit)} to {figure(self.upper, self.unit)}"
+
+    @property
+    def below(self) -> str:
+        return "; ".join(filter(None, [self.interval, self.tone in LIGHTS and self.tone, self.detail]))
+
+    @property
+    def footnote(self) -> str:
+        prefix = {"thin": f"{THIN_MARK} Thin: ", "undefined": "Undefined: "}.get(self.status, "")
+        return f"{prefix}{self.note.rstrip('.')}." if self.note else ""
+
+    def __str__(self) -> str:
+        """The estimate and its interval, for a sentence."""
+        return f"{self.text} ({self.interval})" if self.interval else self.text
+
+
+class Column(NamedTuple):
+    label: str
+    model: str | None = None
+
+
+class Row(NamedTuple):
+    cells: Sequence[Cell]
+    model: str | None = None
+
+
+@dataclass
+class Table:
+    title: str
+    columns: list[Column]
+    rows: list[Row]
+    sentence: str = ""
+    keys: int = 1
+    """How many leading columns name a row. They are repeated when a wide table is split."""
+    width: int = 5
+    """How many other columns fit across a page."""
+    limit: int = 100
+    """How many rows a page shows. The workbook has them all."""
+    number: int = 0
+
+    @property
+    def caption(self) -> str:
+        return f"Table {self.number}. {self.title}"
+
+    def parts(self) -> Iterator["Table"]:
+        """Yield the rows that a page shows, in tables of similar width that each fit across it."""
+        others = range(self.keys, len(self.columns))
+        step = ceil(len(others) / ceil(len(others) / self.width)) if others else 1
+        for start in range(0, len(others) or 1, step):
+            kept = [*range(self.keys), *others[start : start + step]]
+            rows = [Row([row.cells[i] for i in kept], row.model) for row in self.rows[: self.limit]]
+            yield replace(self, columns=[self.columns[i] for i in kept], rows=rows)
+
+    def numeric(self) -> list[bool]:
+        return [any(row.cells[i].is_number for row in self.rows) for i in range(len(self.columns))]
+
+    def footnotes(self) -> list[str]:
+        cells = (cell for row in self.rows[: self.limit] for cell in row.cells if cell.note)
+        notes = list(dict.fromkeys(cell.footnote for cell in cells))
+        if len(notes) > 2:  # a reason ends with its slice's own counts, after a colon
+            notes = list(dict.fromkeys(": ".join(note.split(": ")[:2]).rstrip(".") + "." for note in notes))
+        if len(notes) > MOST_FOOTNOTES:
+            notes[MOST_FOOTNOTES:] = ["The Excel report gives the note on each cell."]
+        if len(self.rows) > self.limit:
+            notes.append(f"The first {self.limit:,} of {len(self.rows):,} rows. The Excel report has them all.")
+        return notes
+
+
+class Axis(NamedTuple):
+    label: str
+    unit: str = "plain"
+    """A key of `formatting.STYLES`, or `date` for days since 1970."""
+    log: bool = False
+    categories: Sequence[str] = ()
+    """Names of the positions 0, 1, 2 and so on."""
+
+
+class Series(NamedTuple):
+    label: str
+    x: Any
+    y: Any
+    lower: Any = None
+    upper: Any = None
+    n: Any = None
+    model: str | None = None
+    style: Literal["line", "marked", "points", "span", "ordered", "observed", "guide"] = "line"
+    """`span` is a bar from `lower` to `upper`; `ordered` lines darken from first to last; `observed` is what happened;
+    `guide` is a line to read the others against."""
+
+
+@dataclass
+class Chart:
+    title: str
+    sentence: str
+    x: Axis
+    y: Axis
+    series: list[Series]
+    horizontal: bool = False
+    """Run the categories of `x` down the side."""
+    number: int = 0
+
+    @property
+    def caption(self) -> str:
+        return f"Figure {self.number}. {self.title}"
+
+
+@dataclass
+class Paragraph:
+    text: str
+
+
+@dataclass
+class Bullets:
+    title: str
+    items: list[str]
+    urgent: bool = False
+
+
+@dataclass
+class Listing:
+    """Text whose spacing matters."""
+
+    title: str
+    text: str
+
+
+class Decision(NamedTuple):
+    use: str
+    purpose: str
+    outcome: str
+    headline: str
+    reasons: list[str]
+
+
+@dataclass
+class Verdicts:
+    decisions: list[Decision]
+
+
+@dataclass
+class Explorer:
+    """Headline metrics and reliability curves of any fold and segment, for a format that can offer a choice."""
+
+    folds: list[str]
+    segments: list[str]
+    columns: list[list[str]]
+    """Labels of the cells of a row, a list for each table that the row is split into."""
+    slices: dict[tuple[int, int], "Slice"]
+    """By position in `folds` and in `segments`."""
+    absent: str
+    """What to say of a slice that is not here."""
+
+
+class Slice(NamedTuple):
+    sentence: str
+    rows: list[Row]
+    reliability: list[Series]
+
+
+@dataclass(eq=False)
+class Section:
+    title: str
+    blocks: list["Block"]
+    model: str | None = None
+    folded: bool = False
+    """Closed at first, where a format can open it."""
+
+    @property
+    def interactive(self) -> bool:
+        return any(isinstance(block, Explorer) for block in self.blocks)
+
+
+Block = Section | Table | Chart | Paragraph | Bullets | Listing | Verdicts | Explorer
+
+
+def section(title: str, blocks: Iterable[Block], model: str | None = None, folded: bool = False) -> Section:
+    """Return a section of the blocks that have something to show. Paragraphs alone introduce nothing."""
+    kept = [block for block in blocks if _has_content(block)]
+    return Section(title, [] if all(isinstance(block, Paragraph) for block in kept) else kept, model, folded)
+
+
+def _has_content(block: Block) -> bool:
+    match block:
+        case Section(blocks=content) | Table(rows=content) | Bullets(items=content) | Verdicts(decisions=content):
+            return bool(content)
+        case Chart(series=series):
+            return any(each.style != "guide" and len(each.x) for each in series)
+    return True
+
+
+@dataclass
+class Document:
+    title: str
+    subtitle: str
+    created: str
+    models: list[str]
+    """The champion first. A model's position here fixes its colour."""
+    challengers: dict[str, list[str]]
+    """The models a reader can single out, each with those to show beside it."""
+    sections: list[Section] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        for kind in (Table, Chart):
+            for number, block in enumerate(self.find(kind), 1):
+                block.number = number
+
+    def find(self, kind: Any) -> list[Any]:
+        """Return the blocks of a type, in reading order."""
+        return [block for block in _walk(self.sections) if isinstance(block, kind)]
+
+
+def _walk(blocks: Sequence[Block]) -> Iterator[Block]:
+    for block in blocks:
+        yield block
+        if isinstance(block, Section):
+            yield from _walk(block.blocks)

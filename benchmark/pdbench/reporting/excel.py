@@ -1,0 +1,168 @@
+"""The document as a workbook: its text, a sheet for each table and chart, and the run folder's own tables."""
+
+import datetime
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xlsxwriter
+
+from pdbench.reporting import palette
+from pdbench.reporting.document import (
+    FILLS,
+    LIGHTS,
+    Axis,
+    Bullets,
+    Cell,
+    Chart,
+    Document,
+    Listing,
+    Paragraph,
+    Section,
+    Table,
+    Verdicts,
+)
+from pdbench.reporting.formatting import STYLES, day, printable
+from pdbench.reporting.lookup import records
+
+ROWS_A_SHEET = 1_000_000
+HEADER_ROW = 3
+TEXT = {"text_wrap": True, "valign": "top"}
+HEADING = {"bold": True, "font_color": palette.COLOURS[0], "font_size": 13}
+HEADER = TEXT | {"bold": True, "bg_color": "#e8ebf1", "bottom": 1}
+NUMBER_FORMATS = {unit: style.excel for unit, style in STYLES.items()} | {"date": "yyyy-mm-dd"}
+
+
+def render(document: Document, tables: dict[str, pd.DataFrame]) -> bytes:
+    """Return the `.xlsx`. Numbers are unrounded; text is never a formula or a link."""
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True, "nan_inf_to_errors": True}) as workbook:
+        created = datetime.datetime.fromisoformat(document.created).replace(tzinfo=None)
+        workbook.set_properties({"title": printable(document.title), "created": created})
+        book = _Book(workbook)
+        book.text(document)
+        for block in document.find((Table, Chart)):
+            header, rows = _table_grid(block) if isinstance(block, Table) else _chart_grid(block)
+            book.grid(f"{block.caption[0]}{block.number} {block.title}", block.caption, block.sentence, header, rows)
+        for name, table in tables.items():
+            for part, start in enumerate(range(0, len(table), ROWS_A_SHEET)):
+                rows = ([Cell(value) for value in row] for row in records(table[start : start + ROWS_A_SHEET]))
+                title = f"All {name} {part + 1 if part else ''}"
+                book.grid(title, title, f"The run folder's {name} table, for every model and fold.", list(table), rows)
+    return content.getvalue()
+
+
+Grid = tuple[list[str], Iterable[Sequence[Cell]]]
+
+
+def _table_grid(table: Table) -> Grid:
+    """Give the ends of intervals, and remarks, columns of their own beside the estimates that have them."""
+    columns: list[tuple[str, list[Cell]]] = []
+    for position, column in enumerate(table.columns):
+        cells = [row.cells[position] for row in table.rows]
+        beside = {
+            "lower": [Cell(cell.lower, cell.unit) for cell in cells],
+            "upper": [Cell(cell.upper, cell.unit) for cell in cells],
+            "note": [Cell(_remark(cell)) for cell in cells],
+        }
+        columns.append((column.label, cells))
+        columns += [(f"{column.label}, {name}", more) for name, more in beside.items() if _any_value(more)]
+    return [label for label, _ in columns], zip(*(cells for _, cells in columns), strict=True)
+
+
+def _remark(cell: Cell) -> str | None:
+    return "; ".join(filter(None, [cell.tone in LIGHTS and cell.tone, cell.detail, cell.footnote])) or None
+
+
+def _any_value(cells: Iterable[Cell]) -> bool:
+    return any(cell.value is not None for cell in cells)
+
+
+def _chart_grid(chart: Chart) -> Grid:
+    rows = []
+    for series in chart.series:
+        parts = [(series.x, chart.x), *((part, chart.y) for part in series[2:5]), (series.n, Axis("", "count"))]
+        for point in range(len(series.x)):
+            cells = (Cell() if part is None else _on_axis(part[point], axis) for part, axis in parts)
+            rows.append([Cell(series.label or "reference"), *cells])
+    header = ["Series", chart.x.label or "Name", chart.y.label or "Value", "Lower", "Upper", "Loans"]
+    kept = [position for position in range(len(header)) if _any_value(row[position] for row in rows)]
+    return [header[position] for position in kept], ([row[position] for position in kept] for row in rows)
+
+
+def _on_axis(value: float | None, axis: Axis) -> Cell:
+    if value is None or np.isnan(value):
+        return Cell()
+    if axis.categories:
+        return Cell(axis.categories[int(value)] if value == int(value) else None)
+    return Cell(day(value) if axis.unit == "date" else float(value), axis.unit)
+
+
+def _lines(document: Document) -> Iterator[tuple[str, dict[str, Any]]]:
+    yield from [(document.title, HEADING | {"font_size": 16}), (document.subtitle, {})]
+    for block in document.find((Section, Verdicts, Bullets, Paragraph, Listing, Table, Chart)):
+        match block:
+            case Section() if not block.interactive:
+                yield from [("", {}), (block.title, HEADING)]
+            case Verdicts():
+                for decision in block.decisions:
+                    yield f"{decision.use}: {decision.outcome}. {decision.headline}", {"bold": True}
+                    yield from ((reason, {"indent": 1}) for reason in decision.reasons)
+            case Bullets() | Listing():
+                yield block.title, {"bold": True}
+                items = block.items if isinstance(block, Bullets) else block.text.splitlines()
+                yield from ((item, {"indent": 1}) for item in items)
+            case Paragraph():
+                yield block.text, {}
+            case Table() | Chart():
+                yield f"{block.caption}. {block.sentence}", {"font_color": palette.MUTED}
+
+
+class _Book:
+    def __init__(self, workbook: Any) -> None:
+        self.workbook = workbook
+        self._formats: dict[Any, Any] = {}
+        self.summary, self.contents = (workbook.add_worksheet(name) for name in ("Summary", "Contents"))
+        for sheet in (self.summary, self.contents):
+            sheet.set_column(0, 0, 130)
+            sheet.hide_gridlines(2)
+
+    def text(self, document: Document) -> None:
+        for row, (line, look) in enumerate(_lines(document)):
+            self._write(self.summary, row, 0, line, TEXT | look)
+
+    def grid(self, name: str, title: str, sentence: str, header: list[str], rows: Iterable[Sequence[Cell]]) -> None:
+        sheet = self.workbook.add_worksheet(" ".join(re.findall(r"[\w,.()-]+", name, re.ASCII))[:31].strip())
+        place = len(self.workbook.worksheets()) - 3
+        self.contents.write_url(place, 0, f"internal:'{sheet.name}'!A1")
+        self._write(self.contents, place, 0, title, {"font_color": palette.COLOURS[0], "underline": 1})
+        self._write(sheet, 0, 0, title, HEADING)
+        self._write(sheet, 1, 0, sentence, {"font_color": palette.MUTED})
+        widths, row = [14] * len(header), HEADER_ROW
+        for column, label in enumerate(header):
+            self._write(sheet, HEADER_ROW, column, label, HEADER)
+        for row, cells in enumerate(rows, HEADER_ROW + 1):
+            for column, cell in enumerate(cells):
+                look = {"num_format": NUMBER_FORMATS[cell.unit]} | ({"bg_color": FILLS[cell.tone]} if cell.tone else {})
+                self._write(sheet, row, column, cell.value, look)
+                if isinstance(cell.value, str):
+                    widths[column] = min(max(widths[column], len(cell.value) + 2), 90)
+        for column, width in enumerate(widths):
+            sheet.set_column(column, column, width)
+        sheet.freeze_panes(HEADER_ROW + 1, 0)
+        sheet.autofilter(HEADER_ROW, 0, row, len(header) - 1)
+
+    def _write(self, sheet: Any, row: int, column: int, value: Any, look: dict[str, Any]) -> None:
+        if value is None:
+            return
+        if (key := tuple(look.items())) not in self._formats:
+            self._formats[key] = self.workbook.add_format(look)
+        if isinstance(value, int | float | datetime.date):
+            sheet.write(row, column, value, self._formats[key])
+        else:
+            text = printable(str(value))
+            # xlsxwriter copies text that ends in this tag into the file as XML.
+            sheet.write_string(row, column, text + " " * text.endswith("</r>"), self._formats[key])

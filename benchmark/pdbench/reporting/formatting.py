@@ -1,0 +1,75 @@
+"""Numbers and users' text as a reader sees them, the same in every format."""
+
+import datetime
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pdbench.catalogue import METRICS
+
+EPOCH = datetime.date(1970, 1, 1)
+SMALLEST_P_VALUE = 0.001
+# Characters that XML refuses, that steer a terminal, or that reverse the text after them.
+UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+class Style(NamedTuple):
+    python: str
+    excel: str
+
+
+STYLES = {
+    "number": Style("z,.3f", "0.000"),
+    "loss": Style("z.5f", "0.00000"),
+    "rate": Style("z.2%", "0.00%"),
+    "share": Style("z.1%", "0.0%"),
+    "ratio": Style("z,.2f", "0.00"),
+    "p_value": Style(".3f", "0.000"),
+    "money": Style("z,.0f", "#,##0"),
+    "count": Style("z,.0f", "#,##0"),
+    "plain": Style("z,.6g", "General"),
+}
+
+
+def figure(value: float, unit: str) -> str:
+    """Return a number at the precision of its unit."""
+    if unit == "p_value" and value < SMALLEST_P_VALUE:
+        return f"<{SMALLEST_P_VALUE}"
+    if unit == "rate" and 0 < abs(value) < 0.001:  # the best grades' PDs would all read 0.00% or 0.01%
+        return f"{value:z.3%}".replace("-", "−")
+    if unit == "money" and abs(value) < 100 and value != round(value):  # a book without exposures counts in loans
+        unit = "ratio"
+    return format(value, STYLES[unit].python).replace("-", "−")
+
+
+def day(days: float) -> datetime.date:
+    """Return the date that a chart's axis holds as days since 1970."""
+    return EPOCH + datetime.timedelta(days=int(days))
+
+
+def label(metric: str) -> str:
+    return METRICS[metric].label
+
+
+def count(number: float, noun: str) -> str:
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 4) -> str:
+    """Join names as a sentence does, counting those past the first few."""
+    shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else list(names)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def shortened(text: str, length: int) -> str:
+    """Cut the middle, since long names tend to differ at one end or the other."""
+    text = " ".join(text.split())
+    return text if len(text) <= length else f"{text[: length // 2]}…{text[-(length // 2 - 1) :]}"
+
+
+def printable(text: str) -> str:
+    return UNPRINTABLE.sub("\ufffd", text)

@@ -1,0 +1,171 @@
+"""The shapes of table and chart that several sections share."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pdbench.catalogue import METRICS
+from pdbench.evidence import ALL, POOLED
+from pdbench.reporting.document import Axis, Cell, Chart, Column, Row, Series, Table
+from pdbench.reporting.formatting import figure, label
+from pdbench.reporting.lookup import WHOLE, Lookup, Where
+
+P_VALUE = ":p"
+"""After a metric's name, asks for its p-value in place of its value."""
+COUNTS = {"n": ("Loans", "count"), "n_defaults": ("Defaults", "count")}
+
+
+def metric_label(metric: str) -> str:
+    return "p-value" if metric.endswith(P_VALUE) else label(metric)
+
+
+def metric_cell(study: Lookup, metric: str, model: str, where: Where = WHOLE) -> Cell:
+    if not metric.endswith(P_VALUE):
+        return study.cell(metric, model, where)
+    row = study.row(metric.removesuffix(P_VALUE), model, where)
+    return Cell(row.p_value, "p_value", status=row.status, note=row.note) if row and row.value is not None else Cell()
+
+
+def pruned(table: Table) -> Table:
+    """Drop the columns, and then the rows, that hold nothing."""
+    keys, width = table.keys, len(table.columns)
+    kept = [i for i in range(width) if i < keys or any(_filled(row.cells[i]) for row in table.rows)]
+    rows = [Row([row.cells[i] for i in kept], row.model) for row in table.rows]
+    table.columns = [table.columns[i] for i in kept]
+    table.rows = [row for row in rows if any(map(_filled, row.cells[keys:]))]
+    return table
+
+
+def _filled(cell: Cell) -> bool:
+    return cell.value is not None or cell.status == "undefined"
+
+
+def model_table(study: Lookup, title: str, metrics: Sequence[str], sentence: str = "", width: int = 5) -> Table:
+    """Return the whole test sample's metrics, a row a model."""
+    rows = [Row([Cell(model), *(metric_cell(study, each, model) for each in metrics)], model) for model in study.models]
+    columns = [Column("Model"), *(Column(metric_label(each)) for each in metrics)]
+    return pruned(Table(title, columns, rows, sentence, width=width))
+
+
+def slice_name(where: Where, column: bool = True) -> str:
+    if where.segment_by == ALL:
+        return "All test loans" if where.fold == POOLED else f"Fold {where.fold}"
+    return f"{where.segment_by}: {where.segment}" if column else where.segment
+
+
+def slice_table(
+    study: Lookup,
+    title: str,
+    measure: str | Callable[[str, Where], Cell],
+    slices: Sequence[Where],
+    sentence: str = "",
+    *,
+    heading: str | None = None,
+    beside: str | None = None,
+) -> Table:
+    """Return one metric, or any cell of a model and a slice, with a row a slice and a column a model.
+
+    With a `heading`, the slices are levels of the one column that it names. `beside` is a metric that no model
+    changes, shown in place of the counts of loans and defaults.
+    """
+    cell = partial(metric_cell, study, measure) if isinstance(measure, str) else measure
+    rows = []
+    for where in slices:
+        sizes = [Cell(size, "count") for size in study.sizes[where]]
+        if beside:
+            sizes = [Cell(next(iter(study.values(beside, where).values()), None), METRICS[beside].unit)]
+        rows.append(Row([Cell(slice_name(where, not heading)), *sizes, *(cell(each, where) for each in study.models)]))
+    keys = [Column(text) for text in (heading or "Slice", *([label(beside)] if beside else ["Loans", "Defaults"]))]
+    return pruned(Table(title, keys + [Column(model, model) for model in study.models], rows, sentence, len(keys)))
+
+
+def record_table(
+    title: str,
+    records: Sequence[dict[str, Any]],
+    columns: dict[str, tuple[str, str]],
+    sentence: str = "",
+    *,
+    bar: str | None = None,
+    **layout: int,
+) -> Table:
+    """Return records under `columns`, which gives each field's label and unit. The field `bar` is also drawn.
+
+    A field may already be a `Cell`.
+    """
+    longest = max((abs(record[bar] or 0) for record in records), default=0) if bar else 0
+
+    def cell(record: dict[str, Any], field: str, unit: str) -> Cell:
+        value = record.get(field)
+        if isinstance(value, Cell):
+            return value
+        if isinstance(value, bool):
+            return Cell("yes" if value else "no")
+        return Cell(value, unit, bar=value / longest if field == bar and value and longest else None)
+
+    by_model = next(iter(columns)) == "model"
+    rows = [
+        Row([cell(record, field, unit) for field, (_, unit) in columns.items()], record["model"] if by_model else None)
+        for record in records
+    ]
+    header = [Column(text) for text, _ in columns.values()]
+    return pruned(Table(title, header, rows, sentence, **{"width": 8} | layout))
+
+
+def measured(study: Lookup, metric: str, model: str, slices: Sequence[Where]) -> Series:
+    """Return a metric over slices, each placed at its position. A slice without a value leaves a gap."""
+    cells = [study.cell(metric, model, where) for where in slices]
+    y, lower, upper = (np.array([getattr(cell, part) for cell in cells], float) for part in ("value", "lower", "upper"))
+    loans = [study.sizes[where][0] for where in slices]
+    return Series(model, [] if np.isnan(y).all() else np.arange(len(slices)), y, lower, upper, loans, model, "marked")
+
+
+def trends(study: Lookup, metric: str, slices: Sequence[Where]) -> list[Series]:
+    """Return each model's metric over slices. Only the champion's has intervals, since many would hide the lines."""
+    series = (measured(study, metric, model, slices) for model in study.models)
+    bare = (each if each.model == study.champion else each._replace(lower=None, upper=None) for each in series)
+    return [each for each in bare if len(each.x)]
+
+
+def interval_chart(
+    study: Lookup, title: str, sentence: str, metrics: dict[str, str], axis: str, guides: Sequence[Series] = ()
+) -> Chart:
+    """Return paired metrics against the champion as points with intervals. `metrics` gives each one's row label."""
+    series = []
+    for model in study.rivals:
+        cells = [study.cell(metric, model) for metric in metrics]
+        if all(cell.value is not None for cell in cells):
+            y, lower, upper = ([getattr(cell, part) for cell in cells] for part in ("value", "lower", "upper"))
+            series.append(Series(model, range(len(metrics)), y, lower, upper, model=model, style="points"))
+    rows, unit = Axis("", categories=list(metrics.values())), METRICS[next(iter(metrics))].unit
+    return Chart(title, sentence, rows, Axis(axis, unit), [*series, level(0, "", len(metrics)), *guides], True)
+
+
+def level(value: float, name: str, categories: int) -> Series:
+    """Return a guide at one value, across all of a chart's categories."""
+    return Series(name, [-0.5, categories - 0.5], [value, value], style="guide")
+
+
+def diagonal(name: str, series: Sequence[Series]) -> Series:
+    """Return the line on which y equals x, over the range of the series."""
+    ends = [pick(pick(each.x) for each in series) for pick in (min, max)] if series else []
+    return Series(name, ends, ends, style="guide")
+
+
+def extremes(values: dict[str, float], unit: str) -> str:
+    """Return a phrase such as 'runs from 0.31 (old) to 0.39 (new)', for a sentence about named values."""
+    if not values:
+        return "cannot be judged on so few defaults"
+    low, high = (pick(values, key=values.__getitem__) for pick in (min, max))
+    least, most = figure(values[low], unit), figure(values[high], unit)
+    if len(values) == 1:
+        return f"is {least} for {low}"
+    return f"is {least} throughout" if least == most else f"runs from {least} ({low}) to {most} ({high})"
+
+
+def best(study: Lookup, metric: str) -> str | None:
+    """Return the model with the best value on the whole test sample; of equals, the first."""
+    values = study.values(metric)
+    pick = max if METRICS[metric].better == "higher" else min
+    return pick(values, key=lambda model: round(values[model], 10), default=None)

@@ -1,0 +1,51 @@
+"""Build the document from a study's results. Each section is written once, whatever the format."""
+
+from pdbench.reporting.document import Document, section
+from pdbench.reporting.lookup import Lookup
+from pdbench.reporting.sections import (
+    accuracy,
+    appendix,
+    backtests,
+    calibration,
+    cohorts,
+    data,
+    differences,
+    explanations,
+    money,
+    ranking,
+    slices,
+    stability,
+    summary,
+)
+from pdbench.results import Results
+
+SECTIONS = {
+    "Summary": summary.blocks,
+    "Data": data.blocks,
+    "Ranking": ranking.blocks,
+    "Loss and payout": accuracy.blocks,
+    "Calibration": calibration.blocks,
+    "Any fold or segment": slices.blocks,
+    "Where models differ": differences.blocks,
+    "Money": money.blocks,
+    "Back-tests": backtests.blocks,
+    "Cohorts": cohorts.blocks,
+    "Stability": stability.blocks,
+    "The models": explanations.blocks,
+    "Limits of this study": summary.limits,
+    "Appendix": appendix.blocks,
+}
+
+
+def build_document(results: Results) -> Document:
+    study = Lookup(results)
+    sections = [section(title, blocks(study)) for title, blocks in SECTIONS.items()]
+    baselines = [study.champion, *study.with_role("recalibrated")]
+    return Document(
+        study.manifest["title"],
+        summary.subtitle(study),
+        study.manifest["created"],
+        study.models,
+        dict.fromkeys(study.with_role("challenger"), baselines),
+        [each for each in sections if each.blocks],
+    )

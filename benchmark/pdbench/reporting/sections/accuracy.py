@@ -1,0 +1,95 @@
+"""Log loss, where it falls, and the payout game."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pdbench.reporting.document import Axis, Block, Chart, Paragraph, Series, Table, section
+from pdbench.reporting.formatting import figure
+from pdbench.reporting.layouts import best, extremes, interval_chart, model_table, record_table, slice_table
+from pdbench.reporting.lookup import Lookup
+
+CLASSES = {"goods": "loans that did not default", "bads": "loans that defaulted"}
+
+
+def blocks(study: Lookup) -> Iterator[Block]:
+    if not study.values("log_loss"):
+        return
+    yield Paragraph("Log loss charges each loan for the distance between its PD and what happened. Lower is better.")
+    metrics = ["log_loss", "normalised_cross_entropy", "brier", "brier_difference", "clipped"]
+    yield model_table(study, "Accuracy of the PDs", metrics)
+    yield from (_loss_curves(study, name) for name in CLASSES)
+    for score, title in (("log_loss", "log loss"), ("brier", "the Brier score")):
+        parts = [score, *(f"{score}_{part}" for part in ("miscalibration", "discrimination", "uncertainty"))]
+        sentence = "The score is miscalibration, less discrimination, plus uncertainty (the CORP decomposition)."
+        yield model_table(study, f"Parts of {title}", parts, sentence)
+    if leader := best(study, "loss_uplift"):
+        yield section("Uplift over the champion", _uplift(study, leader))
+        yield section("Payout", _payout(study))
+
+
+def _loss_curves(study: Lookup, name: str) -> Chart:
+    series = study.curves(f"loss_{name}")
+    naive = [
+        Series("Always predicting the default rate", each.x, each.y, style="guide")
+        for each in study.curves(f"loss_{name}_naive")[:1]
+    ]
+    medians = {each.label: float(np.interp(0.5, each.x, each.y)) for each in series}
+    sentence = f"Among {CLASSES[name]}, the median loss {extremes(medians, 'number')}."
+    x, y = Axis(f"Percentile of the {name}", "share"), Axis("Log loss of one loan", "loss")
+    return Chart(f"Loss curves, {name}", sentence, x, y, [*series, *naive])
+
+
+def _uplift(study: Lookup, leader: str) -> Iterator[Block]:
+    overall, goods, bads = (study.cell(f"loss_uplift{part}", leader) for part in ("", "_goods", "_bads"))
+    sentence = (
+        f"The best uplift is {overall}, for {leader}: {goods.text} on goods and {bads.text} on bads. "
+        "Raising every PD wins on bads and loses on goods, so the classes mostly show a shift in level."
+    )
+    classes = {"loss_uplift": "All", "loss_uplift_goods": "Goods", "loss_uplift_bads": "Bads"}
+    yield interval_chart(study, "Uplift by class", sentence, classes, "Log loss minus the champion's; left is better")
+    yield model_table(
+        study,
+        "Loss uplift and its sources",
+        ["loss_uplift", "loss_uplift:p", "loss_uplift_miscalibration", "loss_uplift_discrimination"],
+        "A negative uplift is a gain. Recalibrating can close the part from calibration, but not that from ranking.",
+    )
+    yield model_table(study, "Loss uplift of goods and bads", ["loss_uplift_goods", "loss_uplift_bads"])
+    yield from (_over_recalibrated(study, name) for name in study.with_role("recalibrated"))
+    yield slice_table(study, "Loss uplift by fold and segment", "loss_uplift", study.parts, "Negative is a gain.")
+
+
+def _over_recalibrated(study: Lookup, baseline: str) -> Table:
+    records = [
+        {"model": model, "uplift": study.cell("loss_uplift", model, baseline=baseline), "p_value": row.p_value}
+        for model in study.with_role("challenger")
+        if (row := study.row("loss_uplift", model, baseline=baseline))
+    ]
+    columns = {"model": ("Model", "plain"), "uplift": ("Loss uplift", "loss"), "p_value": ("p-value", "p_value")}
+    sentence = "A challenger must also beat this benchmark, so that it cannot win merely by being fresher."
+    return record_table("Loss uplift over the champion recalibrated", records, columns, sentence)
+
+
+def _payout(study: Lookup) -> Iterator[Block]:
+    stakes = study.config["evaluation"]["payout"]
+    yield Paragraph(
+        f"On each loan, the model whose PD was nearer the outcome wins {figure(stakes['per_bad'], 'plain')} for a bad "
+        f"and {figure(stakes['per_good'], 'plain')} for a good from the other. Understating every PD wins this game, "
+        "so it never enters the verdict. Read it beside the payout after matching the two models' mean PD."
+    )
+    yield model_table(study, study.in_currency("Payout against the champion"), ["payout", "payout_level_matched"])
+    for name in CLASSES:
+        series = [each._replace(style="marked") for each in study.curves(f"payout_{name}")]
+        means = {each.label: float(np.average(each.y, weights=each.n)) for each in series}
+        sentence = f"On {CLASSES[name]}, the bands' mean payout {extremes(means, 'ratio')}."
+        y = Axis(study.in_currency("Mean payout a loan"), "ratio")
+        yield Chart(f"Payout curves, {name}", sentence, _bands(series), y, series)
+    series = study.curves("payout_total")
+    sentence = f"Summed from the lowest PD to the highest, the payout {extremes(study.values('payout'), 'money')}."
+    yield Chart(
+        "Running total of the payout", sentence, _bands(series), Axis(study.in_currency("Payout"), "money"), series
+    )
+
+
+def _bands(series: list[Series]) -> Axis:
+    return Axis("Band of the challenger's PD", "rate", log=all(each.x.min() > 0 for each in series))

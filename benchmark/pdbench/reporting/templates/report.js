@@ -1,0 +1,118 @@
+"use strict";
+const all = (selector) => document.querySelectorAll(selector);
+const byId = (id) => document.getElementById(id);
+
+// Text enters the page only as text nodes, so no name is ever read as markup.
+function make(tag, attributes, ...children) {
+  const drawn = ["svg", "g", "path", "circle", "text", "title"].includes(tag);
+  const node = document.createElementNS((drawn ? byId("blank") : document.body).namespaceURI, tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children);
+  return node;
+}
+
+function showChallenger() {
+  const chosen = byId("challenger").value;
+  const shown = chosen.split(" ");
+  for (const node of all("[data-models]")) {
+    const wanted = !chosen || node.dataset.models.split(" ").some((model) => shown.includes(model));
+    node.style.display = wanted ? "" : "none";
+  }
+}
+
+const study = byId("slices") && JSON.parse(byId("slices").textContent);
+const named = (model) => [make("i", { class: `key m${model}` }), study.models[model]];
+
+function sliceTable(labels, rows, first) {
+  const head = ["Model", ...labels].map((label, i) => make("th", { scope: "col", class: i ? "n" : "" }, label));
+  const cell = ([text, below, note]) =>
+    make("td", { class: note ? "n faint" : "n", title: study.notes[note] }, text, make("small", {}, ` ${below}`));
+  const body = rows.map((cells, model) =>
+    make("tr", { "data-models": model }, make("th", { scope: "row" }, ...named(model)),
+      ...cells.slice(first, first + labels.length).map(cell)));
+  const table = make("table", {}, make("thead", {}, make("tr", {}, ...head)), make("tbody", {}, ...body));
+  return make("div", { class: "scroll", tabindex: 0 }, table);
+}
+
+// Both axes share one square-root scale: it spreads out small PDs and, unlike a log scale, has a place for zero.
+function sliceChart(curves) {
+  const top = Math.min(1, 1.05 * Math.max(1e-4, ...Object.values(curves).flat(2)));
+  const share = (rate) => Math.sqrt(rate / top);
+  const x = (rate) => 56 + 340 * share(rate);
+  const y = (rate) => 196 - 188 * share(rate);
+  const line = (d, stroke, more) => make("path", { d, stroke, fill: "none", "stroke-width": 0.7, ...more });
+  const text = (words, place) => make("text", { "text-anchor": "middle", ...place }, words);
+  const parts = [line(`M${x(0)} ${y(0)}L${x(top)} ${y(top)}`, "#5a6472", { "stroke-dasharray": "4 3" })];
+  let last = -1;
+  for (const percent of [0, 0.001, 0.01, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100]) {
+    const rate = percent / 100;
+    if (rate > top || share(rate) - last < 0.1) continue;
+    last = share(rate);
+    parts.push(line(`M${x(rate)} ${y(0)}V${y(top)}M${x(0)} ${y(rate)}H${x(top)}`, "#dfe3e8"),
+      text(`${percent}%`, { x: x(rate), y: 208 }), text(`${percent}%`, { x: 51, y: y(rate) + 3, "text-anchor": "end" }));
+  }
+  parts.push(text("Mean PD", { x: 226, y: 224 }), text("Default rate", { transform: "translate(14 102) rotate(-90)" }));
+  for (const [model, points] of Object.entries(curves)) {
+    const whiskers = points.map(([at, , lower, upper]) => `M${x(at)} ${y(lower)}V${y(upper)}`).join("");
+    parts.push(make("g", { class: `m${model}`, "data-models": model },
+      line(whiskers, "currentColor", { opacity: 0.5 }),
+      line(`M${points.map(([at, rate]) => `${x(at)} ${y(rate)}`).join("L")}`, "currentColor", { "stroke-width": 1.5 }),
+      ...points.map(([at, rate]) => make("circle", { cx: x(at), cy: y(rate), r: 2.2, fill: "currentColor" }))));
+  }
+  const title = "Reliability of this slice";
+  const reading = "Points above the dashed line are PDs that understate risk. The scales are square roots.";
+  const keys = Object.keys(curves).map((model) => make("span", { "data-models": model }, ...named(model)));
+  return make("figure", { class: "chart" },
+    make("figcaption", {}, make("b", {}, title), make("span", {}, reading)),
+    make("div", { class: "legend" }, ...keys),
+    make("svg", { viewBox: "0 0 418 230", role: "img" }, make("title", {}, title), ...parts));
+}
+
+function showSlice() {
+  const slice = study.slices[`${byId("fold").value} ${byId("segment").value}`];
+  byId("slice-sentence").textContent = slice ? slice.sentence : study.absent;
+  const parts = [];
+  if (slice) {
+    let first = 0;
+    for (const labels of study.columns) {
+      parts.push(sliceTable(labels, slice.rows, first));
+      first += labels.length;
+    }
+    for (const note of new Set(slice.rows.flat().map((cell) => cell[2]))) {
+      if (note) parts.push(make("p", { class: "note" }, study.notes[note]));
+    }
+    if (Object.keys(slice.curves).length) parts.push(sliceChart(slice.curves));
+  }
+  byId("slice").replaceChildren(...parts);
+  showChallenger();
+}
+
+byId("challenger").addEventListener("change", showChallenger);
+if (study) {
+  for (const id of ["fold", "segment"]) byId(id).addEventListener("change", showSlice);
+  showSlice();
+}
+
+// A sandboxed frame, such as MLflow's, does not follow links within the page.
+for (const link of all("nav a")) {
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    const section = byId(link.getAttribute("href").slice(1));
+    section.scrollIntoView();
+    section.focus({ preventScroll: true });
+  });
+}
+
+for (const button of all(".long > button")) {
+  const offer = button.textContent;
+  const toggle = () => {
+    const folded = button.parentElement.classList.toggle("folded");
+    button.textContent = folded ? offer : "Show fewer rows";
+    button.setAttribute("aria-expanded", !folded);
+  };
+  button.addEventListener("click", toggle);
+  button.hidden = false;
+  toggle();
+}
+
+addEventListener("beforeprint", () => all("details").forEach((details) => (details.open = true)));

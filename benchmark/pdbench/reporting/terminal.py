@@ -1,0 +1,97 @@
+"""The summary of a study, and of a check, in the terminal. The words and tables are the document's own."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table as Grid
+from rich.text import Text
+
+from pdbench.reporting.document import Table
+from pdbench.reporting.formatting import printable
+from pdbench.reporting.lookup import Lookup
+from pdbench.reporting.sections import data, summary
+from pdbench.results import Results
+
+WIDEST = 120
+FINDINGS_SHOWN = 10
+
+
+def print_summary(results: Results) -> None:
+    study, screen = Lookup(results, whole_only=True), _Screen()
+    screen.line(results.manifest["title"], "bold")
+    screen.line(summary.subtitle(study), "dim")
+    for decision in summary.verdicts(study).decisions:
+        screen.bullets(f"{decision.use} ({decision.outcome.lower()}): {decision.headline}", decision.reasons)
+    league = summary.league(study)
+    league.width = 6 if screen.console.width >= WIDEST else 2 if screen.console.width < 78 else 3
+    screen.table(league)
+    urgent = summary.findings(results.manifest, "attention")
+    if (more := len(urgent) - FINDINGS_SHOWN) > 0:
+        urgent[FINDINGS_SHOWN:] = [f"The report has {more} more."]
+    screen.bullets("Findings that need attention", urgent, "bold yellow")
+    screen.line("")
+    screen.line(data.overview(results.manifest))
+    screen.bullets("", [f"{rows:,}: {reason}" for reason, rows in results.manifest["exclusions"].items()])
+    screen.line("")
+    places = {"Run folder": results.folder, "Report": results.folder and results.folder / "report.html"}
+    for name, place in (places | {"MLflow": results.link}).items():
+        if place:
+            screen.line(f"{name}: {place}", unbroken=True)
+
+
+def print_check(manifest: dict[str, Any]) -> None:
+    screen = _Screen()
+    screen.line(manifest["title"], "bold")
+    screen.line(data.overview(manifest))
+    for table in (data.windows(manifest), *data.left_out(manifest)):
+        screen.table(table)
+    screen.bullets("Findings that need attention", summary.findings(manifest, "attention"), "bold yellow")
+    screen.bullets("Notes", summary.findings(manifest, "note"))
+    screen.line("\nThe config and the data can be run. Nothing was trained.")
+
+
+def _text(words: str, style: str = "") -> Text:
+    """Return text that is never read as markup, with signs that every terminal and script understands."""
+    return Text(printable(words).replace("−", "-"), style)
+
+
+class _Screen:
+    def __init__(self) -> None:
+        self.console = Console(highlight=False)
+        self.console.width = min(self.console.width, WIDEST)
+
+    def line(self, words: str, style: str = "", unbroken: bool = False) -> None:
+        self.console.print(_text(words, style), soft_wrap=unbroken or not self.console.is_terminal)
+
+    def bullets(self, title: str, items: Iterable[str], style: str = "bold") -> None:
+        """Indent each item on a terminal. Piped, it stays on one line, so that it can be searched."""
+        for position, item in enumerate(items):
+            if title and not position:
+                self.line(f"\n{title}", style)
+            if self.console.is_terminal:
+                grid = Grid.grid("", "", padding=(0, 1))
+                grid.columns[1].overflow = "fold"
+                grid.add_row("-", _text(item))
+                self.console.print(Padding.indent(grid, 2))
+            else:
+                self.line(f"  - {item}")
+
+    def table(self, table: Table) -> None:
+        if not table.rows:
+            return
+        self.line(f"\n{table.title}", "bold")
+        if table.sentence:
+            self.line(table.sentence, "dim")
+        for part in table.parts():
+            grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+            for column, numeric in zip(part.columns, part.numeric(), strict=True):
+                justify: Any = "right" if numeric else "left"
+                grid.add_column(_text(column.label), justify=justify, overflow="fold", no_wrap=numeric)
+            for row in part.rows:
+                grid.add_row(*(_text(cell.text) + _text(cell.below and f"\n{cell.below}", "dim") for cell in row.cells))
+            self.console.print(Padding(grid, (int(bool(table.sentence)), 0, 0, 0), expand=False))
+        for note in table.footnotes():
+            self.line(note, "dim")

@@ -1,0 +1,189 @@
+"""The document as a Word file: real headings, numbered captions and editable tables."""
+
+import datetime
+import io
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import docx
+from docx.enum.style import WD_STYLE_TYPE
+from docx.opc.exceptions import PackageNotFoundError
+from docx.oxml import OxmlElement, parse_xml
+from docx.oxml.ns import nsdecls, qn
+from docx.shared import Inches, Length, Mm, Pt, RGBColor
+
+from pdbench.errors import InputError
+from pdbench.reporting import charts, palette
+from pdbench.reporting.document import Block, Bullets, Chart, Document, Listing, Paragraph, Section, Table, Verdicts
+from pdbench.reporting.formatting import printable
+from pdbench.reporting.templating import template
+
+NAVY = palette.COLOURS[0]
+# Size, colour, bold, points before and after, and whether it stays with the next paragraph.
+STYLES = {
+    "Normal": (9.5, palette.INK, False, 0, 6, False),
+    "Title": (20, NAVY, True, 0, 4, True),
+    "Subtitle": (9.5, palette.MUTED, False, 0, 4, True),
+    "Heading 1": (14, NAVY, True, 16, 6, True),
+    "Heading 2": (11.5, NAVY, True, 10, 3, True),
+    "Heading 3": (10, NAVY, True, 8, 3, True),
+    "Caption": (9.5, palette.INK, True, 10, 2, True),
+    "List Bullet": (9.5, palette.INK, False, 0, 3, False),
+    "Caption Text": (9, palette.MUTED, False, 0, 4, True),
+    "Table Text": (8, palette.INK, False, 0, 0, False),
+    "Table Detail": (7, palette.MUTED, False, 0, 0, False),
+    "Table Note": (8, palette.MUTED, False, 2, 0, False),
+    "Listing": (8, palette.INK, False, 0, 0, False),
+}
+LONGEST_COLUMN = 48  # characters; longer text wraps
+
+
+def render(document: Document, template_path: Path | None = None) -> bytes:
+    """Return the `.docx`. A template keeps its styles, page set-up, header, footer and any cover page."""
+    file = _blank() if template_path is None else open_template(template_path)
+    for name in STYLES:
+        if template_path is None or name not in file.styles:
+            _define_style(file, name)
+    properties = file.core_properties
+    properties.title, properties.author, properties.comments = printable(document.title)[:255], "pdbench", ""
+    properties.created = properties.modified = datetime.datetime.fromisoformat(document.created)
+    writer = _Writer(file, document)
+    writer.paragraph(document.title, "Title")
+    writer.paragraph(document.subtitle, "Subtitle")
+    for section in document.sections:
+        writer.write(section, 1)
+    return _saved(file)
+
+
+def open_template(path: Path, place: str = "") -> Any:
+    try:
+        return docx.Document(str(path))
+    except (PackageNotFoundError, zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError):
+        found = "is not one" if path.exists() else "does not exist"
+        problem = f"expected a Word document (.docx), but {path} {found}. Save the template as a .docx and name that."
+        raise InputError(problem, () if place else ("output", "word_template"), place) from None
+
+
+def _blank() -> Any:
+    file = docx.Document()
+    page = file.sections[0]
+    page.page_width, page.page_height = Mm(210), Mm(297)
+    page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Mm(20)
+    footer = page.footer.paragraphs[0]
+    footer.alignment = 2
+    _add_field(footer, "PAGE", "1")
+    return file
+
+
+def _define_style(file: Any, name: str) -> None:
+    size, colour, bold, before, after, keep = STYLES[name]
+    if name not in file.styles:
+        added = file.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH, builtin=name.startswith(("Heading", "Title")))
+        added.base_style = file.styles.default(WD_STYLE_TYPE.PARAGRAPH)
+        if name.startswith("Heading"):
+            added.element.get_or_add_pPr().append(OxmlElement("w:outlineLvl", {qn("w:val"): str(int(name[-1]) - 1)}))
+    style = file.styles[name]
+    if style.element.rPr is not None:
+        style.element.rPr.clear()  # its theme font would win over the one named here
+    font, spacing = style.font, style.paragraph_format
+    font.size, font.bold, font.color.rgb = Pt(size), bold, RGBColor.from_string(colour[1:])
+    font.name = {"Normal": "Arial", "Listing": "Courier New"}.get(name)
+    spacing.space_before, spacing.space_after, spacing.keep_with_next = Pt(before), Pt(after), keep
+    spacing.line_spacing = 1.05
+
+
+def _add_field(paragraph: Any, instruction: str, shown: str) -> None:
+    field = OxmlElement("w:fldSimple", {qn("w:instr"): instruction})
+    field.append(paragraph.add_run(shown).element)
+    paragraph._p.append(field)
+
+
+def _saved(file: Any) -> bytes:
+    """Return the file without the clock times of its parts, so that equal studies give equal bytes."""
+    stamped, plain = io.BytesIO(), io.BytesIO()
+    file.save(stamped)
+    with zipfile.ZipFile(stamped) as source, zipfile.ZipFile(plain, "w") as target:
+        for name in source.namelist():
+            target.writestr(zipfile.ZipInfo(name), source.read(name), zipfile.ZIP_DEFLATED)
+    return plain.getvalue()
+
+
+class _Writer:
+    def __init__(self, file: Any, document: Document) -> None:
+        self.file, self.styles = file, {name: file.styles[name] for name in STYLES}
+        self.images = charts.draw(document.find(Chart), document.models, "png")
+        page = file.sections[-1]
+        self.width = Length((page.page_width or Mm(210)) - (page.left_margin or 0) - (page.right_margin or 0))
+        self.bullet = "" if self.styles["List Bullet"].element.xpath(".//w:numPr") else "• "
+
+    def paragraph(self, text: str, style: str = "Normal") -> Any:
+        paragraph = self.file.add_paragraph(printable(text))
+        paragraph._p.style = self.styles[style].style_id  # by name, every paragraph would search all the styles
+        return paragraph
+
+    def write(self, block: Block, level: int) -> None:
+        heading = f"Heading {min(level, 3)}"
+        match block:
+            case Section() if not block.interactive:
+                self.paragraph(block.title, heading)
+                for inner in block.blocks:
+                    self.write(inner, level + 1)
+            case Verdicts():
+                for decision in block.decisions:
+                    self.paragraph(f"{decision.use}: {decision.outcome}", heading)
+                    self.paragraph(decision.headline).runs[0].bold = True
+                    self._bullets(decision.reasons)
+            case Bullets():
+                self.paragraph(block.title, heading)
+                self._bullets(block.items)
+            case Listing():
+                self.paragraph(block.title, heading)
+                self.paragraph(block.text, "Listing")
+            case Paragraph():
+                self.paragraph(block.text).paragraph_format.keep_with_next = True
+            case Table():
+                self._table(block)
+            case Chart():
+                self._chart(block)
+
+    def _bullets(self, items: list[str]) -> None:
+        for item in items:
+            self.paragraph(self.bullet + item, "List Bullet")
+
+    def _caption(self, kind: str, block: Table | Chart) -> None:
+        caption = self.paragraph(f"{kind} ", "Caption")
+        _add_field(caption, f"SEQ {kind} \\* ARABIC", str(block.number))
+        caption.add_run(printable(f". {block.title}"))
+        if block.sentence:
+            self.paragraph(block.sentence, "Caption Text")
+
+    def _chart(self, chart: Chart) -> None:
+        self._caption("Figure", chart)
+        image, width = io.BytesIO(self.images[chart.number - 1]), min(self.width, Inches(charts.WIDTH * 0.92))
+        picture = self.paragraph("").add_run().add_picture(image, width=width)
+        picture._inline.docPr.set("descr", printable(f"{chart.title}. {chart.sentence}"))
+
+    def _table(self, table: Table) -> None:
+        self._caption("Table", table)
+        styles = {"text": self.styles["Table Text"], "detail": self.styles["Table Detail"]}
+        for part in table.parts():
+            widths = _widths(part, self.width.twips)
+            xml = template("table.xml.jinja").render(table=part, widths=widths, namespaces=nsdecls("w"), **styles)
+            # Word joins two tables that have no paragraph between them.
+            after = self.paragraph("", "Table Note")
+            after._p.addprevious(parse_xml(printable(xml).strip()))
+        after.add_run(printable("\n".join(table.footnotes())))
+
+
+def _widths(table: Table, total: int) -> list[int]:
+    """Give each column room for its longest word or number, and share the rest by the length of its text."""
+    least, wanted = [], []
+    for position, column in enumerate(table.columns):
+        texts = [text for row in table.rows for text in (row.cells[position].text, row.cells[position].below)]
+        least.append(min(max(map(len, " ".join([column.label, *texts]).split()), default=0), 18) + 2)
+        wanted.append(max(min(max(map(len, [column.label[:16], *texts])), LONGEST_COLUMN) + 2, least[-1]))
+    character = 92  # twips, at the size of Table Text
+    spare = max(total / character - sum(least), 0) / max(sum(wanted) - sum(least), 1)
+    shares = [low + (high - low) * min(spare, 1) for low, high in zip(least, wanted, strict=True)]
+    return [round(total * share / sum(shares)) for share in shares]
