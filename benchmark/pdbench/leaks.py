@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from pdbench.config import Config
-from pdbench.config.models import Scored
+from pdbench.data.roles import scored_models
 from pdbench.data.separation import Separation, sample_rows
 from pdbench.evidence import Finding
 from pdbench.loans import Book, Floats
@@ -31,21 +31,24 @@ RANKED_ROWS = 1_000
 
 def screen_leaks(config: Config, book: Book) -> list[Finding]:
     """Return one finding for each feature or scored column that looks as if it was recorded after the outcome."""
+    reviewed = config.decision.reviewed_features
+    return [_finding(name, sign, name in reviewed) for name, sign in find_leaks(config, book).items()]
+
+
+def find_leaks(config: Config, book: Book) -> dict[str, str]:
+    """Return how each suspected column gives the outcome away."""
     loans = book.loans
     bads, goods = sample_rows(loans)
     if min(len(bads), len(goods)) < FEWEST:
-        return []
+        return {}
     rows = np.concatenate([bads, goods])
     screen = Screen(len(bads), float(np.average(loans.defaulted, weights=loans.weight)))
-    features = dict(book.features.window(rows, config.features).items())
-    scored = [model for model in config.models.values() if isinstance(model, Scored)]
-    columns = {model.column: loans.scores[model.name][rows] for model in scored} | {
-        str(name): column.array if column.dtype == "category" else column.to_numpy() for name, column in features.items()
-    }
+    columns: dict[str, Any] = {model.column: loans.scores[model.name][rows] for model in scored_models(config)}
+    for name, column in book.features.window(rows, config.features).items():
+        columns[name] = column.array if column.dtype == "category" else column.to_numpy()
     signs = {name: f"'{name}' alone {sign}" for name, values in columns.items() if (sign := screen.alone(values))}
     amounts = {name: columns[name] for name in config.features if name not in signs and columns[name].dtype == float}
-    signs |= screen.in_pairs(amounts)
-    return [_finding(name, sign, name in config.decision.reviewed_features) for name, sign in signs.items()]
+    return signs | screen.in_pairs(amounts)
 
 
 def _finding(name: str, sign: str, reviewed: bool) -> Finding:
@@ -102,17 +105,17 @@ class Screen:
         if apart.gini < 0:
             return None
         if region := _pure_region(apart, SHARE_OF_BADS, self.default_rate):
-            return "picks out {:.0%} of the defaults and only {:.2%} of the good loans".format(*region)
+            return _picks(*region, "defaults", "good loans")
         caught, caught_goods = apart.bads_above / len(bads), apart.goods_above / len(goods)
         best = np.argmax(caught - caught_goods)
         shares, counts = np.array([caught[best], caught_goods[best]]), np.array([len(bads), len(goods)])
         error = np.sqrt(((shares * (1 - shares) + 1 / counts) / counts).sum())
         if shares[0] - shares[1] - 2 * error >= SEPARATED:
-            return "picks out {:.0%} of the defaults and only {:.0%} of the good loans".format(*shares)
+            return _picks(shares[0], shares[1], "defaults", "good loans")
         if shares[0] - shares[1] > SHARE_OF_GOODS * (1 - 1 / LIFT) and (
             region := _pure_region(Separation.of(-goods[::-1], -bads[::-1]), SHARE_OF_GOODS, 1 - self.default_rate)
         ):
-            return "picks out {:.0%} of the good loans and only {:.2%} of the defaults".format(*region)
+            return _picks(*region, "good loans", "defaults")
         return None
 
     def _risk_of_level(self, codes: np.ndarray) -> Floats:
@@ -146,6 +149,12 @@ class Screen:
         clear = leads[abs(leads) > 2 * np.array([self.n_bads**-0.5, alone[0].noise])]
         one, other = pair
         return [name for name, votes in ((one, clear > 0), (other, clear < 0)) if votes.any()] or [one, other]
+
+
+def _picks(own: float, other: float, kind: str, other_kind: str) -> str:
+    return (
+        f"picks out {own:.0%} of the {kind} and {f'only {100 * other:.2g}%' if other else 'none'} of the {other_kind}"
+    )
 
 
 def _pure_region(apart: Separation, least_share: float, prevalence: float) -> tuple[float, float] | None:

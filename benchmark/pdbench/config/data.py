@@ -1,16 +1,42 @@
 """The `data:` and `split:` sections."""
 
+import calendar
+import codecs
 import datetime
+import re
+from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from pdbench import limits
 from pdbench.config.section import Name, Names, OneOrMore, Section
 from pdbench.errors import InputError
 
+
+def _day(given: Any, *, month_ends: bool) -> Any:
+    """Read only the ISO forms: left to the schema, a bare number would be seconds since 1970."""
+    if isinstance(given, datetime.date):
+        return given
+    if match := re.fullmatch(r"((?:19|2\d)\d\d)(?:-(\d\d?)(?:-(\d\d?))?|(\d\d)(\d\d))", str(given).strip(), re.ASCII):
+        year, month, *day = (int(part) for part in match.groups() if part)
+        with suppress(ValueError):
+            return datetime.date(
+                year, month, day[0] if day else calendar.monthrange(year, month)[1] if month_ends else 1
+            )
+    raise InputError(f"expected a day such as 2023-01-31 or a month such as 2023-01, but found {given!r:.80}.")
+
+
+def _labels(given: Any) -> Any:
+    listed = [given] if isinstance(given, str | int | float) else given
+    return [str(each) if isinstance(each, bool) else each for each in listed] if isinstance(listed, list) else listed
+
+
+FirstDay = Annotated[datetime.date, BeforeValidator(partial(_day, month_ends=False))]
+LastDay = Annotated[datetime.date, BeforeValidator(partial(_day, month_ends=True))]
 Months = Annotated[int, Field(ge=0, le=1200)]
-Labels = Annotated[list[str], OneOrMore]
+Labels = Annotated[list[str], BeforeValidator(_labels)]
 
 
 class Source(Section):
@@ -25,11 +51,30 @@ class Source(Section):
     decimal: Literal[".", ","] | None = None
     """Decimal mark, when values such as `1,234` could be read both ways."""
     date_format: str | None = None
-    """A `strptime` format such as `%d/%m/%Y`, when day and month cannot be told apart; `excel` or `sas` for day counts."""
+    """A `strptime` format such as `%d/%m/%Y`, when day and month are ambiguous; `excel` or `sas` for day counts."""
     missing_values: Labels = Field([], max_length=100)
     """Text or codes that mean no value in a column of numbers, dates or outcomes, such as `n/a` or `unknown`."""
     footer_rows: int = Field(0, ge=0, le=100)
     """Rows at the end of a text file or sheet that are not loans, such as totals. Empty rows do not count."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            return name and codecs.lookup(name).name
+        except (LookupError, ValueError):
+            raise InputError(f"no encoding is called {name!r:.80}. Give a name such as cp1250 or shift_jis.") from None
+
+    @field_validator("date_format")
+    @classmethod
+    def _usable_format(cls, layout: str | None) -> str | None:
+        if layout is None or layout in ("excel", "sas"):
+            return layout
+        day = datetime.datetime(2001, 2, 1, tzinfo=datetime.UTC)
+        with suppress(ValueError, re.error):
+            if datetime.datetime.strptime(day.strftime(layout), layout).date() == day.date():
+                return layout
+        raise InputError(f"expected a format with a year and a month, such as '%d/%m/%Y', but found {layout!r:.80}.")
 
 
 class Target(Section):
@@ -56,8 +101,8 @@ class Data(Source):
     """Instead of `target`: a loan is bad if this date is within `horizon_months` of `date`."""
     horizon_months: int = Field(12, ge=1, le=1200)
     """How long an outcome takes to be known."""
-    observed_until: datetime.date | None = None
-    """Last day on which defaults were recorded. Cohorts not yet `horizon_months` old are excluded whole."""
+    observed_until: LastDay | None = None
+    """Last day, or month, of recorded defaults. Cohorts not yet `horizon_months` old are excluded whole."""
     id: Name | None = None
     """Loan identifier."""
     obligor: Name | None = None
@@ -86,6 +131,13 @@ class Data(Source):
     def _column_name_alone(cls, given: Any) -> Any:
         return {"column": given} if isinstance(given, str) else given
 
+    @field_validator("lgd")
+    @classmethod
+    def _no_percentage(cls, lgd: float | str | None) -> float | str | None:
+        if isinstance(lgd, str) and re.fullmatch(r"[-+\d.,]+ ?%?", lgd):
+            raise InputError(f"expected a fraction between 0 and 1, such as 0.45, or a column, but found {lgd}.")
+        return lgd
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if (self.target is None) == (self.default_date is None):
@@ -101,8 +153,8 @@ class Data(Source):
 class Split(Section):
     """Train, calibrate, gap, test. Give one of `test_from`, `random` and `column`."""
 
-    test_from: datetime.date | None = None
-    """First day of the first test window."""
+    test_from: FirstDay | None = None
+    """First day, or month, of the first test window."""
     test_months: int | None = Field(None, ge=1, le=1200)
     """Length of each test window. Default: to the last mature cohort."""
     folds: int = Field(1, ge=1, le=limits.FOLDS)

@@ -1,5 +1,6 @@
 """Turn a YAML file or a mapping into a `Config`, with errors that name the line."""
 
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -15,6 +16,10 @@ from pdbench.config.study import Config, Origin
 from pdbench.errors import InputError, Key
 
 ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str]
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+PLAIN_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "seq", "map", "int", "float", "bool")}
+MERGE = "<<"
 
 
 def load_config(source: ConfigLike, folder: Path | None = None) -> Config:
@@ -33,14 +38,17 @@ def load_config(source: ConfigLike, folder: Path | None = None) -> Config:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = f"is not valid YAML: {error.problem}. Check the indentation (spaces, not tabs), quotes and brackets."
         raise InputError(problem, place=f"{path.name}:{line}") from None
-    except (yaml.YAMLError, RecursionError) as error:
+    except yaml.YAMLError as error:
         raise InputError(f"is not valid YAML: {str(error).splitlines()[0]}.", place=path.name) from None
 
 
 def detect_encoding(content: bytes) -> str | None:
-    """Return which of the usual encodings the text is in. Left to choose among all, the library guesses wrong."""
-    best = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    return best.encoding if best else None
+    """Return the first of `ENCODINGS` that the text is valid in.
+
+    The library's own ranking is for prose. On rows of figures it refuses Windows text, or takes UTF-8 for it.
+    """
+    valid = from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    return min((match.encoding for match in valid), key=ENCODINGS.index, default=None)
 
 
 def _read(path: Path) -> str:
@@ -58,38 +66,72 @@ def _read(path: Path) -> str:
 
 def _parse(text: str, lines: dict[Key, int]) -> Any:
     """Return the document with scalars left as text, since PyYAML reads `NO` as false and `010` as 8."""
-    nodes = 0
-
-    def convert(node: yaml.Node, key: Key) -> Any:
-        nonlocal nodes
-        nodes += 1
-        if nodes > limits.CONFIG_NODES or len(key) > limits.CONFIG_DEPTH:
-            limit = f"{limits.CONFIG_NODES:,} values and {limits.CONFIG_DEPTH} levels"
-            raise InputError(f"with its aliases expanded, the config is over the limit of {limit}.")
-        lines.setdefault(key, node.start_mark.line + 1)
-        if isinstance(node, yaml.SequenceNode):
-            return [convert(item, (*key, position)) for position, item in enumerate(node.value)]
-        if isinstance(node, yaml.ScalarNode):
-            return node.value if node.style else _plain_scalar(node.value, untyped="params" in key or "space" in key)
-        mapping = {}
-        for name, value in node.value:
-            if not isinstance(name, yaml.ScalarNode):
-                raise InputError("a key must be plain text.", key)
-            lines[(*key, name.value)] = name.start_mark.line + 1
-            if name.value in mapping:
-                raise InputError("this key is given twice. Remove one.", (*key, name.value))
-            mapping[name.value] = convert(value, (*key, name.value))
-        return {name: value for name, value in mapping.items() if value is not None or "params" in key}
-
-    document = yaml.compose(text, Loader=yaml.BaseLoader)
+    depth = 0
+    for count, event in enumerate(yaml.parse(text, Loader=LOADER)):  # before composing, which recurses
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        _check_size(count // 2, depth)
+    document = yaml.compose(text, Loader=LOADER)
     if not isinstance(document, yaml.MappingNode):
         raise InputError("expected keys such as `data:` and `champion:`. `pdbench init DATA` drafts a config.")
-    return convert(document, ())
+    return _Converter(lines).convert(document, ())
+
+
+def _check_size(nodes: int, depth: int) -> None:
+    if nodes > limits.CONFIG_NODES or depth > limits.CONFIG_DEPTH:
+        limit = f"{limits.CONFIG_NODES:,} values and {limits.CONFIG_DEPTH} levels"
+        raise InputError(f"with its aliases expanded, the config is over the limit of {limit}.")
+
+
+class _Converter:
+    """Turns YAML nodes into lists, dicts and text, noting the line of each key."""
+
+    def __init__(self, lines: dict[Key, int]) -> None:
+        self.lines, self.nodes = lines, 0
+
+    def convert(self, node: yaml.Node, key: Key, untyped: bool = False) -> Any:
+        self._visit(len(key))
+        self.lines.setdefault(key, node.start_mark.line + 1)
+        if node.tag not in PLAIN_TAGS:
+            raise InputError(f"the tag {node.tag} is not supported. Write the value itself.", key)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.convert(item, (*key, position), untyped) for position, item in enumerate(node.value)]
+        if isinstance(node, yaml.ScalarNode):
+            return node.value if node.style else _plain_scalar(node.value, untyped)
+        entries = self._entries(node, key, len(key))
+        takes_any = "type" in entries and entries["type"].value == "sklearn"
+        return {
+            name: self.convert(value, (*key, name), untyped or (takes_any and name == "params"))
+            for name, value in entries.items()
+        }
+
+    def _entries(self, node: yaml.Node, key: Key, depth: int) -> dict[str, yaml.Node]:
+        """Return a mapping's own entries, then those that `<<` merges in and it does not override."""
+        self._visit(depth)
+        if not isinstance(node, yaml.MappingNode):
+            raise InputError(f"`{MERGE}` merges keys and values, such as an alias of another model.", key)
+        entries: dict[str, yaml.Node] = {}
+        for name, value in node.value:
+            self._visit(depth)
+            if not isinstance(name, yaml.ScalarNode):
+                raise InputError("a key must be plain text.", key)
+            if name.value in entries:
+                self.lines[(*key, name.value)] = name.start_mark.line + 1
+                raise InputError("this key is given twice. Remove one.", (*key, name.value))
+            self.lines.setdefault((*key, name.value), name.start_mark.line + 1)
+            entries[name.value] = value
+        if merged := entries.pop(MERGE, None):
+            for each in merged.value if isinstance(merged, yaml.SequenceNode) else [merged]:
+                entries = self._entries(each, key, depth + 1) | entries
+        return entries
+
+    def _visit(self, depth: int) -> None:
+        self.nodes += 1
+        _check_size(self.nodes, depth)
 
 
 def _plain_scalar(text: str, untyped: bool) -> Any:
     """Where no schema gives the type (a class's own arguments), follow YAML 1.2."""
-    if text in ("", "~", "null"):
+    if text in ("", "~", "null") or (untyped and text in ("None", "Null", "NULL")):
         return None
     if untyped and text.lower() in ("true", "false"):
         return text.lower() == "true"

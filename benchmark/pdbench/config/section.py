@@ -2,7 +2,8 @@
 
 import difflib
 from collections.abc import Iterable
-from typing import Annotated, Any
+from types import NoneType
+from typing import Annotated, Any, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, model_validator
 
@@ -21,7 +22,7 @@ Names = Annotated[list[Name], OneOrMore]
 def suggest(word: str, choices: Iterable[str]) -> str:
     """Return a sentence offering the nearest choice, or the choices when none is near."""
     known = list(choices)
-    if nearest := difflib.get_close_matches(word, known, n=1):
+    if nearest := difflib.get_close_matches(word[:200], known, n=1):
         return f"Did you mean '{nearest[0]}'?"
     return f"Choose from: {', '.join(known[:30])}{', ...' if len(known) > 30 else ''}."
 
@@ -41,10 +42,14 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        if isinstance(given, dict):
-            known = [field.alias or name for name, field in cls.model_fields.items()]
-            for key in given:
-                if key not in known:
-                    raise InputError(f"unknown key. {suggest(str(key), known)}", (str(key),))
-        return given
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        known = {field.alias or name: field for name, field in cls.model_fields.items()}
+        for key in given:
+            if key not in known:
+                raise InputError(f"unknown key. {suggest(str(key), known)}", (str(key),))
+        # A key with nothing after it takes its default, unless null is itself a setting.
+        return {
+            key: each for key, each in given.items() if each is not None or NoneType in get_args(known[key].annotation)
+        }

@@ -1,22 +1,28 @@
 """Weights, exposures and losses."""
 
+from typing import Any
+
 import numpy as np
 
 from pdbench.config.data import Data
+from pdbench.data.exclusions import NO_WEIGHT, Tally
 from pdbench.data.numbers import read_amounts
 from pdbench.data.table import Column, Table
 from pdbench.loans import Flags, Floats
 
 
-def read_weights(column: Column, kept: Flags) -> Floats:
+def read_weights(column: Column, tally: Tally) -> Floats:
     """A missing weight is refused: leaving the loan out and calling it 1 would both bias every figure."""
     weights = read_amounts(column).values
     valid = np.isfinite(weights) & (weights >= 0)
-    column.require(valid | ~kept, "hold a finite weight of 0 or more", "Fill them in; a weight of 0 leaves a loan out.")
+    column.require(
+        valid | ~tally.kept, "hold a finite weight of 0 or more", "Fill them in; a weight of 0 leaves a loan out."
+    )
+    tally.exclude(NO_WEIGHT, weights == 0)
     return weights
 
 
-def read_money(data: Data, table: Table, kept: Flags, defaulted: Flags) -> dict[str, Floats]:
+def read_money(data: Data, table: Table, kept: Flags, defaulted: Flags) -> dict[str, Any]:
     """Return those of `exposure`, `lgd` and `realised_loss` that the config gives."""
     money = {}
     if data.exposure:

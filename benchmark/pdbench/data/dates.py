@@ -17,10 +17,9 @@ from pdbench.loans import SAS_MISSING, Dates, Ints
 NO_DATE = np.datetime64("NaT", "D")
 # Systems that must hold a date write 1900-01-01 or 9999-12-31 for none.
 EARLIEST, LATEST = np.datetime64("1900-01-02"), np.datetime64("2899-12-31")
+SAMPLED = 50  # distinct values looked at to tell dates from categories
 EPOCHS = {"excel": datetime.date(1899, 12, 30), "sas": datetime.date(1960, 1, 1)}
-TIME_OF_DAY = (
-    r"(?i)[T :]\s*[0-9]{1,2}:[0-9]{2}(:[0-9]{2}([.,][0-9]+)?)?\s*([AP]M)?\s*(Z|UTC|[-+][0-9]{2}(:?[0-9]{2})?)?$"
-)
+TIME_OF_DAY = r"(?i)[T :]\s*\d{1,2}:\d{2}(:\d{2}([.,]\d+)?)?\s*([AP]M)?\s*(Z|UTC|[-+]\d{2}(:?\d{2})?)?$"
 MONTH_NAMES = "january february march april may june july august september october november december"
 MONTHS = {name[:length]: number for number, name in enumerate(MONTH_NAMES.split(), 1) for length in (3, 4, 9)}
 
@@ -49,7 +48,7 @@ def read_dates(column: Column) -> Dates:
     """Return the calendar day of each row, as written and whatever its time zone, or NaT."""
     column = column.decoded()
     values = column.values
-    if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
+    if _is_typed(values):
         local = pc.local_timestamp(values) if getattr(values.type, "tz", None) else values
         days = local.to_numpy().astype("M8[D]")
     else:
@@ -59,10 +58,22 @@ def read_dates(column: Column) -> Dates:
     return np.where(placeholder, NO_DATE, days)
 
 
-def is_date(text: str) -> bool:
-    """Return whether the text is a date in some order of day and month."""
-    day = re.sub(TIME_OF_DAY, "", text.strip())
-    return any(_match(shape, day) for shape in (*ONE_READING, *READINGS.values()))
+def holds_dates(column: Column) -> bool:
+    """Return whether the column has dates that could not be taken for numbers, as 202001 could."""
+    column = column.decoded()
+    if not column.is_text:
+        return _is_typed(column.values)
+    texts = pc.unique(column.values).drop_null()
+    # The first in sorted order, which the order of the rows cannot change.
+    sample = texts.take(pc.bottom_k_unstable(texts, SAMPLED)) if len(texts) else texts
+    days = [re.sub(TIME_OF_DAY, "", text.strip()) for text in sample.to_pylist()]
+    shapes = (*ONE_READING, *READINGS.values())
+    dates = [day for day in days if not re.fullmatch(r"\d+\.?\d*", day) and any(_match(each, day) for each in shapes)]
+    return len(dates) > len(days) / 2
+
+
+def _is_typed(values: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_timestamp(values.type) or pa.types.is_date(values.type))
 
 
 def add_months(days: Dates, months: int) -> Dates:

@@ -8,13 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pdbench import limits
-from pdbench.data.dates import is_date, read_dates
+from pdbench.data.dates import holds_dates, read_dates
 from pdbench.data.levels import read_levels
 from pdbench.data.numbers import STRAY_FIX, Numbers, parse_numbers
 from pdbench.data.table import Column
 from pdbench.loans import SAS_MISSING, Feature, Floats
-
-DATES_SAMPLED = 200
 
 
 def read_feature(column: Column, special: tuple[float, ...] = (), *, categorical: bool = False) -> tuple[Feature, Any]:
@@ -47,22 +45,12 @@ def _categories(column: Column) -> pd.Categorical:
 
 def _numbers(column: Column) -> Numbers:
     column = column.decoded()
-    if not (pa.types.is_timestamp(column.values.type) or pa.types.is_date(column.values.type)):
-        numbers = parse_numbers(column)
-        if numbers.stray is None or not _mostly_dates(column, numbers):
-            return numbers
+    numbers = None if pa.types.is_temporal(column.values.type) else parse_numbers(column)
+    if numbers and (numbers.stray is None or not holds_dates(column)):
+        return numbers
     days = read_dates(column)
     column.count("dates read as days since 1970", ~np.isnat(days))
     return Numbers(np.where(np.isnat(days), np.nan, days.view("i8")))
-
-
-def _mostly_dates(column: Column, numbers: Numbers) -> bool:
-    texts = pc.unique(column.values.filter(numbers.stray))
-    if len(texts) < np.count_nonzero(~np.isnan(pd.unique(numbers.values))):
-        return False
-    # The first in sorted order, which the order of the rows cannot change.
-    sample = texts.take(pc.bottom_k_unstable(texts, DATES_SAMPLED)).to_pylist()
-    return sum(map(is_date, sample)) > len(sample) / 2
 
 
 def _mostly_numbers(column: Column, numbers: Numbers) -> bool:

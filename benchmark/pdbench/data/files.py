@@ -2,6 +2,7 @@
 
 import glob
 import hashlib
+import os
 import re
 from collections.abc import Callable
 from functools import partial
@@ -26,6 +27,10 @@ SAS_DATE = re.compile(r"DATE|DDMMYY|MMDDYY|MMYY|MONYY|YY[MQ]|NLDATE|EURDFD[DE]|(
 
 def read_table(source: Path | pd.DataFrame, wanted: Wanted, options: Source, key: Key = ("data",)) -> Table:
     """Return the wanted columns. `key` is the section of the config that `options` came from."""
+    if not isinstance(source, pd.DataFrame | str | os.PathLike):
+        raise InputError(
+            f"expected a pandas DataFrame or a path, but found a {type(source).__name__}. Convert it.", key
+        )
     try:
         if isinstance(source, pd.DataFrame):
             files, parts = [], [frame_part(source, wanted, options)]

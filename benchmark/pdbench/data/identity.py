@@ -1,33 +1,48 @@
-"""Which rows are the same loan or the same borrower, in one file or across two."""
+"""Which rows are the same loan or the same borrower."""
 
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pdbench.config.data import Data
-from pdbench.data.dates import read_dates
-from pdbench.data.levels import id_codes, read_ids
-from pdbench.data.table import Column, Table, flags
+from pdbench.data.levels import as_text
+from pdbench.data.table import Column, by_row, distinct
 from pdbench.evidence import Finding
 from pdbench.loans import Dates, Flags, Ints
 
 
-class Joined(NamedTuple):
-    table: Table
-    rows: Ints
-    """Each loan's row in the table of scores, -1 for none."""
-    findings: list[Finding]
+def read_ids(column: Column) -> pa.ChunkedArray:
+    """Return ids as integers where that loses nothing, such as a leading zero, and otherwise as text."""
+    values = column.decoded().values
+    if pa.types.is_integer(values.type):
+        return values
+    texts = as_text(values, column.table.decimal)
+    texts = pc.if_else(pc.is_in(texts, pa.array(["", "NULL", "NA", "NaN", "nan", "."])), None, texts)
+    with suppress(pa.ArrowInvalid):
+        texts.slice(0, 100).cast(pa.int64())  # a cast that fails is slow, so fail on a few
+        if pc.all(pc.equal((numbers := texts.cast(pa.int64())).cast(pa.string()), texts)).as_py():
+            return numbers
+    return texts
+
+
+def id_codes(ids: pa.ChunkedArray) -> Ints:
+    """Return codes from 0 in the order of the sorted ids, and -1 where there is none."""
+    codes, values = distinct(ids)
+    ranks = np.empty(len(values), np.int32)
+    ranks[pc.sort_indices(values).to_numpy()] = np.arange(len(values))
+    return by_row(ranks, codes, -1)
 
 
 def loan_codes(column: Column, date: Dates | None, kept: Flags) -> Ints:
     """Return a code for each id, -1 for none, having checked that no loan appears twice on one date."""
     codes = id_codes(read_ids(column))
-    fix = "Remove the copies. If it names the borrower, make it `obligor`" + (
-        "." if date is not None else "; if the rows are snapshots, add `date`."
-    )
-    _refuse_repeats(column, _keys(codes, date), kept & (codes >= 0), date is not None, fix)
+    fix = "Remove the copies. If it names the borrower, make it `obligor`."
+    fix += " If the rows are snapshots, add `date`." if date is None else ""
+    refuse_repeats(column, dated_keys(codes, date), kept & (codes >= 0), date is not None, fix)
     return codes
 
 
@@ -63,35 +78,14 @@ def as_written(column: Column) -> Any:
     return values.to_pandas().array
 
 
-def join_scores(data: Data, loans: Table, date: Dates | None, scores: Table) -> Joined:
-    """Match the two files by id and, where ids repeat and both files are dated, by date too."""
-    assert data.id
-    column = scores.column(data.id)
-    both = [read_ids(each).cast(pa.string()) for each in (loans.column(data.id), column)]
-    codes = id_codes(pa.chunked_array([chunk for ids in both for chunk in ids.chunks], pa.string()))
-    own, theirs = codes[: loans.rows], codes[loans.rows :]
-    dated = date is not None and data.date in scores.names and pd.Series(own[own >= 0]).duplicated().any()
-    their_keys = _keys(theirs, read_dates(scores.column(str(data.date))) if dated else None)
-    named = flags(both[1].is_valid())
-    _refuse_repeats(column, their_keys, named, dated, f"Keep one score for each loan in {scores.parts[0].name}.")
-    found = pd.Index(their_keys[named]).get_indexer(_keys(own, date if dated else None))
-    matches = np.append(np.flatnonzero(named), -1)[found]
-    used = np.count_nonzero(np.bincount(matches[matches >= 0]))
-    if used == scores.rows:
-        return Joined(scores, matches, [])
-    message = (
-        f"{scores.rows - used:,} of the {scores.rows:,} rows of {scores.parts[0].name} match no loan and are not used."
-    )
-    return Joined(scores, matches, [Finding("unmatched_scores", message, data.id)])
+def dated_keys(codes: Ints, date: Dates | None) -> Ints:
+    """Return one number for each pair of id and day."""
+    if date is None:
+        return codes
+    return codes.astype(np.int64) * 2**20 + np.where(np.isnat(date), -(2**19), date.view("i8"))
 
 
-def _keys(codes: Ints, date: Dates | None) -> Ints:
-    return (
-        codes if date is None else codes.astype(np.int64) * 2**20 + np.where(np.isnat(date), -(2**19), date.view("i8"))
-    )
-
-
-def _refuse_repeats(column: Column, keys: Ints, matters: Flags, dated: bool, fix: str) -> None:
+def refuse_repeats(column: Column, keys: Ints, matters: Flags, dated: bool, fix: str) -> None:
     ordered = np.sort(keys[matters])
     if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
         expected = f"name each loan once{' on each date' if dated else ''}, with no duplicates"

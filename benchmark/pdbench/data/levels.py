@@ -1,6 +1,5 @@
 """Categories, labels and ids, spelt the same whichever format the file has."""
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from pdbench import limits
 from pdbench.data.header import fold
 from pdbench.data.table import Column, by_row, distinct
 from pdbench.errors import InputError
-from pdbench.loans import MISSING_LEVEL, Ints
+from pdbench.loans import MISSING_LEVEL
 
 
 def as_text(values: pa.Array | pa.ChunkedArray, decimal: str | None = ".") -> Any:
@@ -60,25 +59,3 @@ def label_key(label: str) -> str:
     """Return the form in which a config's label and a file's are compared."""
     whole, _, decimals = label.strip().partition(".")
     return whole if whole.lstrip("-").isdigit() and not decimals.strip("0") else fold(label)
-
-
-def read_ids(column: Column) -> pa.ChunkedArray:
-    """Return ids as integers where that loses nothing, such as a leading zero, and otherwise as text."""
-    values = column.decoded().values
-    if pa.types.is_integer(values.type):
-        return values
-    texts = as_text(values, column.table.decimal)
-    texts = pc.if_else(pc.is_in(texts, pa.array(["", "NULL", "NA", "NaN", "nan", "."])), None, texts)
-    with suppress(pa.ArrowInvalid):
-        texts.slice(0, 100).cast(pa.int64())  # a cast that fails is slow, so fail on a few
-        if pc.all(pc.equal((numbers := texts.cast(pa.int64())).cast(pa.string()), texts)).as_py():
-            return numbers
-    return texts
-
-
-def id_codes(ids: pa.ChunkedArray) -> Ints:
-    """Return codes from 0 in the order of the sorted ids, and -1 where there is none."""
-    codes, values = distinct(ids)
-    ranks = np.empty(len(values), np.int32)
-    ranks[pc.sort_indices(values).to_numpy()] = np.arange(len(values))
-    return by_row(ranks, codes, -1)

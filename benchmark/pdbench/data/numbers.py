@@ -98,11 +98,10 @@ def _parse_text(column: Column) -> Numbers:
         numbers = _parse_written(column, texts, codes)
     values = np.where(missing, np.nan, numbers.values)
     stray = np.isnan(values) & ~missing
-    if not stray.any() or not np.isnan(values).all():
-        column.count(
-            "markers such as NA read as missing", by_row(missing & flags(pc.not_equal(texts, "")), codes, False)
-        )
-    return Numbers(by_row(values, codes, np.nan), by_row(stray, codes, False) if stray.any() else None, numbers.percent)
+    if stray.any():
+        return Numbers(by_row(values, codes, np.nan), by_row(stray, codes, False))
+    column.count("markers such as NA read as missing", by_row(missing & flags(pc.not_equal(texts, "")), codes, False))
+    return numbers._replace(values=by_row(values, codes, np.nan))
 
 
 def _plain(texts: pa.Array | pa.ChunkedArray, mark: str | None) -> Floats:

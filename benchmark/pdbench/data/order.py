@@ -1,13 +1,17 @@
 """An order of the loans that the order of the file's rows cannot change."""
 
-from collections.abc import Callable, Iterable
+import hashlib
+from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pdbench.loans import Dates, Flags, Ints
+from pdbench.config import Config
+from pdbench.data.stores import FeaturesInMemory
+from pdbench.loans import Flags, Ints, Loans
 
 Hashes = NDArray[np.uint64]
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -16,7 +20,7 @@ COARSE_BITS = 40
 DAY_BITS = 20
 
 
-def hash_rows(columns: Iterable[Any], rows: int, ignored_bits: int = 0) -> Hashes:
+def _hash_rows(columns: Iterable[Any], rows: int, ignored_bits: int = 0) -> Hashes:
     """Return a hash of each row of numbers and categoricals that depends on no other row."""
     hashes, work = np.zeros(rows, np.uint64), np.empty(rows, np.uint64)
     for values in columns:
@@ -32,17 +36,41 @@ def hash_rows(columns: Iterable[Any], rows: int, ignored_bits: int = 0) -> Hashe
     return hashes * MULTIPLIER
 
 
-def canonical_order(
-    kept: Flags, dates: Dates | None, content: Iterable[Any], tie_breaks: Callable[[Ints], list[Any]]
-) -> Ints:
-    """Return the kept rows by date, then by a hash of `content`, then by each array `tie_breaks` gives for them."""
+def canonical_order(config: Config, loans: Loans, ids: Ints | None, features: FeaturesInMemory, kept: Flags) -> Ints:
+    """Return the kept rows by date, then by a hash of the shared features, then by all else, the outcome last.
+
+    Leading with the shared features means that adding a model or a segment leaves earlier fits reusable.
+    """
+    leading = sorted(config.data.features or config.features)
+    content = map(features.get, leading) if leading else loans.scores.values()
+    keys = _hash_rows(content, len(loans), COARSE_BITS) >> np.uint64(DAY_BITS)
+    if loans.date is not None:
+        keys |= (loans.date - np.datetime64("1900-01-01")).view(np.uint64) << np.uint64(64 - DAY_BITS)
     rows = np.flatnonzero(kept)
-    keys = hash_rows(content, len(kept), COARSE_BITS)[rows] >> np.uint64(DAY_BITS)
-    if dates is not None:
-        keys |= (dates[rows] - np.datetime64("1900-01-01")).view(np.uint64) << np.uint64(64 - DAY_BITS)
-    order = np.argsort(keys)
-    rows, keys = rows[order], keys[order]
+    rows = rows[np.argsort(keys[rows])]
+    keys = keys[rows]
     same = keys[1:] == keys[:-1]
-    if len(tied := np.flatnonzero(np.r_[same, False] | np.r_[False, same])):
-        rows[tied] = rows[tied][np.lexsort([*reversed(tie_breaks(rows[tied])), keys[tied]])]
+    if len(at := np.flatnonzero(np.r_[same, False] | np.r_[False, same])):
+        tied = rows[at]
+        rest = chain((features.get(name, tied) for name in sorted(config.features)), _inputs(loans.take(tied)))
+        hashes = [_hash_rows(columns, len(tied)) for columns in (_outcomes(loans.take(tied)), rest)]
+        named = [codes[tied] for codes in (loans.obligor, ids) if codes is not None]
+        rows[at] = tied[np.lexsort([*hashes, *named, keys[at]])]  # the last key sorts first
     return rows
+
+
+def hash_content(loans: Loans, features: FeaturesInMemory) -> str:
+    """Return what stands in for a file's SHA-256 when the loans came as a DataFrame."""
+    keys = [each for each in (loans.date, loans.obligor) if each is not None]
+    columns = chain(keys, _inputs(loans), _outcomes(loans), map(features.get, features.described))
+    return hashlib.sha256(_hash_rows(columns, len(loans)).tobytes()).hexdigest()
+
+
+def _inputs(loans: Loans) -> list[Any]:
+    optional = (loans.weight, loans.exposure, loans.sample)
+    return [*(each for each in optional if each is not None), *loans.scores.values(), *loans.segments.values()]
+
+
+def _outcomes(loans: Loans) -> list[Any]:
+    optional = (loans.lgd, loans.mature, loans.defaulted, loans.default_date, loans.realised_loss)
+    return [each for each in optional if each is not None]

@@ -1,55 +1,51 @@
 """Which loans defaulted, which cannot be judged yet, and which are left out."""
 
-from typing import NamedTuple
+from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
 
 from pdbench.config.data import Data, Target
 from pdbench.data.dates import add_months, read_dates
+from pdbench.data.exclusions import ALREADY_BAD, EXCLUDED_LABEL, IMMATURE, NO_DATE, NO_OUTCOME, Tally
 from pdbench.data.levels import label_key, read_levels
 from pdbench.data.numbers import no_value
 from pdbench.data.table import Column, Table, by_row
+from pdbench.errors import InputError
 from pdbench.evidence import Finding
-from pdbench.loans import SAS_MISSING, Dates, Flags
+from pdbench.loans import SAS_MISSING, Dates, Flags, Loans
 
-NO_DATE, IMMATURE, NO_OUTCOME = "missing date", "immature cohort", "missing outcome"
-EXCLUDED_LABEL, ALREADY_BAD = "excluded outcome label", "defaulted before its own date"
 GOOD, BAD, EXCLUDED, BLANK, UNLISTED = range(5)
 
 
-class Outcomes(NamedTuple):
-    defaulted: Flags
-    date: Dates | None
-    default_date: Dates | None
-    unjudged: dict[str, Flags]
-    """Rows that have no usable outcome, by reason. A row may have several."""
-    findings: list[Finding]
-
-
-def read_outcomes(data: Data, table: Table) -> Outcomes:
-    date = read_dates(table.column(data.date)) if data.date else None
-    default_date = read_dates(table.column(data.default_date)) if data.default_date else None
-    unjudged, findings = {}, []
+def read_outcomes(data: Data, table: Table, tally: Tally, keep_immature: bool) -> tuple[Loans, list[Finding]]:
+    """Return every row's date and outcome, and leave out of the tally those with none that can be used."""
+    date, default_date = (read_dates(table.column(name)) if name else None for name in (data.date, data.default_date))
+    mature, findings = np.ones(table.rows, bool), []
     if date is not None:
-        unjudged[NO_DATE] = np.isnat(date)
+        tally.exclude(NO_DATE, np.isnat(date))
         until = np.datetime64(data.observed_until or "NaT", "D")
         if default_date is not None:
-            unjudged[ALREADY_BAD] = default_date < date
+            tally.exclude(ALREADY_BAD, default_date < date)
             if not data.observed_until:
                 until = np.fmax(np.fmax.reduce(date), np.fmax.reduce(default_date))
                 findings.append(_assumed_end(data, until))
         if not np.isnat(until):
-            unjudged[IMMATURE] = _immature(date, data.horizon_months, until)
+            mature = ~_immature(date, data.horizon_months, until)
+    if not keep_immature:
+        tally.exclude(IMMATURE, ~mature)
     if data.target:
-        column = table.column(data.target.column)
-        status = _statuses(column, data.target, matters=~unjudged.get(IMMATURE, np.False_))
-        unjudged |= {NO_OUTCOME: status == BLANK, EXCLUDED_LABEL: status == EXCLUDED}
-        return Outcomes(status == BAD, date, None, unjudged, findings)
-    assert date is not None and default_date is not None
-    defaulted = ~np.isnat(default_date)
-    defaulted[defaulted] = default_date[defaulted] <= add_months(date[defaulted], data.horizon_months)
-    return Outcomes(defaulted, date, default_date, unjudged, findings)
+        status = _statuses(table.column(data.target.column), data.target, matters=mature)
+        tally.exclude(EXCLUDED_LABEL, (status == EXCLUDED) & mature)
+        if not keep_immature:
+            tally.exclude(NO_OUTCOME, status == BLANK)
+        defaulted, mature = status == BAD, mature & (status != BLANK)
+    else:
+        assert date is not None and default_date is not None
+        defaulted = ~np.isnat(default_date)
+        defaulted[defaulted] = default_date[defaulted] <= add_months(date[defaulted], data.horizon_months)
+    rows = np.arange(table.rows)
+    return Loans(rows, defaulted, date, default_date=default_date, mature=mature if keep_immature else None), findings
 
 
 def _assumed_end(data: Data, until: np.datetime64) -> Finding:
@@ -68,12 +64,17 @@ def _immature(date: Dates, horizon: int, until: np.datetime64) -> Flags:
     return date >= late.min().astype("M8[M]") if len(late) else np.zeros(len(date), bool)
 
 
-def _statuses(column: Column, target: Target, matters: Flags | np.bool_) -> np.ndarray:
+def _statuses(column: Column, target: Target, matters: Flags) -> np.ndarray:
     levels = read_levels(column)
     names = pa.array(levels.categories, pa.string())
     bad, good = (target.bad, target.good) if target.bad or target.good else (["1", "true"], ["0", "false"])
     blank = [*names.filter(no_value(column, names)).to_pylist(), *SAS_MISSING]
     lists = {BLANK: blank, GOOD: good, BAD: bad, EXCLUDED: target.exclude}
+    for one, other in combinations(("good", "bad", "exclude"), 2):
+        if both := {*map(label_key, getattr(target, one))} & {*map(label_key, getattr(target, other))}:
+            raise InputError(
+                f"'{min(both)}' is listed under both `{one}` and `{other}`. Remove one.", (*column.key, other)
+            )
     meaning = {label_key(label): status for status, labels in lists.items() for label in labels}
     of_level = np.array([meaning.get(label_key(name), UNLISTED) for name in levels.categories], np.int8)
     status = by_row(of_level, levels.codes, BLANK)

@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from pdbench.config import Config
 from pdbench.config.models import Scored
 from pdbench.data.levels import label_key, read_levels
 from pdbench.data.numbers import NO_VALUE, STRAY_FIX, read_amounts
-from pdbench.data.separation import Separation
+from pdbench.data.roles import scored_models
+from pdbench.data.separation import Separation, sample_rows
 from pdbench.data.table import Column, by_row
-from pdbench.errors import InputError, Key
-from pdbench.loans import Flags, Floats
+from pdbench.errors import InputError
+from pdbench.loans import Flags, Floats, Loans
 
 # A useless or constant score is a valid model, so only a Gini this low, and this many standard errors, is refused.
 REVERSED_GINI, REVERSED_Z = -0.1, -4.0
@@ -36,23 +38,26 @@ def read_scores(column: Column, model: Scored, matters: Flags) -> Floats:
         return 1 / (1 + model.odds * np.exp2((values - model.points) / model.pdo))
 
 
-def check_direction(model: Scored, key: Key, bads: Floats, goods: Floats) -> None:
-    """Refuse a score on which a sample of defaults clearly looks safer than one of good loans."""
-    if not len(bads) or not len(goods):
+def check_directions(config: Config, loans: Loans) -> None:
+    """Refuse a score on which defaults clearly look safer than good loans."""
+    if not loans.scores or not all(map(len, sides := sample_rows(loans))):
         return
-    apart = Separation.of(np.sort(bads), np.sort(goods))
-    if (gini := apart.gini) > min(REVERSED_GINI, REVERSED_Z * apart.noise):
-        return
+    for model in scored_models(config):
+        apart = Separation.of(*(np.sort(loans.scores[model.name][rows]) for rows in sides))
+        if apart.gini < min(REVERSED_GINI, REVERSED_Z * apart.noise):
+            raise InputError(_reversed(model, apart.gini), (*config.key_of(model.name), "column"))
+
+
+def _reversed(model: Scored, gini: float) -> str:
     fixes = {
         "rank": f"Set `higher_is: {'riskier' if model.higher_is == 'safer' else 'safer'}`.",
         "grade": "Check that `scale` gives the worse grades the higher PDs.",
         "points": "More points must mean less risk. If they mean more, use `kind: rank` with `higher_is: riskier`.",
     }
     fix = "If it is the chance of repaying, supply one minus it, or use `kind: rank` with `higher_is: safer`."
-    raise InputError(
+    return (
         f"'{model.column}' runs the wrong way: the loans it calls safer default more often (Gini {gini:.2f}). "
-        f"{fixes.get(model.kind, fix)} If the score is right, check that `target` marks defaults, not good loans.",
-        (*key, "column"),
+        f"{fixes.get(model.kind, fix)} If the score is right, check that `target` marks defaults, not good loans."
     )
 
 

@@ -46,15 +46,21 @@ class FeaturesOnDisk(FeaturesInMemory):
         path = self._folder / f"{list(self.described).index(feature.name)}.parquet"
         self._columns[feature.name] = path, len(values), values.dtype
         stored = pa.table({"values": getattr(values, "codes", values)})
-        pq.write_table(stored, path, row_group_size=ROW_GROUP, use_dictionary=False, write_statistics=False)
+        pq.write_table(stored, path, ROW_GROUP, use_dictionary=False, compression="none", write_statistics=False)
 
     def get(self, name: str, rows: Rows = EVERY_ROW) -> Any:
         import pyarrow.parquet as pq
 
         path, length, dtype = self._columns[name]
-        group, offset = np.divmod(np.arange(*rows.indices(length)) if isinstance(rows, slice) else rows, ROW_GROUP)
-        needed = np.bincount(group, minlength=1) > 0
+        wanted: Any
+        if isinstance(rows, slice):
+            start, stop, step = rows.indices(length)
+            groups = np.arange(start // ROW_GROUP, -(-stop // ROW_GROUP))
+            wanted = slice(start % ROW_GROUP, start % ROW_GROUP + max(stop - start, 0), step)
+        else:
+            needed = np.bincount(rows // ROW_GROUP, minlength=1) > 0
+            groups = np.flatnonzero(needed)
+            wanted = (needed.cumsum() - 1)[rows // ROW_GROUP] * ROW_GROUP + rows % ROW_GROUP
         with pq.ParquetFile(path) as file:
-            read = file.read_row_groups(np.flatnonzero(needed).tolist(), use_threads=False).column(0).to_numpy()
-        values = read[(needed.cumsum() - 1)[group] * ROW_GROUP + offset]
+            values = file.read_row_groups(groups.tolist(), use_threads=False).column(0).to_numpy()[wanted]
         return pd.Categorical.from_codes(values, dtype=dtype) if isinstance(dtype, pd.CategoricalDtype) else values

@@ -1,0 +1,38 @@
+"""The count of rows left out."""
+
+import numpy as np
+
+from pdbench.errors import InputError
+from pdbench.evidence import Finding
+from pdbench.loans import Flags
+
+NO_DATE, ALREADY_BAD, IMMATURE = "missing date", "defaulted before its own date", "immature cohort"
+NO_OUTCOME, EXCLUDED_LABEL, NO_WEIGHT = "missing outcome", "excluded outcome label", "zero weight"
+NOTABLE_SHARE = 0.01  # of rows, left out for a reason that may bias the rest
+
+
+class Tally:
+    """The rows still kept, and how many were left out, each under the first reason that applies to it."""
+
+    def __init__(self, rows: int) -> None:
+        self.kept = np.ones(rows, bool)
+        self.exclusions: dict[str, int] = {}
+
+    def exclude(self, reason: str, rows: Flags) -> None:
+        if count := int(np.count_nonzero(rows & self.kept)):
+            self.exclusions[reason] = count
+            self.kept &= ~rows
+        if not self.kept.any():
+            reasons = ", ".join(f"{reason}: {count:,}" for reason, count in self.exclusions.items())
+            fix = "Check `observed_until` and `horizon_months`." if reason == IMMATURE else "Check the data."
+            raise InputError(f"no loan is left to judge, since every row is excluded ({reasons}). {fix}", ("data",))
+
+    def findings(self) -> list[Finding]:
+        rows, findings = len(self.kept), []
+        for reason, count in self.exclusions.items():
+            if reason not in (IMMATURE, ALREADY_BAD, NO_WEIGHT) and count > NOTABLE_SHARE * rows:
+                message = f"{count:,} of {rows:,} rows are left out ({reason}), which may bias the results."
+                if reason in (NO_OUTCOME, EXCLUDED_LABEL):
+                    message += " If they are still running, set `observed_until`, which leaves out their cohorts whole."
+                findings.append(Finding("exclusions", message))
+        return findings

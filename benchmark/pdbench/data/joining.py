@@ -1,0 +1,60 @@
+"""Scores delivered in a second file, matched to the loans by id."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pdbench.config import Config
+from pdbench.data.dates import read_dates
+from pdbench.data.files import read_table
+from pdbench.data.header import Wanted
+from pdbench.data.identity import dated_keys, id_codes, read_ids, refuse_repeats
+from pdbench.data.roles import path_of, scored_models
+from pdbench.data.table import Table
+from pdbench.errors import InputError
+from pdbench.evidence import Finding
+from pdbench.loans import Dates, Ints
+
+SECTION = ("data", "scores")
+
+
+class Joined(NamedTuple):
+    table: Table
+    rows: Ints
+    """Each loan's row in the table of scores, -1 for none."""
+    findings: list[Finding]
+
+
+def join_scores(config: Config, loans: Table, date: Dates | None, *, replaced: bool) -> Joined | None:
+    """Return the second file, if there is one. Data that has `replaced` the study's may bring its own scores."""
+    data = config.data
+    columns = {model.column for model in scored_models(config)}
+    absent = columns - set(loans.names)
+    if not data.scores or not data.id or (replaced and not absent):
+        return None
+    keys = {name: loans.keys[name] for name in sorted(columns)} | {
+        name: SECTION for name in (data.id, data.date) if name
+    }
+    wanted = Wanted(keys, optional=keys.keys() - absent - {data.id})
+    scores = read_table(path_of(config, data.scores.path, SECTION), wanted, data.scores, SECTION)
+    if not replaced and (twice := (columns - absent) & set(scores.names)):
+        raise InputError(f"'{min(twice)}' is in both files. Rename or remove one of them.", keys[min(twice)])
+    rows = _match(loans, scores, data.id, data.date if data.date in scores.names else None, date)
+    unused = scores.rows - np.count_nonzero(np.bincount(rows[rows >= 0]))
+    message = (
+        f"{unused:,} of the {scores.rows:,} rows in the file of scores are unmatched: no loan has their '{data.id}'."
+    )
+    return Joined(scores, rows, [Finding("unmatched_scores", message, data.id)] if unused else [])
+
+
+def _match(loans: Table, scores: Table, id_column: str, date_column: str | None, date: Dates | None) -> Ints:
+    """Match by id and, where a loan has several rows and both files are dated, by date too."""
+    ids = [read_ids(table.column(id_column)).cast(pa.string()) for table in (loans, scores)]
+    own, theirs = np.split(id_codes(pa.chunked_array([*ids[0].chunks, *ids[1].chunks], pa.string())), [loans.rows])
+    named = theirs >= 0
+    if dated := bool(date_column and np.bincount(own[own >= 0], minlength=1).max() > 1):
+        own, theirs = dated_keys(own, date), dated_keys(theirs, read_dates(scores.column(str(date_column))))
+    refuse_repeats(scores.column(id_column), theirs, named, dated, "Keep one row for each in the file of scores.")
+    return np.append(np.flatnonzero(named), -1)[pd.Index(theirs[named]).get_indexer(own)]

@@ -1,0 +1,51 @@
+"""The columns a config names, each with the key that an error about it points to."""
+
+import os
+from pathlib import Path
+
+from pdbench.config import Config
+from pdbench.config.models import Calibrated, Scored
+from pdbench.data.header import Wanted
+from pdbench.errors import InputError, Key
+
+ROLES = ("realised_loss", "lgd", "exposure", "weight", "obligor", "id", "default_date", "date")
+
+
+def path_of(config: Config, path: str | None, section: Key) -> Path:
+    if not path:
+        raise InputError("no file is named. Add `path:` or, in Python, pass a DataFrame as `data`.", (*section, "path"))
+    return config.folder / os.path.expanduser(path)  # noqa: PTH111 (pathlib's raises for a name such as ~$loans.xlsx)
+
+
+def scored_models(config: Config) -> list[Scored]:
+    return [model for model in config.models.values() if isinstance(model, Scored)]
+
+
+def feature_keys(config: Config) -> dict[str, Key]:
+    keys: dict[str, Key] = {name: ("data", "features", at) for at, name in enumerate(config.data.features)}
+    for model in config.models:
+        for name in config.features_of(model):
+            keys.setdefault(name, (*config.key_of(config.root_of(model).name), "features"))
+    return keys
+
+
+def segment_keys(config: Config) -> dict[str, Key]:
+    """Return `data.segments` and every calibrated model's `by`."""
+    keys: dict[str, Key] = dict.fromkeys(config.data.segments, ("data", "segments"))
+    for model in config.models.values():
+        if isinstance(model, Calibrated) and model.by:
+            keys.setdefault(model.by, (*config.key_of(model.name), "by"))
+    return keys
+
+
+def wanted_columns(config: Config, *, with_sample: bool) -> Wanted:
+    """Return the columns of the loans' own file. Scores may be in a second file instead."""
+    data = config.data
+    keys = feature_keys(config) | segment_keys(config)
+    keys |= {name: ("data", role) for role in ROLES if isinstance(name := getattr(data, role), str)}
+    if data.target:
+        keys[data.target.column] = ("data", "target")
+    if with_sample and config.split and config.split.column:
+        keys[config.split.column] = ("split", "column")
+    scores = {model.column: (*config.key_of(model.name), "column") for model in scored_models(config)}
+    return Wanted(scores | keys, optional=scores.keys() - keys.keys() if data.scores else ())
