@@ -83,8 +83,44 @@ MONEY = {
     "realised_loss": Metric("Realised loss", "money", "neither", "Sum of losses on loans that defaulted."),
     "provision_shortfall": Metric("Provision shortfall", "money", "zero", "Realised loss minus provisions."),
 }
-BACKTESTS: dict[str, Metric] = {}
-STABILITY: dict[str, Metric] = {}
+_TESTS = {
+    "jeffreys": ("Jeffreys test", "BetaCDF(PD; D + ½, N − D + ½) for N loans and D defaults."),
+    "binomial": ("Binomial test", "Chance of D or more defaults among N independent loans."),
+    "vasicek": ("Vasicek test", "The binomial test when one systematic factor moves all loans together."),
+    "hosmer_lemeshow": ("Hosmer-Lemeshow test", "Chi-square over G groups of PD, on G degrees of freedom."),
+    "spiegelhalter": ("Spiegelhalter test", "z = Σ(y − p)(1 − 2p) / √Σ(1 − 2p)²p(1 − p), upper tail or both."),
+    "normal_test": ("Multi-period normal test", "Mean of yearly default rate minus PD, over its standard error."),
+    "auc_test": ("AUC against initial value", "1 − Φ((AUC₀ − AUC) / s), with DeLong's standard error."),
+    "ordering": ("Ordering of default rates", "Tests whether a grade defaults less often than the next safer one."),
+}
+BACKTESTS = {
+    **{name: Metric(label, "p_value", "higher", definition) for name, (label, definition) in _TESTS.items()},
+    "concentration": Metric("Concentration", "number", "lower", "1 + ln(Σ share²) / ln K over the scale's K grades."),
+    "pluto_tasche": Metric(
+        "Pluto-Tasche bound", "rate", "neither", "Upper bound on the PD of a grade pooled with all riskier ones."
+    ),
+    "gini_graded": Metric("Gini on the scale", "number", "higher", "Gini of the master-scale grades."),
+    "log_loss_graded": Metric("Log loss on the scale", "loss", "lower", "Log loss of each grade's mean PD."),
+    "gini_difference_graded": Metric(
+        "Gini difference on the scale", "number", "higher", "Gini difference once both models are graded."
+    ),
+    "loss_uplift_graded": Metric(
+        "Loss uplift on the scale", "loss", "lower", "Loss uplift once both models are graded."
+    ),
+    **{
+        f"{move}_{part}": Metric(f"{move.title()}, {part.replace('_', ' ')}", unit, "neither", f"{what} {between}.")
+        for move, between in (("regraded", "from the baseline's"), ("migrated", "from an obligor's previous date"))
+        for part, unit, what in (
+            ("share", "rate", "Share of grades that differ"),
+            ("upper_bandwidth", "number", "Distance over the furthest possible, of grades that worsen"),
+            ("lower_bandwidth", "number", "Distance over the furthest possible, of grades that improve"),
+        )
+    },
+}
+STABILITY = {
+    "psi": Metric("PSI", "number", "lower", "Σ (share − reference share)·ln(their ratio), on the reference's bins."),
+    "train_gini": Metric("Gini on training loans", "number", "neither", "Gini on a sample of the training window."),
+}
 
 GROUPS = {
     "Ranking": RANKING,

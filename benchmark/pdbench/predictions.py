@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config.data import Data
-from pdbench.loans import Floats, Loans
+from pdbench.loans import Floats, Ints, Loans
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,8 @@ class Reference:
 
     loans: Loans
     scores: dict[str, Floats]
+    rows: Ints
+    """Each loan's position in the book."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Predictions:
     """Whether that recalibration was cross-fitted on the test loans, for want of a calibration window."""
     references: dict[str, Reference] = field(default_factory=dict)
     """By fold. Empty when the study has no training window."""
+    monitored: bool = False
+    """Whether these are frozen models on newer loans, whose baseline is their study and not a training window."""
 
     @property
     def pds(self) -> dict[str, Floats]:

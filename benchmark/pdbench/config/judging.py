@@ -1,7 +1,7 @@
 """The `evaluation:` and `decision:` sections."""
 
 from itertools import pairwise
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -45,18 +45,55 @@ class Money(Section):
     """The share approved by both models when swap sets are counted."""
 
 
+class Limits(Section):
+    """Where a traffic light changes."""
+
+    amber: float = Field(gt=0)
+    """Past this the light is amber."""
+    red: float = Field(gt=0)
+    """Past this it is red."""
+
+
 class Backtests(Section):
-    """Back-tests by grade."""
+    """Back-tests by grade, and their traffic lights."""
 
     purpose: Literal["capital", "provisions", "pricing"] = "capital"
     """`capital` tests only for understated risk; `provisions` and `pricing` test both ways."""
+    correlation: float = Field(0.05, gt=0, lt=1)
+    """Asset correlation assumed by the Vasicek test."""
+    bound_confidence: float = Field(0.9, ge=0.5, lt=1)
+    """Level of the Pluto-Tasche bounds."""
+    initial_gini: dict[Name, Annotated[float, Field(ge=-1, le=1)]] = {}
+    """Per model, its Gini (2·AUC − 1) when first validated. Default: its Gini on the training window or, for
+    `monitor`, on the study's test loans."""
+    p_value: Limits = Limits(amber=0.05, red=0.01)
+    """A test's light changes when its p-value falls below these."""
+    psi: Limits = Limits(amber=0.10, red=0.25)
+    """PSI's light changes when it rises above these, and above what sampling explains."""
+    concentration: Limits = Limits(amber=0.5, red=0.7)
+    """The concentration index's light changes when it rises above these."""
+
+    @model_validator(mode="after")
+    def _amber_comes_first(self) -> Self:
+        if not self.p_value.red <= self.p_value.amber < 1:
+            raise InputError("expected fractions with `red` at or below `amber`, such as 0.01 and 0.05.", ("p_value",))
+        for key in ("psi", "concentration"):
+            if getattr(self, key).red < getattr(self, key).amber:
+                raise InputError("`red` must be at or above `amber`. Swap them.", (key,))
+        return self
 
 
 class Cohorts(Section):
     """The cohort monitor."""
 
     period: Literal["month", "quarter", "year"] | None = None
-    """Length of a cohort. Default: chosen from the number of defaults."""
+    """Length of a cohort. Default: the shortest that gives at most 36 cohorts, with 50 defaults each on average."""
+    shift_tolerance: float = Field(0.1, ge=0)
+    """The smallest shift in log-odds that matters: 0.1 moves the odds of default by about a tenth."""
+    bend_tolerance: float = Field(0.2, ge=0)
+    """The smallest bend that matters: the calibration slope's distance from 1, or curvature in log-odds."""
+    refit_defaults: int = Field(300, ge=1)
+    """`monitor --refit` uses the fewest latest mature cohorts that hold this many defaults."""
 
 
 class Evaluation(Section):

@@ -45,7 +45,7 @@ class _Output:
 
     fits: dict[str, Fit]
     models: dict[str, SavedModel]
-    reference: Loans
+    reference: Reference
     cross_fitted: bool
 
 
@@ -112,7 +112,10 @@ def _jobs(
     known = book.loans
     loans = Loans(known.row, known.defaulted, known.date, known.weight, known.obligor).take(fold.train)
     shared = (fold.train, loans, _windows(fold), last, config.seed, fold.gap_months, store)
-    return [Job(spec, fold.name, book.features, config.features_of(spec.name), *shared) for spec in trained]
+    return [
+        Job(spec, config.key_of(spec.name), fold.name, book.features, config.features_of(spec.name), *shared)
+        for spec in trained
+    ]
 
 
 def _finish_fold(
@@ -149,7 +152,9 @@ def _finish_fold(
         fits[name] = Fit(pds, not_saved=fit.not_saved)
         saved[name] = replace(saved[spec.base], name=name, calibrations=(*saved[spec.base].calibrations, calibration))
         evidence += report
-    return _Output({name: fits[name] for name in models}, saved, loans["reference"], cross_fitted)
+    scores = {name: fits[name].scores["reference"] for name in models}
+    reference = Reference(loans["reference"], scores, positions(_windows(fold)["reference"]))
+    return _Output({name: fits[name] for name in models}, saved, reference, cross_fitted)
 
 
 def _predictions(
@@ -159,11 +164,7 @@ def _predictions(
     scores = {name: np.concatenate([fits[name].scores["test"] for fits in each_fold]) for name in each_fold[0]}
     sizes = [len(fits[config.champion.name].scores["test"]) for fits in each_fold]
     fold = pd.Categorical.from_codes(np.repeat(np.arange(len(sizes), dtype=np.int8), sizes), list(outputs))
-    references = {
-        name: Reference(output.reference, {model: fit.scores["reference"] for model, fit in output.fits.items()})
-        for name, output in outputs.items()
-        if len(output.reference)
-    }
+    references = {name: output.reference for name, output in outputs.items() if len(output.reference.rows)}
     ranks = frozenset(name for name, spec in config.models.items() if describing.is_rank(spec))
     unbroken = rows[-1] - rows[0] == len(rows) - 1  # then a slice shares the book's memory
     tested = loans.take(slice(rows[0], rows[-1] + 1) if unbroken else rows)

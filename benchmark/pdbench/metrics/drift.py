@@ -1,0 +1,179 @@
+"""Shift or bend: whether one intercept repairs the PDs, in many cells of loans at once.
+
+Each cell's loans are summed in narrow bins of log-odds. Three nested logistic curves are then fitted to all cells
+together: the PDs shifted, with a new slope as well, and with curvature as well. Each is tested against the one before.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, stdtr
+
+from pdbench.metrics.logistic import log_odds
+from pdbench.metrics.sample import Floats, Ints, Sample
+from pdbench.metrics.scores import Scores, sort
+
+BINS = 40
+RIDGE = 1e-3  # keeps a cell with one class, or one PD, finite
+TINY = 1e-300
+
+
+class Cells:
+    """A division of a sample's loans, by codes from 0 of which each occurs."""
+
+    def __init__(self, codes: Ints, sample: Sample) -> None:
+        self.codes, self.sample = codes, sample
+        self.n = np.bincount(codes)
+        self.count = len(self.n)
+        self.weight = self.sum(sample.weights)
+        self.default_rate = self.mean(sample.outcome)
+
+    def sum(self, terms: Floats) -> Floats:
+        return np.bincount(self.codes, terms, self.count).astype(float, copy=False)
+
+    def mean(self, terms: Floats) -> Floats:
+        return self.sum(terms * self.sample.weights) / self.weight
+
+    def design_effect(self, terms: Floats) -> Floats:
+        """Return how many times weights and repeated obligors multiply the variance of each cell's sum of terms."""
+        weighted = terms * self.sample.weights
+        squares = self.sum(weighted**2)
+        if self.sample.obligor is not None:
+            pair, cell = self._pairs
+            squares = np.maximum(squares, np.bincount(cell, np.bincount(pair, weighted) ** 2, self.count))
+        plain = self.sum(weighted * terms)
+        return np.where(plain > 0, squares / np.maximum(plain, TINY), np.inf)
+
+    @cached_property
+    def _pairs(self) -> tuple[Ints, Ints]:
+        """Return each loan's pair of cell and obligor, and each pair's cell."""
+        assert self.sample.obligor is not None
+        pairs, pair = np.unique(self.sample.obligor * self.count + self.codes, return_inverse=True)
+        return pair, pairs % self.count
+
+
+class Drift(NamedTuple):
+    """An entry a cell. Where a cell is not `judged`, its p-values are 1 and its measures NaN."""
+
+    judged: np.ndarray
+    shift: Floats
+    slope: Floats
+    curvature: Floats
+    """Root mean square gap in log-odds between the best curve and the best line."""
+    p_shift: Floats
+    p_slope: Floats
+    p_curvature: Floats
+
+
+class Drifting:
+    """One model's PDs, ready to be measured in any division of its loans."""
+
+    def __init__(self, pds: Scores) -> None:
+        self.pds, self.sample = pds, pds.sample
+        low, width = pds.log_odds.min(), max(float(np.ptp(pds.log_odds)), 1e-6) / (BINS - 0.5)
+        self.bin = ((pds.log_odds - low) / width).astype(np.intp)
+        self.plain = self.sample.obligor is None and bool((self.sample.weights == 1).all())
+
+    def measure(self, cells: Cells, least: float) -> Drift:
+        """Measure the cells that saw or expected `least` effective defaults, and as many goods."""
+        rate, mean_pd = cells.default_rate, cells.mean(self.pds.values)
+        effect = np.ones(cells.count) if self.plain else cells.design_effect(self.pds.residual)
+        events = np.minimum(np.maximum(rate, mean_pd), 1 - np.minimum(rate, mean_pd)) * cells.weight / effect
+        judged = events >= least - 1e-9
+        measures = np.array([np.nan] * 3 + [1.0] * 3)[:, None].repeat(cells.count, axis=1)
+        if judged.any():
+            measures[:, judged] = self._fit(cells, judged, effect[judged], events[judged])
+        return Drift(judged, *measures)
+
+    def _fit(self, cells: Cells, judged: np.ndarray, effect: Floats, events: Floats) -> list[Floats]:
+        # Loans of cells that are not judged go to one last row, which is dropped.
+        count, weights = int(judged.sum()), self.sample.weights
+        at = np.where(judged, judged.cumsum() - 1, count)[cells.codes] * BINS + self.bin
+        size, bads, expected = (
+            np.bincount(at, terms, (count + 1) * BINS).reshape(-1, BINS)[:-1]
+            for terms in (weights, weights * self.sample.outcome, weights * self.pds.values)
+        )
+        scores = log_odds(expected / np.maximum(size, TINY))
+        size, bads = size / effect[:, None], bads / effect[:, None]
+        shifted, shift_gain = _improve(scores, np.ones((count, 1, BINS)), size, bads)
+        pds = expit(shifted)
+        information = size * pds * (1 - pds)
+        terms, spread = _orthogonal_powers(scores, information)
+        sloped, slope_gain = _improve(shifted, terms[:, :2], size, bads)
+        curved, curve_gain = _improve(sloped, terms, size, bads)
+        if not self.plain:
+            residual = self.sample.outcome - _of_loans(pds, at)
+            slope_gain, curve_gain = (
+                gain * effect / cells.design_effect(residual * _of_loans(terms[:, power], at))[judged]
+                for power, gain in ((1, slope_gain), (2, curve_gain))
+            )
+        slope = 1 + _mean((sloped - shifted) * terms[:, 1], information) / np.where(spread > 1e-6, spread, np.nan)
+        curvature = np.sqrt(_mean((curved - sloped) ** 2, information))
+        p_values = (2 * stdtr(events, -np.sqrt(2 * gain)) for gain in (shift_gain, slope_gain, curve_gain))
+        return [(shifted - scores)[:, 0], slope, curvature, *p_values]
+
+
+def gini_by_cell(scores: Scores, cells: Cells) -> Floats:
+    """Return each cell's Gini over pairs within a fold, or NaN where it has no such pair."""
+    sample, steps = scores.sample, scores.steps
+    fold = np.repeat(np.arange(len(sample.folds)), [rows.stop - rows.start for rows in sample.folds])
+    # In this order each cell's loans of each fold run together, from safest to riskiest.
+    starts = (cells.codes * len(sample.folds) + fold) * float(steps.count)
+    order, keys = sort(starts + (steps.cell >> 1))
+    goods = np.concatenate([[0], (sample.weights * ~sample.defaulted).take(order).cumsum()])
+    bads = order[sample.defaulted.take(order)]
+    start, step = starts[bads], steps.cell[bads] >> 1
+    first, below, through, last = (goods[np.searchsorted(keys, start + at)] for at in (0, step, step + 1, steps.count))
+    net, pairs = (
+        np.bincount(cells.codes[bads], sample.weights[bads] * others, cells.count)
+        for others in ((below - first) - (last - through), last - first)
+    )
+    return net / np.where(pairs > 0, pairs, np.nan)
+
+
+def _improve(start: Floats, terms: Floats, size: Floats, bads: Floats) -> tuple[Floats, Floats]:
+    """Return the likeliest log-odds `start` plus a mix of terms, and the gain in log likelihood, for each cell.
+
+    `fit_logistic` takes one sample a call, which is too slow for thousands of cells.
+    """
+
+    def likelihood(scores: Floats) -> Floats:
+        return (bads * scores - size * np.logaddexp(0, scores)).sum(axis=1)
+
+    scores, reach = start, np.ones(len(start))
+    best = before = likelihood(start)
+    for _ in range(30):
+        pds = expit(scores)
+        gradient = terms @ (bads - size * pds)[..., None]
+        information = (terms * (size * pds * (1 - pds))[:, None]) @ terms.mT + RIDGE * np.eye(terms.shape[1])
+        step = np.linalg.solve(information, gradient)
+        trial = scores + (reach / np.maximum(np.abs(step).max(axis=(1, 2)) / 2, 1))[:, None] * (step.mT @ terms)[:, 0]
+        reached = likelihood(trial)
+        better = reached > best
+        scores, best = np.where(better[:, None], trial, scores), np.maximum(reached, best)
+        reach = np.where(better, 1, reach / 2)
+        if (step * gradient).sum(axis=(1, 2)).max() < 1e-4:
+            break
+    return scores, best - before
+
+
+def _orthogonal_powers(scores: Floats, information: Floats) -> tuple[Floats, Floats]:
+    """Return a constant, a line and a parabola in the scores, uncorrelated in each cell, and the scores' spread."""
+
+    def standardised(term: Floats) -> tuple[Floats, Floats]:
+        centred = term - _mean(term, information)[:, None]
+        spread = np.sqrt(_mean(centred**2, information))
+        return centred * (information > 0) / np.where(spread > 1e-6, spread, np.inf)[:, None], spread
+
+    line, spread = standardised(scores)
+    parabola, _ = standardised(line**2 - line * _mean(line**3, information)[:, None])
+    return np.stack([np.ones_like(line), line, parabola], axis=1), spread
+
+
+def _mean(values: Floats, weights: Floats) -> Floats:
+    return (values * weights).sum(axis=1) / np.maximum(weights.sum(axis=1), TINY)
+
+
+def _of_loans(table: Floats, at: Ints) -> Floats:
+    return table.take(at, mode="clip")
