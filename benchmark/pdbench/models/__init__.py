@@ -9,11 +9,14 @@ from typing import Any
 MODULE_OF = {
     "Bins": "binning",
     "BoostedTrees": "boosting",
+    "Calibrator": "calibrator",
+    "Calibrator": "calibrator",
     "CannotSave": "estimator",
     "SavedModel": "saved",
     "SklearnModel": "external",
     "WoeLogistic": "scorecard",
     "bin_feature": "binning",
+    "load_model": "saved",
 }
 __all__ = list(MODULE_OF)
 

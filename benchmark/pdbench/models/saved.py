@@ -23,8 +23,6 @@ from pdbench.models.calibration import Calibration, Recipe, Window
 
 FORMAT_VERSION = 1
 INDEX = "models/index.json"
-CHUNK = 250_000
-"""Loans predicted at a time, which bounds the memory of the encoded copy."""
 DEVICE_NAMES = r"con|prn|aux|nul|com\d|lpt\d"
 Files = dict[str, bytes]
 PathLike = str | os.PathLike[str]
@@ -49,10 +47,7 @@ class Base:
         return hashlib.sha256(json.dumps([self.to_json(), files], sort_keys=True).encode()).hexdigest()
 
     def raw(self, frame: pd.DataFrame, scores: Floats | None) -> Floats:
-        if scores is not None:
-            return scores
-        chunks = (frame.iloc[start : start + CHUNK] for start in range(0, len(frame), CHUNK))
-        return np.concatenate([[], *(self.estimator.predict_proba(chunk)[:, 1] for chunk in chunks)])
+        return self.estimator.predict_proba(frame)[:, 1].copy() if scores is None else scores
 
     def to_json(self) -> dict[str, Any]:
         scored = self.scored and self.scored.model_dump(mode="json", exclude_defaults=True)

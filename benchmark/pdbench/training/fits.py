@@ -9,9 +9,13 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config.models import Trained
+from pdbench.errors import InputError, Key
 from pdbench.loans import Feature, Features, Floats, Loans, Rows
-from pdbench.models.saved import CHUNK, Files, pack
+from pdbench.models.saved import Files, pack
 from pdbench.training import reuse
+
+CHUNK = 250_000
+"""Loans read and predicted at a time."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Fit:
 @dataclass(frozen=True)
 class Job:
     spec: Trained
+    key: Key
     fold: str
     features: Features
     names: list[str]
@@ -68,17 +73,16 @@ class Job:
 Finished = Generator[tuple[Job, Fit], None, None]
 
 
-def run_job(job: Job, threads: Callable[[], int], spread: Callable[..., list[Any]] | None = None) -> Fit:
+def run_job(job: Job, threads: Callable[[], int], spread: Any = None) -> Fit:
     """Fit, or reuse a finished fit, then predict and explain. `threads` says how many cores are free just now."""
-    from pdbench.models.specs import CannotSave, fit_model
+    from pdbench.models.specs import CannotSave
 
     frame, not_saved = job.frame(job.train), None
     entry = job.store and job.store / reuse.key(job.spec, job.described, frame, job.loans, job.seed, job.gap_months)
     if found := entry and reuse.fetch(entry, job.spec.type):
         estimator, files = found
     else:
-        options = {"seed": job.seed, "gap_months": job.gap_months, "threads": threads, "spread": spread}
-        estimator = fit_model(job.spec, job.described, frame, job.loans, **options)
+        estimator = _fit(job, frame, threads, spread)
         try:
             files = pack(estimator)
         except CannotSave as reason:
@@ -91,6 +95,16 @@ def run_job(job: Job, threads: Callable[[], int], spread: Callable[..., list[Any
     settings = [(name, str(value)) for name, value in sorted(estimator.settings_.items())]
     tables["settings"] = pd.DataFrame(settings, columns=["setting", "value"], dtype="str")
     return Fit(scores, files, not_saved, tables, unseen, estimator.bad_weight_, bool(found))
+
+
+def _fit(job: Job, frame: pd.DataFrame, threads: Callable[[], int], spread: Any) -> Any:
+    from pdbench.models.specs import fit_model
+
+    window = (job.spec, job.described, frame, job.loans)
+    try:
+        return fit_model(*window, seed=job.seed, gap_months=job.gap_months, threads=threads, spread=spread)
+    except InputError as error:
+        raise InputError(f"in fold {job.fold}, {error.problem}", (*job.key, *error.key)) from None
 
 
 def _predict(job: Job, estimator: Any) -> tuple[dict[str, Floats], dict[str, int]]:

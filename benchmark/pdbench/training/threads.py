@@ -16,8 +16,6 @@ CELLS_AT_ONCE = 400_000_000
 
 def run_on_threads(jobs: list[Job], execution: Execution) -> Finished:
     """Start the jobs in order and yield each as it finishes. The last ones take over the cores that fall idle."""
-    import pdbench.models.specs  # noqa: F401 (threads that import a package at once can each see half of it)
-
     budget = min(execution.threads, Execution().threads)
     at_once = min(execution.threads, len(jobs), max(2, CELLS_AT_ONCE // max(job.cells for job in jobs)))
     unfinished = len(jobs)

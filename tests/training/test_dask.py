@@ -1,0 +1,113 @@
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+
+from pdbench import runner
+from pdbench.errors import InputError
+from pdbench.training import cluster as dask_execution
+from pdbench.training import reuse
+
+distributed = pytest.importorskip("distributed")
+psutil = pytest.importorskip("psutil")
+
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+SCORECARD = {"name": "scorecard", "type": "woe_logistic"}
+MODELS = [
+    SCORECARD,
+    {"name": "xgb", "type": "xgboost", "tune": {"trials": 6, "folds": 1}},
+    {"name": "mapped", "type": "calibrated", "base": "xgb", "method": "isotonic"},
+]
+
+
+def closed_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """A scheduler and two workers, each a process of its own."""
+    port, folder = closed_port(), tmp_path_factory.mktemp("dask")
+    address = f"tcp://127.0.0.1:{port}"
+    with ExitStack() as stack:
+
+        def start(*arguments):
+            process = subprocess.Popen([sys.executable, "-m", "dask", *arguments, *LOOPBACK], cwd=folder)
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return process
+
+        start("scheduler", "--port", str(port))
+        workers = {name: start("worker", address, "--name", name, "--nthreads", "1", "--no-nanny") for name in "ab"}
+        client = stack.enter_context(distributed.Client(address, timeout=120, set_as_default=False))
+        client.wait_for_workers(2, timeout=120)
+        yield SimpleNamespace(address=address, client=client, workers=workers)
+
+
+@pytest.fixture(scope="module")
+def local_result(trained, configure):
+    return trained(configure(*MODELS), fresh=True)
+
+
+def test_fits_and_trials_spread_over_the_workers_and_give_the_local_numbers(
+    cluster, trained, configure, local_result, assert_same_numbers, tmp_path
+):
+    with distributed.get_task_stream(cluster.client) as stream:
+        result = trained(configure(*MODELS, execution={"dask": cluster.address}), spill=tmp_path / "features")
+    assert_same_numbers(result, local_result)
+    for kind, count in (("fit", 4), ("trial", 12)):
+        workers = [task["worker"] for task in stream.data if task["key"].startswith(kind)]
+        assert len(workers) == count and len(set(workers)) == 2
+
+
+def test_a_worker_with_other_versions_is_refused(cluster, trained, configure, monkeypatch):
+    monkeypatch.setitem(reuse.software(), "numpy", "0.1")
+    with pytest.raises(InputError, match=r"other versions.*numpy"):
+        trained(configure(SCORECARD, execution={"dask": cluster.address}))
+
+
+def test_a_worker_killed_during_a_fit_costs_only_time(
+    cluster, trained, configure, local_result, assert_same_numbers, wait_until, tmp_path
+):
+    def fitting():
+        running = cluster.client.run(lambda dask_worker: (dask_worker.name, len(dask_worker.state.long_running)))
+        return [name for name, fits in running.values() if fits]
+
+    config = configure(*MODELS, execution={"dask": cluster.address})
+    with ThreadPoolExecutor() as pool:
+        study = pool.submit(trained, config, spill=tmp_path / "features")
+        cluster.workers[wait_until(fitting)[0]].kill()
+        assert not study.done()
+        assert_same_numbers(study.result(timeout=300), local_result)
+    assert len(cluster.client.nthreads()) == 1
+
+
+@pytest.mark.parametrize("address", ["tcp://127.0.0.1:{}", "tcp://analyst:hunter2@127.0.0.1:{}", "ftp://127.0.0.1:{}"])
+def test_an_unreachable_scheduler_is_a_clear_error(trained, configure, monkeypatch, address):
+    monkeypatch.setattr(dask_execution, "CONNECT_SECONDS", 0.3)
+    with pytest.raises(InputError, match=r"execution\.dask: ") as raised:
+        trained(configure(SCORECARD, execution={"dask": address.format(closed_port())}))
+    assert "hunter2" not in str(raised.value)
+
+
+def test_a_local_cluster_listens_on_loopback_alone_and_leaves_nothing_behind(configure, book, wait_until):
+    def listening():
+        family = [psutil.Process(), *(set(psutil.Process().children(recursive=True)) - earlier)]
+        sockets = [each for process in family for each in process.net_connections() if each.status == "LISTEN"]
+        return [each.laddr.ip for each in sockets]
+
+    earlier = set(psutil.Process().children(recursive=True))
+    before = len(listening())
+    with ThreadPoolExecutor() as pool:
+        study = pool.submit(runner.study, configure(SCORECARD, execution={"dask": "local", "jobs": 1}), book)
+        # The scheduler and the worker each have a port for Dask and one for health checks; the nanny has one.
+        wait_until(lambda: len(listening()) >= before + 5)
+        assert set(listening()) == {"127.0.0.1"}
+        assert study.result().metrics.equals(runner.study(configure(SCORECARD), book, fresh=True).metrics)
+    assert len(listening()) == before
