@@ -19,7 +19,7 @@ from pdbench.reporting.document import Axis, Chart, Series
 from pdbench.reporting.formatting import day, printable, shortened
 
 # In inches.
-WIDTH, PLOT_HEIGHT, CATEGORY_HEIGHT, LINE_HEIGHT, CHARACTER, KEY, EDGE = 5.8, 2.4, 0.34, 0.2, 0.074, 0.3, 0.1
+WIDTH, PLOT_HEIGHT, CATEGORY_HEIGHT, LINE_HEIGHT, CHARACTER, KEY, EDGE = 5.8, 2.6, 0.34, 0.2, 0.074, 0.3, 0.1
 MOST_CATEGORIES_NAMED = 24
 MOST_MARKERS = 30
 SETTINGS: dict[Any, Any] = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"} | {
@@ -47,7 +47,7 @@ NO_METADATA = {"svg": dict.fromkeys(["Date", "Creator", "Format", "Type"]), "png
 
 
 def draw(charts: Sequence[Chart], models: Sequence[str], image_format: str) -> list[bytes]:
-    """Return each chart as `svg` or `png`. In SVG, a model's lines and key are groups with the id `model-<position>`."""
+    """Return each chart as `svg` or `png`. In SVG, a model's lines and key have the id `model-<position>`."""
     images = []
     with matplotlib.rc_context(SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the reader's own fonts draw the text of an SVG
@@ -62,20 +62,22 @@ def _figure(chart: Chart, models: Sequence[str]) -> Figure:
     across, up = (chart.y, chart.x) if chart.horizontal else (chart.x, chart.y)
     figure = Figure()
     axes = figure.add_axes((0, 0, 1, 1), frameon=False, xscale=_scale(across), yscale=_scale(up))
-    pens = list(_pens(chart.series, models))
-    for series, pen, shift in zip(chart.series, pens, _shifts(chart), strict=True):
+    pens, shifts = list(_pens(chart.series, models)), _shifts(chart)
+    for series, pen, shift in zip(chart.series, pens, shifts, strict=True):
         _plot(axes, series, pen, shift, chart.horizontal)
+    axes.autoscale()
     if chart.x.categories:
         last = len(chart.x.categories) - 0.5
         axes.set(ylim=(last, -0.5)) if chart.horizontal else axes.set(xlim=(-0.5, last))
     _mark(axes.xaxis, across, axes.get_xlim(), side=False)
     widest = _mark(axes.yaxis, up, axes.get_ylim(), side=True)
 
-    named = {_name(series.label): pen for series, pen in zip(chart.series, pens, strict=True) if series.label}
-    legend = list(_flow(list(named)))
+    pen_of = {series.label: pen for series, pen in zip(chart.series, pens, strict=True)}
+    named = [(_name(label), pen) for label, pen in pen_of.items() if label and label not in chart.x.categories]
+    legend = list(_flow([name for name, _ in named]))
     plot_height = PLOT_HEIGHT
     if chart.horizontal:
-        plot_height = min(max(CATEGORY_HEIGHT, 0.09 * len(named)) * len(up.categories) + 0.15, 7)
+        plot_height = min(max(CATEGORY_HEIGHT, 0.11 * len(set(shifts))) * len(up.categories) + 0.15, 7)
     left, bottom = widest * CHARACTER + (0.35 if up.label else 0.12), 0.5 if across.label else 0.3
     height = bottom + plot_height + 2 * EDGE + LINE_HEIGHT * (legend[-1][1] + 1 if legend else 0)
     figure.set_size_inches(WIDTH, height)
@@ -83,7 +85,7 @@ def _figure(chart: Chart, models: Sequence[str]) -> Figure:
     inches = figure.dpi_scale_trans
     axes.xaxis.set_label_coords((left + WIDTH - 0.3) / 2, 0.22, inches)
     axes.yaxis.set_label_coords(0.2, bottom + plot_height / 2, inches)
-    for (name, pen), (x, line) in zip(named.items(), legend, strict=True):
+    for (name, pen), (x, line) in zip(named, legend, strict=True):
         y = height - EDGE - LINE_HEIGHT * line
         figure.add_artist(Line2D([x, x + 0.11, x + 0.22], [y] * 3, transform=inches, **(pen | {"markevery": [1]})))
         figure.text(x + KEY, y, name, transform=inches, va="center_baseline", gid=pen["gid"])
@@ -114,7 +116,7 @@ def _pens(all_series: list[Series], models: Sequence[str]) -> Iterator[dict[str,
     for position, series in enumerate(all_series):
         pen: dict[str, Any] = {"gid": None, "linewidth": 1.5, "markersize": 4, "solid_capstyle": "butt"}
         if series.style == "guide":
-            yield pen | {"color": palette.MUTED, "linewidth": 0.9, "dashes": (4, 3), "zorder": 1.8}
+            yield pen | {"color": palette.MUTED, "linewidth": 0.7, "dashes": (3, 3) if series.label else ()}
         elif series.style == "observed":
             yield pen | {"color": "black", "marker": "o", "markerfacecolor": "white", "linestyle": ":", "zorder": 3}
         elif series.style == "span":
@@ -125,15 +127,15 @@ def _pens(all_series: list[Series], models: Sequence[str]) -> Iterator[dict[str,
         else:
             position = models.index(series.model)
             colour, marker, dashes = palette.look(position)
-            pen |= {"color": colour, "dashes": dashes, "gid": f"model-{position}"}
-            yield pen | ({} if series.style == "line" else {"marker": marker})
+            pen |= {"color": colour, "gid": f"model-{position}"}
+            yield pen | ({"dashes": dashes} if series.style == "line" else {"marker": marker})
 
 
 def _shifts(chart: Chart) -> list[float]:
     """Set side by side the points that share a category, so that their intervals do not hide each other."""
     points = [position for position, series in enumerate(chart.series) if series.style == "points"]
     places = [x for position in points for x in chart.series[position].x]
-    shifts = dict(zip(points, np.linspace(-0.4, 0.4, len(points) + 2)[1:-1], strict=True))
+    shifts = dict(zip(points, np.linspace(-0.45, 0.45, len(points) + 2)[1:-1], strict=True))
     return [shifts.get(i, 0) if len(set(places)) < len(places) else 0 for i in range(len(chart.series))]
 
 
@@ -151,7 +153,6 @@ def _plot(axes: Axes, series: Series, pen: dict[str, Any], shift: float, horizon
         line(x, np.asarray(series.y, float), linewidth=0, markersize=5)
     elif series.style != "span":
         line(x, np.asarray(series.y, float), markersize=4 if len(x) <= MOST_MARKERS else 2)
-    axes.autoscale()
 
 
 def _mark(drawn: Any, axis: Axis, limits: tuple[float, float], *, side: bool) -> int:
@@ -182,7 +183,7 @@ def _number_ticks(axis: Axis, low: float, high: float) -> dict[float, str]:
     if axis.log and high > 6 * low > 0:
         places = ticker.LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,), numticks=8).tick_values(low, high)
     else:
-        places = ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
+        places = ticker.MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)
     return {x: _tick_text(x, axis.unit, max(-low, high)) for x in places if low <= x <= high}
 
 

@@ -35,8 +35,8 @@ class Cell(NamedTuple):
     """A key of `FILLS`."""
     detail: str | None = None
     """A few words under the value."""
-    bar: float | None = None
-    """Length of a bar beside the value, from -1 to 1."""
+    bar: tuple[float, float] | None = None
+    """Where a bar beside the value starts and ends, from 0 to 1."""
 
     @property
     def is_number(self) -> bool:
@@ -186,6 +186,8 @@ class Decision(NamedTuple):
     outcome: str
     headline: str
     reasons: list[str]
+    secondary: range
+    """Positions of the reasons that a crowded first screen can fold away."""
 
 
 @dataclass

@@ -94,7 +94,8 @@ def record_table(
 
     A field may already be a `Cell`.
     """
-    longest = max((abs(record[bar] or 0) for record in records), default=0) if bar else 0
+    drawn = [0, *(record[bar] or 0 for record in records if bar)]
+    least, span = min(drawn), max(drawn) - min(drawn)
 
     def cell(record: dict[str, Any], field: str, unit: str) -> Cell:
         value = record.get(field)
@@ -102,7 +103,9 @@ def record_table(
             return value
         if isinstance(value, bool):
             return Cell("yes" if value else "no")
-        return Cell(value, unit, bar=value / longest if field == bar and value and longest else None)
+        if field == bar and value:
+            return Cell(value, unit, bar=((min(value, 0) - least) / span, (max(value, 0) - least) / span))
+        return Cell(value, unit)
 
     by_model = next(iter(columns)) == "model"
     rows = [
@@ -128,18 +131,24 @@ def trends(study: Lookup, metric: str, slices: Sequence[Where]) -> list[Series]:
     return [each for each in bare if len(each.x)]
 
 
-def interval_chart(
-    study: Lookup, title: str, sentence: str, metrics: dict[str, str], axis: str, guides: Sequence[Series] = ()
-) -> Chart:
-    """Return paired metrics against the champion as points with intervals. `metrics` gives each one's row label."""
-    series = []
-    for model in study.rivals:
-        cells = [study.cell(metric, model) for metric in metrics]
-        if all(cell.value is not None for cell in cells):
-            y, lower, upper = ([getattr(cell, part) for cell in cells] for part in ("value", "lower", "upper"))
-            series.append(Series(model, range(len(metrics)), y, lower, upper, model=model, style="points"))
-    rows, unit = Axis("", categories=list(metrics.values())), METRICS[next(iter(metrics))].unit
-    return Chart(title, sentence, rows, Axis(axis, unit), [*series, level(0, "", len(metrics)), *guides], True)
+def interval(study: Lookup, model: str, metrics: Sequence[str], first: int = 0) -> Series:
+    """Return a model's metrics as points with intervals, placed from position `first` on."""
+    cells = [study.cell(metric, model) for metric in metrics]
+    y, lower, upper = ([getattr(cell, part) for cell in cells] for part in ("value", "lower", "upper"))
+    return Series(model, range(first, first + len(cells)), y, lower, upper, model=model, style="points")
+
+
+def contest(study: Lookup, metric: str, margin: float, side: str) -> Chart:
+    """Return each model's difference from the champion, beside zero and the margin that promotion needs."""
+    models, unit, leader = list(study.values(metric)), METRICS[metric].unit, best(study, metric)
+    series = [interval(study, model, [metric], position) for position, model in enumerate(models)]
+    series += [level(0, "", len(models)), level(margin, "Margin", len(models))]
+    sentence = (
+        f"The best is {study.cell(metric, leader or study.champion)}, for {leader}. "
+        f"Promotion needs {figure(margin, unit)} or better, and an interval clear of zero."
+    )
+    x, y = Axis("", categories=models), Axis(f"{label(metric)}; {side} is better", unit)
+    return Chart(f"{label(metric)} against the champion", sentence, x, y, series, horizontal=True)
 
 
 def level(value: float, name: str, categories: int) -> Series:
@@ -154,14 +163,16 @@ def diagonal(name: str, series: Sequence[Series]) -> Series:
 
 
 def extremes(values: dict[str, float], unit: str) -> str:
-    """Return a phrase such as 'runs from 0.31 (old) to 0.39 (new)', for a sentence about named values."""
+    """Return a phrase such as 'is lowest for old (0.31) and highest for new (0.39)', for a sentence about named values."""
     if not values:
         return "cannot be judged on so few defaults"
     low, high = (pick(values, key=values.__getitem__) for pick in (min, max))
     least, most = figure(values[low], unit), figure(values[high], unit)
     if len(values) == 1:
         return f"is {least} for {low}"
-    return f"is {least} throughout" if least == most else f"runs from {least} ({low}) to {most} ({high})"
+    if least == most:
+        return f"is {least} throughout"
+    return f"is lowest for {low} ({least}) and highest for {high} ({most})"
 
 
 def best(study: Lookup, metric: str) -> str | None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 # The champion's navy, then colours from Okabe and Ito's and Paul Tol's schemes for colour-blind readers.
 COLOURS = ["#1b2f5b", "#e69f00", "#009e73", "#56b4e9", "#d55e00", "#cc79a7", "#0072b2", "#882255", "#999933", "#8c8c8c"]
 MARKERS = "osD^vPX"
-DASHES = [(), (6, 2), (1.5, 1.5), (6, 2, 1.5, 2), (3, 1, 1, 1, 1, 1)]
+DASHES = [(), (9, 1.5), (4.5, 1.5), (6, 1.5, 1.2, 1.5), (1.8, 1.8)]
 INK, MUTED, RULE = "#1c2430", "#5a6472", "#dfe3e8"
 OTHERS = ["#9aa5b4", "#c9d0d9", "#4b5666", "#737f90"]
 
@@ -17,6 +17,6 @@ class Look(NamedTuple):
 
 
 def look(position: int) -> Look:
-    """Return the look of the model at this position. Where colours repeat, dashes and markers differ."""
+    """Return the look of the model at this position. Dashes let a line show through another that lies on it."""
     lap, colour = divmod(position, len(COLOURS))
-    return Look(COLOURS[colour], MARKERS[position % len(MARKERS)], DASHES[lap % len(DASHES)])
+    return Look(COLOURS[colour], MARKERS[position % len(MARKERS)], DASHES[(position + lap) % len(DASHES)])

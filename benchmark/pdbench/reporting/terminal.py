@@ -87,9 +87,15 @@ class _Screen:
             self.line(table.sentence, "dim")
         for part in table.parts():
             grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-            for column, numeric in zip(part.columns, part.numeric(), strict=True):
-                justify: Any = "right" if numeric else "left"
-                grid.add_column(_text(column.label), justify=justify, overflow="fold", no_wrap=numeric)
+            for position, (column, numeric) in enumerate(zip(part.columns, part.numeric(), strict=True)):
+                if numeric:  # a heading may wrap, but never a number
+                    cells = (
+                        text for row in part.rows for text in (row.cells[position].text, row.cells[position].below)
+                    )
+                    width = max(map(len, [*cells, *column.label.split()]))
+                    grid.add_column(_text(column.label), justify="right", width=width)
+                else:
+                    grid.add_column(_text(column.label), overflow="fold")
             for row in part.rows:
                 grid.add_row(*(_text(cell.text) + _text(cell.below and f"\n{cell.below}", "dim") for cell in row.cells))
             self.console.print(Padding(grid, (int(bool(table.sentence)), 0, 0, 0), expand=False))

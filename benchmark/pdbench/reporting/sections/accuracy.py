@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from pdbench.reporting.document import Axis, Block, Chart, Paragraph, Series, Table, section
-from pdbench.reporting.formatting import figure
-from pdbench.reporting.layouts import best, extremes, interval_chart, model_table, record_table, slice_table
+from pdbench.reporting.formatting import count, figure
+from pdbench.reporting.layouts import best, contest, extremes, interval, level, model_table, record_table, slice_table
 from pdbench.reporting.lookup import Lookup
 
 CLASSES = {"goods": "loans that did not default", "bads": "loans that defaulted"}
@@ -19,10 +19,10 @@ def blocks(study: Lookup) -> Iterator[Block]:
     metrics = ["log_loss", "normalised_cross_entropy", "brier", "brier_difference", "clipped"]
     yield model_table(study, "Accuracy of the PDs", metrics)
     yield from (_loss_curves(study, name) for name in CLASSES)
-    for score, title in (("log_loss", "log loss"), ("brier", "the Brier score")):
-        parts = [score, *(f"{score}_{part}" for part in ("miscalibration", "discrimination", "uncertainty"))]
-        sentence = "The score is miscalibration, less discrimination, plus uncertainty (the CORP decomposition)."
-        yield model_table(study, f"Parts of {title}", parts, sentence)
+    parts = ("miscalibration", "discrimination", "uncertainty")
+    split = [f"{score}_{part}" for score in ("log_loss", "brier") for part in parts]
+    sentence = "Each score is its miscalibration, less its discrimination, plus uncertainty (the CORP decomposition)."
+    yield model_table(study, "Parts of log loss and the Brier score", split, sentence)
     if leader := best(study, "loss_uplift"):
         yield section("Uplift over the champion", _uplift(study, leader))
         yield section("Payout", _payout(study))
@@ -36,25 +36,28 @@ def _loss_curves(study: Lookup, name: str) -> Chart:
     ]
     medians = {each.label: float(np.interp(0.5, each.x, each.y)) for each in series}
     sentence = f"Among {CLASSES[name]}, the median loss {extremes(medians, 'number')}."
-    x, y = Axis(f"Percentile of the {name}", "share"), Axis("Log loss of one loan", "loss")
+    x, y = Axis(f"Percentile of the {name}", "share"), Axis("Log loss of one loan", "loss", log=name == "goods")
     return Chart(f"Loss curves, {name}", sentence, x, y, [*series, *naive])
 
 
 def _uplift(study: Lookup, leader: str) -> Iterator[Block]:
-    overall, goods, bads = (study.cell(f"loss_uplift{part}", leader) for part in ("", "_goods", "_bads"))
+    goods, bads = (study.cell(f"loss_uplift_{name}", leader).text for name in CLASSES)
     sentence = (
-        f"The best uplift is {overall}, for {leader}: {goods.text} on goods and {bads.text} on bads. "
+        f"The uplift of {leader} is {goods} on goods and {bads} on bads. "
         "Raising every PD wins on bads and loses on goods, so the classes mostly show a shift in level."
     )
-    classes = {"loss_uplift": "All", "loss_uplift_goods": "Goods", "loss_uplift_bads": "Bads"}
-    yield interval_chart(study, "Uplift by class", sentence, classes, "Log loss minus the champion's; left is better")
+    margin = -study.config["decision"]["log_loss_margin"] * study.values("log_loss")[study.champion]
+    yield contest(study, "loss_uplift", margin, "left")
+    by_class = ["loss_uplift_goods", "loss_uplift_bads"]
+    series = [interval(study, model, by_class) for model in study.values("loss_uplift")]
+    x, y = Axis("", categories=["Goods", "Bads"]), Axis("Loss uplift; left is better", "loss")
+    yield Chart("Uplift by class", sentence, x, y, [*series, level(0, "", 2)], horizontal=True)
     yield model_table(
         study,
-        "Loss uplift and its sources",
-        ["loss_uplift", "loss_uplift:p", "loss_uplift_miscalibration", "loss_uplift_discrimination"],
+        "Loss uplift, by class and by source",
+        ["loss_uplift", *by_class, "loss_uplift:p", "loss_uplift_miscalibration", "loss_uplift_discrimination"],
         "A negative uplift is a gain. Recalibrating can close the part from calibration, but not that from ranking.",
     )
-    yield model_table(study, "Loss uplift of goods and bads", ["loss_uplift_goods", "loss_uplift_bads"])
     yield from (_over_recalibrated(study, name) for name in study.with_role("recalibrated"))
     yield slice_table(study, "Loss uplift by fold and segment", "loss_uplift", study.parts, "Negative is a gain.")
 
@@ -80,15 +83,21 @@ def _payout(study: Lookup) -> Iterator[Block]:
     yield model_table(study, study.in_currency("Payout against the champion"), ["payout", "payout_level_matched"])
     for name in CLASSES:
         series = [each._replace(style="marked") for each in study.curves(f"payout_{name}")]
-        means = {each.label: float(np.average(each.y, weights=each.n)) for each in series}
-        sentence = f"On {CLASSES[name]}, the bands' mean payout {extremes(means, 'ratio')}."
+        sentence = _bands_won(series, CLASSES[name])
         y = Axis(study.in_currency("Mean payout a loan"), "ratio")
         yield Chart(f"Payout curves, {name}", sentence, _bands(series), y, series)
     series = study.curves("payout_total")
-    sentence = f"Summed from the lowest PD to the highest, the payout {extremes(study.values('payout'), 'money')}."
+    sentence = f"Summed over all bands, the payout {extremes(study.values('payout'), 'money')}."
     yield Chart(
         "Running total of the payout", sentence, _bands(series), Axis(study.in_currency("Payout"), "money"), series
     )
+
+
+def _bands_won(series: list[Series], loans: str) -> str:
+    if not (most := max(series, key=lambda each: np.mean(each.y > 0), default=None)):
+        return ""
+    won = f"On {loans}, {most.label} beats the champion in {np.sum(most.y > 0)} of {count(len(most.y), 'band')}"
+    return f"{won}, and no model does better." if len(series) > 1 else f"{won}."
 
 
 def _bands(series: list[Series]) -> Axis:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from pdbench.evidence import ALL
-from pdbench.reporting.document import Axis, Block, Cell, Chart, Paragraph, section
-from pdbench.reporting.formatting import figure
+from pdbench.reporting.document import Axis, Block, Cell, Chart, Paragraph, Table, section
+from pdbench.reporting.formatting import capitalised, figure
 from pdbench.reporting.layouts import COUNTS, diagonal, extremes, model_table, record_table, slice_table
 from pdbench.reporting.lookup import WHOLE, Lookup, Where
 
@@ -44,7 +45,7 @@ def _reliability(study: Lookup) -> Chart:
     log = all(np.min([each.x, each.y]) > 0 and each.lower.min() > 0 for each in series)
     ratios = study.values("observed_to_expected")
     sentence = (
-        f"Points above the dashed line are PDs that understate risk. Overall, observed over expected defaults "
+        f"Points above the dashed line are PDs that understate risk. Overall, observed over expected "
         f"{extremes(ratios, 'ratio')}. Bars are intervals."
     )
     x, y = Axis("Mean PD", "rate", log), Axis("Default rate", "rate", log)
@@ -64,14 +65,14 @@ def _ece(study: Lookup, model: str, where: Where) -> Cell:
 
 
 def _maps(study: Lookup) -> Iterator[Block]:
-    def named(table: str) -> list[dict[str, object]]:
+    def named(table: str) -> list[dict[str, Any]]:
         hidden = {} if study.folds else {"fold": None}
         return [row | hidden | ({"segment": None} if row["segment_by"] == ALL else {}) for row in study.table(table)]
 
     maps = named("calibration_maps")
     fits = {"intercept": ("Intercept", "number"), "slope": ("Slope", "number"), "slope_high": ("Upper slope", "number")}
     columns = MAP | {"method": ("Method", "plain")} | COUNTS | fits | {"blocks": ("Blocks", "count")}
-    noted = [row | {"method": Cell(row["method"], note=row["note"])} for row in maps]
+    noted = [row | {"method": Cell(row["method"], detail=row["note"])} for row in maps]
     yield record_table("The maps", noted, columns, "Loans and defaults are those each map was fitted on.", width=9)
     effects = {
         "brier_in_sample": ("Brier, where fitted", "loss"),
@@ -84,7 +85,15 @@ def _maps(study: Lookup) -> Iterator[Block]:
     }
     sentence = "All but the first Brier score are measured on the test loans."
     yield record_table("What each map changed", maps, MAP | effects, sentence, width=9)
-    scores = {"method": ("Method", "plain"), "log_loss": ("Log loss", "loss")}
-    scores |= {"standard_error": ("Standard error", "loss"), "chosen": ("Chosen", "plain")}
-    sentence = "Log loss is cross-validated inside the calibration window. The simpler map is preferred."
-    yield record_table("How the method was chosen", named("calibration_choices"), MAP | scores, sentence, limit=40)
+    yield _choices(named("calibration_choices"))
+
+
+def _choices(trials: list[dict[str, Any]]) -> Table:
+    maps: dict[Any, dict[str, Any]] = {}
+    for trial in trials:
+        key = tuple(trial[field] for field in MAP)
+        score = Cell(trial["log_loss"], "loss", detail="chosen" if trial["chosen"] else None)
+        maps.setdefault(key, dict(trial))[f"by {trial['method']}"] = score
+    methods = {f"by {trial['method']}": (capitalised(trial["method"]), "loss") for trial in trials}
+    sentence = "Each method's log loss, cross-validated inside the calibration window. A simpler map is preferred."
+    return record_table("How each method was chosen", list(maps.values()), MAP | methods, sentence, limit=40)

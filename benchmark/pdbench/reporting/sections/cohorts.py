@@ -37,7 +37,7 @@ def _rates(study: Lookup, cohorts: list[Where]) -> Chart:
     ratios = study.across("observed_to_expected", study.champion, cohorts)
     sentence = "No cohort is mature, so there is no default rate to compare."
     if study.across("default_rate", study.champion, cohorts):
-        sentence = f"For the champion, observed over expected defaults {extremes(ratios, 'ratio')}."
+        sentence = f"For the champion, observed over expected {extremes(ratios, 'ratio')}."
     names = Axis("Cohort", categories=[where.segment for where in cohorts])
     return Chart(
         "Mean PD against default rate, by cohort", sentence, names, Axis("Mean PD or default rate", "rate"), series

@@ -6,13 +6,10 @@ import numpy as np
 
 from pdbench.evidence import COHORT
 from pdbench.reporting.document import Axis, Block, Chart, Paragraph
-from pdbench.reporting.formatting import figure
 from pdbench.reporting.layouts import (
-    best,
+    contest,
     diagonal,
     extremes,
-    interval_chart,
-    level,
     model_table,
     slice_table,
     trends,
@@ -27,8 +24,8 @@ def blocks(study: Lookup) -> Iterator[Block]:
         return
     yield Paragraph("Gini is 0 for a random order of loans and 1 for a perfect one. It ignores the level of the PDs.")
     yield _cap(study)
-    if leader := best(study, "gini_difference"):
-        yield _differences(study, leader)
+    if study.values("gini_difference"):
+        yield contest(study, "gini_difference", study.config["decision"]["gini_margin"], "right")
     if len(cohorts := study.levels(COHORT)) > 1:
         ginis = study.across("gini", study.champion, cohorts)
         sentence = f"The champion's Gini {extremes(ginis, 'number')}. Bars are its intervals."
@@ -43,17 +40,8 @@ def blocks(study: Lookup) -> Iterator[Block]:
 def _cap(study: Lookup) -> Chart:
     series = study.curves("cap")
     caught = {each.label: float(np.interp(RISKIEST_SHARE, each.x, each.y)) for each in series}
-    sentence = f"The share of defaults among the riskiest {RISKIEST_SHARE:.0%} of loans {extremes(caught, 'share')}."
+    sentence = (
+        f"The share of defaults caught in the riskiest {RISKIEST_SHARE:.0%} of loans {extremes(caught, 'share')}."
+    )
     x, y = Axis("Share of loans, riskiest first", "share"), Axis("Share of defaults", "share")
     return Chart("Cumulative accuracy profile (CAP)", sentence, x, y, [*series, diagonal("Random order", series)])
-
-
-def _differences(study: Lookup, leader: str) -> Chart:
-    margin = study.config["decision"]["gini_margin"]
-    sentence = (
-        f"The best difference is {study.cell('gini_difference', leader)}, for {leader}. "
-        f"Promotion needs {figure(margin, 'number')} and an interval clear of zero."
-    )
-    metrics, axis = {"gini_difference": "All test loans"}, "Gini minus the champion's; right is better"
-    guide = level(margin, "Zero, and the margin", 1)
-    return interval_chart(study, "Gini against the champion", sentence, metrics, axis, [guide])

@@ -54,7 +54,7 @@ def _is_measured(study: Lookup, metric: str) -> bool:
 
 def _slice(study: Lookup, where: Where, metrics: list[str]) -> Slice:
     loans, defaults = study.sizes[where]
-    fold = f", fold {where.fold}" if POOLED != where.fold and where.segment_by != ALL else ""
+    fold = f", fold {where.fold}" if where.fold != POOLED and where.segment_by != ALL else ""
     sentence = f"{slice_name(where)}{fold}: {count(loans, 'loan')} with {count(defaults, 'default')}."
     rows = [Row([metric_cell(study, metric, model, where) for metric in metrics], model) for model in study.models]
     return Slice(sentence, rows, study.curves("reliability", where))

@@ -11,7 +11,7 @@ from pdbench.reporting.lookup import WHOLE, Lookup
 PURPOSES = {"ranking": "when only the order of loans matters", "pricing": "when the PD multiplies money"}
 LEAGUE = ["gini", "gini_difference", "log_loss", "loss_uplift", "ece", "observed_to_expected"]
 ROLES = {"champion": "champion", "recalibrated": "benchmark"}
-FINDINGS_FIRST = 5
+REASONS_FIRST, FINDINGS_FIRST = 3, 5
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
@@ -45,12 +45,14 @@ def subtitle(study: Lookup) -> str:
 
 
 def verdicts(study: Lookup) -> Verdicts:
-    return Verdicts(
-        [
-            Decision(use.title(), PURPOSES[use], verdict["outcome"].title(), verdict["headline"], verdict["reasons"])
-            for use, verdict in study.verdict.items()
-        ]
-    )
+    return Verdicts([_decision(use, verdict) for use, verdict in study.verdict.items()])
+
+
+def _decision(use: str, verdict: dict[str, Any]) -> Decision:
+    reasons = verdict["reasons"]
+    end = len(reasons) - (verdict["outcome"] == "inconclusive")  # its last reason says what would settle it
+    secondary = range(REASONS_FIRST, end) if end > REASONS_FIRST + 1 else range(0)
+    return Decision(use.title(), PURPOSES[use], verdict["outcome"].title(), verdict["headline"], reasons, secondary)
 
 
 def league(study: Lookup) -> Table:

@@ -14,6 +14,7 @@ function make(tag, attributes, ...children) {
 function showChallenger() {
   const chosen = byId("challenger").value;
   const shown = chosen.split(" ");
+  document.body.classList.toggle("single", Boolean(chosen));
   for (const node of all("[data-models]")) {
     const wanted = !chosen || node.dataset.models.split(" ").some((model) => shown.includes(model));
     node.style.display = wanted ? "" : "none";
@@ -21,14 +22,16 @@ function showChallenger() {
 }
 
 const study = byId("slices") && JSON.parse(byId("slices").textContent);
-const named = (model) => [make("i", { class: `key m${model}` }), study.models[model]];
+const named = (model) =>
+  make("span", {}, make("i", { class: `key m${model}` }),
+    ...study.models[model].split(/(?<=_)/).flatMap((piece) => [piece, make("wbr", {})]));
 
 function sliceTable(labels, rows, first) {
   const head = ["Model", ...labels].map((label, i) => make("th", { scope: "col", class: i ? "n" : "" }, label));
   const cell = ([text, below, note]) =>
     make("td", { class: note ? "n faint" : "n", title: study.notes[note] }, text, make("small", {}, ` ${below}`));
   const body = rows.map((cells, model) =>
-    make("tr", { "data-models": model }, make("th", { scope: "row" }, ...named(model)),
+    make("tr", { "data-models": model }, make("th", { scope: "row" }, named(model)),
       ...cells.slice(first, first + labels.length).map(cell)));
   const table = make("table", {}, make("thead", {}, make("tr", {}, ...head)), make("tbody", {}, ...body));
   return make("div", { class: "scroll", tabindex: 0 }, table);
@@ -61,7 +64,7 @@ function sliceChart(curves) {
   }
   const title = "Reliability of this slice";
   const reading = "Points above the dashed line are PDs that understate risk. The scales are square roots.";
-  const keys = Object.keys(curves).map((model) => make("span", { "data-models": model }, ...named(model)));
+  const keys = Object.keys(curves).map((model) => make("span", { "data-models": model }, named(model)));
   return make("figure", { class: "chart" },
     make("figcaption", {}, make("b", {}, title), make("span", {}, reading)),
     make("div", { class: "legend" }, ...keys),
