@@ -32,9 +32,9 @@ def test_the_best_of_the_better_challengers_is_promoted_for_both_uses(book):
 def test_a_model_against_itself_differs_by_zero_and_is_kept(book):
     results = pdbench.compare(book, target="defaulted", champion="champion", challengers=["champion"])
     paired = results.metrics.query("model == 'champion_again' and baseline == 'champion' and segment_by == 'all'")
-    assert {"gini_difference", "loss_uplift", "payout"} <= set(paired["metric"])
-    assert (paired[["value", "lower", "upper"]] == 0).all().all()
-    assert (paired["p_value"] == 1).all()
+    assert (paired["value"] == 0).all()
+    tested = paired.set_index("metric").loc[["gini_difference", "loss_uplift", "payout"]]
+    assert tested[["lower", "upper", "p_value"]].to_numpy().tolist() == [[0, 0, 1]] * 3
     assert [decision["outcome"] for decision in results.verdict.values()] == ["keep", "keep"]
 
 
@@ -46,6 +46,12 @@ def test_a_champion_only_off_in_level_is_recalibrated_not_replaced_by_a_fresher_
     ranking, pricing = judge(book.assign(stale=expit(logit(book["champion"]) - 0.6)), ["champion"], "stale")
     assert ranking["outcome"] == "keep"
     assert (pricing["outcome"], pricing["model"]) == ("recalibrate", "stale_recalibrated")
+
+
+def test_a_twin_that_mends_a_bend_the_automatic_map_cannot_is_still_a_recalibration(book):
+    bent = book.assign(bent=expit((logit(book["champion"]) + 3) ** 3 / 8 - 3))
+    _, pricing = judge(bent, ["champion"], "bent")
+    assert (pricing["outcome"], pricing["model"]) == ("recalibrate", "champion")
 
 
 def test_better_order_with_wrong_pds_is_promoted_for_ranking_alone(book):

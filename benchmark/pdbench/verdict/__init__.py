@@ -12,6 +12,10 @@ from pdbench.verdict.contest import Contest, Gain, Use, hold_contests, state_rul
 
 POWER = 0.8
 LISTED = 5
+RECALIBRATE = (
+    "Recalibrate: no promotion, and recalibrating lowers the champion's log loss significantly. A winner that orders "
+    "loans as the champion does counts as a recalibration."
+)
 
 
 def decide(config: Config, evidence: Evidence, recalibrated: str | None) -> Verdict:
@@ -36,13 +40,18 @@ def decide(config: Config, evidence: Evidence, recalibrated: str | None) -> Verd
 
 def _decide(use: Use, contests: list[Contest], recalibrated: str | None) -> dict[str, Any]:
     champion = use.champion
-    winner = next((each for each in contests if each.is_better(use) and not each.obstacles), None)
-    if winner:
-        others = [sentence for each in contests if each is not winner for sentence in _account(use, each)]
-        headline = f"Replace {champion} with {winner.model}."
-        return _decision(
-            "promote", winner.model, headline, [*_account(use, winner), *_slices_cleared(use, winner), *others]
-        )
+    passed = [each for each in contests if each.is_better(use) and not each.obstacles]
+    if passed:
+        winner = passed[0]
+        reasons = [*_account(use, winner), *_slices_cleared(use, winner)]
+        if others := [each.model for each in passed[1:]]:
+            reasons.append(f"Also passed every rule, with a gain no larger: {_listed(others)}.")
+        reasons += [sentence for each in contests if each not in passed for sentence in _account(use, each)]
+        if not use.ranking and use.orders_as_champion(winner.model):
+            same = f"{winner.model} orders loans as {champion} does, so it is {champion} on a better PD scale."
+            headline = f"Keep {champion}, but recalibrate it as {winner.model} does."
+            return _decision("recalibrate", winner.model, headline, [same, *reasons])
+        return _decision("promote", winner.model, f"Replace {champion} with {winner.model}.", reasons)
 
     reasons = [sentence for contest in contests for sentence in _account(use, contest)]
     refit = use.gain(use.overall(recalibrated, use.metric, champion)) if recalibrated else None
@@ -117,7 +126,7 @@ def _account(use: Use, contest: Contest) -> list[str]:
 
 def _slices_cleared(use: Use, winner: Contest) -> list[str]:
     judged = len(use.slices(winner.model)) - len(winner.not_judged)
-    sentences = [f"It is significantly and materially worse in none of {judged} segments and folds."] if judged else []
+    sentences = [f"No segment or fold is significantly and materially worse ({judged} judged)."] if judged else []
     if winner.not_judged:
         sentences.append(f"Too thin to judge, and not counted against it: {_listed(winner.not_judged)}.")
     return sentences
@@ -143,11 +152,7 @@ def _rules(use: Use) -> list[str]:
         f"{use.config.evaluation.min_defaults} defaults are not judged.",
         "A challenger may use no suspected leak that has not been reviewed.",
         *(f"{state_rule(rule)}." for rule in use.rules),
-        *(
-            []
-            if use.ranking
-            else ["Recalibrate: no promotion, and recalibrating lowers the champion's log loss significantly."]
-        ),
+        *([] if use.ranking else [RECALIBRATE]),
         "Keep: every challenger's interval rules out a gain of the margin. Anything else is inconclusive.",
     ]
 

@@ -12,6 +12,8 @@ from pdbench.evidence import ALL, POOLED, Finding, MetricRow
 from pdbench.metrics import holm
 from pdbench.metrics.uncertainty import ROUNDING
 
+SAME_ORDER = 0.001  # of Gini, at both ends of the interval: leaves room for the ties that a cap or rounding makes
+
 
 class Gain(NamedTuple):
     """A paired difference turned so that positive is better: Gini, or a share of the champion's log loss."""
@@ -59,6 +61,11 @@ class Use:
             return Gain(row.value, row.lower, row.upper, row.p_value)
         loss = self.champion_loss(row)
         return Gain(-row.value / loss, -row.upper / loss, -row.lower / loss, row.p_value)
+
+    def orders_as_champion(self, model: str) -> bool:
+        row = self.overall(model, "gini_difference", self.champion)
+        ends = (row.lower, row.upper) if row else (None,)
+        return all(end is not None and abs(end) < SAME_ORDER for end in ends)
 
     def champion_loss(self, row: MetricRow) -> float:
         return self._rows[self.champion, None, row.fold, row.segment_by, row.segment, "log_loss"].value or math.inf
