@@ -154,11 +154,13 @@ def score(
     sheet: AsInStudy = None,
     decimal: Annotated[Literal[".", ","] | None, typer.Option(help="Default: as in the study.")] = None,
     encoding: AsInStudy = None,
+    footer_rows: Annotated[int, typer.Option(min=0, help="Rows at the end that are not loans.")] = 0,
 ) -> None:
     """Write PDs from a saved model, in the input's row order."""
     from pdbench.scoring import score_file
 
-    print(*score_file(folder, data, model, out, fold, raw, sheet=sheet, decimal=decimal, encoding=encoding), sep="\n")
+    options = {"sheet": sheet, "decimal": decimal, "encoding": encoding, "footer_rows": footer_rows}
+    print("\n".join(score_file(folder, data, model, out, fold, raw, **options)))
 
 
 @app.command()
@@ -173,6 +175,24 @@ def report(
     from pdbench.reporting.again import render_again
 
     print(*render_again(folder, formats or [], template), sep="\n")
+
+
+@app.command()
+def monitor(
+    folder: RunFolder,
+    data: DataFile,
+    out: Out = None,
+    observed_until: Annotated[
+        str | None,
+        typer.Option(metavar="YYYY-MM-DD", help="Last day on which defaults were recorded. Default: DATA's last date."),
+    ] = None,
+    refit: Annotated[bool, typer.Option("--refit", help="Save a refitted copy of each model that has shifted.")] = False,
+    no_mlflow: NoMlflow = False,
+) -> None:
+    """Judge a study's frozen models on newer loans."""
+    _summarise(
+        lambda: pdbench.monitor(folder, data, out=out, observed_until=observed_until, refit=refit, mlflow=not no_mlflow)
+    )
 
 
 def _summarise(work: Callable[[], "Results"]) -> None:

@@ -19,7 +19,7 @@ WRITERS = {".csv": pyarrow.csv.write_csv, ".parquet": pyarrow.parquet.write_tabl
 
 
 def score_file(
-    folder: Path, source: Path, name: str, out: Path, fold: str | None = None, raw: bool = False, **options: str | None
+    folder: Path, source: Path, name: str, out: Path, fold: str | None = None, raw: bool = False, **options: object
 ) -> list[str]:
     """Write each loan's id, where the input has it, its PD and, with `raw`, its raw score. Return lines to print.
 

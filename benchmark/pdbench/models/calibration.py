@@ -14,7 +14,7 @@ from pdbench.models.calibration_maps import STEP_FLOOR, Map, fit_map
 PARTS = 5
 SIMPLEST_FIRST = ("none", "intercept", "platt", "beta", "isotonic")
 TOLERANCE = 0.75
-"""In standard errors. At this, simulated scores that need no map are left alone about 19 times in 20."""
+"""In standard errors. At this, simulated scores that need no map are left alone over nine times in ten."""
 FLEXIBLE = ("beta", "isotonic", "isotonic_step")
 DEFAULTS_FOR_FLEXIBLE = 100
 """A segment with fewer gets Platt instead of a flexible map."""
@@ -34,7 +34,7 @@ class Window(NamedTuple):
         return cls(scores, loans.defaulted, weights, np.arange(len(loans)) if loans.obligor is None else loans.obligor)
 
     def take(self, rows: Flags) -> Self:
-        return self._make(column[rows] for column in self)
+        return type(self)(self.scores[rows], self.defaulted[rows], self.weights[rows], self.obligor[rows])
 
     def rarer_class(self) -> int:
         """Count the obligors that defaulted, or those that did not if they are fewer."""
@@ -68,7 +68,7 @@ class Calibration:
     segments: dict[str, Map] = field(default_factory=dict)
 
     def __call__(self, scores: Floats, segments: Mapping[str, pd.Categorical]) -> Floats:
-        pds = self.pooled(scores).copy()
+        pds = np.array(self.pooled(scores))
         for level, own in self.segments.items():
             if self.by and own != self.pooled:
                 rows = segments[self.by] == level

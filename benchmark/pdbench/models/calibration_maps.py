@@ -7,6 +7,7 @@ from scipy.special import expit, log_expit, logit
 
 from pdbench.loans import Flags, Floats, Ints
 from pdbench.metrics.logistic import CLIP, fit_logistic
+from pdbench.metrics.scores import sort
 
 MIN_SLOPE = 1e-3
 """Where the data ask for a falling map, it is all but flat instead."""
@@ -30,7 +31,7 @@ class Map:
     """For a rank: the centre, slope and intercept of the line that first turns it into log-odds."""
 
     def __call__(self, scores: Floats) -> Floats:
-        if self.method == "none":
+        if self.method == "none" or not len(scores):
             return scores
         if self.method == "isotonic_step":
             return np.array(self.levels)[np.searchsorted(self.knots[1:], scores, side="right")]
@@ -70,7 +71,8 @@ def fit_map(
     if method == "isotonic":
         fitted = _fit_isotonic(odds, defaulted, weights)
     elif method == "beta":
-        fitted = Map(method, *_fit_rising(np.array([log_expit(odds), -log_expit(-odds)]), defaulted, weights))
+        intercept, low, high = _fit_rising(np.array([log_expit(odds), -log_expit(-odds)]), defaulted, weights)
+        fitted = Map(method, intercept, low, high)
     elif method == "platt":
         intercept, slope = _fit_rising(odds[None], defaulted, weights)
         fitted = Map(method, intercept, slope, slope)
@@ -92,13 +94,11 @@ def _input_log_odds(scores: Floats, rank_line: tuple[float, float, float] | None
 
 def _keep_order(scores: Floats, pds: Floats) -> Floats:
     """Part the PDs that rounding merged, by steps of one unit in the last place, and keep them off 0 and 1."""
-    distinct, inverse = np.unique(scores, return_inverse=True)
-    mapped = np.empty(len(distinct))
-    mapped[inverse] = np.clip(pds, *INSIDE)
-    # Consecutive positive floats are consecutive integers.
-    steps = np.arange(len(distinct))
-    parted = np.minimum.accumulate((mapped.view(np.int64) - steps)[::-1])[::-1] + steps
-    return parted.view(np.float64)[inverse]
+    order, ascending = sort(scores)
+    steps = np.cumsum(np.r_[False, ascending[1:] != ascending[:-1]])
+    bits = np.clip(pds, *INSIDE).view(np.int64)  # consecutive positive floats are consecutive integers
+    bits[order] = np.minimum.accumulate((bits[order] - steps)[::-1])[::-1] + steps
+    return bits.view(np.float64)
 
 
 def _fit_rank_line(scores: Floats, defaulted: Flags, weights: Floats) -> tuple[float, float, float]:

@@ -79,11 +79,11 @@ class SavedModel:
     name: str
     fold: str
     base: Base
+    options: Source
+    """How the study read its file."""
+    id_column: str | None
     calibrations: tuple[Calibration, ...] = ()
     """Applied in turn to the base's score."""
-    options: Source = field(default_factory=Source)
-    """How the study read its file."""
-    id_column: str | None = None
 
     @property
     def features(self) -> list[Feature]:
@@ -120,7 +120,7 @@ class SavedModel:
 
         source, by = loans if isinstance(loans, pd.DataFrame) else Path(loans), self.by
         inputs = read_inputs(source, self.features, self.scored, by, self.options, id_column=self.id_column)
-        segments = {by: inputs.by} if by else {}
+        segments: dict[str, Any] = {by: inputs.by} if by else {}
         unseen = {} if self.scored else dict(self.base.estimator.unseen(inputs.frame))
         if by:
             known = [level for each in self.calibrations for level in each.segments]
@@ -147,7 +147,7 @@ class SavedModel:
         folder.mkdir(parents=True)
         _write_files(self.base.files, folder / "estimator")
         record = {"format_version": FORMAT_VERSION, "name": self.name, "fold": self.fold, "id_column": self.id_column}
-        options = self.options.model_dump(exclude_none=True)
+        options = self.options.model_dump(exclude_defaults=True)
         _write_json(folder / "model.json", record | {"options": options, "base": self.base.to_json()})
         maps = [asdict(calibration) for calibration in self.calibrations]
         _write_json(folder / "calibration.json", {"fitted_for": self.base.fingerprint, "calibrations": maps})
@@ -164,7 +164,7 @@ class SavedModel:
             base = Base.from_json(record["base"], _read_files(folder / "estimator"))
             calibrations = tuple(map(Calibration.from_json, maps["calibrations"]))
             options = Source(**record["options"])
-            model = cls(record["name"], record["fold"], base, calibrations, options, record["id_column"])
+            model = cls(record["name"], record["fold"], base, options, record["id_column"], calibrations)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise InputError(f"is damaged ({error!r}). Run the study again.", place=str(folder)) from None
         if maps.get("fitted_for") != base.fingerprint:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from pdbench.config import Config
 from pdbench.config.models import Calibrated, ModelSpec, Scored, Sklearn, Trained
-from pdbench.evidence import Evidence, Finding
+from pdbench.evidence import Finding
 from pdbench.models.calibration import PARTS
 from pdbench.models.saved import SavedModel
 from pdbench.training.fits import Fit
@@ -44,14 +44,14 @@ def record(config: Config, spec: ModelSpec, fits: dict[str, Fit], saved: list[Sa
     }
 
 
-def explanations(fits: dict[str, dict[str, Fit]]) -> Evidence:
+def tables(fits: dict[str, dict[str, Fit]]) -> dict[str, pd.DataFrame]:
     """Return the tables of each model and fold, stacked by name."""
     parts: dict[str, list[pd.DataFrame]] = {}
     for model, folds in fits.items():
         for fold, fit in folds.items():
             for name, table in fit.tables.items():
                 parts.setdefault(name, []).append(table.assign(model=model, fold=fold)[["model", "fold", *table]])
-    return Evidence(tables={name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()})
+    return {name: pd.concat(each, ignore_index=True) for name, each in parts.items()}
 
 
 def findings(config: Config, fits: dict[str, dict[str, Fit]]) -> list[Finding]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdbench.config.models import Trained
+from pdbench.config.models import Boosting, Scorecard, Sklearn
 from pdbench.errors import InputError, Key
 from pdbench.loans import Feature, Features, Floats, Loans, Rows
 from pdbench.models.saved import Files, pack
@@ -35,7 +35,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class Job:
-    spec: Trained
+    spec: Scorecard | Boosting | Sklearn
     key: Key
     fold: str
     features: Features

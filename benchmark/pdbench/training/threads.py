@@ -16,7 +16,7 @@ CELLS_AT_ONCE = 400_000_000
 
 def run_on_threads(jobs: list[Job], execution: Execution) -> Finished:
     """Start the jobs in order and yield each as it finishes. The last ones take over the cores that fall idle."""
-    budget = min(execution.threads, Execution().threads)
+    budget = min(execution.threads, Execution(jobs=None).threads)
     at_once = min(execution.threads, len(jobs), max(2, CELLS_AT_ONCE // max(job.cells for job in jobs)))
     unfinished = len(jobs)
 

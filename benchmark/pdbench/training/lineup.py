@@ -1,0 +1,101 @@
+"""Every model on one fold: the scored and the trained ones, then the maps on top of them."""
+
+from dataclasses import replace
+
+from pdbench.config import Config
+from pdbench.config.data import Source
+from pdbench.config.models import Calibrated, Scored
+from pdbench.evidence import Evidence
+from pdbench.loans import Book, Floats, Rows, evenly_spread
+from pdbench.models.calibration import PARTS, Calibration, Choice, Recipe, Window
+from pdbench.models.calibration_maps import STEP_FLOOR, prior_map
+from pdbench.models.saved import Base, SavedModel
+from pdbench.predictions import Reference
+from pdbench.splits import Fold, positions
+from pdbench.training.diagnostics import Mapped, diagnose
+from pdbench.training.fits import Fit
+
+REFERENCE_LOANS = 30_000
+# Not `footer_rows`, which would drop loans from a new file that has no footer.
+KEYS_FOR_NEW_FILES = {"encoding", "sheet", "decimal", "missing_values"}
+
+
+def windows_to_predict(fold: Fold) -> dict[str, Rows]:
+    train = positions(fold.train)
+    reference = train[evenly_spread(len(train), REFERENCE_LOANS)]
+    return {"test": fold.test, "calibration": fold.calibration, "reference": reference}
+
+
+class Lineup:
+    """`fits` holds each model's scores, `models` its saved form, and `evidence` the diagnostics of the maps."""
+
+    def __init__(
+        self, config: Config, book: Book, fold: Fold, trained: dict[str, Fit], recalibrated: Calibrated | None
+    ) -> None:
+        self.config, self.fold, self.rows = config, fold.name, windows_to_predict(fold)
+        self.loans = {window: book.loans.take(rows) for window, rows in self.rows.items()}
+        self.fits, self.evidence, self.cross_fitted = dict(trained), Evidence(), False
+        self.models: dict[str, SavedModel] = {}
+        for name, spec in config.models.items():
+            if isinstance(spec, Scored):
+                self.fits[name] = Fit({window: loans.scores[name] for window, loans in self.loans.items()})
+                self._add_base(name, Base(spec.type, spec))
+            elif name in trained:
+                features = tuple(book.features.described[each] for each in config.features_of(name))
+                self._add_base(name, Base(spec.type, None, features, trained[name].files))
+        for spec in config.models.values():
+            if isinstance(spec, Calibrated):
+                self._calibrate(spec)
+        if recalibrated:
+            self.cross_fitted = self._window(recalibrated, "calibration").rarer_class() < config.evaluation.min_defaults
+            (self._cross_fit if self.cross_fitted else self._calibrate)(recalibrated)
+
+    def reference(self, names: list[str]) -> Reference:
+        scores = {name: self.fits[name].scores["reference"] for name in names}
+        return Reference(self.loans["reference"], scores, positions(self.rows["reference"]))
+
+    def _add_base(self, name: str, base: Base) -> None:
+        options = Source.model_validate(self.config.data.model_dump(include=KEYS_FOR_NEW_FILES))
+        self.models[name] = SavedModel(name, self.fold, base, options, self.config.data.id)
+
+    def _calibrate(self, spec: Calibrated) -> None:
+        window, recipe, segments = self._window(spec, "calibration"), self._recipe(spec), {}
+        if spec.method == "prior":
+            pooled = Choice(prior_map(spec.bad_oversampling or self.fits[spec.base].bad_weight))
+        else:
+            pooled = recipe.fit(window)
+        if spec.by:
+            levels = self.loans["calibration"].segments[spec.by].remove_unused_categories()
+            segments = {level: recipe.fit(window.take(levels == level), pooled.map) for level in levels.categories}
+        maps = {level: choice.map for level, choice in segments.items()}
+        pds = self._add_maps(spec, Calibration(pooled.map, spec.by, maps))
+        self._diagnose(spec, pooled, segments, self._mapped(spec, "calibration", pds["calibration"]))
+
+    def _cross_fit(self, spec: Calibrated) -> None:
+        """For want of a calibration window, give each test loan a map fitted on other test loans."""
+        test, recipe = self._window(spec, "test"), self._recipe(spec)
+        whole = Choice(recipe.fit(test).map, f"fitted on all test loans; the study's PDs come from {PARTS} parts")
+        pds = self._add_maps(spec, Calibration(whole.map))
+        in_sample, pds["test"] = pds["test"], recipe.cross_fitted(test, spec.method)
+        self._diagnose(spec, whole, {}, self._mapped(spec, "test", in_sample))
+
+    def _add_maps(self, spec: Calibrated, calibration: Calibration) -> dict[str, Floats]:
+        base, fit = self.models[spec.base], self.fits[spec.base]
+        pds = {window: calibration(scores, self.loans[window].segments) for window, scores in fit.scores.items()}
+        self.fits[spec.name] = Fit(pds, not_saved=fit.not_saved)
+        self.models[spec.name] = replace(base, name=spec.name, calibrations=(*base.calibrations, calibration))
+        return pds
+
+    def _diagnose(self, spec: Calibrated, pooled: Choice, segments: dict[str, Choice], fitted: Mapped) -> None:
+        test = self._mapped(spec, "test", self.fits[spec.name].scores["test"])
+        self.evidence += diagnose(spec, self.fold, pooled, segments, fitted, test, self._recipe(spec).rank)
+
+    def _recipe(self, spec: Calibrated) -> Recipe:
+        rank, floor = not self.models[spec.base].gives_pds, spec.floor or STEP_FLOOR
+        return Recipe(spec.method, rank, self.config.seed, floor, self.config.evaluation.min_defaults)
+
+    def _window(self, spec: Calibrated, window: str) -> Window:
+        return Window.of(self.fits[spec.base].scores[window], self.loans[window])
+
+    def _mapped(self, spec: Calibrated, window: str, pds: Floats) -> Mapped:
+        return Mapped(self.loans[window], self.fits[spec.base].scores[window], pds)
