@@ -26,14 +26,14 @@ class ScorecardParams(Section):
     """Shape of the default rate across a numeric feature's bins. `auto`: monotone, or one clear peak or valley."""
     shrinkage: Penalty | None = None
     """Defaults added to each bin, with goods at the average odds. 0 also turns off the shrinkage of levels."""
-    bin_cost: Penalty | None = None
-    """Chi-squared that one more bin must add."""
     min_iv: Penalty | None = None
     """Features of lower information value are dropped."""
     max_correlation: Share | None = None
     """Of two features whose WOE is more correlated than this, the one of lower IV is dropped."""
     ridge: Penalty | None = None
     """L2 penalty on the coefficients: 1 / the variance of their prior."""
+    optimism: Penalty | None = None
+    """Penalty on a coefficient's size for each degree of freedom that its bins took from the same loans."""
     points: float | None = None
     """The score at which the odds are `odds` goods to one bad. Default: 600."""
     odds: float | None = Field(None, gt=0)

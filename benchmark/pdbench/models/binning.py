@@ -16,7 +16,7 @@ from pdbench.models.sample import Sample
 
 CELLS = 64
 ONE_CLASS_SHRINKAGE = 0.5
-TURN_COST = 6.0  # chi-squared that a peak or valley must add to the best monotone bins
+TURN_COST = 12.0  # chi-squared that a peak or valley must add to the best monotone bins
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,6 @@ class Rules:
     max_bins: int
     min_bin_share: float
     shrinkage: float = 0.0
-    bin_cost: float = 0.0
     trend: str = "auto"
 
 
@@ -43,6 +42,8 @@ class Bins:
     """Each bin's effective weight of goods and of bads."""
     n: tuple[int, ...]
     n_defaults: tuple[int, ...]
+    freedom: float
+    """About how many free numbers were fitted to the outcomes."""
 
     @property
     def woe_of_cell(self) -> Floats:
@@ -127,6 +128,7 @@ def fit_bins(grid: Grid, cells: Ints, sample: Sample, rules: Rules, fixed: Seque
     counts = weights if sample.weights is None else sample.tally(cells, size, weighted=False)
     evidence = weights.copy()
     ordinary = evidence[:, : grid.missing]
+    levels_freedom = 0.0
     if not grid.missing:
         groups, trend = np.zeros(0, int), "none"
     elif fixed is not None:
@@ -134,8 +136,8 @@ def fit_bins(grid: Grid, cells: Ints, sample: Sample, rules: Rules, fixed: Seque
     elif grid.levels is None:
         groups, trend = _join(ordinary, sample.totals, rules)
     else:
-        if rules.shrinkage:
-            ordinary[:] = shrink_levels(ordinary)
+        credibility = level_credibility(ordinary) if rules.shrinkage else ordinary.any(axis=0)
+        ordinary[:], levels_freedom = shrink_levels(ordinary, credibility), float(credibility.sum())
         groups, trend = _join_levels(ordinary, sample.totals, rules), "grouped"
     bin_of_cell = np.r_[groups, groups.max(initial=-1) + 1 + np.arange(size - grid.missing)]
     if grid.levels is None:
@@ -143,7 +145,8 @@ def fit_bins(grid: Grid, cells: Ints, sample: Sample, rules: Rules, fixed: Seque
     weights, counts, evidence = (_add_up(bin_of_cell, each) for each in (weights, counts, evidence))
     woe = weight_of_evidence(evidence, sample.totals, rules.shrinkage)
     columns = (woe, *weights, counts.sum(axis=0).astype(int), counts[1].astype(int))
-    return Bins(grid, tuple(bin_of_cell.tolist()), trend, *(tuple(each.tolist()) for each in columns))
+    freedom = max(levels_freedom, np.count_nonzero(weights.any(axis=0))) - 1
+    return Bins(grid, tuple(bin_of_cell.tolist()), trend, *(tuple(each.tolist()) for each in columns), float(freedom))
 
 
 def weight_of_evidence(tally: Floats, totals: Floats, shrinkage: float) -> Floats:
@@ -155,25 +158,29 @@ def weight_of_evidence(tally: Floats, totals: Floats, shrinkage: float) -> Float
     return np.log((tally[0] / totals[0] + added) / (tally[1] / totals[1] + added))
 
 
-def shrink_levels(tally: Floats) -> Floats:
-    """Move each level's default rate towards the mean by as much of it as is likely to be noise.
+def level_credibility(tally: Floats) -> Floats:
+    """Return the share of each level's distance from the mean default rate that is likely not to be noise.
 
     This is the beta-binomial estimate, with the spread of the levels' true rates found by moments.
     """
-    loans, levels = tally.sum(axis=0), np.count_nonzero(tally.sum(axis=0))
-    if levels < 2 or not tally.sum(axis=1).all():
-        return tally
-    total, rates = loans.sum(), _rates(tally)
-    mean = tally[1].sum() / total
-    chi_squared = (loans * (rates - mean) ** 2).sum() / (mean * (1 - mean))
+    loans, levels = tally.sum(axis=0), np.count_nonzero(tally.any(axis=0))
+    if levels < 2 or not tally.any(axis=1).all():
+        return np.zeros(len(loans))
+    total, mean = loans.sum(), tally[1].sum() / loans.sum()
+    chi_squared = (loans * (default_rates(tally) - mean) ** 2).sum() / (mean * (1 - mean))
     spread = max(chi_squared - (levels - 1), 0) / (total - (loans**2).sum() / total)
-    shrunk = mean + (rates - mean) * loans * spread / (1 + loans * spread)
-    return loans * np.array([1 - shrunk, shrunk])
+    return loans * spread / (1 + loans * spread)
+
+
+def shrink_levels(tally: Floats, credibility: Floats) -> Floats:
+    """Return the goods and bads that each level would have at its shrunk default rate."""
+    loans = tally.sum(axis=0)
+    return credibility * tally + (1 - credibility) * np.outer(tally.sum(axis=1) / (loans.sum() or 1), loans)
 
 
 def rank_levels(tally: Floats, most: int) -> Ints:
     """Return each level's rank by default rate. Past `most` levels, neighbours share a rank."""
-    rates, loans = _rates(tally).round(12), tally.sum(axis=0)
+    rates, loans = default_rates(tally).round(12), tally.sum(axis=0)
     ranks = np.unique(rates, return_inverse=True)[1]
     if ranks.max(initial=0) < most:
         return ranks
@@ -182,7 +189,7 @@ def rank_levels(tally: Floats, most: int) -> Ints:
     return np.unique(np.minimum(middles * most, most - 1).astype(int), return_inverse=True)[1][ranks]
 
 
-def _rates(tally: Floats) -> Floats:
+def default_rates(tally: Floats) -> Floats:
     """Return each cell's default rate, and the overall rate for an empty one."""
     loans = tally.sum(axis=0)
     return np.divide(tally[1], loans, out=np.full(len(loans), tally[1].sum() / (loans.sum() or 1)), where=loans > 0)
@@ -210,11 +217,9 @@ def _join(tally: Floats, totals: Floats, rules: Rules) -> tuple[Ints, str]:
     before = np.c_[np.zeros(2), np.cumsum(tally, axis=1)]
     spans = np.maximum(before[:, None, :] - before[:, :, None], 0)
     woe = weight_of_evidence(spans, totals, rules.shrinkage)
-    # Noise alone gives a bin an IV of about one chi-squared, in these units.
-    chi_squared = (1 / totals).sum()
-    gain = (spans[0] / totals[0] - spans[1] / totals[1]) * woe - rules.bin_cost * chi_squared
+    gain = (spans[0] / totals[0] - spans[1] / totals[1]) * woe
     gain[spans.sum(axis=0) < rules.min_bin_share * totals.sum() * (1 - 1e-9)] = -np.inf
-    turns = dict.fromkeys(("peak", "valley"), TURN_COST * chi_squared)
+    turns = dict.fromkeys(("peak", "valley"), TURN_COST * (1 / totals).sum())  # chi-squared as IV
     monotone = dict.fromkeys(("increasing", "decreasing"), 0.0)
     trends = {rules.trend: 0.0} if rules.trend in PHASES else monotone | (turns if rules.trend == "auto" else {})
     starts, trend = best_partition(gain, -woe.round(10), rules.max_bins, trends)

@@ -22,7 +22,13 @@ from pdbench.models.rounds import Stopping, Window, best_rounds
 from pdbench.models.sample import Holdout, Sample
 from pdbench.models.shap import affordable_loans, shap_tables
 
-DEPTHS = (2, 4, 6)
+LADDER = (
+    {"max_depth": 2},
+    {"max_depth": 4},
+    {"max_depth": 6, "min_child_weight": 0.5, "reg_lambda": 1.0},
+)
+"""Ever more flexible trees. Most credit data is too noisy to get past the first."""
+WORTH_A_RUNG = 0.001  # share of the holdout log loss
 
 
 def default_settings(sample: Sample) -> dict[str, Any]:
@@ -126,11 +132,12 @@ class BoostedTrees(Estimator):
             return {"n_estimators": 50, "stopped_on": "nothing: too few defaults for a holdout"}
         stoppings = [self._stopping(columns, sample, holdout) for holdout in holdouts]
         best, lowest = {}, np.inf
-        for depth in [self.max_depth] if self.max_depth else DEPTHS:
-            rounds, loss = best_rounds(stoppings, settings | {"max_depth": depth}, threads)
-            if loss >= lowest:
+        for rung in [{}] if self.max_depth else LADDER:
+            tried = settings | rung | self._given(BoostingParams)
+            rounds, loss = best_rounds(stoppings, tried, threads)
+            if loss > lowest * (1 - WORTH_A_RUNG):
                 break
-            best, lowest = {"max_depth": depth, "n_estimators": rounds}, loss
+            best, lowest = tried | {"n_estimators": rounds}, loss
         return best | {"stopped_on": f"{len(holdouts)} holdouts inside the training window"}
 
     def _pds(self, columns: Columns) -> Floats:

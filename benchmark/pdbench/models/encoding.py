@@ -3,15 +3,20 @@
 XGBoost's own categoricals score some levels wrongly, and a matrix with gaps trains far more slowly.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from pdbench.loans import Floats, Ints, Rows
-from pdbench.models.binning import rank_levels, shrink_levels, weight_of_evidence
+from pdbench.models.binning import default_rates, level_credibility, rank_levels, shrink_levels, weight_of_evidence
 from pdbench.models.estimator import Columns
 from pdbench.models.grid import Grid
 from pdbench.models.sample import Sample
+
+FEW_LEVELS = 8
+DEFAULTS_IN_A_THICK_LEVEL = 200
+CROSS_FITS = 5
 
 
 @dataclass(frozen=True)
@@ -23,32 +28,65 @@ class Encoding:
     is_amount: bool = False
     """Only such a column may carry a monotone constraint."""
 
+    def codes(self, cells: Ints) -> Ints:
+        return np.array(self.code_of_cell, np.min_scalar_type(max(self.code_of_cell))).take(cells)
 
-def encode_feature(number: int, grid: Grid, cells: Ints, sample: Sample, most: int) -> list[Encoding]:
-    tally = sample.tally(cells, grid.unseen + 1)
-    if grid.levels is not None:
-        return [Encoding(number, tuple(_level_codes(tally, most).tolist()))]
-    # Values that are not amounts stand at the median, and a second column, free of constraints, tells them apart.
-    loans = tally.sum(axis=0)
-    below = np.cumsum(loans[: grid.missing])
-    amount = np.arange(grid.unseen + 1)
-    amount[grid.missing :] = np.searchsorted(below, below[-1] / 2)
-    encodings = [Encoding(number, tuple(amount.tolist()), is_amount=True)]
-    if loans[grid.missing :].any():
-        states = np.c_[tally[:, : grid.missing].sum(axis=1), tally[:, grid.missing :]]
-        ranks = np.argsort(np.argsort(-weight_of_evidence(states, sample.totals, 1), kind="stable"))
-        ranks = np.where(states.any(axis=0), ranks, ranks[0])
-        ranks[-1] = ranks[1]  # a new SAS missing code is a missing value
-        encodings.append(Encoding(number, (int(ranks[0]),) * grid.missing + tuple(ranks[1:].tolist())))
-    return encodings
+
+def fit_encodings(
+    grids: list[Grid], columns: Columns, sample: Sample, most: int, seed: int
+) -> tuple[list[Encoding], Ints]:
+    """Return the encodings and the matrix to train on. A category's levels are ordered by default rate."""
+    encodings, coded, groups = [], [], None
+    for number, (grid, cells) in enumerate(zip(grids, columns, strict=True)):
+        tally = sample.tally(cells, grid.unseen + 1)
+        if grid.levels is None:
+            own = list(_encode_amounts(number, grid, tally, sample.totals))
+        elif tally.any(axis=0).sum() <= min(most, max(FEW_LEVELS, sample.events / DEFAULTS_IN_A_THICK_LEVEL)):
+            own = [Encoding(number, tuple(rank_levels(tally, most + 1).tolist()))]
+        else:
+            groups = sample.groups(CROSS_FITS, seed) if groups is None else groups
+            code_of_cell, codes = _cross_fit_levels(cells, tally, sample, groups, most)
+            encodings.append(Encoding(number, tuple(code_of_cell.tolist())))
+            coded.append(codes)
+            continue
+        encodings += own
+        coded += [each.codes(cells) for each in own]
+    return encodings, _side_by_side(coded)
 
 
 def matrix(encodings: list[Encoding], columns: Columns, rows: Rows = slice(None)) -> Ints:
-    small = np.min_scalar_type(max(max(each.code_of_cell) for each in encodings))
-    coded = [np.array(each.code_of_cell, small).take(columns[each.feature][rows]) for each in encodings]
+    return _side_by_side([each.codes(columns[each.feature][rows]) for each in encodings])
+
+
+def _side_by_side(coded: list[Ints]) -> Ints:
     return np.ascontiguousarray(np.array(coded).T)
 
 
-def _level_codes(tally: Floats, most: int) -> Ints:
-    """Order levels by shrunk default rate. A level with no training loans takes the place of average risk."""
-    return rank_levels(shrink_levels(tally), most)
+def _encode_amounts(number: int, grid: Grid, tally: Floats, totals: Floats) -> Iterator[Encoding]:
+    """Values that are not amounts stand at the median, and a second column, free of constraints, tells them apart."""
+    below = np.cumsum(tally[:, : grid.missing].sum(axis=0))
+    median = int(np.searchsorted(below, below[-1] / 2))
+    yield Encoding(number, (*range(grid.missing), *[median] * (grid.unseen + 1 - grid.missing)), is_amount=True)
+    if tally[:, grid.missing :].any():
+        states = np.c_[tally[:, : grid.missing].sum(axis=1), tally[:, grid.missing :]]
+        ranks = np.argsort(np.argsort(-weight_of_evidence(states, totals, 1), kind="stable"))
+        amount, missing, *special, _ = np.where(states.any(axis=0), ranks, ranks[0]).tolist()
+        yield Encoding(number, (*[amount] * grid.missing, missing, *special, missing))
+
+
+def _cross_fit_levels(cells: Ints, tally: Floats, sample: Sample, groups: Ints, most: int) -> tuple[Ints, Ints]:
+    """Return the code of each level, and codes for the training loans that do not use their own outcomes.
+
+    A thin level's rank is mostly the luck of its own few loans, which trees would learn as if it were risk.
+    """
+    size, credibility = tally.shape[1], level_credibility(tally)
+    shrunk = shrink_levels(tally, credibility)
+    code_of_cell = rank_levels(shrunk, most)
+    rates = default_rates(shrunk)
+    rate_of_code = np.bincount(code_of_cell, rates) / np.bincount(code_of_cell)
+    of_group = sample.tally(groups * size + cells, CROSS_FITS * size).reshape(2, CROSS_FITS, size)
+    others = np.maximum(tally[:, None] - of_group, 0).round(9).swapaxes(0, 1)
+    mean = tally[1].sum() / tally.sum()
+    blind = [mean + credibility * (default_rates(each) - each[1].sum() / each.sum()) for each in others]
+    codes = np.searchsorted((rate_of_code[1:] + rate_of_code[:-1]) / 2, blind)
+    return code_of_cell, codes.astype(np.min_scalar_type(most))[groups, cells]

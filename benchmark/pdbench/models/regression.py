@@ -29,8 +29,11 @@ class Fit(NamedTuple):
 class Regression:
     """Ridge logistic regression of default on WOE. The intercept is not penalised."""
 
-    def __init__(self, bins: list[Bins], columns: Columns, sample: Sample, bad_weight: float, ridge: float) -> None:
+    def __init__(
+        self, bins: list[Bins], columns: Columns, sample: Sample, bad_weight: float, ridge: float, optimism: float
+    ) -> None:
         self.bins, self.columns, self.sample, self.ridge = bins, columns, sample, ridge
+        self.optimism = optimism
         self.woe = [each.woe_of_cell for each in bins]
         self.weights = sample.fitting_weights(bad_weight)
         # Keeps the penalty's strength against the data the same whatever the class weight.
@@ -85,8 +88,9 @@ class Regression:
     def _converge(self, kept: list[int], coefficients: Floats) -> tuple[Floats, Floats, Floats]:
         """Finish a nearly right fit on every loan. Also return its information and the variance of its score."""
         penalty = self._penalty(len(kept))
+        flattery = self.optimism * np.array([0, *(self.bins[j].freedom for j in kept)])
         for _ in range(25):
-            gradient, information = -penalty * coefficients, np.diag(penalty)
+            gradient, information = flattery - penalty * coefficients, np.diag(penalty)
             variance = np.zeros_like(information)
             for rows, firsts in self._batches(len(coefficients)):
                 terms, weights = self._terms(kept, rows), self.weights[rows]

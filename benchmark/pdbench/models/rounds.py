@@ -8,7 +8,7 @@ import numpy as np
 import xgboost
 
 from pdbench.loans import Floats, Ints
-from pdbench.models.encoding import encode_feature, matrix
+from pdbench.models.encoding import fit_encodings
 from pdbench.models.estimator import Columns, Threads
 from pdbench.models.grid import Grid
 from pdbench.models.sample import Sample
@@ -39,11 +39,7 @@ class Window:
         seed: int,
     ) -> None:
         self.bad_weight = bad_weight
-        self.encodings = [
-            encoding
-            for number, (grid, cells) in enumerate(zip(grids, columns, strict=True))
-            for encoding in encode_feature(number, grid, cells, sample, max_bin)
-        ]
+        self.encodings, coded = fit_encodings(grids, columns, sample, max_bin, seed)
         highest = np.array([max(each.code_of_cell) for each in self.encodings])
         self.bins = int(highest.max()) + 2
         # With every code in it once, this tiny matrix gives exact cuts and spares XGBoost its quantile sketch.
@@ -53,7 +49,7 @@ class Window:
         bads = np.flatnonzero(sample.defaulted)
         groups = groups or int(np.clip(len(goods) // max(GOODS_IN_A_GROUP, GOODS_PER_DEFAULT * len(bads)), 1, 8))
         groups = min(groups, len(goods))
-        weights, coded = sample.fitting_weights(bad_weight, groups), matrix(self.encodings, columns)
+        weights = sample.fitting_weights(bad_weight, groups)
         turns = (np.sort(np.r_[bads, goods[group::groups]]) for group in range(groups))
         self.matrices = [self.quantised(coded[rows], sample.defaulted[rows], weights[rows]) for rows in turns]
         self.params = {

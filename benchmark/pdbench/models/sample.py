@@ -128,15 +128,15 @@ class Sample:
             if self.obligor is not None:
                 # A third of the obligors found on both sides keep their later rows, the rest their earlier ones.
                 shared = np.logical_and(*(np.bincount(self.obligor, rows) > 0 for rows in (fit, judge)))[self.obligor]
-                judged = self._groups(3, seed) == number % 3
+                judged = self.groups(3, seed) == number % 3
                 fit, judge = fit & ~(shared & judged), judge & ~(shared & ~judged)
             yield fit, judge
 
     def _at_random(self, count: int, seed: int) -> Iterator[tuple[Flags, Flags]]:
-        groups = self._groups(max(5, count), seed)
+        groups = self.groups(max(5, count), seed)
         return ((groups != number, groups == number) for number in range(count))
 
-    def _groups(self, count: int, seed: int) -> Ints:
+    def groups(self, count: int, seed: int) -> Ints:
         """Deal whole obligors into groups that have equal shares of those who defaulted."""
         obligor = np.arange(len(self)) if self.obligor is None else np.unique(self.obligor, return_inverse=True)[1]
         ever_defaulted = np.bincount(obligor, self.defaulted) > 0

@@ -24,13 +24,13 @@ def default_settings(events: float) -> dict[str, Any]:
     """Return the settings for a training window with this effective number of defaults."""
     return {
         "max_bins": 12,
-        "min_bin_share": round(float(np.clip(30 / events, 0.01, 0.1)), 3),
+        "min_bin_share": round(float(np.clip(5 / events, 0.01, 0.05)), 3),
         "trend": "auto",
-        "shrinkage": 5.0,
-        "bin_cost": 1.0,
+        "shrinkage": 2.0,
         "min_iv": round(min(0.02, 3 / events), 5),
         "max_correlation": 0.95,
         "ridge": 4.0,
+        "optimism": 1.0,
         "points": 600.0,
         "odds": 50.0,
         "pdo": 20.0,
@@ -49,10 +49,10 @@ class WoeLogistic(Estimator):
     min_bin_share: float | None = None
     trend: Trend | None = None
     shrinkage: float | None = None
-    bin_cost: float | None = None
     min_iv: float | None = None
     max_correlation: float | None = None
     ridge: float | None = None
+    optimism: float | None = None
     points: float | None = None
     odds: float | None = None
     pdo: float | None = None
@@ -63,7 +63,7 @@ class WoeLogistic(Estimator):
         "max_bins": Range(low=3, high=20),
         "min_bin_share": Range(low=0.005, high=0.15, log=True),
         "shrinkage": Range(low=0.5, high=50.0, log=True),
-        "bin_cost": Range(low=0.1, high=8.0, log=True),
+        "optimism": Range(low=0.0, high=2.0),
         "ridge": Range(low=0.3, high=100.0, log=True),
     }
     _saved: ClassVar = Estimator._saved | {"bins_": list[Bins], "intercept_": float, "coefficients_": dict[str, float]}
@@ -101,7 +101,7 @@ class WoeLogistic(Estimator):
             threads()
             own = replace(rules, trend=(self.monotone or {}).get(grid.name, rules.trend))
             self.bins_.append(fit_bins(grid, cells, sample, own, (self.bins or {}).get(grid.name)))
-        regression = Regression(self.bins_, columns, sample, self.bad_weight_, settings["ridge"])
+        regression = Regression(self.bins_, columns, sample, self.bad_weight_, settings["ridge"], settings["optimism"])
         fit = regression.fit(settings["min_iv"], settings["max_correlation"])
         self.intercept_, *slopes = fit.coefficients.tolist()
         self.coefficients_ = {self.grids_[j].name: slope for j, slope in zip(fit.kept, slopes, strict=True)}
