@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from pdbench.models import Calibrator
 
-CENTRE, SPREAD = -3.4, 1.1  # of the true log-odds: about 5% defaults and a Gini of 0.53
+CENTRE, SPREAD = -3.4, 1.1  # of the true log-odds: about 5% defaults and a Gini of 0.55
 TRUE_ODDS = CENTRE + SPREAD * ndtri((np.arange(5_000) + 0.5) / 5_000)
 DEFAULTS = (20, 50, 150, 500, 2_000)
 METHODS = ("intercept", "platt", "beta", "isotonic", "isotonic_step", "auto")

@@ -30,9 +30,14 @@ def closed_port():
         return probe.getsockname()[1]
 
 
+def tuning_workers(cluster):
+    running = cluster.client.run(lambda dask_worker: (dask_worker.name, len(dask_worker.state.long_running)))
+    return [name for name, fits in running.values() if fits]
+
+
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    """A scheduler and two workers, each a process of its own."""
+    """A scheduler and two workers, each a process of its own. Tests that kill one come last."""
     port, folder = closed_port(), tmp_path_factory.mktemp("dask")
     address = f"tcp://127.0.0.1:{port}"
     with ExitStack() as stack:
@@ -43,11 +48,11 @@ def cluster(tmp_path_factory):
             stack.callback(process.kill)
             return process
 
-        start("scheduler", "--port", str(port))
+        scheduler = start("scheduler", "--port", str(port))
         workers = {name: start("worker", address, "--name", name, "--nthreads", "1", "--no-nanny") for name in "ab"}
         client = stack.enter_context(distributed.Client(address, timeout=120, set_as_default=False))
         client.wait_for_workers(2, timeout=120)
-        yield SimpleNamespace(address=address, client=client, workers=workers)
+        yield SimpleNamespace(address=address, client=client, scheduler=scheduler, workers=workers)
 
 
 @pytest.fixture(scope="module")
@@ -75,17 +80,23 @@ def test_a_worker_with_other_versions_is_refused(cluster, trained, configure, mo
 def test_a_worker_killed_during_a_fit_costs_only_time(
     cluster, trained, configure, local_result, assert_same_numbers, wait_until, tmp_path
 ):
-    def fitting():
-        running = cluster.client.run(lambda dask_worker: (dask_worker.name, len(dask_worker.state.long_running)))
-        return [name for name, fits in running.values() if fits]
-
     config = configure(*MODELS, execution={"dask": cluster.address})
     with ThreadPoolExecutor() as pool:
         study = pool.submit(trained, config, spill=tmp_path / "features")
-        cluster.workers[wait_until(fitting)[0]].kill()
+        cluster.workers[wait_until(lambda: tuning_workers(cluster))[0]].kill()
         assert not study.done()
         assert_same_numbers(study.result(timeout=300), local_result)
     assert len(cluster.client.nthreads()) == 1
+
+
+def test_a_scheduler_lost_during_a_fit_ends_the_study_with_a_message(cluster, trained, configure, wait_until):
+    config = configure(*MODELS, execution={"dask": cluster.address})
+    with ThreadPoolExecutor() as pool:
+        study = pool.submit(trained, config)
+        wait_until(lambda: tuning_workers(cluster))
+        cluster.scheduler.kill()
+        with pytest.raises(ConnectionError, match="scheduler was lost"):
+            study.result(timeout=120)
 
 
 @pytest.mark.parametrize("address", ["tcp://127.0.0.1:{}", "tcp://analyst:hunter2@127.0.0.1:{}", "ftp://127.0.0.1:{}"])

@@ -4,6 +4,7 @@ import logging
 import threading
 import uuid
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -52,8 +53,13 @@ def run_on_cluster(jobs: list[Job], execution: Execution) -> Finished:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError:
             raise InputError(f"the scheduler had no worker for {WORKER_SECONDS} seconds. Start one.", KEY) from None
-        for future in distributed.as_completed(futures, loop=client.loop):
-            yield futures.pop(future), future.result()
+        try:
+            for future in distributed.as_completed(futures, loop=client.loop):
+                yield futures.pop(future), future.result()
+        except distributed.KilledWorker:
+            raise OSError("every worker that took one of the fits died. Give the workers more memory.") from None
+        except CancelledError:
+            raise ConnectionError("the Dask scheduler was lost. Run the study again once it is back.") from None
 
 
 def _local_cluster(workers: int) -> Any:
@@ -66,7 +72,7 @@ def _local_cluster(workers: int) -> Any:
         host=LOOPBACK,
         dashboard_address=f"{LOOPBACK}:0",
         scheduler_kwargs={"dashboard": False},
-        silence_logs=logging.ERROR,
+        silence_logs=logging.CRITICAL,
     )
 
 
