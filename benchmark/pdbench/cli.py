@@ -124,12 +124,13 @@ def ui(
 def verify(
     folder: RunFolder,
     data: Annotated[Path | None, typer.Option(metavar="FILE", help="The study's data, if it has moved.")] = None,
+    study: Annotated[Path | None, typer.Option(metavar="DIR", help="A monitor run's study, if it has moved.")] = None,
     allow_class: Annotated[
         list[str] | None, typer.Option(metavar="CLASS", help="A `type: sklearn` class that the rerun may import.")
     ] = None,
 ) -> None:
     """Check a run's hashes, rerun it and compare. Exit 1 if anything differs."""
-    verification = pdbench.verify(folder, data, allow_classes=allow_class or ())
+    verification = pdbench.verify(folder, data, study=study, allow_classes=allow_class or ())
     print(verification)
     raise typer.Exit(0 if verification.ok else 1)
 

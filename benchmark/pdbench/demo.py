@@ -1,7 +1,7 @@
 """A simulated book of personal loans, and the study that `pdbench demo` runs on it.
 
 No loan here is real. The story: the production score was built when risk was lower and never saw utilisation or
-recent searches; the broker channel grows and worsens from 2022; the bureau sends codes in place of some scores;
+recent searches; the broker channel grows and worsens from late 2020; the bureau sends codes in place of some scores;
 and some applicants state no income.
 """
 
@@ -79,17 +79,17 @@ def _known_to_production(book: pd.DataFrame) -> pd.Series:
 
 def _true_log_odds(book: pd.DataFrame) -> pd.Series:
     years = (book["origination_date"] - pd.Timestamp("2019-01-01")).dt.days / 365
-    stretched = book["utilisation"] > 0.7
+    stretched = book["utilisation"] > 0.6
     unseen = (
-        1.1 * (book["utilisation"] - 0.4)
+        0.5 * (book["utilisation"] - 0.4)
         + 0.17 * (book["recent_searches"] - 1)
-        + 0.7 * (stretched & (book["debt_to_income"] > 0.33))
+        + 1.3 * (stretched & (book["debt_to_income"] > 0.3))
         + 0.45 * book["income"].isna()
         + 0.35 * (book["months_in_job"] < 12)
         + book["purpose"].map(PURPOSES)
     )
-    drift = (book["channel"] == "broker") * np.interp(years, [0, 3, 6], [0.1, 0.1, 0.9])
-    return 0.85 * _known_to_production(book) + unseen + drift - 3.05
+    drift = (book["channel"] == "broker") * np.interp(years, [0, 1.75, 2.75, 6], [0, 0, 0.7, 1.0])
+    return 0.85 * _known_to_production(book) + unseen + drift - 3.25
 
 
 def _to_pd(log_odds: pd.Series | np.ndarray) -> np.ndarray:

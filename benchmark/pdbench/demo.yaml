@@ -11,7 +11,7 @@ data:
   exposure: balance
   lgd: 0.55
   features: [bureau_score, income, debt_to_income, utilisation, recent_searches, months_in_job,
-             purpose, home_status, channel]
+             purpose, home_status]
   special_values: {bureau_score: [-9, -8]}   # no bureau file; a file too thin to score
   segments: [channel, region]
 split: {test_from: 2023-01-01, test_months: 9, folds: 2, calibration_months: 6}
@@ -19,7 +19,7 @@ champion: {name: production, type: scored, column: pd_production}
 challengers:
   - {name: scorecard, type: woe_logistic}
   - {name: xgb, type: xgboost, monotone: {utilisation: increasing, debt_to_income: increasing}}
-  - {name: xgb_calibrated, type: calibrated, base: xgb, method: auto}
+  - {name: xgb_by_channel, type: calibrated, base: xgb, method: auto, by: channel}
 evaluation:
   payout: {currency: EUR}
   money: {margin: 0.08}

@@ -23,6 +23,7 @@ from pdbench.redaction import redact, without_secrets
 from pdbench.results import FORMAT_VERSION, Results, Verdict
 
 MANIFEST, VERDICT, PREDICTIONS = "manifest.json", "verdict.json", "predictions.parquet"
+RECORDED = ("kind", "id", "created", "title", "config", "config_folder", "data", "models", "findings", "versions")
 REPORTS = re.compile(r"report\.(html|docx|xlsx)|charts/.+")
 PACKAGES = (
     *("pdbench", "numpy", "pandas", "pyarrow", "scipy", "scikit-learn", "xgboost", "xgboost-cpu", "skops", "optuna"),
@@ -108,6 +109,8 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         if version > FORMAT_VERSION:
             problem = f"has format version {version}, but this pdbench reads up to {FORMAT_VERSION}. Upgrade pdbench."
             raise InputError(problem, place=str(folder))
+        if missing := [key for key in RECORDED if key not in manifest]:
+            raise KeyError(missing[0])
         for name in [*manifest["files"], *(path.relative_to(root) for path in root.rglob("*"))]:
             if not (root / name).resolve().is_relative_to(root):
                 raise InputError(f"'{name}' leads outside the run folder. Ask for a clean copy.", place=str(folder))

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pdbench.evidence import ALL, POOLED
+from pdbench.reporting.formatting import printable
 from pdbench.results import HEADLINE, KEYS, Results
 from pdbench.run_folder import load
 
@@ -43,7 +44,7 @@ class Difference:
         if others := len(metrics) - len(shown):
             lines["metrics"].append(f"{others:,} other values differ, over all metrics, folds and segments.")
         return "\n".join(
-            "\n  ".join([name.title(), *lines[name]]) if lines[name] else f"{name.title()}: no change"
+            "\n  ".join([name.title(), *map(printable, lines[name])]) if lines[name] else f"{name.title()}: no change"
             for name in vars(self)
         )
 
@@ -55,9 +56,9 @@ def diff(a: str | os.PathLike[str], b: str | os.PathLike[str]) -> Difference:
     """Return what changed from run folder `a` to `b`: verdict, config, data, metrics and package versions."""
     runs = [load(folder, predictions=False) for folder in (a, b)]
     return Difference(
-        verdict=changes(*({use: _decision(each) for use, each in run.verdict.items()} for run in runs)),
+        verdict=changes(*map(decisions, runs)),
         config=changes(*(run.manifest["config"] for run in runs)),
-        data=changes(*(data_facts(run) for run in runs)),
+        data=changes(*map(data_facts, runs)),
         metrics=_metric_changes(*(run.metrics for run in runs)),
         versions=changes(*(run.manifest["versions"] for run in runs)),
     )
@@ -86,8 +87,8 @@ def data_facts(run: Results) -> dict[str, Any]:
     return facts | {"data": {key: value for key, value in facts["data"].items() if key != "files"}}
 
 
-def _decision(verdict: dict[str, Any]) -> dict[str, Any]:
-    return {key: verdict[key] for key in ("outcome", "model")}
+def decisions(run: Results) -> dict[str, Any]:
+    return {use: {key: verdict[key] for key in ("outcome", "model")} for use, verdict in run.verdict.items()}
 
 
 def _walk(key: str, a: Any, b: Any) -> Iterator[tuple[str, Any, Any]]:

@@ -3,23 +3,27 @@
 import json
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pdbench.audit.difference import changes, data_facts, describe, differs
+from pdbench.audit.difference import changes, data_facts, decisions, describe, differs
 from pdbench.config import Config
 from pdbench.config.models import Sklearn
 from pdbench.config.output import Execution
 from pdbench.data.files import hash_files, list_files
 from pdbench.errors import InputError
+from pdbench.reporting.formatting import printable
 from pdbench.results import Results
-from pdbench.run_folder import files_in, load, read_manifest, recorded_config, sha256, versions
+from pdbench.run_folder import MANIFEST, files_in, load, read_manifest, recorded_config, sha256, versions
 
+Source = Path | pd.DataFrame
 SCIKIT_LEARN_CLASS = re.compile(r"sklearn\.[a-z][a-z_]*\.[A-Z]\w*")
 
 
@@ -38,19 +42,21 @@ class Verification:
         return self.ok
 
     def __repr__(self) -> str:
-        return "\n".join([*self.notes, *self.problems, "Verified." if self.ok else "NOT verified."])
+        return "\n".join(map(printable, [*self.notes, *self.problems, "Verified." if self.ok else "NOT verified."]))
 
 
 def verify(
     folder: str | os.PathLike[str],
     data: str | os.PathLike[str] | pd.DataFrame | None = None,
     *,
+    study: str | os.PathLike[str] | None = None,
     allow_classes: Collection[str] = (),
 ) -> Verification:
-    """Check a run folder against its hashes and against a rerun that reuses no fit, and writes and publishes nothing.
+    """Check a run folder against its hashes and against a rerun that reuses no fit, and keeps and publishes nothing.
 
-    `data` is the file's new place, or the DataFrame the study was given. The folder may be a stranger's, so fits run on
-    this machine, and a `type: sklearn` class from outside scikit-learn is imported only if it is in `allow_classes`.
+    `data` is the file's new place, or the DataFrame the run was given; `study` is the new place of a monitor run's
+    study. The folder may be a stranger's, so fits run on this machine, and a `type: sklearn` class from outside
+    scikit-learn is imported only if it is in `allow_classes`.
     """
     folder = Path(folder).resolve()
     manifest = read_manifest(folder)
@@ -58,12 +64,14 @@ def verify(
     if not found.ok:
         return found
     found.notes.append(f"All {len(manifest['files'])} files of the run match their hashes.")
-    if manifest["kind"] != "study":
-        found.notes.append("This is a monitor run, so only its hashes were checked. Its numbers were not rerun.")
-        return found
     config = recorded_config(folder).model_copy(update={"execution": Execution()})
-    _refuse_unknown_classes(config, allow_classes)
-    _rerun(load(folder), config, data, found)
+    if manifest["kind"] == "monitor":
+        rerun = partial(_monitor_again, config, manifest, _study_folder(manifest, study))
+    else:
+        _refuse_unknown_classes(config, allow_classes)
+        rerun = partial(_study_again, config)
+    recorded = load(folder)
+    _compare(recorded, rerun, _source(recorded, config, data), found)
     return found
 
 
@@ -91,19 +99,52 @@ def _refuse_unknown_classes(config: Config, allowed: Collection[str]) -> None:
                 f"the hashes match, but a rerun would import and call {model.class_path} with the arguments "
                 f"{model.params}. If you trust both, add `--allow-class {model.class_path}`.",
                 (*config.key_of(model.name), "class"),
-                "manifest.json",
+                MANIFEST,
             )
 
 
-def _rerun(recorded: Results, config: Config, data: Any, found: Verification) -> None:
+def _study_again(config: Config, source: Source) -> Results:
     from pdbench.runner import study
 
-    frame, files = (data, []) if isinstance(data, pd.DataFrame) else (None, _data_files(recorded, config, data))
+    return study(config, source=source, fresh=True) if isinstance(source, Path) else study(config, source, fresh=True)
+
+
+def _monitor_again(config: Config, manifest: dict[str, Any], study: Path, source: Source) -> Results:
+    from pdbench.monitoring.review import write_review
+
+    kinds = {finding["kind"] for finding in manifest["findings"]}  # they tell which options the run was given
+    until = None if "observed_until" in kinds else config.data.observed_until
+    with TemporaryDirectory() as scratch:
+        return write_review(study, config, source, Path(scratch, "again"), until, refit="refit" in kinds)
+
+
+def _study_folder(monitor: dict[str, Any], given: str | os.PathLike[str] | None) -> Path:
+    folder = Path(given or monitor["study"]["folder"]).resolve()
+    if not (folder / MANIFEST).is_file() or read_manifest(folder)["id"] != monitor["study"]["id"]:
+        raise InputError(f"the hashes match, but the study that was monitored is not at {folder}. Give `--study`.")
+    return folder
+
+
+def _source(recorded: Results, config: Config, given: Any) -> Source:
+    if given is not None:
+        return given if isinstance(given, pd.DataFrame) else Path(given)
+    if not config.data.path or not recorded.manifest["data"]["files"]:
+        raise InputError("the hashes match, but the run was given a DataFrame. Pass it to `pdbench.verify` as `data`.")
+    source = config.folder / Path(config.data.path).expanduser()
+    try:
+        list_files(source)
+    except InputError:
+        raise InputError(f"the hashes match, but the data is no longer at {source}. Give `--data`.") from None
+    return source
+
+
+def _compare(recorded: Results, rerun: Callable[[Source], Results], source: Source, found: Verification) -> None:
+    files = list_files(source) if isinstance(source, Path) else []
     known = recorded.manifest["data"]["files"].values()
     changed = [path for path, digest in hash_files(files).items() if digest not in known]
     found.problems += [f"The data file {path} has changed: its SHA-256 is not the manifest's." for path in changed]
     try:
-        again = study(config, frame, fresh=True, source=None if data is None or frame is not None else Path(data))
+        again = rerun(source)
     except InputError as error:
         if not changed:
             raise
@@ -120,27 +161,16 @@ def _rerun(recorded: Results, config: Config, data: Any, found: Verification) ->
         found.notes.append(f"The rerun gives the same {counts}, curves, tables and verdict.")
 
 
-def _data_files(recorded: Results, config: Config, given: Any) -> list[Path]:
-    if given is not None:
-        return list_files(Path(given))
-    if not config.data.path or not recorded.manifest["data"]["files"]:
-        raise InputError(
-            "the hashes match, but the study was given a DataFrame. Pass it to `pdbench.verify` as `data`."
-        )
-    source = config.folder / Path(config.data.path).expanduser()
-    try:
-        return list_files(source)
-    except InputError:
-        raise InputError(f"the hashes match, but the data is no longer at {source}. Give `--data`.") from None
-
-
 def _differences(recorded: Results, again: Results) -> Iterator[str]:
     first, second = _tables(recorded), _tables(again)
     for name in first | second:
         if how := _table_difference(first.get(name), second.get(name)):
             yield f"{name}.parquet differs from the rerun: {how}."
-    for line in describe(changes(_records(recorded), _records(again))):
-        yield f"The rerun differs in {line:.400}"
+    stated = changes(_records(recorded), _records(again))
+    yield from (f"The rerun differs in {line}" for line in describe(stated))
+    for name, sentences in _sentences(recorded).items():
+        if sentences != _sentences(again)[name]:
+            yield f"The rerun differs in the text of {name}."
 
 
 def _tables(run: Results) -> dict[str, pd.DataFrame]:
@@ -149,10 +179,13 @@ def _tables(run: Results) -> dict[str, pd.DataFrame]:
 
 
 def _records(run: Results) -> dict[str, Any]:
-    """Return what the verdict and the manifest state, as JSON would give it back."""
-    records = data_facts(run) | {"verdict": run.verdict, "findings": run.manifest["findings"]}
+    records = data_facts(run) | {"verdict": decisions(run)}
     del records["data"]["sha256"]
-    return dict(json.loads(json.dumps(records)))
+    return records
+
+
+def _sentences(run: Results) -> dict[str, str]:
+    return {"the verdict": json.dumps(run.verdict), "the findings": json.dumps(run.manifest["findings"])}
 
 
 def _table_difference(recorded: pd.DataFrame | None, again: pd.DataFrame | None) -> str | None:

@@ -17,7 +17,7 @@ from pdbench.config import Config
 from pdbench.errors import InputError, PublishError
 from pdbench.home import home
 from pdbench.redaction import redact
-from pdbench.reporting.mlflow import UI_PORT, WORKFLOW
+from pdbench.reporting.mlflow import UI_PORT, VIEW, WORKFLOW
 
 LOOPBACK = "127.0.0.1"
 CREDENTIALS = ("MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_PASSWORD")
@@ -26,6 +26,7 @@ SETTINGS = {
     "MLFLOW_MODEL_CATALOG_URI": "",
     "MLFLOW_ENABLE_ASYNC_LOGGING": "false",  # the helper is ended as soon as it has answered
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # several idle processes that a review does not need
+    "MLFLOW_ENABLE_AI_GATEWAY": "false",
     "PYTHONSAFEPATH": "1",  # `-m` would otherwise import from the working directory, which may be anyone's folder
     "OPENBLAS_NUM_THREADS": "1",  # idle BLAS threads spin, on cores that training needs
 }
@@ -74,16 +75,22 @@ def publish(folder: str | os.PathLike[str], tracking_uri: str | None = None) -> 
 
     folder = Path(folder).resolve()
     config = recorded_config(folder)
-    recorded, own = config.output.mlflow.tracking_uri, _server_in_environment()
+    recorded = config.output.mlflow.tracking_uri
     if tracking_uri or not recorded:
-        helper = _Helper(tracking_uri or own)
-    elif own and redact(own).rstrip("/") != recorded.rstrip("/") and any(map(os.environ.get, CREDENTIALS)):
-        problem = f"names the server {recorded}, but your credentials are for {redact(own)}. Give `--tracking-uri`."
-        raise InputError(problem, place=str(folder))
+        helper = _Helper(tracking_uri or _server_in_environment())
     else:
+        check_recorded_server(config, folder, "Give `--tracking-uri`.")
         helper = _Helper(recorded, config.folder)
     with closing(helper):
         return helper.publish(folder, config)
+
+
+def check_recorded_server(config: Config, folder: Path, fix: str) -> None:
+    """Refuse to send the user's credentials to another server just because a run folder names it."""
+    recorded, own = config.output.mlflow.tracking_uri, _server_in_environment()
+    if recorded and own and redact(own).rstrip("/") != recorded.rstrip("/") and any(map(os.environ.get, CREDENTIALS)):
+        problem = f"names the server {recorded}, but your credentials are for {redact(own)}. {fix}"
+        raise InputError(problem, place=str(folder))
 
 
 def serve_ui(port: int = UI_PORT, browser: bool = True) -> None:
@@ -95,14 +102,15 @@ def serve_ui(port: int = UI_PORT, browser: bool = True) -> None:
     command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", store, "--no-serve-artifacts"]
     command += ["--default-artifact-root", _local_store().with_name("artifacts").as_uri()]
     command += ["--host", LOOPBACK, "--port", str(port), "--workers", "1", "--uvicorn-opts", "--log-level warning"]
-    environment = os.environ | SETTINGS | {"MLFLOW_LOGGING_LEVEL": "WARNING"}
+    environment = os.environ | SETTINGS | {"MLFLOW_LOGGING_LEVEL": "WARNING", "PYTHONWARNINGS": "ignore"}
+    page = f"/{experiment}/runs{WORKFLOW}&viewStateShareKey={VIEW}" if experiment else WORKFLOW
+    link = f"http://{LOOPBACK}:{port}/#/experiments{page}"
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server ends with this process
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as server:
         try:
             while server.poll() is None and not _listening(port):
                 time.sleep(0.2)
             if server.poll() is None:
-                link = f"http://{LOOPBACK}:{port}/#/experiments/{experiment}/runs{WORKFLOW}"
                 print(f"MLflow is at {link}\nPress Ctrl-C to stop.", flush=True)
                 if browser:
                     webbrowser.open(link)
@@ -133,7 +141,7 @@ class _Helper:
         from pdbench.reporting.mlflow.runs import describe_study
         from pdbench.run_folder import load
 
-        study = describe_study(load(folder, predictions=False), config)
+        study = describe_study(load(folder, predictions=False), config.output.mlflow)
         self.awaited = True
         self.connected.result()
         answer = self._ask(study)

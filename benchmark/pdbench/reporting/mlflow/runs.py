@@ -13,8 +13,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from pdbench.config import Config
-from pdbench.config.models import Sklearn
+from pdbench.config.output import Mlflow
 from pdbench.evidence import ALL, COHORT, POOLED, RATING_GRADE
 from pdbench.results import HEADLINE, Results
 from pdbench.run_folder import MANIFEST, PREDICTIONS
@@ -28,9 +27,9 @@ MODEL_PACKAGES = ["numpy", "pandas", "scikit-learn", "xgboost", "xgboost-cpu", "
 Point = tuple[str, float, int]
 
 
-def describe_study(results: Results, config: Config) -> dict[str, Any]:
+def describe_study(results: Results, settings: Mlflow) -> dict[str, Any]:
     """Return the runs to log. Nothing at the level of a loan is among them unless the config asks."""
-    manifest, settings = results.manifest, config.output.mlflow
+    manifest = results.manifest
     created = round(datetime.datetime.fromisoformat(manifest["created"]).timestamp() * 1000)
     aliases = _aliases(results) if settings.register_as and manifest["kind"] == "study" else {}
     champion = results.metrics["baseline"].isna() | (results.metrics["baseline"] == manifest["models"][0]["name"])
@@ -38,7 +37,7 @@ def describe_study(results: Results, config: Config) -> dict[str, Any]:
     segments = _segment_keys(rows)
     children = [
         # The runs table lists the newest first.
-        _child(results, config, model, model["name"] in aliases.values())
+        _child(results, model, model["name"] in aliases.values())
         | {"time": created - position, "metrics": _points(rows[rows["model"] == model["name"]], rows, segments)}
         for position, model in enumerate(manifest["models"], start=1)
     ]
@@ -99,7 +98,7 @@ def _description(results: Results) -> str:
     return _cut("\n".join(lines))
 
 
-def _child(results: Results, config: Config, model: dict[str, Any], registered: bool) -> dict[str, Any]:
+def _child(results: Results, model: dict[str, Any], registered: bool) -> dict[str, Any]:
     name, written = model["name"], results.manifest["config"]
     spec = next((each for each in (written["champion"], *written["challengers"]) if each["name"] == name), {})
     params = spec | {key: model[key] for key in ("type", "role", "base")} | {"fitted": _fitted_settings(results, name)}
@@ -111,8 +110,7 @@ def _child(results: Results, config: Config, model: dict[str, Any], registered: 
         "texts": {},
     }
     # An arbitrary classifier, such as nearest neighbours, can hold its training rows.
-    may_hold_rows = isinstance(config.root_of(name if name in config.models else config.champion.name), Sklearn)
-    if _gives_saved_pds(model) and (registered or not may_hold_rows):
+    if _gives_saved_pds(model) and (registered or _root_type(results, model) != "sklearn"):
         saved = [file for file in results.manifest["files"] if file.startswith(f"{model['folder']}/")]
         for file, path in _paths(results, saved).items():
             child["files"][f"model/data{file.removeprefix(model['folder'])}"] = path
@@ -209,6 +207,11 @@ def _paths(results: Results, names: list[str]) -> dict[str, str]:
 
 def _challengers(results: Results) -> list[str]:
     return [model["name"] for model in results.manifest["models"] if model["role"] == "challenger"]
+
+
+def _root_type(results: Results, model: dict[str, Any]) -> str:
+    base = next((each for each in results.manifest["models"] if each["name"] == model["base"]), None)
+    return _root_type(results, base) if base else str(model["type"])
 
 
 def _gives_saved_pds(model: dict[str, Any]) -> bool:

@@ -26,7 +26,7 @@ LOCATIONS = {
 class Store:
     uri: str
     client: MlflowClient
-    latest_experiment: str = "0"
+    latest_experiment: str | None = None
     artifacts: Path | None = None
     """Where a SQLite store keeps files. MLflow would put them under the working directory."""
     ui: str = f"http://127.0.0.1:{UI_PORT}"
@@ -78,7 +78,7 @@ def _sqlite(database: Path, movable: bool) -> Store:
     uri = URL.create("sqlite", database=str(database), query={"timeout": str(LOCK_SECONDS)}).render_as_string()
     client = MlflowClient(uri)
     latest = client.search_runs([each.experiment_id for each in client.search_experiments()], max_results=1)
-    return Store(uri, client, latest[0].info.experiment_id if latest else "0", artifacts)
+    return Store(uri, client, latest[0].info.experiment_id if latest else None, artifacts)
 
 
 def _is_empty(connection: sqlite3.Connection) -> bool:

@@ -1,9 +1,10 @@
 """Bring a store up to date with one run folder. Every step can be repeated without leaving a duplicate."""
 
+import json
 import posixpath
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from typing import Any
 
@@ -11,11 +12,12 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
 
-from pdbench.reporting.mlflow import WORKFLOW
+from pdbench.reporting.mlflow import VIEW, WORKFLOW
 from pdbench.reporting.mlflow.store import Store
 
 ID, MODEL, PARENT = "pdbench.id", "pdbench.model", "mlflow.parentRunId"
 DESCRIPTION = "mlflow.note.content"
+COMPARED = ["gini", "gini_difference", "log_loss", "loss_uplift", "ece", "observed_to_expected"]
 
 
 def upload(store: Store, study: dict[str, Any]) -> dict[str, Any]:
@@ -37,6 +39,7 @@ def upload(store: Store, study: dict[str, Any]) -> dict[str, Any]:
     for child in study["children"]:
         children[child["name"]] = log(child, child["name"], {PARENT: parent.info.run_id})
         client.set_terminated(children[child["name"]].info.run_id, end_time=study["parent"]["time"])
+    _save_view(client, parent)
     notes = []
     if study["register"] and not _finished(parent):
         notes = list(_register(client, children, **study["register"]))
@@ -91,6 +94,26 @@ def _link_to_study(store: Store, experiment: str, monitor: dict[str, Any]) -> di
         return {}
     monitor["parent"]["tags"][DESCRIPTION] += f"\n\n[The study whose models these are]({_page(study)}{WORKFLOW})"
     return {"pdbench.study_run_id": study.info.run_id}
+
+
+def _save_view(client: MlflowClient, parent: Run) -> None:
+    """Save a view of this study's models, best first. By default MLflow shows no child run and no metric."""
+    section = {"uuid": "headline", "name": "Headline", "display": True, "isReordered": True}
+    state = {
+        "searchFilter": f"tags.`{PARENT}` = '{parent.info.run_id}'",
+        "orderByKey": "metrics.`gini`",  # any order but by date also unfolds the children
+        "selectedColumns": [f"metrics.`{metric}`" for metric in COMPARED],
+        "compareRunSections": [section],
+        "compareRunCharts": [
+            {"uuid": metric, "type": "BAR", "metricKey": metric, "metricSectionId": "headline"} for metric in COMPARED
+        ],
+        "isAccordionReordered": True,
+    }
+    view = json.dumps(
+        {"name": "Latest models side by side", "createdAt": parent.info.start_time, "state": json.dumps(state)}
+    )
+    with suppress(MlflowException):  # another study may be saving its own, and either will do
+        client.set_experiment_tag(parent.info.experiment_id, f"mlflow.sharedViewState.{VIEW}", view)
 
 
 def _register(

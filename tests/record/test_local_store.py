@@ -1,0 +1,237 @@
+"""What reaches MLflow, read back with MLflow's own client."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from mlflow.utils.validation import path_not_unique
+
+import pdbench
+from pdbench.reporting.mlflow.runs import SEGMENTS, describe_study, safe_names
+from pdbench.run_folder import recorded_config
+from record.studies import (
+    AWKWARD,
+    SCORECARD,
+    assert_whole,
+    edited_manifest,
+    everything_in,
+    local_client,
+    runs_by_name,
+    write_study,
+)
+
+SCORE_BY_ALIAS = """
+import sys, mlflow, numpy, pandas
+mlflow.set_tracking_uri(sys.argv[1])
+loans = pandas.read_parquet("loans.parquet")
+for alias in ("champion", "challenger"):
+    numpy.save(alias, mlflow.pyfunc.load_model(f"models:/pd@{alias}").predict(loans))
+"""
+
+
+@pytest.fixture(scope="module")
+def store(trained_run, tmp_path_factory):
+    """The home folder of a store that holds the trained run. Tests leave it unchanged."""
+    home = tmp_path_factory.mktemp("store") / "reports"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PDBENCH_HOME", str(home))
+        pdbench.publish(trained_run.folder)
+    return home
+
+
+@pytest.fixture(scope="module")
+def runs(store):
+    return runs_by_name(local_client(store))
+
+
+def values(results, model, **where):
+    rows = results.metrics[(results.metrics["model"] == model) & results.metrics["baseline"].isna()]
+    where = {"fold": "pooled", "segment_by": "all"} | where
+    return rows.query(" and ".join(f"{column} == {value!r}" for column, value in where.items()))["value"].tolist()
+
+
+def described(folder):
+    return describe_study(pdbench.load(folder), recorded_config(folder).output.mlflow)
+
+
+def test_a_study_is_a_parent_run_with_a_child_for_each_model(store, trained_run):
+    assert_whole(local_client(store), trained_run.folder)
+
+
+def test_the_verdict_opens_the_parents_description(runs, trained_run):
+    lines = runs["Small study"].data.tags["mlflow.note.content"].splitlines()
+    for line, use in zip(lines, ["ranking", "pricing"], strict=False):
+        assert line.startswith(f"**{use.title()}: {trained_run.verdict[use]['outcome']}.**")
+        assert trained_run.verdict[use]["headline"] in line
+
+
+def test_models_have_the_same_keys_for_their_metrics_and_settings(runs, trained_run):
+    for model in ("scorecard", "xgb", "xgb_platt"):
+        for metric in ("gini", "log_loss", "ece"):
+            assert [runs[model].data.metrics[metric]] == values(trained_run, model, metric=metric)
+        assert runs[model].data.metrics["gini_lower"] < runs[model].data.metrics["gini_upper"]
+    assert runs["xgb"].data.metrics["gini_difference"] == pytest.approx(
+        runs["xgb"].data.metrics["gini"] - runs["scorecard"].data.metrics["gini"]
+    )
+    assert (runs["xgb"].data.params["params.max_depth"], runs["xgb_platt"].data.params["method"]) == ("2", "platt")
+    assert runs["Small study"].data.params["split.folds"] == "2"
+
+
+def test_folds_are_steps_in_time_order(store, runs, trained_run):
+    history = local_client(store).get_metric_history(runs["xgb"].info.run_id, "fold/gini")
+    expected = [values(trained_run, "xgb", metric="gini", fold=fold)[0] for fold in ("2023-01", "2024-01")]
+    assert {point.step: point.value for point in history} == dict(enumerate(expected))
+
+
+def test_each_awkward_segment_has_its_own_key(store, runs, trained_run, tmp_path):
+    file = local_client(store).download_artifacts(runs["Small study"].info.run_id, "segment_keys.json", str(tmp_path))
+    keys = {each["segment"]: key for key, each in json.loads(Path(file).read_bytes()).items()}
+    assert sorted(keys) == sorted(AWKWARD)
+    for segment, key in keys.items():
+        expected = values(trained_run, "xgb", metric="mean_pd", segment_by="band", segment=segment)
+        assert [runs["xgb"].data.metrics[f"{key}/mean_pd"]] == expected
+
+
+def test_keys_suit_windows_and_a_database_that_ignores_case():
+    keys = safe_names([*AWKWARD, "", ".", " a", "a ", "a.", "é" * 300, "é" * 301, "x" * 300, "plain name"])
+    assert len({key.lower() for key in keys.values()}) == len(keys)
+    assert all(
+        re.fullmatch(r"[\w.\- ]{0,59}[\w-]", key, re.ASCII) and not path_not_unique(key) for key in keys.values()
+    )
+    assert keys["plain name"] == "plain name"
+
+
+def test_charts_and_models_are_published_and_no_loan_is(store, runs, trained_run):
+    artifacts = {each.path for each in local_client(store).list_artifacts(runs["xgb"].info.run_id)}
+    assert artifacts == {"charts", "model"}
+    assert not list(store.rglob("predictions.parquet"))
+    published = everything_in(store)
+    assert not re.search(rb"SIM\d{6}", published)
+    assert b"uv.lock" not in published
+    assert max(len(pd.read_parquet(table)) for table in store.rglob("tables/*.parquet")) < len(trained_run.predictions)
+
+
+def test_predictions_are_published_when_the_config_asks(copied):
+    assert "predictions.parquet" not in described(copied)["parent"]["files"]
+    with edited_manifest(copied) as manifest:
+        manifest["config"]["output"]["mlflow"]["log_predictions"] = True
+    assert "predictions.parquet" in described(copied)["parent"]["files"]
+
+
+def test_a_classifier_that_may_hold_training_rows_is_published_only_to_be_registered(tmp_path):
+    neighbours = {
+        "name": "near",
+        "type": "sklearn",
+        "class": "sklearn.neighbors.KNeighborsClassifier",
+        "params": {"algorithm": "brute"},
+    }
+    mapped = {"name": "mapped", "type": "calibrated", "base": "near", "method": "platt"}
+    config = write_study(tmp_path, trained=True, champion=neighbours, challengers=[mapped, SCORECARD])
+    folder = pdbench.run(config, mlflow=False).folder
+
+    def with_models():
+        return {child["name"] for child in described(folder)["children"] if "model/MLmodel" in child["texts"]}
+
+    assert with_models() == {"scorecard"}
+    with edited_manifest(folder) as manifest:
+        manifest["config"]["output"]["mlflow"]["register"] = "pd"
+    assert with_models() == {"near", "scorecard"}
+
+
+def test_what_mlflow_would_distort_or_choke_on_is_cut_or_left_out(copied):
+    metrics = pd.read_parquet(copied / "metrics.parquet")
+    gini = metrics[(metrics["metric"] == "gini") & (metrics["segment"] == "broker")]
+    many = [gini.assign(segment=f"branch {number}") for number in range(3 * SEGMENTS)]
+    metrics.loc[metrics["metric"] == "brier", "value"] = np.inf
+    pd.concat([metrics, *many]).to_parquet(copied / "metrics.parquet")
+    with edited_manifest(copied) as manifest:
+        manifest["config"]["data"]["features"] = [f"feature_{number}" for number in range(1000)]
+        manifest["findings"] = [{"severity": "attention", "message": "<b>x</b> [a](b) $a_b$ *c*"}]
+    study = described(copied)
+    keys = {key for key, _, _ in study["children"][0]["metrics"]}
+    assert "brier" not in keys
+    assert len({key.rpartition("/")[0] for key in keys if key.startswith("segment/")}) == SEGMENTS
+    features = study["parent"]["params"]["data.features"]
+    assert (len(features), features[-1]) == (6000, "…")
+    assert not set("<>[]$*") & set(study["parent"]["tags"]["mlflow.note.content"].splitlines()[-1])
+
+
+def test_publishing_again_adds_nothing_and_cures_a_moved_store(store, trained_run, home):
+    shutil.copytree(store, home)
+    client = local_client(home)
+    before = runs_by_name(client)
+    client.set_tag(before["xgb"].info.run_id, "mlflow.note.content", "Reviewed.")
+    client.delete_run(before["xgb_platt"].info.run_id)
+    client.create_run(before["xgb"].info.experiment_id, tags=before["xgb"].data.tags)  # as two publishes at once might
+    link = pdbench.publish(trained_run.folder)
+    assert_whole(client, trained_run.folder)
+    after = runs_by_name(client)
+    assert before["Small study"].info.run_id in link
+    assert after["xgb"].data.tags["mlflow.note.content"] == "Reviewed."
+    assert all(run.info.artifact_uri.startswith(home.resolve().as_uri()) for run in after.values())
+
+
+def test_a_deleted_experiment_stays_deleted_and_does_not_block_a_study(store, scored_run, home):
+    shutil.copytree(store, home)
+    client = local_client(home)
+    client.delete_experiment(client.get_experiment_by_name("pdbench").experiment_id)
+    pdbench.publish(scored_run.folder)
+    assert_whole(client, scored_run.folder, "pdbench (2)")
+    assert client.get_experiment_by_name("pdbench").lifecycle_stage == "deleted"
+
+
+def test_the_store_and_its_artifacts_stay_under_a_home_with_url_characters(scored_run, tmp_path, monkeypatch):
+    home = tmp_path / "homes" / ("é #1 x%20y" if sys.platform == "win32" else "é #1 why? x%20y")
+    monkeypatch.setenv("PDBENCH_HOME", str(home))
+    monkeypatch.chdir(tmp_path)
+    pdbench.publish(scored_run.folder)
+    assert set(tmp_path.glob("*")) | set(tmp_path.glob("*/*")) == {home.parent, home}
+    assert list(home.rglob("report.html"))
+    assert_whole(local_client(home), scored_run.folder)
+
+
+def test_nothing_is_registered_unless_the_config_asks(store):
+    assert local_client(store).search_registered_models() == []
+
+
+def test_registered_models_give_the_studys_pds_and_an_alias_moves_only_when_asked(trained_run, tmp_path, home):
+    def publish(name, **settings):
+        folder = shutil.copytree(trained_run.folder, tmp_path / name, dirs_exist_ok=True)
+        with edited_manifest(folder) as manifest:
+            manifest["id"] = name
+            manifest["config"]["output"]["mlflow"] |= {"register": "pd"} | settings
+        pdbench.publish(folder)
+        return {alias: int(version) for alias, version in local_client(home).get_registered_model("pd").aliases.items()}
+
+    assert publish("first") == {"champion": 1, "challenger": 2}
+    assert publish("second") == {"champion": 1, "challenger": 2}
+    assert publish("third", move_aliases=True) == {"champion": 5, "challenger": 6}
+    client = local_client(home)
+    client.set_registered_model_alias("pd", "champion", "3")
+    assert publish("third", move_aliases=True) == {"champion": 3, "challenger": 6}
+    assert len(client.search_model_versions()) == 6
+
+    tested = trained_run.predictions[trained_run.predictions["fold"] == "2024-01"]
+    loans = pd.read_csv(trained_run.folder.parent / "loans.csv").iloc[tested["row"], ::-1]
+    loans.to_parquet(tmp_path / "loans.parquet")
+    subprocess.run([sys.executable, "-c", SCORE_BY_ALIAS, client.tracking_uri], cwd=tmp_path, check=True)
+    for alias in ("champion", "challenger"):
+        model = client.get_model_version_by_alias("pd", alias).tags["pdbench.model"]
+        assert (model == "scorecard") == (alias == "champion")
+        np.testing.assert_allclose(np.load(tmp_path / f"{alias}.npy"), tested[f"pd:{model}"], rtol=0, atol=1e-12)
+
+
+def test_a_monitor_run_links_to_its_studys_run(store, runs, trained_run, home):
+    shutil.copytree(store, home)
+    monitor = pdbench.monitor(trained_run.folder, trained_run.folder.parent / "loans.csv")
+    [run] = local_client(home).search_runs([runs["xgb"].info.experiment_id], "tags.`pdbench.kind` = 'monitor'")
+    tags = run.data.tags
+    assert tags["pdbench.id"] == monitor.manifest["id"]
+    assert tags["pdbench.study_run_id"] == runs["Small study"].info.run_id
+    assert f"/runs/{runs['Small study'].info.run_id}" in tags["mlflow.note.content"]
