@@ -21,6 +21,11 @@ MISSING_LEVEL = "(missing)"
 SAS_MISSING = {f".{letter}": -(2.0**100) * (32 + i) for i, letter in enumerate("_ABCDEFGHIJKLMNOPQRSTUVWXYZ")}
 
 
+def evenly_spread(count: int, at_most: int) -> Ints:
+    """Return positions below `count`, evenly spaced, so that time-ordered loans are sampled from every period."""
+    return np.arange(min(count, at_most)) * count // max(min(count, at_most), 1)
+
+
 @dataclass(frozen=True)
 class Loans:
     """Everything about each row but its features, in an order that does not depend on the file's.

@@ -100,10 +100,13 @@ def _check_models(config: Config, book: Book) -> None:
 
 def judge(config: Config, book: Book, predictions: Predictions, test_rows: Ints, evidence: Evidence) -> Results:
     """Turn predictions, and the evidence gathered so far, into results. The caller adds models and windows."""
-    economics = Economics.of(config, predictions.loans)
-    evidence += evaluate(config, predictions, economics, book.features, test_rows)
+    money = {}
+    if len(test_rows):  # a monitor may have no mature loan
+        economics = Economics.of(config, predictions.loans)
+        evidence += evaluate(config, predictions, economics, book.features, test_rows)
+        money = economics.terms
     verdict = decide(config, evidence, predictions.recalibrated)
-    record = manifest.describe(config, book, evidence.findings) | {"money": economics.terms}
+    record = manifest.describe(config, book, evidence.findings) | {"money": money}
     record["limits"] = manifest.limits(config, predictions)
     tables = predictions.table(config.data), metrics_table(evidence.metrics), curves_table(evidence.curves)
     return Results(record, *tables, verdict, evidence.tables)

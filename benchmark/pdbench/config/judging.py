@@ -89,9 +89,9 @@ class Cohorts(Section):
     period: Literal["month", "quarter", "year"] | None = None
     """Length of a cohort. Default: the shortest that gives at most 36 cohorts, with 50 defaults each on average."""
     shift_tolerance: float = Field(0.1, ge=0)
-    """The smallest shift in log-odds that matters: 0.1 moves the odds of default by about a tenth."""
+    """The smallest shift or curvature that matters, in log-odds: 0.1 moves the odds of default by about a tenth."""
     bend_tolerance: float = Field(0.2, ge=0)
-    """The smallest bend that matters: the calibration slope's distance from 1, or curvature in log-odds."""
+    """The smallest distance of the calibration slope from 1 that matters."""
     refit_defaults: int = Field(300, ge=1)
     """`monitor --refit` uses the fewest latest mature cohorts that hold this many defaults."""
 

@@ -104,6 +104,9 @@ class Config(Section):
             raise InputError("a time split needs each loan's date. Add `data.date`.", ("split", "test_from"))
         for key in ("categorical", "special_values"):
             _check_among(list(getattr(self.data, key)), self.features, ("data", key))
+        for name in self.evaluation.backtests.initial_gini.keys() - names:
+            where = ("evaluation", "backtests", "initial_gini", name)
+            raise InputError(f"no model is called '{name}'. {suggest(name, names)}", where)
         return self
 
     def _check_trained(self, model: Trained) -> None:

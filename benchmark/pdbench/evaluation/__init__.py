@@ -5,11 +5,17 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from pdbench.config import Config
+from pdbench.evaluation.ageing import compare_with_training
+from pdbench.evaluation.cohorts import default_curves, measure_cohorts
+from pdbench.evaluation.diagnosis import diagnose
 from pdbench.evaluation.disagreement import find_disagreement
 from pdbench.evaluation.findings import slice_findings
+from pdbench.evaluation.grades import backtest_grades
+from pdbench.evaluation.migration import compare_on_scale
 from pdbench.evaluation.money import Economics, measure_decisions
 from pdbench.evaluation.performance import cross_fit_cost, measure_slice
 from pdbench.evaluation.slices import Slice, slice_keys
+from pdbench.evaluation.stability import measure_stability
 from pdbench.evidence import Evidence
 from pdbench.loans import Features, Ints, Rows
 from pdbench.predictions import Predictions
@@ -39,9 +45,23 @@ def evaluate(
 
     steps: list[Step] = [partial(one_slice, *keys) for keys in slice_keys(predictions, config.data.segments)]
     steps += [whole_sample, partial(find_disagreement, predictions, features, test_rows, config)]
+    steps += _backtest_steps(predictions, config, features, test_rows)
     evidence = gather(steps, config.execution.threads if len(predictions.loans) >= THREADED_FROM else 1)
     evidence.findings += slice_findings(evidence.metrics, predictions, config)
     return evidence
+
+
+def _backtest_steps(predictions: Predictions, config: Config, features: Features, test_rows: Ints) -> list[Step]:
+    stages = [backtest_grades, compare_on_scale, measure_cohorts]
+    if predictions.loans.date is not None or predictions.monitored:
+        stages.append(diagnose)
+    if not predictions.monitored:  # a monitor takes these on immature loans too, and against its study
+        stages += [
+            default_curves,
+            compare_with_training,
+            partial(measure_stability, features=features, test_rows=test_rows),
+        ]
+    return [partial(stage, predictions, config) for stage in stages]
 
 
 def gather(steps: list[Step], threads: int) -> Evidence:

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pdbench.metrics import accuracy, ranking, statistics
+from pdbench.metrics import accuracy, goodness, ranking, statistics
+from pdbench.metrics.backtests import Backtest
 from pdbench.metrics.calibration import Reliability
 from pdbench.metrics.money import winnings
 from pdbench.metrics.sample import Sample
@@ -82,6 +83,27 @@ def payout(
     """
     sample = _sample(defaulted, weights)
     return float(sample.weights @ winnings(_pds(challenger, sample), _pds(champion, sample), per_bad, per_good))
+
+
+def hosmer_lemeshow(
+    defaulted: ArrayLike, pds: ArrayLike, weights: Optional = None, *, obligor: Optional = None, groups: int = 10
+) -> Backtest:
+    """Test PDs in quantile groups that never split ties, on as many degrees of freedom as there are groups."""
+    return goodness.hosmer_lemeshow(_pds(pds, _sample(defaulted, weights, obligor)), groups)
+
+
+def spiegelhalter(
+    defaulted: ArrayLike, pds: ArrayLike, weights: Optional = None, *, obligor: Optional = None, two_sided: bool = False
+) -> Backtest:
+    """Test whether the Brier score is higher than the PDs promise or, two-sided, whether it differs."""
+    return goodness.spiegelhalter(_pds(pds, _sample(defaulted, weights, obligor)), two_sided)
+
+
+def effective_counts(
+    defaulted: ArrayLike, pds: ArrayLike, weights: Optional = None, *, obligor: Optional = None
+) -> goodness.Counts:
+    """Return the loans, defaults and mean PD to give `jeffreys` or `binomial`, allowing for weights and obligors."""
+    return goodness.effective_counts(_pds(pds, _sample(defaulted, weights, obligor)))
 
 
 def estimate(

@@ -54,9 +54,10 @@ class Cells:
 
 
 class Drift(NamedTuple):
-    """An entry a cell. Where a cell is not `judged`, its p-values are 1 and its measures NaN."""
+    """An entry a cell. Where a cell is not `judged`, its p-values are 1, and its shift and bend NaN."""
 
     judged: np.ndarray
+    mean_pd: Floats
     shift: Floats
     slope: Floats
     curvature: Floats
@@ -75,6 +76,12 @@ class Drifting:
         self.bin = ((pds.log_odds - low) / width).astype(np.intp)
         self.plain = self.sample.obligor is None and bool((self.sample.weights == 1).all())
 
+    @cached_property
+    def class_weights(self) -> Floats:
+        """Return the weighted mean weight of goods, and of defaults."""
+        weights, defaulted = self.sample.weights, self.sample.defaulted
+        return np.bincount(defaulted, weights**2, 2) / np.maximum(np.bincount(defaulted, weights, 2), TINY)
+
     def measure(self, cells: Cells, least: float) -> Drift:
         """Measure the cells that saw or expected `least` effective defaults, and as many goods."""
         rate, mean_pd = cells.default_rate, cells.mean(self.pds.values)
@@ -84,14 +91,14 @@ class Drifting:
         measures = np.array([np.nan] * 3 + [1.0] * 3)[:, None].repeat(cells.count, axis=1)
         if judged.any():
             measures[:, judged] = self._fit(cells, judged, effect[judged], events[judged])
-        return Drift(judged, *measures)
+        return Drift(judged, mean_pd, *measures)
 
     def _fit(self, cells: Cells, judged: np.ndarray, effect: Floats, events: Floats) -> list[Floats]:
         # Loans of cells that are not judged go to one last row, which is dropped.
         count, weights = int(judged.sum()), self.sample.weights
         at = np.where(judged, judged.cumsum() - 1, count)[cells.codes] * BINS + self.bin
         size, bads, expected = (
-            np.bincount(at, terms, (count + 1) * BINS).reshape(-1, BINS)[:-1]
+            np.bincount(at, terms, (count + 1) * BINS).reshape(-1, BINS)[:-1].astype(float)
             for terms in (weights, weights * self.sample.outcome, weights * self.pds.values)
         )
         scores = log_odds(expected / np.maximum(size, TINY))
@@ -103,11 +110,12 @@ class Drifting:
         sloped, slope_gain = _improve(shifted, terms[:, :2], size, bads)
         curved, curve_gain = _improve(sloped, terms, size, bads)
         if not self.plain:
-            residual = self.sample.outcome - _of_loans(pds, at)
-            slope_gain, curve_gain = (
-                gain * effect / cells.design_effect(residual * _of_loans(terms[:, power], at))[judged]
-                for power, gain in ((1, slope_gain), (2, curve_gain))
-            )
+            # A few heavy goods decide a slope, and a cell may happen to have none. So the design effect is never
+            # taken to be less than the weights imply.
+            residual, (good, bad) = self.sample.outcome - pds.take(at, mode="clip"), self.class_weights
+            seen = [cells.design_effect(residual * terms[:, k].take(at, mode="clip"))[judged] for k in (1, 2)]
+            implied = [_mean(terms[:, k] ** 2 * (good * pds + bad * (1 - pds)), information) for k in (1, 2)]
+            slope_gain, curve_gain = np.array([slope_gain, curve_gain]) * effect / np.maximum(seen, implied)
         slope = 1 + _mean((sloped - shifted) * terms[:, 1], information) / np.where(spread > 1e-6, spread, np.nan)
         curvature = np.sqrt(_mean((curved - sloped) ** 2, information))
         p_values = (2 * stdtr(events, -np.sqrt(2 * gain)) for gain in (shift_gain, slope_gain, curve_gain))
@@ -173,7 +181,3 @@ def _orthogonal_powers(scores: Floats, information: Floats) -> tuple[Floats, Flo
 
 def _mean(values: Floats, weights: Floats) -> Floats:
     return (values * weights).sum(axis=1) / np.maximum(weights.sum(axis=1), TINY)
-
-
-def _of_loans(table: Floats, at: Ints) -> Floats:
-    return table.take(at, mode="clip")

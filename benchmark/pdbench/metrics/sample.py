@@ -55,6 +55,12 @@ class Sample:
         return int(goods), int(bads)
 
     @property
+    def equivalent_obligors(self) -> float:
+        """Return Kish's effective size, as if each obligor's rows said no more than one of them."""
+        weights = self.by_obligor(self.weights)
+        return self.total**2 / float(weights @ weights)
+
+    @property
     def degrees_of_freedom(self) -> int:
         """The rarer class carries most of the variance, so it sets how well that variance is known."""
         return min(count for count in self.obligors_by_class if count) - 1

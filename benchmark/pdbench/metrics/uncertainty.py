@@ -134,8 +134,7 @@ def effective_size(sample: Sample, pds: Floats | None = None) -> float:
         variance = sample.variance(mean_of(residual, sample).influence())
         if variance > ROUNDING**2:
             return sample.default_rate * (1 - sample.default_rate) / variance
-    weights = sample.by_obligor(sample.weights)
-    return sample.total**2 / float(weights @ weights)
+    return sample.equivalent_obligors
 
 
 def bootstrap(statistic: Callable[[Floats], float], sample: Sample, resamples: int, seed: int = 0) -> Floats:

@@ -1,0 +1,53 @@
+"""Judge a study's frozen models on newer loans."""
+
+from __future__ import annotations
+
+import datetime
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pdbench.errors import InputError
+from pdbench.interface import published
+from pdbench.reporting.publishing import check_recorded_server
+from pdbench.run_folder import recorded_config
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pdbench.results import Results
+
+
+def monitor(
+    folder: str | os.PathLike[str],
+    data: pd.DataFrame | str | os.PathLike[str],
+    *,
+    out: str | os.PathLike[str] | None = None,
+    observed_until: datetime.date | str | None = None,
+    refit: bool = False,
+    mlflow: bool = True,
+) -> Results:
+    """Judge the models saved in a study's run folder on `data`, write a new run folder, and publish it.
+
+    `observed_until` is the last day on which defaults were recorded. Without it, that is taken to be the last date in
+    the data, so the youngest cohorts are immature. `refit` saves a new copy of each model whose level has shifted.
+    """
+    study, until = Path(folder).resolve(), _day(observed_until)
+    config = recorded_config(study)
+    if mlflow:
+        check_recorded_server(config, study, "Add `--no-mlflow`, then use `pdbench publish --tracking-uri`.")
+
+    def write() -> Results:
+        from pdbench.monitoring.review import write_review
+
+        source = Path(data).resolve() if isinstance(data, str | os.PathLike) else data
+        return write_review(study, config, source, out, until, refit)
+
+    return published(config, write, mlflow)
+
+
+def _day(given: datetime.date | str | None) -> datetime.date | None:
+    try:
+        return None if given is None else datetime.datetime.fromisoformat(str(given)).date()
+    except ValueError:
+        raise InputError(f"expected a date such as 2025-12-31, but found '{given}'.", ("observed_until",)) from None

@@ -1,0 +1,162 @@
+"""The stages of a monitor run, in order."""
+
+import datetime
+import os
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from pdbench.config import Config
+from pdbench.config.section import Section
+from pdbench.data import read_book
+from pdbench.data.outcomes import IMMATURE
+from pdbench.errors import InputError
+from pdbench.evaluation.ageing import compare_with_initial
+from pdbench.evaluation.cohorts import cohort_period, default_curves
+from pdbench.evaluation.stability import compare_with, thaw
+from pdbench.evidence import Evidence, Finding
+from pdbench.loans import Book, Floats, Ints, Loans
+from pdbench.models.calibration import Recipe, Window
+from pdbench.models.saved import SavedModel, save_models
+from pdbench.monitoring import maturity
+from pdbench.monitoring.frozen import SEEN, Frozen
+from pdbench.monitoring.refitting import refit_shifted, unused_name
+from pdbench.predictions import Predictions
+from pdbench.progress import progress
+from pdbench.results import Results
+from pdbench.run_folder import new_folder, public_config, staged
+from pdbench.runner import judge, write_results
+from pdbench.splits import NO_ROWS, Fold, describe_windows
+
+FOLD = "monitor"
+AnySection = TypeVar("AnySection", bound=Section)
+
+
+def write_review(
+    study: Path,
+    recorded: Config,
+    source: Path | pd.DataFrame,
+    out: str | os.PathLike[str] | None,
+    until: datetime.date | None,
+    refit: bool,
+) -> Results:
+    """Judge the study's models on the source's loans, into a new run folder."""
+    frozen, folder = Frozen.load(study), new_folder(out, f"monitor {recorded.title}")
+    if folder.is_relative_to(study):
+        raise InputError("is in the study's folder, which is never changed. Choose another `--out`.", place=str(folder))
+    with staged(folder) as stage, threadpool_limits(1, "blas"):
+        with progress("Reading"):
+            until, findings = maturity.observed_until(recorded, source, until)
+            recorded = _for_newer_loans(recorded, source, until)
+            config = _changed(
+                recorded, challengers=[each for each in recorded.challengers if each.name in frozen.models]
+            )
+            frame, path = (None, source) if isinstance(source, Path) else (source, None)
+            book = read_book(config, frame, source=path, described=frozen.features, keep_immature=True)
+        results, refitted = _review(config, frozen, book, [*frozen.findings(), *findings, *book.findings], refit)
+        results.manifest["config"] = public_config(recorded)
+        if refitted:
+            save_models({name: [model] for name, model in refitted.items()}, stage)
+        write_results(config, results, stage)
+    return replace(results, folder=folder)
+
+
+def _review(
+    config: Config, frozen: Frozen, book: Book, findings: list[Finding], refit: bool
+) -> tuple[Results, dict[str, SavedModel]]:
+    first, overlap = frozen.unseen_from(book, config)
+    with progress("Scoring"):
+        scores, scoring = frozen.score(book, slice(first, None))
+    every = _predictions(frozen, book.loans.take(slice(first, None)), scores)
+    # Mature and immature loans must be divided into the same cohorts.
+    cohorts = _changed(config.evaluation.cohorts, period=cohort_period(every.loans, config))
+    config = _changed(config, split=None, evaluation=_changed(config.evaluation, cohorts=cohorts))
+    evidence = Evidence(findings=[*findings, *overlap, *scoring])
+    evidence += default_curves(every, config)
+    evidence += maturity.describe_immature(every, config)
+    baselines, rows = thaw(frozen.study.tables["stability_bins"]), np.arange(first, len(book.loans))
+    evidence += compare_with(baselines, every, config, book.features, rows)
+
+    kept = np.flatnonzero(every.loans.mature)  # type: ignore[arg-type]
+    mature = _predictions(frozen, every.loans.take(kept), {name: values[kept] for name, values in scores.items()})
+    left_out = {reason: count for reason, count in ((SEEN, first), (IMMATURE, len(rows) - len(kept))) if count}
+    book = replace(book, loans=mature.loans, exclusions=book.exclusions | left_out)
+    results = _judge(config, frozen, book, _with_champion_recalibrated(mature, config), rows[kept], evidence)
+    known = {(each["kind"], each["model"]) for each in results.manifest["findings"]}
+    last = Evidence(
+        findings=[each for each in maturity.early_warning(every, config) if (each.kind, each.model) not in known]
+    )
+    refitted = refit_shifted(frozen.models, mature, config, results.tables.get("cohorts"), last) if refit else {}
+    results.tables.update(last.tables)
+    results.manifest["findings"][:0] = map(asdict, last.findings)
+    return results, refitted
+
+
+def _judge(config: Config, frozen: Frozen, book: Book, mature: Predictions, rows: Ints, evidence: Evidence) -> Results:
+    if len(rows):
+        evidence += compare_with_initial(mature, config, frozen.initial_ginis(config))
+    earlier = len(evidence.metrics)
+    results, study = judge(config, book, mature, rows, evidence), frozen.study.manifest
+    windows = describe_windows([Fold(FOLD, NO_ROWS, NO_ROWS, slice(0, len(rows)))], mature.loans)
+    results.manifest.update(
+        kind="monitor",
+        study={"id": study["id"], "title": study["title"], "folder": str(frozen.study.folder)},
+        models=_described(frozen, mature),
+        windows=windows,
+        unused={},
+        out_of_time=mature.loans.date is not None,
+    )
+    # A slice's size is read from its first row, and rows of PSI count immature loans too.
+    order = np.roll(np.arange(len(results.metrics)), -earlier)
+    return replace(results, metrics=results.metrics.take(order).reset_index(drop=True))
+
+
+def _for_newer_loans(config: Config, source: Path | pd.DataFrame, until: datetime.date | None) -> Config:
+    """Point the config at the new data, and at none of the study's files that may be gone."""
+    path, template = str(source) if isinstance(source, Path) else None, config.output.word_template
+    data = _changed(config.data, path=path, observed_until=until, scores=None)
+    output = _changed(
+        config.output, word_template=template if template and (config.folder / template).is_file() else None
+    )
+    return _changed(config, data=data, output=output)
+
+
+def _changed(section: AnySection, **keys: Any) -> AnySection:
+    return section.model_copy(update=keys)
+
+
+def _predictions(frozen: Frozen, loans: Loans, scores: dict[str, Floats]) -> Predictions:
+    fold = pd.Categorical.from_codes(np.zeros(len(loans), np.int8), [FOLD])
+    ranks = frozenset(name for name, model in frozen.models.items() if not model.gives_pds)
+    return Predictions(loans, fold, scores, next(iter(scores)), ranks, monitored=True)
+
+
+def _with_champion_recalibrated(mature: Predictions, config: Config) -> Predictions:
+    """The study's recalibration is one more frozen model. The verdict needs one that is as fresh as these loans."""
+    if mature.champion in mature.ranks or not len(mature.loans):
+        return mature
+    name, window = (
+        unused_name(f"{mature.champion}_refreshed", mature),
+        Window.of(mature.scores[mature.champion], mature.loans),
+    )
+    pds = Recipe("platt", seed=config.seed).cross_fitted(window, "platt")
+    return replace(mature, scores=mature.scores | {name: pds}, recalibrated=name, cross_fitted=True)
+
+
+def _described(frozen: Frozen, mature: Predictions) -> list[dict[str, Any]]:
+    """Return the manifest's record of each model. None is saved here: the frozen ones stay in their study's folder."""
+    elsewhere: dict[str, Any] = {"saved": False, "folder": None, "reused_folds": []}
+    records = [
+        each | elsewhere | {"role": "champion" if each["name"] == mature.champion else "challenger"}
+        for each in frozen.study.manifest["models"]
+        if each["name"] in mature.scores
+    ]
+    if mature.recalibrated:
+        description = f"{mature.champion}, calibrated by Platt scaling cross-fitted on these loans"
+        own = {"name": mature.recalibrated, "type": "calibrated", "role": "recalibrated", "base": mature.champion}
+        records.append(own | {"gives_pds": True, "description": description} | elsewhere)
+    return records
