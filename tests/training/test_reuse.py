@@ -107,6 +107,12 @@ def test_a_stored_fit_is_json_alone(trained, configure, home):
     assert names and all(name.endswith((".json", ".ubj")) for name in names)
 
 
+def test_a_model_that_keeps_its_training_rows_is_not_stored(trained, configure, home):
+    neighbours = FOREST | {"class": "sklearn.neighbors.KNeighborsClassifier", "params": {"algorithm": "brute"}}
+    trained(configure(neighbours, data={"weight": None}))
+    assert not list(home.glob(".fits/*"))
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 def test_ctrl_c_ends_long_fits_and_keeps_the_finished_ones(configure, trained, book, home, tmp_path, wait_until):
     endless = XGB | {"params": {"n_estimators": 100_000, "max_depth": 10}}
