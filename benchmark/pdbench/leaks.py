@@ -20,9 +20,11 @@ from pdbench.loans import Book, Floats
 FEWEST = 10  # loans of each kind, below which nothing can be told
 SEPARATED = 0.8  # the KS, less two standard errors, that no honest column reaches; a Gini of about 0.93
 SHARE_OF_BADS, SHARE_OF_GOODS = 0.15, 0.5  # the least that a near-pure region must hold
+SHARE_OF_BADS_IN_PAIRS = 0.3  # higher, since many are tried and honest pairs can sharpen a score
 PURITY = 0.9
-LIFT = 50  # how many times likelier a loan of its own kind must be to fall in it
+LIFT = 100  # how many times likelier a loan of its own kind must be to fall in it
 CLIFF = 5  # how many times fewer of the other kind it must hold than a smooth score of the same Gini would leave
+BEYOND = 0.05  # the share of the other kind at which a tail's steepness is measured
 BINS = 32
 RELATED = 0.7  # rank correlation, among goods or among defaults
 MOST_PAIRS = 40
@@ -70,8 +72,8 @@ class Screen:
     def alone(self, values: Any) -> str | None:
         """Return how a column gives the outcome away: by a tail, a band, a level or by being missing."""
         if isinstance(values, pd.Categorical):
-            return self._sign(self._risk_of_level(values.codes + np.int32(1)))
-        return self._by_tails(values) or self._sign(self._risk_of_level(_bands(values)))
+            return self._sign(self._risk_of_level(values.codes + np.int32(1)), SHARE_OF_BADS)
+        return self._by_tails(values, SHARE_OF_BADS) or self._sign(self._risk_of_level(_bands(values)), SHARE_OF_BADS)
 
     def in_pairs(self, amounts: dict[str, Floats]) -> dict[str, str]:
         """Return the columns whose ratio to, or difference from, a related column gives the outcome away."""
@@ -82,7 +84,7 @@ class Screen:
             with np.errstate(all="ignore"):
                 forms = {"ratio": amounts[one] / amounts[other], "difference": amounts[one] - amounts[other]}
             for form, values in forms.items():
-                if sign := self._by_tails(values):
+                if sign := self._by_tails(values, SHARE_OF_BADS_IN_PAIRS):
                     blamed = self._blame({name: amounts[name] for name in (one, other)}, forms)
                     for name in blamed:
                         partner = other if name == one else one
@@ -91,20 +93,20 @@ class Screen:
                     break
         return signs
 
-    def _by_tails(self, values: Floats) -> str | None:
-        missing = np.isnan(values)
-        return self._sign(np.where(missing, -np.inf, values)) or self._sign(np.where(missing, -np.inf, -values))
+    def _by_tails(self, values: Floats, least_share: float) -> str | None:
+        high, low = (np.where(np.isnan(values), -np.inf, risk) for risk in (values, -values))
+        return self._sign(high, least_share) or self._sign(low, least_share)
 
     def _sorted(self, values: Floats) -> tuple[Floats, Floats]:
         return np.sort(values[: self.n_bads]), np.sort(values[self.n_bads :])
 
-    def _sign(self, risk: Floats) -> str | None:
+    def _sign(self, risk: Floats, least_share: float) -> str | None:
         """Return what is suspect about a score on which higher is riskier, if anything."""
         bads, goods = self._sorted(risk)
         apart = Separation.of(bads, goods)
         if apart.gini < 0:
             return None
-        if region := _pure_region(apart, SHARE_OF_BADS, self.default_rate):
+        if region := _pure_region(apart, least_share, self.default_rate):
             return _picks(*region, "defaults", "good loans")
         caught, caught_goods = apart.bads_above / len(bads), apart.goods_above / len(goods)
         best = np.argmax(caught - caught_goods)
@@ -162,8 +164,12 @@ def _pure_region(apart: Separation, least_share: float, prevalence: float) -> tu
     own, other = apart.bads_above / len(apart.bads_above), apart.goods_above / apart.n_goods
     pure = (1 - PURITY) * own * prevalence >= PURITY * other * (1 - prevalence)
     at = np.flatnonzero(pure & (own >= least_share) & (own >= LIFT * other) & (apart.bads_above >= FEWEST))
-    # Two normal curves this far apart have the same Gini.
-    distance = np.sqrt(2) * ndtri((1 + min(apart.gini, 0.999)) / 2)
+    if not len(at):
+        return None
+    # The distance between two normal curves with the same Gini or, if more, the same shares just beyond the region:
+    # missing values and special codes lower an honest score's Gini without blunting its tail.
+    beyond = np.clip(np.array([own, other])[:, max(np.count_nonzero(other >= BEYOND) - 1, 0)], 1e-3, 1 - 1e-3)
+    distance = max(np.sqrt(2) * ndtri((1 + min(apart.gini, 0.999)) / 2), ndtri(beyond[0]) - ndtri(beyond[1]))
     if_smooth = apart.n_goods * ndtr(ndtri(own[at]) - distance)
     seen = apart.goods_above[at]
     cliffs = at[if_smooth >= CLIFF * (seen + 2 * np.sqrt(seen) + 3)]

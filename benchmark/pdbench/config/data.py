@@ -28,15 +28,14 @@ def _day(given: Any, *, month_ends: bool) -> Any:
     raise InputError(f"expected a day such as 2023-01-31 or a month such as 2023-01, but found {given!r:.80}.")
 
 
-def _labels(given: Any) -> Any:
-    listed = [given] if isinstance(given, str | int | float) else given
-    return [str(each) if isinstance(each, bool) else each for each in listed] if isinstance(listed, list) else listed
+def _label(given: Any) -> Any:
+    return str(given) if isinstance(given, bool) else given
 
 
-FirstDay = Annotated[datetime.date, BeforeValidator(partial(_day, month_ends=False))]
-LastDay = Annotated[datetime.date, BeforeValidator(partial(_day, month_ends=True))]
+FirstDay = Annotated[datetime.date, BeforeValidator(partial(_day, month_ends=False), json_schema_input_type=str)]
+LastDay = Annotated[datetime.date, BeforeValidator(partial(_day, month_ends=True), json_schema_input_type=str)]
 Months = Annotated[int, Field(ge=0, le=1200)]
-Labels = Annotated[list[str], BeforeValidator(_labels)]
+Labels = Annotated[list[Annotated[str, BeforeValidator(_label, json_schema_input_type=str | float | bool)]], OneOrMore]
 
 
 class Source(Section):
@@ -126,7 +125,7 @@ class Data(Source):
     scores: Source | None = None
     """A second file of scores, joined to the loans by `id`."""
 
-    @field_validator("target", mode="before")
+    @field_validator("target", mode="before", json_schema_input_type=Name | Target | None)
     @classmethod
     def _column_name_alone(cls, given: Any) -> Any:
         return {"column": given} if isinstance(given, str) else given

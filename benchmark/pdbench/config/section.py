@@ -5,17 +5,42 @@ from collections.abc import Iterable
 from types import NoneType
 from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    StringConstraints,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic_core import core_schema
 
 from pdbench.errors import InputError
 
 
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | int | float) else value
+class OneOrMore:
+    """Annotates a list that may be written as its one item."""
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> Any:
+        def listed(given: Any) -> Any:
+            return [given] if isinstance(given, str | int | float) else given
+
+        return core_schema.no_info_before_validator_function(listed, handler(source))
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: Any, handler: GetJsonSchemaHandler) -> Any:
+        many = handler(schema)
+        return {"anyOf": [many, many["items"]]}
 
 
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
-OneOrMore = BeforeValidator(_as_list)
+# The published schema allows numbers, since an editor takes the name 2020 for one.
+Name = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=200),
+    WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "number"}]}),
+]
 Names = Annotated[list[Name], OneOrMore]
 
 

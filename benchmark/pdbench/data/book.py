@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,8 @@ from pdbench.data.order import canonical_order, hash_content
 from pdbench.data.outcomes import read_outcomes
 from pdbench.data.scores import check_directions, read_scores
 from pdbench.data.stores import FeaturesInMemory, FeaturesOnDisk
-from pdbench.data.table import Table, by_row
+from pdbench.data.table import FOOTER_FIX, Table, by_row
+from pdbench.errors import InputError
 from pdbench.evidence import Finding
 from pdbench.loans import Book, Feature, Flags, Floats, Ints, Loans
 
@@ -53,6 +55,7 @@ def read_book(
     loans = _with_roles(config, loans, table, joined, tally)
     ids = loan_codes(table.column(data.id), loans.date, tally.kept) if data.id else None
     features = _read_features(config, table, spill, described or {})
+    _refuse_total(table, loans, features, tally.kept)
 
     order = canonical_order(config, loans, ids, features, tally.kept)
     loans, clustering = _arranged(config, loans, ids, features, order)
@@ -129,6 +132,17 @@ def _read_features(config: Config, table: Table, spill: Path | None, described: 
             features.put(*read_feature(column, special, categorical=name in config.data.categorical))
     pa.default_memory_pool().release_unused()
     return features
+
+
+def _refuse_total(table: Table, loans: Loans, features: FeaturesInMemory, kept: Flags) -> None:
+    """A last row of sums with no label would otherwise pass for a loan whose outcome or date is missing."""
+    if kept[-1] or table.parts[-1].row_numbers is None:
+        return
+    amounts = (features.get(name) for name, feature in features.described.items() if feature.kind == "numeric")
+    for values in chain(amounts, loans.scores.values(), [] if loans.exposure is None else [loans.exposure]):
+        if np.count_nonzero(values > 0) > 10 and values[-1] > 0 and np.isclose(values[-1], np.nansum(values[:-1])):
+            problem = f"{table.place(table.rows - 1)} holds the total of the rows above it, so it is not a loan."
+            raise InputError(f"{problem} Remove it. {FOOTER_FIX}", ("data", "path"))
 
 
 def _arranged(

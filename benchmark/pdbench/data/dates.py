@@ -3,6 +3,7 @@
 import datetime
 import re
 from contextlib import suppress
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -67,9 +68,12 @@ def holds_dates(column: Column) -> bool:
     # The first in sorted order, which the order of the rows cannot change.
     sample = texts.take(pc.bottom_k_unstable(texts, SAMPLED)) if len(texts) else texts
     days = [re.sub(TIME_OF_DAY, "", text.strip()) for text in sample.to_pylist()]
-    shapes = (*ONE_READING, *READINGS.values())
-    dates = [day for day in days if not re.fullmatch(r"\d+\.?\d*", day) and any(_match(each, day) for each in shapes)]
+    dates = [day for day in days if not re.fullmatch(r"\d+\.?\d*", day) and _is_date(day)]
     return len(dates) > len(days) / 2
+
+
+def _is_date(text: str) -> bool:
+    return any(_match(shape, text) for shape in (*ONE_READING, *READINGS.values()))
 
 
 def _is_typed(values: pa.ChunkedArray) -> bool:
@@ -117,21 +121,19 @@ def _by_shape(column: Column, texts: list[str], codes: Ints) -> Dates:
     unread = {layout: np.isnat(days).sum() for layout, days in readings.items()}
     first, *others = (layout for layout in readings if unread[layout] == min(unread.values()))
     days = readings[first]
-    for other in others:
-        differ = days.view("i8") != readings[other].view("i8")
-        if not differ.any():
-            continue
-        if all(re.search(r"\d\.\d+\.\d", texts[at]) for at in np.flatnonzero(differ)):  # no country writes 01.31.2020
-            column.count("dotted dates read with the day first", by_row(differ, codes, False))
-            continue
-        example = texts[differ.argmax()]
-        one, two = (_like(example, layout) for layout in (first, other))
-        raise InputError(
-            f"day and month cannot be told apart in '{column.name}' ({column.examples(by_row(differ, codes, False))}). "
-            f"Add `date_format: '{one}'` or `date_format: '{two}'`.",
-            column.key,
-        )
-    return days
+    short = np.array([not re.search(r"\d{4}", text) for text in texts], bool) & ~np.isnat(days)
+    column.count("two-digit years read as 1969 to 2068", by_row(short, codes, False))
+    rivals = [other for other in others if (days.view("i8") != readings[other].view("i8")).any()]
+    if not rivals or any(map(_is_date, compress(texts, np.isnat(days)))):  # mixed orders are refused as stray
+        return days
+    differ = days.view("i8") != readings[rivals[0]].view("i8")
+    rows = by_row(differ, codes, False)
+    if all(re.search(r"\d\.\d+\.\d", text) for text in compress(texts, differ)):  # no country writes 01.31.2020
+        column.count("dotted dates read with the day first", rows)
+        return days
+    keys = " or ".join(f"`date_format: '{_like(texts[differ.argmax()], layout)}'`" for layout in (first, *rivals))
+    problem = f"day and month cannot be told apart in '{column.name}' ({column.examples(rows)})."
+    raise InputError(f"{problem} Add {keys}.", column.key)
 
 
 def _like(example: str, layout: str) -> str:

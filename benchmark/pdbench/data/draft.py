@@ -22,6 +22,7 @@ from pdbench.data.files import read_table
 from pdbench.data.guessing import Profile
 from pdbench.data.header import Wanted, fold
 from pdbench.data.identity import read_ids
+from pdbench.data.table import Table
 from pdbench.errors import InputError
 from pdbench.leaks import find_leaks
 from pdbench.loans import Loans
@@ -47,9 +48,16 @@ COMMENTS = {
 class Columns:
     """The columns that have no role yet, and why each one that was left out was."""
 
-    def __init__(self, profiles: list[Profile]) -> None:
-        self.free = {profile.column.name: profile for profile in profiles}
+    def __init__(self, table: Table) -> None:
+        if len(table.names) > limits.FEATURES:
+            raise InputError(f"the file has {len(table.names):,} columns, over the limit of {limits.FEATURES:,}.")
+        self.free: dict[str, Profile] = {}
         self.left_out: dict[str, str] = {}
+        for name in table.names:
+            try:
+                self.free[name] = Profile(table.column(name))
+            except InputError as error:
+                self.left_out[name] = error.problem
 
     def where(self, fits: Callable[[Profile], Any]) -> list[str]:
         return [name for name, profile in self.free.items() if fits(profile)]
@@ -85,7 +93,7 @@ def draft_config(
     data: dict[str, Any] = {"path": str(path.resolve()), **(reading or {})}
     unsplit = {"data": data | {"target": "?"}, "champion": {"name": "?", "type": "scored", "column": "?"}}
     table = read_table(path, Wanted(), load_config(unsplit).data)
-    columns = Columns([Profile(table.column(name)) for name in table.names[: limits.FEATURES]])
+    columns = Columns(table)
     dated = columns.take_named(date) if date else columns.take(Profile.is_named_loan_date, Profile.is_loan_date)
     data |= {"date": dated.column.name} if dated else {}
     data |= _outcome(columns, target, bad, dated is not None) | _roles(columns, dated)

@@ -124,10 +124,13 @@ def _read_feather(path: Path, wanted: Wanted, options: Source) -> Part:
 def _read_sas(path: Path, wanted: Wanted, options: Source) -> Part:
     import pyreadstat
 
-    read = partial(pyreadstat.read_sas7bdat, str(path), encoding=options.encoding)
+    reader = (
+        pyreadstat.read_xport if path.suffix.lower() == ".xpt" else partial(pyreadstat.read_sas7bdat, user_missing=True)
+    )
+    read: Any = partial(reader, str(path), encoding=options.encoding)
     header = read(metadataonly=True)[1].column_names
     names = {name: header[at] for name, at in wanted.locate(header, path.name).items()}
-    frame, meta = read(usecols=list(names.values()), user_missing=True, disable_datetime_conversion=True)
+    frame, meta = read(usecols=list(names.values()), disable_datetime_conversion=True)
 
     def fetch(name: str) -> pa.ChunkedArray:
         cells, shown_as = frame[name], (meta.original_variable_types[name] or "").upper()
@@ -147,5 +150,5 @@ READERS: dict[str, Callable[[Path, Wanted, Source], Part]] = {
     **dict.fromkeys((".parquet", ".pq"), _read_parquet),
     **dict.fromkeys((".feather", ".arrow"), _read_feather),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_workbook),
-    ".sas7bdat": _read_sas,
+    **dict.fromkeys((".sas7bdat", ".xpt"), _read_sas),
 }

@@ -1,5 +1,6 @@
 """Categories, labels and ids, spelt the same whichever format the file has."""
 
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,6 @@ def as_text(values: pa.Array | pa.ChunkedArray, decimal: str | None = ".") -> An
 
 def read_levels(column: Column, limit: int | None = None, fix: str = "") -> pd.Categorical:
     """Return a categorical of text with sorted levels, null where the cell is blank. `NA` is a level."""
-    if pa.types.is_nested(column.values.type):
-        raise InputError(f"'{column.name}' must hold one value a row, but holds {column.values.type}.", column.key)
     codes, values = distinct(column.values)
     if limit and len(values) > limit and (count := np.count_nonzero(np.bincount(codes + 1)[1:])) > limit:
         raise InputError(f"'{column.name}' has {count:,} levels, over the limit of {limit:,}. {fix}", column.key)
@@ -35,11 +34,17 @@ def read_levels(column: Column, limit: int | None = None, fix: str = "") -> pd.C
     if column.table.decimal == ",":
         texts = pc.replace_substring_regex(texts, r"^(-?\d+),(\d+)$", r"\1.\2")
     texts = pc.replace_substring_regex(texts, r"^(\d{4}-\d\d-\d\d)[T ]00:00:00(\.0+)?$", r"\1")
-    names = [text.title() if text.lower() in ("true", "false") else text for text in texts.to_pylist()]
+    names = [_level_name(text) for text in texts.to_pylist()]
     levels = pd.Index(sorted(set(names) - {""}), dtype="str")
     return pd.Categorical.from_codes(
         by_row(levels.get_indexer(names).astype(np.int32), codes, -1), levels, validate=False
     )
+
+
+def _level_name(text: str) -> str:
+    """Spell alike what looks alike: any run of spaces, an accent however it is encoded, TRUE and true."""
+    name = " ".join(unicodedata.normalize("NFC", text).split())
+    return name.title() if name.lower() in ("true", "false") else name
 
 
 def read_segment(column: Column) -> pd.Categorical:

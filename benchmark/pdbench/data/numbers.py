@@ -146,11 +146,12 @@ def _own_mark(column: Column, fits: dict[str, Flags], currency: pa.Array, codes:
     both = by_row(fits["."], codes, False)
     with_comma, with_point = (both & flags(pc.match_substring(column.values, mark)) for mark in ",.")
     suggested = column.table.decimal
+    if flags(pc.is_in(currency, pa.array(["$", "£"]))).any() and not with_point.any():
+        return "."
     if suggested == "," and not (with_comma.any() and with_point.any()):
         return ","
-    in_dollars = flags(pc.is_in(currency, pa.array(["$", "£"]))).any()
     unsure = with_comma if suggested == "." else with_comma | with_point
-    if unsure.any() and not in_dollars and fits["."].mean() >= 0.5:
+    if unsure.any() and fits["."].mean() >= 0.5:
         raise InputError(
             f"the numbers in '{column.name}' can be read two ways ({column.examples(unsure)}). "
             'Add `decimal: "."` if 1,234 is over a thousand, or `decimal: ","` if it is just over one.',

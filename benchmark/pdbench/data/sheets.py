@@ -8,6 +8,7 @@ import lzma
 import re
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -23,14 +24,13 @@ from pdbench.config.loading import detect_encoding
 from pdbench.config.section import suggest
 from pdbench.data.header import HEAD_ROWS, Wanted
 from pdbench.data.numbers import suggested_mark
-from pdbench.data.table import EXAMPLES, Part, flags, to_arrow
+from pdbench.data.table import EXAMPLES, FOOTER_FIX, Part, flags, to_arrow
 from pdbench.errors import InputError
 from pdbench.loans import Flags, Ints
 
 SEPARATORS = ",;\t|"
 MOST_RAGGED = 1_000  # reading stops after this many
-TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|totaal|totale|sum|summe|gesamt\w*)( ?\(.*\))?:?", re.IGNORECASE)
-FOOTER_FIX = "If the file ends in a footer, give its number of rows, as in `footer_rows: 1`."
+TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|totaal|totale|sum|summe|gesamt\w*)( ?[:(].*)?", re.IGNORECASE)
 
 
 def _unzip(path: Path) -> IO[bytes]:
@@ -59,32 +59,28 @@ def read_text(path: Path, wanted: Wanted, options: Source) -> Part:
         raise InputError(f"{path.name} is not UTF-8, UTF-16 or Windows text. Name its `encoding`.", ("encoding",))
     with io.TextIOWrapper(opened(), encoding) as file:
         lines = [line.lstrip("\ufeff") for line in islice(file, HEAD_ROWS)]
-    heads = {each: [next(csv.reader([line[:100_000]], delimiter=each)) for line in lines] for each in SEPARATORS}
-    separator = max(heads, key=lambda each: wanted.find_header(heads[each])[0])
-    head, (_, top) = heads[separator], wanted.find_header(heads[separator])
+    heads = {each: _records(lines, each) for each in SEPARATORS}
+    fits = {each: wanted.find_header(list(records.values())) for each, records in heads.items()}
+    separator = max(fits, key=lambda each: fits[each][0])
+    head, top = list(heads[separator].values()), fits[separator][1]
     if not any(head):
         raise InputError(f"{path.name} is empty.", ("path",))
-    positions, width = wanted.locate(head[top], path.name), len(head[top])
+    positions, width, skip = wanted.locate(head[top], path.name), len(head[top]), list(heads[separator])[top]
 
     def parse(columns: set[int]) -> tuple[dict[int, pa.ChunkedArray], list[Any]]:
         with opened() as file:
-            return _parse(file, encoding, separator, top + 1, width, sorted(columns))
+            return _parse(file, encoding, separator, skip, width, sorted(columns))
 
     cells, ragged = parse({0, width - 1, *positions.values()})  # a footer's label is first; an open quote runs last
-    numbers = np.arange(len(cells[0]) + len(ragged)) + top + 2
-    numbers = np.delete(numbers, [row.number - top - 2 for row in ragged if row.number - top - 2 < len(numbers)])
+    numbers = np.arange(len(cells[0]) + len(ragged)) + skip + 1
+    numbers = numbers[~np.isin(numbers, [row.number for row in ragged])][: len(cells[0])]
     _refuse_open_quote(path.name, cells[width - 1], separator, width, numbers)
     empty = _empty_rows(cells)
     if empty.any() and len(cells) < width:  # a loan may be blank in just the columns that were read
         empty = _empty_rows(parse(set(range(width)))[0])
     ragged = [row for row in ragged if row.text.strip(f'{SEPARATORS} "\x1a')]
     end = _footer_start(np.sort([*(row.number for row in ragged), *numbers[~empty][-MOST_RAGGED:]]), options)
-    if ragged := [row for row in ragged if row.number < end]:
-        found = ", ".join(f"row {row.number} has {row.actual_columns} ({row.text[:40]!r})" for row in ragged[:EXAMPLES])
-        fix = f"Put quotes around values that hold {separator!r}, and complete or remove short rows. {FOOTER_FIX}"
-        raise InputError(
-            f"every row of {path.name} must have the header's {width} fields, but {found}. {fix}", ("path",)
-        )
+    _refuse_ragged(path.name, [row for row in ragged if row.number < end], separator, width)
     decimal = suggested_mark(head[top + 1 :], otherwise=None if separator == ";" else ".")
     return _body(path.name, cells, positions, head[top], numbers, empty, end, decimal, options)
 
@@ -97,7 +93,10 @@ def read_workbook(path: Path, wanted: Wanted, options: Source) -> Part:
             problem = f"{path.name} has no sheet '{options.sheet}'. {suggest(options.sheet, workbook.sheet_names)}"
             raise InputError(problem, ("sheet",))
         names = [options.sheet] if options.sheet else workbook.sheet_names
-        sheets = {name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+        sheets = {
+            name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in names
+        }
     heads = {name: [[_cell_text(cell) for cell in row] for row in rows[:HEAD_ROWS]] for name, rows in sheets.items()}
     fits = {name: wanted.find_header(head) for name, head in heads.items() if head}
     if not fits:
@@ -118,6 +117,15 @@ def read_workbook(path: Path, wanted: Wanted, options: Source) -> Part:
     numbers = np.arange(len(rows)) + top + 2
     end = _footer_start(numbers[~empty], options)
     return _body(path.name, cells, positions, header, numbers, empty, end, decimal, options)
+
+
+def _records(lines: list[str], separator: str) -> dict[int, list[str]]:
+    """Return each record's fields by the number of its last line."""
+    reader, records = csv.reader(lines, delimiter=separator), {}
+    with suppress(csv.Error):  # under the wrong separator, a wide row is one overlong field
+        for fields in reader:
+            records[reader.line_num] = fields
+    return records
 
 
 def _cell_text(cell: Any) -> str:
@@ -157,6 +165,13 @@ def _parse(
             raise
         return {at: pa.chunked_array([], pa.string()) for at in columns}, ragged
     return dict(zip(columns, table.columns, strict=True)), ragged
+
+
+def _refuse_ragged(name: str, ragged: list[Any], separator: str, width: int) -> None:
+    if ragged:
+        found = ", ".join(f"row {row.number} has {row.actual_columns} ({row.text[:40]!r})" for row in ragged[:EXAMPLES])
+        fix = f"Put quotes around values that hold {separator!r}, and complete or remove short rows. {FOOTER_FIX}"
+        raise InputError(f"every row of {name} must have the header's {width} fields, but {found}. {fix}", ("path",))
 
 
 def _refuse_open_quote(name: str, last: pa.ChunkedArray, separator: str, width: int, numbers: Ints) -> None:

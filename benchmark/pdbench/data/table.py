@@ -1,7 +1,7 @@
 """Columns as the source holds them, and messages that point at their rows."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,6 +19,7 @@ from pdbench.errors import InputError, Key
 from pdbench.loans import Flags, Ints
 
 EXAMPLES = 3
+FOOTER_FIX = "If the file ends in a footer, give its number of rows, as in `footer_rows: 1`."
 
 
 @dataclass
@@ -48,8 +49,12 @@ class Table:
         self.changes: dict[str, int] = sum((Counter(part.changes) for part in parts), Counter())
 
     def column(self, name: str, key: Key | None = None) -> "Column":
+        key = self.keys.get(name, ()) if key is None else key
         pieces = [part.columns[name]() for part in self.parts]
-        return Column(name, self.keys.get(name, ()) if key is None else key, _joined(pieces), self)
+        with suppress(pa.ArrowException):
+            if not pa.types.is_nested((values := _joined(pieces)).type):
+                return Column(name, key, values, self)
+        raise InputError(f"'{name}' must hold numbers, dates or text, but holds {pieces[0].type}. Convert it.", key)
 
     def release(self, name: str) -> None:
         """Free a column that will not be asked for again."""
@@ -96,6 +101,8 @@ class Column:
     def refuse(self, wrong: Flags, expected: str, fix: str) -> NoReturn:
         count = int(np.count_nonzero(wrong))
         found = f"{count:,} of {len(wrong):,} values {'does' if count == 1 else 'do'} not ({self.examples(wrong)})"
+        if count == 1 and wrong[-1] and self.table.parts[-1].row_numbers is not None:
+            fix = f"{fix} {FOOTER_FIX}"
         raise InputError(f"'{self.name}' must {expected}, but {found}. {fix}", self.key)
 
     def require(self, right: Flags, expected: str, fix: str) -> None:
@@ -124,14 +131,11 @@ def to_arrow(cells: Any, decimal: str | None = None) -> pa.ChunkedArray:
         with suppress(pa.ArrowException, OverflowError, TypeError):
             if not isinstance((values := pa.array(cells, from_pandas=True)).type, pa.BaseExtensionType):
                 return pa.chunked_array(values if isinstance(values, pa.ChunkedArray) else [values])
-    texts = (
-        None
-        if pd.isna(cell) is True
-        else str(cell).replace(".", decimal or ".")
-        if isinstance(cell, float)
-        else str(cell)
-        for cell in cells
-    )
+
+    def text(cell: Any) -> str:
+        return str(cell).replace(".", decimal or ".") if isinstance(cell, float) else str(cell)
+
+    texts = (None if pd.isna(cell) is True else text(cell) for cell in cells)
     return pa.chunked_array([pa.array(texts, pa.string())])
 
 
@@ -151,13 +155,23 @@ def frame_part(frame: pd.DataFrame, wanted: Wanted, options: Source) -> Part:
     return Part(name, {column: partial(fetch, at) for column, at in positions.items()}, len(frame))
 
 
-def _joined(pieces: Iterable[pa.ChunkedArray]) -> pa.ChunkedArray:
-    tables = [pa.table({"column": piece}) for piece in pieces]
+def _joined(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray:
+    tables = [pa.table({"column": _plain(piece)}) for piece in pieces]
     try:
         values = pa.concat_tables(tables, promote_options="permissive")["column"]
     except pa.ArrowException:  # one file holds as text what another holds as numbers
         values = pa.concat_tables(table.cast(pa.schema({"column": pa.string()})) for table in tables)["column"]
-    return values.cast(pa.string()) if values.type in (pa.null(), pa.string_view(), pa.binary()) else values
+    return values.cast(pa.string()) if pa.types.is_null(values.type) else values
+
+
+def _plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return the values in a type that every later step takes."""
+    kind = values.type
+    if isinstance(kind, pa.BaseExtensionType):
+        return to_arrow(values.to_pandas())
+    if pa.types.is_dictionary(kind) and values.num_chunks > 1:  # together they may have more levels than each
+        return values.cast(pa.dictionary(pa.int32(), kind.value_type))
+    return values.cast(pa.string()) if kind in (pa.string_view(), pa.binary(), pa.large_binary()) else values
 
 
 def _shown(value: Any) -> str:

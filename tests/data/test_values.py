@@ -1,0 +1,228 @@
+import datetime
+from contextlib import suppress
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pdbench.config.data import Source
+from pdbench.data.dates import add_months, read_dates
+from pdbench.data.features import read_feature
+from pdbench.data.files import read_table
+from pdbench.data.header import Wanted
+from pdbench.data.levels import read_levels
+from pdbench.data.numbers import read_amounts
+from pdbench.errors import InputError
+from pdbench.loans import SAS_MISSING
+
+
+def column(cells, **options):
+    return read_table(pd.DataFrame({"x": cells}), Wanted({"x": ()}), Source(**options)).column("x")
+
+
+def numbers(cells, **options):
+    return read_amounts(column(cells, **options)).values.tolist()
+
+
+def days(cells, **options):
+    return read_dates(column(cells, **options)).tolist()
+
+
+@pytest.mark.parametrize(
+    ("written", "value"),
+    {
+        "13.5%": 0.135,
+        "13,5 %": 0.135,
+        "$60,000.00": 60_000,
+        "$60,000": 60_000,
+        "-$1,200.50": -1200.5,
+        "1.234,56": 1234.56,
+        "1 234,56 €": 1234.56,
+        "CHF 1'234.5": 1234.5,
+        "1,234,567": 1_234_567,
+        "12,34,567": 1_234_567,
+        "(250.00)": -250,
+        "−3": -3,
+        "0,123": 0.123,
+        "1.234": 1.234,
+        "1,5E-3": 0.0015,
+        " 007 ": 7,
+    }.items(),
+)
+def test_a_written_number_is_read_exactly(written, value):
+    assert numbers([written]) == [value]
+
+
+@pytest.mark.parametrize("cells", [["1.5", "2,5"], ["5%", "0.07"], ["$5", "€5"], ["1,23,4"], ["--1"], ["(1"], ["5k"]])
+def test_numbers_that_disagree_or_are_malformed_are_refused(cells):
+    with pytest.raises(InputError, match="'x' must"):
+        numbers(cells)
+
+
+def test_1_comma_234_alone_needs_the_decimal_key():
+    with pytest.raises(InputError, match=r"'x' can be read two ways \('1,234' in row 1\).*`decimal:"):
+        numbers(["1,234", "12"])
+    assert numbers(["1,234", "12"], decimal=".") == [1234, 12]
+    assert numbers(["1,234", "12"], decimal=",") == [1.234, 12]
+    assert numbers(["1,234", "1,5"]) == [1.234, 1.5]
+    assert numbers(["1.234"], decimal=",") == [1234]
+
+
+def test_1_point_234_follows_the_rest_of_a_semicolon_file(tmp_path):
+    def read(other):
+        (path := tmp_path / "x.csv").write_text(f"x;y\n1.234;{other}\n")
+        return read_amounts(read_table(path, Wanted({"x": ()}), Source()).column("x")).values[0]
+
+    assert (read("0,5"), read("0.5")) == (1234, 1.234)
+    with pytest.raises(InputError, match="two ways"):
+        read("5")
+
+
+@given(
+    st.lists(st.integers(-(10**13), 10**13), min_size=1, max_size=6),
+    st.integers(0, 4),
+    st.sampled_from([("", "."), (",", "."), (".", ","), ("", ","), (" ", ","), ("'", ".")]),
+    st.sampled_from(["{}", "€{}", "{} EUR", " {} ", "{}%"]),
+)
+def test_any_formatted_number_comes_back_exactly_or_is_asked_about(units, places, marks, around):
+    amounts = [Decimal(each).scaleb(-places) for each in units]
+    cells = [around.format(f"{each:,f}".translate({ord(","): marks[0], ord("."): marks[1]})) for each in amounts]
+    expected = [float(each / 100 if "%" in around else each) for each in amounts]
+    assert numbers(cells, decimal=marks[1]) == expected
+    if marks[0] != "." or places:  # with no other sign, 1.234 is just over one
+        try:
+            assert numbers(cells) == expected
+        except InputError as error:
+            assert "`decimal:" in str(error)
+
+
+@given(st.lists(st.text("0123456789.,-+%$()eE '", max_size=7) | st.text(max_size=5), min_size=1, max_size=4))
+def test_any_text_is_a_number_with_the_same_digits_or_a_message(cells):
+    with suppress(InputError):
+        for cell, value in zip(cells, numbers(cells), strict=True):
+            if np.isfinite(value) and "e" not in cell.lower():
+                assert "".join(filter(str.isdigit, f"{value:.12f}")).strip("0") == "".join(
+                    filter(str.isdigit, cell)
+                ).strip("0")
+    with suppress(InputError):
+        assert len(read_feature(column(cells))[1]) == len(cells)
+
+
+def test_stray_text_in_numbers_is_never_silently_a_category():
+    cells = ["1200", "n/a", "3400.5", "90", "NULL"]
+    with pytest.raises(InputError, match=r"'n/a' in row 2.*`missing_values`.*`categorical`"):
+        read_feature(column(cells))
+    settled = column(cells, missing_values=["N/A", "90"])
+    assert np.isnan(read_feature(settled)[1]).tolist() == [False, True, False, True, True]
+    assert sum(settled.table.changes.values()) == 3
+    assert read_feature(column(cells), categorical=True)[0].kind == "categorical"
+
+
+@pytest.mark.parametrize(
+    "cells", [[" 36 months", " 60 months"], ["10+ years", "n/a", "< 1 year"], ["NA", "EU"], [True, False]]
+)
+def test_words_with_digits_in_them_are_categories(cells):
+    feature, values = read_feature(column(cells))
+    assert feature.kind == "categorical" and list(values) == [str(cell).strip() for cell in cells]
+
+
+def test_infinities_become_missing_and_are_counted_and_sas_codes_are_special():
+    source = column(["1", "inf", "-Inf", ".A", "."])
+    feature, values = read_feature(source, (-9.0,))
+    np.testing.assert_array_equal(values, [1, np.nan, np.nan, SAS_MISSING[".A"], np.nan])
+    assert feature.special == (-9.0, SAS_MISSING[".A"])
+    assert source.table.changes["x: infinite values read as missing"] == 2
+
+
+@pytest.mark.parametrize("cells", [["Jan-1970", "Feb-1970"], pd.to_datetime(["1970-01-01", "1970-02-01"])])
+def test_a_date_used_as_a_feature_is_days_since_1970(cells):
+    assert read_feature(column(cells))[1].tolist() == [0, 31]
+
+
+@pytest.mark.parametrize(
+    "cells", [[1, 2], [1.0, 2.0], ["1.0", " 2"], [1, "2.00"], pd.Categorical([1.0, 2.0], [2.0, 1.0, 3.0])]
+)
+def test_level_names_do_not_depend_on_the_type(cells):
+    assert list(read_levels(column(cells))) == ["1", "2"]
+
+
+def test_codes_that_differ_as_text_stay_apart():
+    assert list(read_levels(column(["01", "1", "1.10", "1.1"])).categories) == ["01", "1", "1.1", "1.10"]
+
+
+@pytest.mark.parametrize(
+    ("written", "day"),
+    [
+        *((each, "2020-01-31") for each in ("31JAN2020", "20200131", 20200131, "31.01.2020", "1/31/20 4:05 PM")),
+        *((each, "2020-01-31") for each in ("31JAN2020:23:59:59", "January 31, 2020", "2020/1/31", "31-Jan-20")),
+        *(
+            (each, "2020-11-01")
+            for each in ("Nov-2020", "202011", 202011.0, "2020-11", "11/2020", "NOV20", "01.11.2020")
+        ),
+        ("2020Q2", "2020-04-01"),
+        (pd.Timestamp("2020-01-31 23:30", tz="America/New_York"), "2020-01-31"),
+        (pd.Period("2020-11"), "2020-11-01"),
+    ],
+)
+def test_a_written_date_is_read_as_its_own_day(written, day):
+    assert days([written]) == [datetime.date.fromisoformat(day)]
+
+
+def test_day_and_month_that_cannot_be_told_apart_need_the_format_key():
+    cells = ["01/02/2020", "01/03/2020"]
+    with pytest.raises(
+        InputError, match=r"'01/02/2020' in row 1.*`date_format: '%d/%m/%Y'` or `date_format: '%m/%d/%Y'`"
+    ):
+        days(cells)
+    assert days(cells, date_format="%m/%d/%Y")[0] == datetime.date(2020, 1, 2)
+    assert days([*cells, "13/03/2020"])[0] == datetime.date(2020, 2, 1)
+
+
+@pytest.mark.parametrize("cells", [["13/01/2020", "01/13/2020"], ["2020-02-30"], ["202013"], [43861], ["soon"]])
+def test_impossible_dates_and_bare_day_counts_are_refused(cells):
+    with pytest.raises(InputError, match="must hold dates"):
+        days(cells)
+
+
+def test_day_counts_are_read_once_their_origin_is_named():
+    assert days([43861.5], date_format="excel") == days([21945], date_format="sas") == [datetime.date(2020, 1, 31)]
+
+
+def test_placeholder_dates_are_missing():
+    assert days(["9999-12-31", "1900-01-01", "", "NULL"]) == [None] * 4
+
+
+DAYS = st.lists(st.dates(datetime.date(1969, 1, 1), datetime.date(2068, 12, 31)), min_size=1, max_size=5)
+
+
+@given(
+    DAYS, st.sampled_from(["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y%m%d", "%d%b%Y", "%y-%m-%d", "%m/%d/%y"])
+)
+def test_any_formatted_date_comes_back_exactly_or_is_asked_about(expected, layout):
+    cells = [day.strftime(layout) for day in expected]
+    assert days(cells, date_format=layout) == expected
+    try:
+        assert days(cells) == expected
+    except InputError as error:
+        assert f"`date_format: '{layout}'`" in str(error)
+
+
+@given(st.lists(st.text("0123456789-/.:JanQT ", max_size=10) | st.text(max_size=5), min_size=1, max_size=3))
+def test_any_text_is_a_date_whose_year_was_written_or_a_message(cells):
+    with suppress(InputError):
+        assert all(day is None or f"{day:%y}" in cell for cell, day in zip(cells, days(cells), strict=True))
+
+
+@given(DAYS, st.integers(1, 120))
+def test_adding_months_agrees_with_pandas(start, months):
+    expected = [(pd.Timestamp(day) + pd.DateOffset(months=months)).date() for day in start]
+    assert add_months(np.array(start, "M8[D]"), months).tolist() == expected
+
+
+@pytest.mark.parametrize("cells", [[[1], [2]], [b"\xff", b"a"], pd.to_timedelta([1, 2], "D"), [{"a": 1}, {"a": 2}]])
+def test_a_column_of_another_type_is_a_message(cells):
+    with pytest.raises(InputError, match="'x' must hold"):
+        numbers(cells)
