@@ -74,7 +74,7 @@ def crowded(loans=6000):
 
 def thin():
     """A low-default book, with about thirty defaults."""
-    return config(data={"date": "date"}), book(3000, level=-5.15)
+    return config(data={"date": "date"}), book(3000, level=-4.9)
 
 
 def alone():
@@ -92,3 +92,24 @@ def no_defaults():
 
 def only_defaults():
     return config(), book(200).assign(defaulted=1)
+
+
+def wide(features=500):
+    loans = book(1500)
+    names = [f"bureau_attribute_{number}" for number in range(features)]
+    values = np.random.default_rng(2).normal(size=(len(loans), features)) + 0.3 * loans[["x"]].to_numpy()
+    challengers = [
+        {"name": "scorecard", "type": "woe_logistic"},
+        {"name": "trees", "type": "xgboost", "params": {"n_estimators": 5}},
+    ]
+    study = config(None, challengers, {"features": names}, split={"random": 0.4})
+    return study, loans.join(pd.DataFrame(values, columns=names))
+
+
+def with_default_dates():
+    """A study to monitor, whose outcomes come from default dates."""
+    loans = book()
+    after = pd.to_timedelta(np.random.default_rng(3).integers(30, 330, len(loans)), "D")
+    loans["defaulted_on"] = (loans["date"] + after).where(loans["defaulted"] == 1)
+    data = {"target": None, "date": "date", "default_date": "defaulted_on", "observed_until": "2024-06-30"}
+    return config(data=data), loans

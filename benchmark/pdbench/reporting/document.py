@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from pdbench.reporting.formatting import figure
 
 THIN_MARK = "†"
+NOTE_PREFIXES = {"thin": f"{THIN_MARK} Thin: ", "undefined": "Undefined: "}
 MOST_FOOTNOTES = 4
 # A light is a shape and a word as well as a colour.
 LIGHTS = {"green": "●", "amber": "▲", "red": "■"}
@@ -35,8 +36,8 @@ class Cell(NamedTuple):
     """A key of `FILLS`."""
     detail: str | None = None
     """A few words under the value."""
-    bar: tuple[float, float] | None = None
-    """Where a bar beside the value starts and ends, from 0 to 1."""
+    bar: float | None = None
+    """Length of a bar beside the value, from 0 to 1."""
 
     @property
     def is_number(self) -> bool:
@@ -47,8 +48,8 @@ class Cell(NamedTuple):
         if self.value is None:
             return "undefined" if self.status == "undefined" else ""
         text = self.value if isinstance(self.value, str) else figure(self.value, self.unit)
-        light = f"{LIGHTS[self.tone]}\N{NO-BREAK SPACE}" if self.tone in LIGHTS else ""
-        return light + text + THIN_MARK * (self.status == "thin")
+        shape = f"{LIGHTS[self.tone]}\N{NO-BREAK SPACE}" if self.tone in LIGHTS else ""
+        return shape + text + THIN_MARK * (self.status == "thin")
 
     @property
     def interval(self) -> str:
@@ -57,13 +58,19 @@ class Cell(NamedTuple):
         return f"{figure(self.lower, self.unit)} to {figure(self.upper, self.unit)}"
 
     @property
+    def light(self) -> str | None:
+        """The name of a number's traffic light. Text says what it means by itself."""
+        return self.tone if self.tone in LIGHTS and self.is_number else None
+
+    @property
     def below(self) -> str:
-        return "; ".join(filter(None, [self.interval, self.tone in LIGHTS and self.tone, self.detail]))
+        if not (self.tone or self.detail):
+            return self.interval
+        return "; ".join(filter(None, [self.interval, self.light, self.detail]))
 
     @property
     def footnote(self) -> str:
-        prefix = {"thin": f"{THIN_MARK} Thin: ", "undefined": "Undefined: "}.get(self.status, "")
-        return f"{prefix}{self.note.rstrip('.')}." if self.note else ""
+        return f"{NOTE_PREFIXES.get(self.status, '')}{self.note.rstrip('.')}." if self.note else ""
 
     def __str__(self) -> str:
         """The estimate and its interval, for a sentence."""
@@ -126,7 +133,8 @@ class Axis(NamedTuple):
     label: str
     unit: str = "plain"
     """A key of `formatting.STYLES`, or `date` for days since 1970."""
-    log: bool = False
+    scale: Literal["linear", "log", "root"] = "linear"
+    """A square root spreads out small PDs and, unlike a logarithm, has a place for zero."""
     categories: Sequence[str] = ()
     """Names of the positions 0, 1, 2 and so on."""
 

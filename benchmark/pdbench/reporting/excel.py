@@ -13,7 +13,6 @@ import xlsxwriter
 from pdbench.reporting import palette
 from pdbench.reporting.document import (
     FILLS,
-    LIGHTS,
     Axis,
     Bullets,
     Cell,
@@ -74,7 +73,7 @@ def _table_grid(table: Table) -> Grid:
 
 
 def _remark(cell: Cell) -> str | None:
-    return "; ".join(filter(None, [cell.tone in LIGHTS and cell.tone, cell.detail, cell.footnote])) or None
+    return "; ".join(filter(None, [cell.light, cell.detail, cell.footnote])) or None
 
 
 def _any_value(cells: Iterable[Cell]) -> bool:
@@ -164,5 +163,6 @@ class _Book:
             sheet.write(row, column, value, self._formats[key])
         else:
             text = printable(str(value))
-            # xlsxwriter copies text that ends in this tag into the file as XML.
-            sheet.write_string(row, column, text + " " * text.endswith("</r>"), self._formats[key])
+            # xlsxwriter copies text between these tags into the file as XML.
+            is_xml = text.startswith("<r>") and text.endswith("</r>")
+            sheet.write_string(row, column, text + " " * is_xml, self._formats[key])

@@ -2,7 +2,6 @@
 
 import datetime
 import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from pdbench.catalogue import METRICS
@@ -53,12 +52,6 @@ def label(metric: str) -> str:
 
 def count(number: float, noun: str) -> str:
     return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(names: Sequence[str], most: int = 4) -> str:
-    """Join names as a sentence does, counting those past the first few."""
-    shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else list(names)
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def capitalised(text: str) -> str:

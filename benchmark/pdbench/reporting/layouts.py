@@ -14,6 +14,7 @@ from pdbench.reporting.lookup import WHOLE, Lookup, Where
 
 P_VALUE = ":p"
 """After a metric's name, asks for its p-value in place of its value."""
+LONG_NAME = 40
 COUNTS = {"n": ("Loans", "count"), "n_defaults": ("Defaults", "count")}
 
 
@@ -39,7 +40,7 @@ def pruned(table: Table) -> Table:
 
 
 def _filled(cell: Cell) -> bool:
-    return cell.value is not None or cell.status == "undefined"
+    return cell.value not in (None, "") or cell.status == "undefined"
 
 
 def model_table(study: Lookup, title: str, metrics: Sequence[str], sentence: str = "", width: int = 5) -> Table:
@@ -78,7 +79,8 @@ def slice_table(
             sizes = [Cell(next(iter(study.values(beside, where).values()), None), METRICS[beside].unit)]
         rows.append(Row([Cell(slice_name(where, not heading)), *sizes, *(cell(each, where) for each in study.models)]))
     keys = [Column(text) for text in (heading or "Slice", *([label(beside)] if beside else ["Loans", "Defaults"]))]
-    return pruned(Table(title, keys + [Column(model, model) for model in study.models], rows, sentence, len(keys)))
+    width = 3 if any(len(row.cells[0].text) > LONG_NAME for row in rows) else 5
+    return pruned(Table(title, keys + [Column(each, each) for each in study.models], rows, sentence, len(keys), width))
 
 
 def record_table(
@@ -94,8 +96,7 @@ def record_table(
 
     A field may already be a `Cell`.
     """
-    drawn = [0, *(record[bar] or 0 for record in records if bar)]
-    least, span = min(drawn), max(drawn) - min(drawn)
+    longest = 1 if bar == "share" else max((record[bar] or 0 for record in records if bar), default=0)
 
     def cell(record: dict[str, Any], field: str, unit: str) -> Cell:
         value = record.get(field)
@@ -103,9 +104,7 @@ def record_table(
             return value
         if isinstance(value, bool):
             return Cell("yes" if value else "no")
-        if field == bar and value:
-            return Cell(value, unit, bar=((min(value, 0) - least) / span, (max(value, 0) - least) / span))
-        return Cell(value, unit)
+        return Cell(value, unit, bar=value / longest if field == bar and value else None)
 
     by_model = next(iter(columns)) == "model"
     rows = [
@@ -163,7 +162,7 @@ def diagonal(name: str, series: Sequence[Series]) -> Series:
 
 
 def extremes(values: dict[str, float], unit: str) -> str:
-    """Return a phrase such as 'is lowest for old (0.31) and highest for new (0.39)', for a sentence about named values."""
+    """Return a phrase about named values, such as 'is lowest for old (0.31) and highest for new (0.39)'."""
     if not values:
         return "cannot be judged on so few defaults"
     low, high = (pick(values, key=values.__getitem__) for pick in (min, max))
@@ -171,7 +170,7 @@ def extremes(values: dict[str, float], unit: str) -> str:
     if len(values) == 1:
         return f"is {least} for {low}"
     if least == most:
-        return f"is {least} throughout"
+        return f"is {least} for each"
     return f"is lowest for {low} ({least}) and highest for {high} ({most})"
 
 

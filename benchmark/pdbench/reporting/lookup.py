@@ -54,6 +54,7 @@ class Lookup:
         self.segments = [where for column in self.config["data"]["segments"] for where in self._levels[column]]
         self.parts = [*map(Where, self.folds), *self.segments]
         """Each fold over all segments, then each segment over all folds."""
+        self.parts_name = " and ".join(["fold"] * bool(self.folds) + ["segment"] * bool(self.segments))
 
         curves = results.curves[: 0 if whole_only else None]
         starts = np.flatnonzero(curves["point"].to_numpy() == 0)
@@ -76,11 +77,11 @@ class Lookup:
         """Return a model's own metric or, for a paired one, its row against the champion unless another is named."""
         own = None if baseline else self._rows.get((model, None, *where, metric))
         found = own or self._rows.get((model, baseline or self.champion, *where, metric))
-        return found and MetricRow(*found)
+        return MetricRow(*found) if found else None
 
     def value(self, metric: str, model: str, where: Where = WHOLE) -> float | None:
         row = self.row(metric, model, where)
-        return row and row.value
+        return row.value if row else None
 
     def values(self, metric: str, where: Where = WHOLE) -> dict[str, float]:
         """Return a metric by model, for the models that have it."""

@@ -24,7 +24,7 @@ def print_summary(results: Results) -> None:
     screen.line(results.manifest["title"], "bold")
     screen.line(summary.subtitle(study), "dim")
     for decision in summary.verdicts(study).decisions:
-        screen.bullets(f"{decision.use} ({decision.outcome.lower()}): {decision.headline}", decision.reasons)
+        screen.bullets(f"{decision.use} verdict: {decision.outcome.lower()}\n{decision.headline}", decision.reasons)
     league = summary.league(study)
     league.width = 6 if screen.console.width >= WIDEST else 2 if screen.console.width < 78 else 3
     screen.table(league)

@@ -36,7 +36,9 @@ STYLES = {
     "Table Note": (8, palette.MUTED, False, 2, 0, False),
     "Listing": (8, palette.INK, False, 0, 0, False),
 }
-LONGEST_COLUMN = 48  # characters; longer text wraps
+LONGEST_HEADING, LONGEST_WORD, LONGEST_COLUMN = 14, 23, 64  # characters; anything longer wraps
+CHARACTER, DETAIL_SCALE = 84, 0.8  # twips a character of Table Text, and Table Detail's width against it
+BREAK = "\N{ZERO WIDTH SPACE}"
 
 
 def render(document: Document, template_path: Path | None = None) -> bytes:
@@ -160,7 +162,7 @@ class _Writer:
 
     def _chart(self, chart: Chart) -> None:
         self._caption("Figure", chart)
-        image, width = io.BytesIO(self.images[chart.number - 1]), min(self.width, Inches(charts.WIDTH * 0.92))
+        image, width = io.BytesIO(self.images[chart.number - 1]), min(self.width, Inches(charts.WIDTH * 0.86))
         picture = self.paragraph("").add_run().add_picture(image, width=width)
         picture._inline.docPr.set("descr", printable(f"{chart.title}. {chart.sentence}"))
 
@@ -168,6 +170,7 @@ class _Writer:
         self._caption("Table", table)
         styles = {"text": self.styles["Table Text"], "detail": self.styles["Table Detail"]}
         for part in table.parts():
+            part.columns = [column._replace(label=_breakable(column.label)) for column in part.columns]
             widths = _widths(part, self.width.twips)
             xml = template("table.xml.jinja").render(table=part, widths=widths, namespaces=nsdecls("w"), **styles)
             # Word joins two tables that have no paragraph between them.
@@ -176,14 +179,20 @@ class _Writer:
         after.add_run(printable("\n".join(table.footnotes())))
 
 
+def _breakable(heading: str) -> str:
+    """Let a name too long for a narrow column break after its underscores."""
+    return heading.replace("_", f"_{BREAK}") if len(heading) > LONGEST_HEADING else heading
+
+
 def _widths(table: Table, total: int) -> list[int]:
     """Give each column room for its longest word or number, and share the rest by the length of its text."""
     least, wanted = [], []
     for position, column in enumerate(table.columns):
-        texts = [text for row in table.rows for text in (row.cells[position].text, row.cells[position].below)]
-        least.append(min(max(map(len, " ".join([column.label, *texts]).split()), default=0), 18) + 2)
-        wanted.append(max(min(max(map(len, [column.label[:16], *texts])), LONGEST_COLUMN) + 2, least[-1]))
-    character = 92  # twips, at the size of Table Text
-    spare = max(total / character - sum(least), 0) / max(sum(wanted) - sum(least), 1)
+        cells = [row.cells[position] for row in table.rows]
+        words = " ".join([column.label.replace(BREAK, " "), *(cell.text for cell in cells)]).split(" ")
+        least.append(min(max(map(len, words)), LONGEST_WORD) + 2)
+        longest = max(max(len(cell.text), DETAIL_SCALE * len(cell.below)) for cell in cells)
+        wanted.append(max(min(longest, LONGEST_COLUMN) + 2, least[-1]))
+    spare = max(total / CHARACTER - sum(least), 0) / max(sum(wanted) - sum(least), 1)
     shares = [low + (high - low) * min(spare, 1) for low, high in zip(least, wanted, strict=True)]
     return [round(total * share / sum(shares)) for share in shares]

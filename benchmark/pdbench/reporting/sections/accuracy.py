@@ -10,6 +10,7 @@ from pdbench.reporting.layouts import best, contest, extremes, interval, level, 
 from pdbench.reporting.lookup import Lookup
 
 CLASSES = {"goods": "loans that did not default", "bads": "loans that defaulted"}
+BANDS = Axis("Band of the challenger's PD", "rate", "root")
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
@@ -36,7 +37,10 @@ def _loss_curves(study: Lookup, name: str) -> Chart:
     ]
     medians = {each.label: float(np.interp(0.5, each.x, each.y)) for each in series}
     sentence = f"Among {CLASSES[name]}, the median loss {extremes(medians, 'number')}."
-    x, y = Axis(f"Percentile of the {name}", "share"), Axis("Log loss of one loan", "loss", log=name == "goods")
+    x, y = (
+        Axis(f"Percentile of the {name}", "share"),
+        Axis("Log loss of one loan", "loss", "log" if name == "goods" else "linear"),
+    )
     return Chart(f"Loss curves, {name}", sentence, x, y, [*series, *naive])
 
 
@@ -59,7 +63,7 @@ def _uplift(study: Lookup, leader: str) -> Iterator[Block]:
         "A negative uplift is a gain. Recalibrating can close the part from calibration, but not that from ranking.",
     )
     yield from (_over_recalibrated(study, name) for name in study.with_role("recalibrated"))
-    yield slice_table(study, "Loss uplift by fold and segment", "loss_uplift", study.parts, "Negative is a gain.")
+    yield slice_table(study, f"Loss uplift by {study.parts_name}", "loss_uplift", study.parts, "Negative is a gain.")
 
 
 def _over_recalibrated(study: Lookup, baseline: str) -> Table:
@@ -85,12 +89,10 @@ def _payout(study: Lookup) -> Iterator[Block]:
         series = [each._replace(style="marked") for each in study.curves(f"payout_{name}")]
         sentence = _bands_won(series, CLASSES[name])
         y = Axis(study.in_currency("Mean payout a loan"), "ratio")
-        yield Chart(f"Payout curves, {name}", sentence, _bands(series), y, series)
+        yield Chart(f"Payout curves, {name}", sentence, BANDS, y, series)
     series = study.curves("payout_total")
     sentence = f"Summed over all bands, the payout {extremes(study.values('payout'), 'money')}."
-    yield Chart(
-        "Running total of the payout", sentence, _bands(series), Axis(study.in_currency("Payout"), "money"), series
-    )
+    yield Chart("Running total of the payout", sentence, BANDS, Axis(study.in_currency("Payout"), "money"), series)
 
 
 def _bands_won(series: list[Series], loans: str) -> str:
@@ -98,7 +100,3 @@ def _bands_won(series: list[Series], loans: str) -> str:
         return ""
     won = f"On {loans}, {most.label} beats the champion in {np.sum(most.y > 0)} of {count(len(most.y), 'band')}"
     return f"{won}, and no model does better." if len(series) > 1 else f"{won}."
-
-
-def _bands(series: list[Series]) -> Axis:
-    return Axis("Band of the challenger's PD", "rate", log=all(each.x.min() > 0 for each in series))

@@ -17,12 +17,13 @@ MOVES = ("share", "upper_bandwidth", "lower_bandwidth")
 def blocks(study: Lookup) -> Iterator[Block]:
     if not (scale := study.table("master_scale")):
         return
-    purpose = study.config["evaluation"]["backtests"]["purpose"]
-    tails = "one-sided, for understated risk" if purpose == "capital" else "two-sided"
+    settings = study.config["evaluation"]["backtests"]
+    tails = "one-sided, for understated risk" if settings["purpose"] == "capital" else "two-sided"
     yield Paragraph(
         f"Every model is graded on {scale[0]['source']}, which has {count(len(scale), 'grade')}. The purpose is "
-        f"{purpose}, so the tests of PDs are {tails}. Each test is judged alone, so among many lights a few will be "
-        "amber by chance."
+        f"{settings['purpose']}, so the tests of PDs are {tails}. A light is amber below a p-value of "
+        f"{settings['p_value']['amber']:g} and red below {settings['p_value']['red']:g}. Each test is judged alone, "
+        "so among many lights a few will not be green by chance."
     )
     yield _overall(study)
     graded = ["gini_graded", "gini_difference_graded", "log_loss_graded", "loss_uplift_graded"]
@@ -31,7 +32,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
     for moved, title in (("regraded", "Grades against the champion's"), ("migrated", "Grades from date to date")):
         yield model_table(study, title, [f"{moved}_{measure}" for measure in MOVES])
     order = [row["grade"] for row in scale]
-    for model in study.models:
+    for model in (study.champion, *study.with_role("challenger")):
         yield section(f"{model}, by grade", _by_grade(study, model, order), model, folded=model != study.champion)
 
 
@@ -53,7 +54,11 @@ def _overall(study: Lookup) -> Table:
     ]
     lights = [row["light"] for (_, model), row in results.items() if model == study.champion]
     tally = ", ".join(f"{lights.count(light)} {light}" for light in ("green", "amber", "red"))
-    sentence = f"Cells are p-values, except for concentration. The champion has {tally}."
+    limits = study.config["evaluation"]["backtests"]["concentration"]
+    sentence = (
+        f"The champion has {tally}. Cells are p-values, except that concentration is an index, amber above "
+        f"{limits['amber']:g} and red above {limits['red']:g}."
+    )
     return Table("Back-tests over all grades", [Column("Test"), *(Column(m, m) for m in models)], rows, sentence)
 
 

@@ -17,7 +17,7 @@ MAP = {"model": ("Model", "plain"), "fold": ("Fold", "plain"), "segment": ("Segm
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
-    if study.values("mean_pd"):
+    if study.values("ece"):
         yield Paragraph(
             "A calibrated model's PDs match the default rates that follow. Even a perfect model has some expected "
             "calibration error (ECE) by chance, so each ECE is shown beside that noise floor."
@@ -40,15 +40,14 @@ def blocks(study: Lookup) -> Iterator[Block]:
 
 
 def _reliability(study: Lookup) -> Chart:
-    """Scales are logarithmic, to suit PDs of 1%, unless some bin has no defaults: zero has no logarithm."""
     series = [each._replace(style="marked") for each in study.curves("reliability")]
-    log = all(np.min([each.x, each.y]) > 0 and each.lower.min() > 0 for each in series)
+    scale: Any = "log" if all(np.min([each.x, each.y, each.lower]) > 0 for each in series) else "root"
     ratios = study.values("observed_to_expected")
     sentence = (
-        f"Points above the dashed line are PDs that understate risk. Overall, observed over expected "
+        f"Points above the diagonal are PDs that understate risk. Overall, observed over expected "
         f"{extremes(ratios, 'ratio')}. Bars are intervals."
     )
-    x, y = Axis("Mean PD", "rate", log), Axis("Default rate", "rate", log)
+    x, y = Axis("Mean PD", "rate", scale), Axis("Default rate", "rate", scale)
 
     return Chart("Reliability curves", sentence, x, y, [*series, diagonal("Calibrated", series)])
 

@@ -12,7 +12,7 @@ from pdbench.reporting.lookup import Lookup, Where
 LIGHTS = {"unchanged": "green", "shift": "amber", "bend": "red"}
 RATES = {"mean_pd": ("Mean PD", "rate"), "default_rate": ("Default rate", "rate")}
 FIT = {"shift": ("Shift", "ratio"), "slope": ("Slope", "ratio"), "diagnosis": ("Diagnosis", "plain")}
-MOST_DEFAULT_CURVES = 6
+MOST_DEFAULT_CURVES, ALARMS_EACH = 6, 8
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
@@ -21,7 +21,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
         "If a shift in log-odds alone repairs a cohort's PDs, the base rate moved: refit the map. If the curve bends, "
         "the model has drifted: investigate and retrain. Diagnoses allow for the number of cohorts and segments."
     )
-    if len(cohorts) > 1:
+    if cohorts:
         yield _rates(study, cohorts)
     yield _default_curves(study, cohorts)
     yield from _diagnoses(study)
@@ -33,11 +33,15 @@ def blocks(study: Lookup) -> Iterator[Block]:
 
 def _rates(study: Lookup, cohorts: list[Where]) -> Chart:
     rates = measured(study, "default_rate", study.champion, cohorts)
-    series = [*trends(study, "mean_pd", cohorts), rates._replace(label="Default rate", model=None, style="observed")]
+    series = [each._replace(lower=None, upper=None) for each in trends(study, "mean_pd", cohorts)]
+    series += [rates._replace(label="Default rate", model=None, style="observed")] if len(rates.x) else []
     ratios = study.across("observed_to_expected", study.champion, cohorts)
-    sentence = "No cohort is mature, so there is no default rate to compare."
-    if study.across("default_rate", study.champion, cohorts):
+    if ratios:
         sentence = f"For the champion, observed over expected {extremes(ratios, 'ratio')}."
+    elif len(rates.x):
+        sentence = f"The default rate {extremes(study.across('default_rate', study.champion, cohorts), 'rate')}."
+    else:
+        sentence = "No cohort is mature, so there is no default rate to compare."
     names = Axis("Cohort", categories=[where.segment for where in cohorts])
     return Chart(
         "Mean PD against default rate, by cohort", sentence, names, Axis("Mean PD or default rate", "rate"), series
@@ -75,9 +79,11 @@ def _diagnoses(study: Lookup) -> Iterator[Block]:
     yield record_table("The champion by cohort", champion, columns, sentence, limit=130)
 
     alarms = [row for diagnosis in ("bend", "shift") for row in study.table("cohorts", diagnosis=diagnosis)]
-    alarms.sort(key=lambda row: (study.models.index(row["model"]), row["segment_by"] != ALL, row["cohort"] != ALL))
-    columns = (
-        {"model": ("Model", "plain")} | cohort | {"segment": ("Segment", "plain"), "n_defaults": COUNTS["n_defaults"]}
-    )
+    alarms.sort(key=lambda row: (row["segment_by"] != ALL, row["cohort"] != ALL))
+    leading = [row for model in study.models for row in [row for row in alarms if row["model"] == model][:ALARMS_EACH]]
+    columns = {"model": ("Model", "plain")} | cohort | {"segment": ("Segment", "plain")}
+    columns |= {"n_defaults": COUNTS["n_defaults"]} | RATES | FIT
     sentence = f"{len(alarms):,} of {len(study.tables.get('cohorts', ())):,} combinations of model, cohort and segment."
-    yield record_table("Shifts and bends", [shown(row) for row in alarms], columns | RATES | FIT, sentence, limit=60)
+    if len(leading) < len(alarms):
+        sentence += f" Each model's {ALARMS_EACH} broadest are shown; the Excel report has them all."
+    yield record_table("Shifts and bends", [shown(row) for row in leading], columns, sentence)

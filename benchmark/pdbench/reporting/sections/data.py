@@ -17,7 +17,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
     manifest = study.manifest
     yield Paragraph(f"{overview(manifest)} {_outcome(study.config['data'])}")
     yield from left_out(manifest)
-    if manifest["out_of_time"]:
+    if manifest["out_of_time"] and manifest["kind"] == "study":
         yield _timeline(manifest["windows"])
     yield windows(manifest)
 

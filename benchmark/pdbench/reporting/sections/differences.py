@@ -18,7 +18,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
     columns |= {"uplift": ("Loss uplift", "loss"), "confirmed": ("Confirmed", "plain")}
     sentence = (
         "Slices were found on one half of the test obligors and are measured here on the other. "
-        f"{sum(row['confirmed'] for row in found)} of {len(found)} held up; the others may be chance."
+        f"{sum(bool(row['confirmed']) for row in found)} of {len(found)} held up; the others may be chance."
     )
     yield record_table("Where challengers gain and lose most", found, columns, sentence)
 

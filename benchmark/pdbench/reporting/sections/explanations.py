@@ -3,19 +3,20 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pdbench.reporting.document import Block, Bullets, Paragraph, section
-from pdbench.reporting.formatting import count
-from pdbench.reporting.layouts import COUNTS, record_table
+from pdbench.reporting.document import Axis, Block, Bullets, Chart, Paragraph, Series, section
+from pdbench.reporting.formatting import count, shortened
+from pdbench.reporting.layouts import COUNTS, extremes, level, record_table
 from pdbench.reporting.lookup import Lookup
 
 FEATURE = {"feature": ("Feature", "plain")}
-FEATURES_SHOWN, DEPENDENCE_SHOWN, TRIALS_SHOWN = 40, 5, 10
+FEATURES_SHOWN, DEPENDENCE_SHOWN, BINS_DRAWN, TRIALS_SHOWN = 40, 4, 14, 10
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
     described = [model | {"model": name} for name, model in study.described.items()]
     columns = {"model": ("Model", "plain"), "role": ("Role", "plain"), "description": ("What it is", "plain")}
-    yield record_table("Models", described, columns | {"saved": ("Saved", "plain")})
+    saved = {"saved": ("Saved", "plain")} if study.manifest["kind"] == "study" else {}
+    yield record_table("Models", described, columns | saved)
     for model in study.models:
         yield section(model, _explanation(study, model), model)
 
@@ -52,7 +53,8 @@ def _scorecard(model: str, selection: list[Any], coefficients: list[Any], bins: 
     columns |= {"p_value": ("p-value", "p_value"), "vif": ("VIF", "ratio")}
     yield record_table(f"Coefficients of {model}", coefficients, columns, limit=FEATURES_SHOWN)
 
-    used = sorted((row for row in bins if row["feature"] in kept), key=lambda row: kept[row["feature"]])
+    used = [row | {"bin": shortened(row["bin"], 300)} for row in bins if row["feature"] in kept]
+    used.sort(key=lambda row: kept[row["feature"]])
     columns = FEATURE | {"bin": ("Bin", "plain")} | COUNTS | {"default_rate": ("Default rate", "rate")}
     columns |= {"woe": ("WOE", "number"), "iv": ("IV", "number"), "points": ("Points", "ratio")}
     sentence = "Training loans in each bin of the features kept, with its weight of evidence (WOE) and points."
@@ -66,8 +68,18 @@ def _shap(model: str, importance: list[Any], dependence: list[Any]) -> Iterator[
     title = f"Importance of the features of {model}"
     yield record_table(title, importance, columns, sentence, bar="mean_abs_shap", limit=FEATURES_SHOWN)
 
-    leading = [row["feature"] for row in importance[:DEPENDENCE_SHOWN]]
-    shown = [row for feature in leading for row in dependence if row["feature"] == feature]
-    columns = FEATURE | {"bin": ("Value", "plain"), "n": COUNTS["n"], "mean_shap": ("Mean SHAP value", "number")}
-    sentence = f"For its leading {count(len(leading), 'feature')}. A positive value raises the PD."
-    yield record_table(f"Dependence of {model}", shown, columns, sentence, bar="mean_shap")
+    for row in importance[:DEPENDENCE_SHOWN]:
+        if bins := [each for each in dependence if each["feature"] == row["feature"]]:
+            yield _dependence(model, row["feature"], bins)
+
+
+def _dependence(model: str, feature: str, bins: list[Any]) -> Chart:
+    largest = sorted(bins, key=lambda row: -row["n"])[:BINS_DRAWN]
+    shown = [row for row in bins if row in largest]
+    sentence = f"The effect on the log-odds {extremes({row['bin']: row['mean_shap'] for row in shown}, 'ratio')}."
+    if len(shown) < len(bins):
+        sentence += f" The {len(shown)} commonest of {len(bins)} values are drawn."
+    effects, loans = ([row[field] for row in shown] for field in ("mean_shap", "n"))
+    series = [Series(model, range(len(shown)), effects, n=loans, model=model, style="points"), level(0, "", len(shown))]
+    x, y = Axis("", categories=[row["bin"] for row in shown]), Axis("Mean SHAP value; right is riskier", "number")
+    return Chart(f"Dependence of {model} on {feature}", sentence, x, y, series, horizontal=True)

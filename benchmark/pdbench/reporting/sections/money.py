@@ -21,7 +21,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
     yield Paragraph(" ".join([opening, *terms["assumed"]]))
     decisions = ["approval_rate", "approved_default_rate", "benefit", "cost", "profit", "profit_difference"]
     yield model_table(study, study.in_currency(f"Cost and benefit at a cut-off of {cutoff}"), decisions, width=6)
-    yield _profit(study, "profit_by_cutoff", "cut-off", Axis("Highest PD approved", "rate"))
+    yield _profit(study, "profit_by_cutoff", "cut-off", Axis("Highest PD approved", "rate", "root"))
     yield _profit(study, "profit_by_approval", "approval rate", Axis("Share of loans approved", "share"))
 
     columns = {"model": ("Model", "plain"), "group": ("Loans that are", "plain")} | COUNTS
@@ -38,7 +38,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
     provisions = ["provisions", "realised_loss", "provision_shortfall"]
     yield model_table(study, study.in_currency("Provisions against realised loss"), provisions, sentence)
     if study.parts:
-        title = study.in_currency("Provision shortfall by fold and segment")
+        title = study.in_currency(f"Provision shortfall by {study.parts_name}")
         yield slice_table(study, title, "provision_shortfall", [WHOLE, *study.parts], beside="realised_loss")
 
 

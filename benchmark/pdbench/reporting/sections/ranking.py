@@ -34,7 +34,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
     metrics = ["gini", "gini_difference", "gini_difference:p", "ks", "pr_auc"]
     yield model_table(study, "Ranking power", metrics, "The p-value is the difference's, before Holm's correction.")
     within = "Gini within a segment is usually lower than overall, since its loans are more alike."
-    yield slice_table(study, "Gini by fold and segment", "gini", study.parts, within)
+    yield slice_table(study, f"Gini by {study.parts_name}", "gini", study.parts, within if study.segments else "")
 
 
 def _cap(study: Lookup) -> Chart:

@@ -9,22 +9,22 @@ from pdbench.reporting.formatting import figure
 from pdbench.reporting.layouts import COUNTS, level, record_table, trends
 from pdbench.reporting.lookup import Lookup
 
-CUSTOMARY_LIMIT = 0.1
 FEATURES_SHOWN = 40
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
+    limits = study.config["evaluation"]["backtests"]["psi"]
     yield Paragraph(
-        "The population stability index (PSI) compares a distribution with the training window's. The customary "
-        "limits are 0.10 and 0.25; the chance limit is what samples of these sizes rarely pass by luck alone."
+        "The population stability index (PSI) compares a distribution with that of the training window or, where there "
+        f"is none, of the study's test loans. It is amber above {limits['amber']:g} and red above {limits['red']:g}, "
+        "provided that it also passes the chance limit: what samples of these sizes rarely reach by luck alone."
     )
     if len(cohorts := study.levels(COHORT)) > 1:
-        by_model = {model: study.across("psi", model, cohorts) for model in study.models}
-        peaks = [(psi, model, cohort) for model, values in by_model.items() for cohort, psi in values.items()]
+        peaks = [(psi, model, where.segment) for where in cohorts for model, psi in study.values("psi", where).items()]
         if peaks:
-            psi, model, cohort = max(peaks)
+            psi, model, cohort = max(peaks, key=lambda peak: peak[0])
             sentence = f"The largest PSI is {figure(psi, 'number')}, for {model} in {cohort}."
-            series = [*trends(study, "psi", cohorts), level(CUSTOMARY_LIMIT, "Customary limit", len(cohorts))]
+            series = [*trends(study, "psi", cohorts), level(limits["amber"], "Amber limit", len(cohorts))]
             names = Axis("Cohort", categories=[where.segment for where in cohorts])
             yield Chart("PSI of the PDs by cohort", sentence, names, Axis("PSI", "number"), series)
 

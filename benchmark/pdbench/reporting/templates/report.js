@@ -63,7 +63,7 @@ function sliceChart(curves) {
       ...points.map(([at, rate]) => make("circle", { cx: x(at), cy: y(rate), r: 2.2, fill: "currentColor" }))));
   }
   const title = "Reliability of this slice";
-  const reading = "Points above the dashed line are PDs that understate risk. The scales are square roots.";
+  const reading = "Points above the diagonal are PDs that understate risk. The scales are square roots.";
   const keys = Object.keys(curves).map((model) => make("span", { "data-models": model }, named(model)));
   return make("figure", { class: "chart" },
     make("figcaption", {}, make("b", {}, title), make("span", {}, reading)),

@@ -1,0 +1,95 @@
+"""A chart's axis fitted to its data: the range, the ticks and their text."""
+
+import textwrap
+from collections.abc import Sequence
+from math import ceil
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from matplotlib import dates, ticker
+
+from pdbench.reporting.document import Axis
+from pdbench.reporting.formatting import day, printable, shortened
+
+MARGIN, CLOSEST_TICKS = 0.04, 0.1  # shares of the range
+CHARACTERS_ACROSS, CATEGORIES_DOWN = 62, 50
+MULTIPLES = {"bn": 1e9, "m": 1e6, "k": 1e3}
+
+
+class Scale(NamedTuple):
+    axis: Axis
+    start: float
+    end: float
+    ticks: dict[float, str]
+
+    @classmethod
+    def of(cls, axis: Axis, parts: Sequence[Any], side: bool = False) -> Self:
+        """Fit the axis to arrays of values. With `side`, its categories run from the top down."""
+        if axis.categories:
+            ends = [-0.5, len(axis.categories) - 0.5]
+            start, end = ends[::-1] if side else ends
+            return cls(axis, start, end, _category_ticks(axis.categories, side))
+        values = np.concatenate([np.asarray(part, float) for part in parts if part is not None])
+        if axis.scale == "log" and not (values > 0).any():
+            axis = axis._replace(scale="linear")
+        spread = _spread(values, axis)
+        low, high = (float(end(spread[np.isfinite(spread)])) for end in (np.min, np.max))
+        room = MARGIN * (high - low) if high - low > 1e-9 else max(0.1 * abs(high), 0.001)
+        room += 2 * (axis.unit == "date")
+        scale = cls(axis, low - room, high + room, {})
+        return scale._replace(ticks=scale._number_ticks())
+
+    def place(self, values: Any) -> Any:
+        """Return where values lie, from 0 to 1."""
+        return (_spread(values, self.axis) - self.start) / (self.end - self.start)
+
+    def _number_ticks(self) -> dict[float, str]:
+        low, high = self.start, self.end
+        if self.axis.unit == "date":
+            days = dates.AutoDateLocator(minticks=2, maxticks=6).tick_values(*dates.num2date([low, high]))
+            return {x: str(day(x))[: 7 if high - low > 150 else 10] for x in days if low <= x <= high}
+        if self.axis.scale != "linear":
+            low, high = (10**low, 10**high) if self.axis.scale == "log" else (max(low, 0) ** 2, high**2)
+        if self.axis.scale != "linear" and high > 6 * low:
+            steps = (1,) if self.axis.scale == "log" and high > 300 * low else (1, 2, 5)
+            places: Any = [0, *(step * 10.0**power for power in range(-7, 2) for step in steps)]
+        else:
+            places = ticker.MaxNLocator(6, steps=[1, 2, 5, 10], integer=self.axis.unit == "count").tick_values(
+                low, high
+            )
+        ticks, last = {}, -1.0
+        for value, place in zip(places, self.place(places), strict=True):
+            if max(0, last + CLOSEST_TICKS) <= place <= 1:
+                ticks[value], last = _tick_text(value, self.axis.unit, max(-low, high)), place
+        return ticks
+
+    @property
+    def widest(self) -> int:
+        return max((len(line) for text in self.ticks.values() for line in text.splitlines()), default=0)
+
+
+def _category_ticks(names: Sequence[str], side: bool) -> dict[float, str]:
+    if side:
+        length = 56 if len(names) <= CATEGORIES_DOWN // 2 else 28  # two lines, where there is room for them
+        texts, room = [_wrapped(printable(shortened(name, length))) for name in names], CATEGORIES_DOWN
+    else:
+        texts, room = list(names), CHARACTERS_ACROSS // (max(map(len, names)) + 3)
+    return dict(list(enumerate(texts))[:: ceil(len(texts) / room)])
+
+
+def _wrapped(name: str) -> str:
+    """Break a long name in two, after a space or an underscore if there is one to hand."""
+    lines = textwrap.wrap(name.replace("_", "_ "), 34)
+    return "\n".join(line.replace("_ ", "_") for line in ([lines[0], " ".join(lines[1:])] if lines[1:] else lines))
+
+
+def _spread(values: Any, axis: Axis) -> Any:
+    with np.errstate(divide="ignore", invalid="ignore"):  # what has no logarithm is not drawn
+        return {"linear": np.positive, "log": np.log10, "root": np.sqrt}[axis.scale](np.asarray(values, float))
+
+
+def _tick_text(value: float, unit: str, largest: float) -> str:
+    suffix, multiple = next((each for each in MULTIPLES.items() if value and largest >= 2 * each[1]), ("", 1))
+    if unit in ("rate", "share"):
+        suffix, multiple = "%", 0.01
+    return (np.format_float_positional(round(value / multiple, 10) + 0.0, trim="-") + suffix).replace("-", "−")

@@ -1,0 +1,170 @@
+"""What the document says, for usual and unusual studies."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import pdbench
+from pdbench.reporting import write_reports
+from pdbench.reporting.document import Axis, Bullets, Cell, Chart, Column, Explorer, Row, Table, Verdicts
+from pdbench.reporting.formatting import figure
+from pdbench.reporting.scales import Scale
+from pdbench.reporting.sections import build_document, slices
+from reporting import studies
+
+
+def titled(results, title):
+    return next(block for block in build_document(results).find((Table, Chart)) if block.title.startswith(title))
+
+
+def sections(results):
+    return [section.title for section in build_document(results).sections]
+
+
+def test_the_first_screen_is_the_verdicts_the_league_table_and_the_findings(full):
+    verdicts, league, findings = build_document(full).sections[0].blocks
+    assert isinstance(verdicts, Verdicts) and isinstance(findings, Bullets)
+    assert [each.reasons for each in verdicts.decisions] == [each["reasons"] for each in full.verdict.values()]
+    ginis = full.overall().query("metric == 'gini'").set_index("model")
+    for row in league.rows:
+        gini = row.cells[1]
+        assert [gini.value, gini.lower, gini.upper] == list(ginis.loc[row.model, ["value", "lower", "upper"]])
+    assert any("shorter than the 12-month horizon" in item for item in findings.items)
+
+
+def test_every_finding_limit_and_rule_is_somewhere_in_the_document(full):
+    many = [{"severity": "attention", "message": f"Finding {number}."} for number in range(12)]
+    results = replace(full, manifest=full.manifest | {"findings": full.manifest["findings"] + many})
+    shown = {item for block in build_document(results).find(Bullets) for item in block.items}
+    expected = [finding["message"] for finding in results.manifest["findings"]] + results.manifest["limits"]
+    assert shown >= {*expected, *full.verdict["ranking"]["rules"], *full.verdict["pricing"]["rules"]}
+
+
+def test_the_sentence_of_the_cap_matches_a_count_of_the_riskiest_loans(study):
+    results = study("alone")
+    loans = results.predictions
+    caught = loans.nlargest(len(loans) // 5, "pd:old")["defaulted"].sum() / loans["defaulted"].sum()
+    assert f"20% of loans is {caught:.1%}" in titled(results, "Cumulative accuracy").sentence
+
+
+def test_every_chart_has_a_sentence_with_a_figure_in_it(full):
+    charts = build_document(full).find(Chart)
+    assert len(charts) >= 15
+    assert [chart.title for chart in charts if not re.search(r"\d", chart.sentence)] == []
+
+
+def test_the_ece_map_greys_out_exactly_the_cells_that_are_noise_or_thin(full):
+    table = titled(full, "ECE by segment")
+    ece = full.metrics.query("metric == 'ece' and fold == 'pooled' and segment_by == 'region'")
+    expected = {
+        (row.model, f"region: {row.segment}"): row.status != "ok" or row.p_value >= 0.05 for row in ece.itertuples()
+    }
+    grey = {
+        (column.model, row.cells[0].text): cell.tone == "noise"
+        for row in table.rows
+        for column, cell in zip(table.columns, row.cells, strict=True)
+    }
+    assert {key: grey[key] for key in expected} == expected
+    assert set(expected.values()) == {True, False}
+
+
+def test_a_traffic_light_is_a_shape_and_a_word_as_well_as_a_colour(full):
+    lit = [cell for row in titled(full, "Back-tests over all").rows for cell in row.cells if cell.tone]
+    assert {(cell.text[0], cell.below) for cell in lit} <= {("●", "green"), ("▲", "amber"), ("■", "red")}
+    assert len({cell.tone for cell in lit}) > 1
+
+
+def test_thin_slices_are_marked_and_the_reason_is_under_the_table(study):
+    table = titled(study("thin"), "Gini by segment")
+    assert all(cell.text.endswith("†") for row in table.rows for cell in row.cells[3:])
+    assert table.footnotes()[0].startswith("† Thin: too few defaults")
+
+
+@pytest.mark.parametrize("name", ["no_defaults", "only_defaults"])
+def test_a_sample_of_one_class_shows_gini_as_undefined_with_the_reason(study, name):
+    league = titled(study(name), "League")
+    assert {row.cells[1].text for row in league.rows} == {"undefined"}
+    assert league.footnotes()[0].startswith("Undefined: ")
+    assert "Ranking" not in sections(study(name))
+    assert not re.search(
+        r">[^<]*\b(nan|None)\b[^<]*<", (study(name).folder / "report.html").read_text().split("<script")[0]
+    )
+
+
+def test_sections_that_do_not_apply_are_left_out(study, full):
+    assert {"Cohorts", "Where models differ"} <= set(sections(full)) - set(sections(study("alone")))
+    assert "Timeline of the windows" not in [chart.title for chart in build_document(study("alone")).find(Chart)]
+
+
+def test_a_rank_has_a_gini_and_says_why_it_has_no_log_loss(study):
+    league = titled(study("ranked"), "League")
+    cells = dict(zip((column.label for column in league.columns), league.rows[0].cells, strict=True))
+    assert cells["Gini"].value > 0.3
+    assert (cells["Log loss"].text, cells["Log loss"].footnote) == ("undefined", "Undefined: a rank gives no PDs.")
+
+
+def test_a_monitor_with_no_mature_loan_shows_stability_and_no_performance(study, tmp_path):
+    loans = studies.with_default_dates()[1].query("date < '2020-10-01'")
+    newer = loans.assign(**{name: loans[name] + pd.DateOffset(years=3) for name in ("date", "defaulted_on")})
+    folder = study("with_default_dates").folder
+    results = pdbench.monitor(folder, newer, out=tmp_path / "run", observed_until="2023-10-31", mlflow=False)
+    assert {"Cohorts", "Stability"} <= set(sections(results))
+    assert not {"Ranking", "Calibration", "Money"} & set(sections(results))
+    assert titled(results, "Default curves").series
+
+
+def test_eight_models_and_fifty_segments_fit_in_three_megabytes(study):
+    assert (study("crowded").folder / "report.html").stat().st_size < 3e6
+
+
+def test_past_the_limit_on_slices_the_whole_folds_and_segments_are_kept(full, monkeypatch):
+    monkeypatch.setattr(slices, "MOST_MODEL_SLICES", 6 * len(full.manifest["models"]))
+    (explorer,) = build_document(full).find(Explorer)
+    assert set(explorer.slices) == {(0, 0), (1, 0), (2, 0), (0, 1), (0, 2), (0, 3)}
+    assert "Excel" in explorer.absent
+
+
+def test_reports_need_no_loan_and_are_the_same_bytes_each_time(awkward, tmp_path):
+    for path in write_reports(replace(awkward, predictions=None), tmp_path, ["word", "excel"]):
+        assert path.read_bytes() == (awkward.folder / path.name).read_bytes()
+
+
+@given(st.integers(0, 30), st.integers(1, 3), st.integers(1, 8), st.integers(1, 12))
+def test_the_parts_of_a_table_hold_each_column_once_and_say_what_is_cut(others, keys, width, rows):
+    columns = [Column(str(number)) for number in range(keys + others)]
+    table = Table("", columns, [Row([Cell(each.label) for each in columns])] * rows, keys=keys, width=width, limit=8)
+    parts = list(table.parts())
+    assert [column for part in parts for column in part.columns[keys:]] == columns[keys:]
+    for part in parts:
+        assert part.columns[:keys] == columns[:keys] and len(part.columns) <= keys + width
+        assert [cell.text for cell in part.rows[-1].cells] == [column.label for column in part.columns]
+    assert bool(table.footnotes()) == (len(parts[0].rows) < rows)
+
+
+@given(st.lists(st.floats(1e-6, 1), min_size=1, max_size=8), st.sampled_from(["linear", "log", "root"]))
+def test_a_scale_holds_every_value_and_its_ticks_say_where_they_are(values, kind):
+    scale = Scale.of(Axis("", "rate", kind), [values])
+    assert np.all((scale.place(values) > 0) & (scale.place(values) < 1))
+    assert scale.ticks
+    for value, text in scale.ticks.items():
+        assert float(text.rstrip("%").replace("−", "-")) / 100 == pytest.approx(value, abs=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("value", "unit", "text"),
+    [
+        (-0.0001, "number", "0.000"),
+        (-0.0010338, "loss", "−0.00103"),
+        (0.00004, "rate", "0.004%"),
+        (0.0004, "p_value", "<0.001"),
+        (20300.4, "money", "20,300"),
+        (0.45, "money", "0.45"),
+    ],
+)
+def test_numbers_are_shown_at_the_precision_of_their_unit(value, unit, text):
+    assert figure(value, unit) == text

@@ -1,0 +1,120 @@
+"""The Word and Excel reports, read back by other libraries, and the command that adds them."""
+
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import docx
+import openpyxl
+import pytest
+
+import pdbench
+from pdbench.errors import InputError
+from pdbench.reporting.again import render_again
+from pdbench.reporting.document import Chart, Table
+from pdbench.reporting.sections import build_document
+from reporting import studies
+
+
+def paragraphs(word, style):
+    return ["".join(each._p.xpath(".//w:t/text()")) for each in word.paragraphs if each.style.name == style]
+
+
+@pytest.fixture
+def folder(study, tmp_path):
+    return shutil.copytree(study("alone").folder, tmp_path / "run")
+
+
+@pytest.fixture
+def template(tmp_path):
+    """A bank's template, with a header and a cover line, that lacks most of Word's usual styles."""
+    bank = docx.Document()
+    bank.sections[0].header.paragraphs[0].text = "Model Risk"
+    bank.add_paragraph("Cover page")
+    bank.styles["Heading 1"].font.name = "Georgia"
+    for name in ("Caption", "Heading 2", "List Bullet", "Title"):
+        bank.styles[name].delete()
+    bank.save(tmp_path / "bank.docx")
+    return tmp_path / "bank.docx"
+
+
+def test_word_has_real_headings_numbered_captions_pictures_and_editable_tables(full):
+    word, document = docx.Document(full.folder / "report.docx"), build_document(full)
+    assert paragraphs(word, "Heading 1") == [each.title for each in document.sections if not each.interactive]
+    assert paragraphs(word, "Caption") == [block.caption for block in document.find((Table, Chart))]
+    assert len(word.inline_shapes) == len(document.find(Chart))
+    gini = full.overall().query("metric == 'gini' and model == 'old'").iloc[0]
+    assert word.tables[0].cell(1, 1).text == f"{gini.value:.3f}\n{gini.lower:.3f} to {gini.upper:.3f}"
+
+
+def test_excel_has_a_sheet_for_each_table_and_chart_with_unrounded_numbers(full):
+    book = openpyxl.load_workbook(full.folder / "report.xlsx", read_only=True)
+    captions = [sheet["A1"].value for sheet in book.worksheets[2:]]
+    expected = [block.caption for block in build_document(full).find((Table, Chart))]
+    assert captions[: len(expected)] == expected
+    header, champion, *_ = book["T1 League table"].iter_rows(min_row=4, values_only=True)
+    gini = full.overall().query("metric == 'gini' and model == 'old'").iloc[0]
+    cells = dict(zip(header, champion, strict=True))
+    shown = [cells["Gini"], cells["Gini, lower"], cells["Gini, upper"]]
+    assert shown == pytest.approx([gini.value, gini.lower, gini.upper], rel=1e-14)
+
+    sheet = next(sheet for sheet in book if "Reliability curves" in sheet.title)
+    drawn = [row[2] for row in sheet.iter_rows(min_row=5, values_only=True) if row[0] == "old"]
+    curve = full.curves.query("curve == 'reliability' and model == 'old' and fold == 'pooled' and segment == 'all'")
+    assert drawn == pytest.approx(list(curve["y"]), rel=1e-14)
+    assert book["All metrics"].max_row == 4 + len(full.metrics)
+
+
+def test_awkward_names_stay_text_in_word_and_excel(awkward):
+    names = studies.AWKWARD[:6]
+    word = docx.Document(awkward.folder / "report.docx")
+    assert [cell.paragraphs[0].text for cell in word.tables[0].columns[0].cells[1:7]] == names
+    book = openpyxl.load_workbook(awkward.folder / "report.xlsx")
+    assert [cell.value for cell in book["T1 League table"]["A"][4:10]] == names
+    assert not [cell for sheet in book for row in sheet.iter_rows() for cell in row if cell.data_type == "f"]
+
+
+def test_no_report_holds_a_loans_id(full):
+    assert full.predictions["loan"].str.startswith("LOAN0").all()
+    assert b"LOAN0" not in (full.folder / "report.html").read_bytes()
+    for name in ("report.docx", "report.xlsx"):
+        with zipfile.ZipFile(full.folder / name) as parts:
+            assert not any(b"LOAN0" in parts.read(part) for part in parts.namelist())
+
+
+def test_the_command_writes_every_format_on_a_template_and_the_folder_still_verifies(folder, template):
+    before = (folder / "metrics.parquet").stat().st_mtime_ns
+    command = [sys.executable, "-m", "pdbench", "report", folder, "--template", template]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert printed.splitlines() == [str(folder / f"report.{suffix}") for suffix in ("html", "docx", "xlsx")]
+    assert (folder / "metrics.parquet").stat().st_mtime_ns == before
+    assert "report.docx" in pdbench.load(folder).manifest["files"]
+    assert pdbench.verify(folder, studies.alone()[1]).ok
+
+    word = docx.Document(folder / "report.docx")
+    assert (word.sections[0].header.paragraphs[0].text, word.paragraphs[0].text) == ("Model Risk", "Cover page")
+    assert word.styles["Heading 1"].font.name == "Georgia"
+    assert paragraphs(word, "Heading 2")[0].startswith("Ranking: ")
+
+
+def test_only_the_formats_asked_for_are_added(folder):
+    render_again(folder, ["excel"], None)
+    assert sorted(path.name for path in folder.glob("*report*")) == ["report.html", "report.xlsx"]
+
+
+def test_a_wrong_format_or_template_is_refused_and_changes_nothing(folder, tmp_path):
+    (tmp_path / "bank.docx").write_text("not a Word file")
+    with pytest.raises(InputError, match="Did you mean 'excel'"):
+        render_again(folder, ["exel"], None)
+    with pytest.raises(InputError, match=r"--template: .*bank.docx is not one"):
+        render_again(folder, [], tmp_path / "bank.docx")
+    assert [path.name for path in folder.glob("*report*")] == ["report.html"]
+
+
+def test_a_missing_template_stops_a_study_before_it_starts(tmp_path):
+    config, loans = studies.alone()
+    config["output"] = {"formats": ["word"], "word_template": str(tmp_path / "absent.docx")}
+    with pytest.raises(InputError, match=r"output.word_template: .*absent.docx does not exist"):
+        pdbench.run(config, loans, out=tmp_path / "run", mlflow=False)
+    assert not (tmp_path / "run").exists()
