@@ -5,6 +5,7 @@ kinds of cell, Holm's correction divides each share among its cells, and an alar
 """
 
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,13 +33,15 @@ ACTIONS = {
 FOLLOW_UP = 0.2  # the share of the allowance for a single further test
 OTHERS_NAMED = 2
 
+Columns = dict[str, Any]
+
 
 class Division(NamedTuple):
     """The loans divided one way."""
 
     cells: Cells
-    keys: pd.DataFrame
-    """Each cell's cohort, segment_by and segment."""
+    columns: Columns
+    """What the table says of each cell whatever the model."""
     kind: int
     """0 for the whole book, 1 by cohort, 2 by segment, 3 by both."""
 
@@ -51,23 +54,22 @@ class Judged(NamedTuple):
 
 
 def diagnose(predictions: Predictions, config: Config) -> Evidence:
-    whole = Slice(predictions, config)
-    divisions, tables, evidence = list(_divisions(whole)), [], Evidence()
-    keys = pd.concat([division.keys for division in divisions], ignore_index=True)
+    whole, tables, evidence = Slice(predictions, config), [], Evidence()
+    divisions = list(_divisions(whole))
+    shared = _stacked([division.columns for division in divisions])
     for model in predictions.scores:
-        scores = whole.scores(model)
-        columns = {"gini": np.concatenate([gini_by_cell(scores, division.cells) for division in divisions])}
+        scores, count = whole.scores(model), len(shared["n"])
+        table = {"model": np.full(count, model, object)} | shared
+        table["gini"] = np.concatenate([gini_by_cell(scores, division.cells) for division in divisions])
         if model in predictions.ranks:
-            columns |= dict.fromkeys(["mean_pd", "shift", "slope", "p_shift", "p_bend"], np.full(len(keys), np.nan))
-            columns["diagnosis"] = np.full(len(keys), NOT_JUDGED)
+            table |= dict.fromkeys(["mean_pd", "shift", "slope", "p_shift", "p_bend"], np.full(count, np.nan))
+            table["diagnosis"] = np.full(count, NOT_JUDGED)
         else:
-            columns |= _diagnose_model(scores, divisions, config)
-        tables.append(pd.concat([keys, pd.DataFrame(columns)], axis=1))
+            table |= _diagnose_model(scores, divisions, config)
+        tables.append(table | {"action": [ACTIONS[each] for each in table["diagnosis"]]})
         if model != predictions.recalibrated:
-            evidence.findings += _findings(model, tables[-1], model == predictions.champion)
-    table = pd.concat(tables, ignore_index=True)
-    table.insert(0, "model", np.repeat(list(predictions.scores), len(keys)))
-    evidence.tables["cohorts"] = table.assign(action=table["diagnosis"].map(ACTIONS))
+            evidence.findings += _findings(model, table, model == predictions.champion)
+    evidence.tables["cohorts"] = pd.DataFrame(_stacked(tables))
     return evidence
 
 
@@ -78,31 +80,34 @@ def diagnose_one(pds: Floats, sample: Sample, config: Config) -> tuple[Drift, Ju
     return drift, _judge(drift, np.zeros(1, int), config, FOLLOW_UP)
 
 
+def _stacked(tables: list[Columns]) -> Columns:
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+
 def _divisions(whole: Slice) -> Iterator[Division]:
-    loans, sample = whole.predictions.loans, whole.sample
-    cohorts, undivided = cohorts_of(loans, whole.config), ([ALL], np.zeros(sample.n, np.int32))
-    by_time = [undivided, (list(cohorts), cohort_codes(cohorts))] if cohorts else [undivided]
-    by_segment = [
-        (name, (loans.segments[name].categories, loans.segments[name].codes)) for name in whole.config.data.segments
-    ]
-    for position, (column, (levels, level)) in enumerate([(ALL, undivided), *by_segment]):
+    loans, sample, undivided = whole.predictions.loans, whole.sample, np.zeros(whole.sample.n, np.int32)
+    cohorts = cohorts_of(loans, whole.config)
+    by_time = [([ALL], undivided), *([(list(cohorts), cohort_codes(cohorts))] if cohorts else [])]
+    segments = ((name, loans.segments[name]) for name in whole.config.data.segments)
+    by_segment = [(ALL, [ALL], undivided), *((name, each.categories.tolist(), each.codes) for name, each in segments)]
+    for position, (column, levels, level) in enumerate(by_segment):
         for timed, (labels, cohort) in enumerate(by_time):
             codes = cohort * len(levels) + level
             occurs = np.bincount(codes) > 0
-            cells, (when, where) = (
-                Cells((occurs.cumsum() - 1)[codes], sample),
-                np.divmod(np.flatnonzero(occurs), len(levels)),
-            )
-            keys = {"cohort": np.array(labels)[when], "segment_by": column, "segment": np.array(levels)[where]}
-            counts = {
+            cells = Cells((occurs.cumsum(dtype=np.int32) - 1).take(codes), sample)
+            when, where = np.divmod(np.flatnonzero(occurs), len(levels))
+            columns = {
+                "cohort": np.array(labels, object)[when],
+                "segment_by": np.full(cells.count, column, object),
+                "segment": np.array(levels, object)[where],
                 "n": cells.n,
-                "n_defaults": cells.sum(sample.outcome).astype(int),
+                "n_defaults": cells.sum(sample.outcome).astype(np.int64),
                 "default_rate": cells.default_rate,
             }
-            yield Division(cells, pd.DataFrame(keys | counts), timed + 2 * (position > 0))
+            yield Division(cells, columns, timed + 2 * (position > 0))
 
 
-def _diagnose_model(pds: Scores, divisions: list[Division], config: Config) -> dict[str, Any]:
+def _diagnose_model(pds: Scores, divisions: list[Division], config: Config) -> Columns:
     drifting, sizes = Drifting(pds), [division.cells.count for division in divisions]
     measured = [drifting.measure(division.cells, config.evaluation.min_defaults) for division in divisions]
     drift = Drift(*map(np.concatenate, zip(*measured, strict=True)))
@@ -149,15 +154,16 @@ def _bent_together(pds: Scores, cells: Cells, drift: Drift, chosen: Flags, confi
     return bool(diagnose_one(expit(pds.log_odds[rows] + drift.shift[cells.codes[rows]]), part, config)[1].bent[0])
 
 
-def _findings(model: str, table: pd.DataFrame, champion: bool) -> Iterator[Finding]:
+def _findings(model: str, table: Columns, champion: bool) -> Iterator[Finding]:
     """Yield at most one finding of each kind. It names the largest cell and, for the champion, the surest others."""
     for kind in (BEND, SHIFT):
-        cells = table[table["diagnosis"] == kind]
-        if cells.empty:
+        cells = np.flatnonzero(table["diagnosis"] == kind)
+        if not len(cells):
             continue
-        largest = cells["n"].idxmax()
-        surest = cells[f"p_{kind}"].drop(largest).nsmallest(OTHERS_NAMED if champion else 0).index
-        named = list(cells.loc[[largest, *surest]].itertuples())
+        largest = cells[table["n"][cells].argmax()]
+        surest = [at for at in cells[table[f"p_{kind}"][cells].argsort(kind="stable")] if at != largest]
+        chosen = [largest, *surest[: OTHERS_NAMED if champion else 0]]
+        named = [SimpleNamespace(**{name: column[at] for name, column in table.items()}) for at in chosen]
         places = "; ".join(f"{_place(cell)} ({_size(cell, kind)})" for cell in named)
         if more := len(cells) - len(named):
             places += f"; and {more:,} more of the cohorts and segments"
