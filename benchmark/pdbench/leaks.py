@@ -168,7 +168,7 @@ def _pure_region(apart: Separation, least_share: float, prevalence: float) -> tu
         return None
     # The distance between two normal curves with the same Gini or, if more, the same shares just beyond the region:
     # missing values and special codes lower an honest score's Gini without blunting its tail.
-    beyond = np.clip(np.array([own, other])[:, max(np.count_nonzero(other >= BEYOND) - 1, 0)], 1e-3, 1 - 1e-3)
+    beyond = np.clip(np.array([own, other])[:, max(int((other >= BEYOND).sum()) - 1, 0)], 1e-3, 1 - 1e-3)
     distance = max(np.sqrt(2) * ndtri((1 + min(apart.gini, 0.999)) / 2), ndtri(beyond[0]) - ndtri(beyond[1]))
     if_smooth = apart.n_goods * ndtr(ndtri(own[at]) - distance)
     seen = apart.goods_above[at]

@@ -100,6 +100,11 @@ def test_only_a_classs_own_arguments_take_their_types_from_yaml(load):
     }
 
 
+def test_levels_in_a_scorecards_own_bins_stay_text(load):
+    model = "  - {name: s, type: woe_logistic, params: {bins: {rate: [[010, true], [1.10]]}}}\n"
+    assert load(STUDY + model).models["s"].params.bins == {"rate": [["010", "true"], ["1.10"]]}
+
+
 def test_a_merge_key_copies_a_model_and_its_own_keys_win(load):
     config = load(STUDY + "  - {name: copy, <<: *xgb}\n")
     assert config.models["copy"].params == config.models["xgb"].params and list(config.models)[-1] == "copy"

@@ -59,6 +59,11 @@ def test_an_immature_month_is_dropped_whole_with_its_early_defaults(read, study)
     assert in_file_order(kept, kept.loans.mature) == [True, False, False, False]
 
 
+def test_a_studys_footer_is_not_cut_from_the_data_it_monitors(loans, study, tmp_path):
+    loans.to_csv(path := tmp_path / "newer.csv", index=False)
+    assert read_book(study(footer_rows=1), source=path, keep_immature=True).rows_read == 120
+
+
 def test_without_observed_until_the_latest_date_seen_ends_observation(read, refusal):
     frame, keys = dated(("2019-01-01", "2021-03-01"), ("2020-03-01", "9999-12-31"), ("2020-04-01", None))
     book = read(frame, **keys)

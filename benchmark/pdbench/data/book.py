@@ -48,7 +48,9 @@ def read_book(
     """
     data = config.data
     origin = frame if frame is not None else source or roles.path_of(config, data.path, ("data",))
-    table = read_table(origin, roles.wanted_columns(config, with_sample=not keep_immature), data)
+    # Newer data may have no footer, and its last loans must not be taken for one.
+    options = data.model_copy(update={"footer_rows": 0}) if keep_immature else data
+    table = read_table(origin, roles.wanted_columns(config, with_sample=not keep_immature), options)
     tally = Tally(table.rows)
     loans, findings = read_outcomes(data, table, tally, keep_immature)
     joined = join_scores(config, table, loans.date, replaced=keep_immature or source is not None)

@@ -78,7 +78,7 @@ def read_text(path: Path, wanted: Wanted, options: Source) -> Part:
     empty = _empty_rows(cells)
     if empty.any() and len(cells) < width:  # a loan may be blank in just the columns that were read
         empty = _empty_rows(parse(set(range(width)))[0])
-    ragged = [row for row in ragged if row.text.strip(f'{SEPARATORS} "\x1a')]
+    ragged = list(filter(_has_content, ragged))
     end = _footer_start(np.sort([*(row.number for row in ragged), *numbers[~empty][-MOST_RAGGED:]]), options)
     _refuse_ragged(path.name, [row for row in ragged if row.number < end], separator, width)
     decimal = suggested_mark(head[top + 1 :], otherwise=None if separator == ";" else ".")
@@ -137,10 +137,13 @@ def _parse(
 ) -> tuple[dict[int, pa.ChunkedArray], list[Any]]:
     """Return the columns by position, and the rows that have another number of fields than the header."""
     ragged: list[Any] = []
+    filled = 0
 
     def set_aside(row: Any) -> str:
+        nonlocal filled
         ragged.append(row)
-        return "skip" if len(ragged) <= MOST_RAGGED else "error"
+        filled += _has_content(row)
+        return "skip" if filled <= MOST_RAGGED else "error"
 
     names = [str(at) for at in range(width)]
     try:
@@ -161,10 +164,14 @@ def _parse(
             ),
         )
     except pa.ArrowInvalid:
-        if len(ragged) <= MOST_RAGGED:
+        if filled <= MOST_RAGGED:
             raise
         return {at: pa.chunked_array([], pa.string()) for at in columns}, ragged
     return dict(zip(columns, table.columns, strict=True)), ragged
+
+
+def _has_content(row: Any) -> bool:
+    return bool(row.text.strip(f'{SEPARATORS} "\x1a'))  # old Windows tools end a file with Ctrl-Z
 
 
 def _refuse_ragged(name: str, ragged: list[Any], separator: str, width: int) -> None:
