@@ -23,6 +23,19 @@ def test_a_moved_run_verifies_against_its_moved_data_and_nothing_is_written(tmp_
     assert set(tmp_path.rglob("*")) == before
 
 
+def test_a_second_file_of_scores_is_found_beside_the_moved_loans_and_is_checked_too(tmp_path):
+    config = yaml.safe_load(write_study(then := tmp_path / "then").read_text())
+    loans = pd.read_csv(then / "loans.csv")
+    loans.drop(columns="pd_vendor").to_csv(then / "loans.csv", index=False)
+    loans[["loan_id", "pd_vendor"]].to_csv(then / "scores.csv", index=False)
+    config["data"]["scores"] = {"path": "scores.csv"}
+    folder = pdbench.run(pdbench.load_config(config, then), mlflow=False).folder
+    now = then.rename(tmp_path / "now")
+    assert pdbench.verify(folder, now / "loans.csv").problems == []
+    loans[["pd_vendor", "loan_id"]].to_csv(now / "scores.csv", index=False)
+    assert "The data has changed" in pdbench.verify(folder, now / "loans.csv").problems[0]
+
+
 def test_the_numbers_are_identical_at_any_job_count(tmp_path):
     configs = [write_study(tmp_path / f"{jobs}", trained=True, execution={"jobs": jobs}) for jobs in (1, 3)]
     one, three = (pdbench.run(config, mlflow=False, fresh=True).manifest["files"] for config in configs)

@@ -1,7 +1,10 @@
 import hashlib
+import html
 import json
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -9,10 +12,11 @@ import pdbench
 from pdbench.config import load_config
 from pdbench.errors import InputError
 from pdbench.redaction import redact
-from pdbench.run_folder import new_folder, public_config, record_files, staged
+from pdbench.reporting import write_reports
+from pdbench.run_folder import new_folder, public_config, record_files, recorded_config, staged
 from record.studies import PRODUCTION, SPLIT, edited_manifest
 
-FORMAT_1 = Path(__file__).parent / "format_1" / "run"
+FORMAT_1 = Path(__file__).parent / "format_1"
 
 
 def test_a_run_folder_loads_as_it_was_written(trained_run):
@@ -23,6 +27,17 @@ def test_a_run_folder_loads_as_it_was_written(trained_run):
         )
     assert loaded.verdict == trained_run.verdict
     assert loaded.tables.keys() == trained_run.tables.keys()
+
+
+def test_a_folder_of_format_version_1_still_opens_scores_and_renders(tmp_path):
+    folder = shutil.copytree(FORMAT_1 / "run", tmp_path / "run")
+    results = pdbench.load(folder)
+    assert results.manifest["format_version"] == 1
+    for name in recorded_config(folder).models:
+        pds = pdbench.load_model(folder, name).predict(FORMAT_1 / "test_loans.csv")
+        np.testing.assert_allclose(pds, results.predictions[f"pd:{name}"], rtol=1e-6)  # trees sum in float32
+    write_reports(results, folder, ["html"])
+    assert results.verdict["ranking"]["headline"] in html.unescape((folder / "report.html").read_text("utf-8"))
 
 
 def test_the_manifest_holds_the_hash_of_every_other_file(trained_run):

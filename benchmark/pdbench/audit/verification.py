@@ -15,9 +15,11 @@ import pandas as pd
 
 from pdbench.audit.difference import changes, data_facts, decisions, describe, differs
 from pdbench.config import Config
+from pdbench.config.data import Data
 from pdbench.config.models import Sklearn
 from pdbench.config.output import Execution
 from pdbench.data.files import hash_files, list_files
+from pdbench.data.roles import path_of
 from pdbench.errors import InputError
 from pdbench.reporting.formatting import printable
 from pdbench.results import Results
@@ -64,14 +66,15 @@ def verify(
     if not found.ok:
         return found
     found.notes.append(f"All {len(manifest['files'])} files of the run match their hashes.")
-    config = recorded_config(folder).model_copy(update={"execution": Execution()})
+    recorded, config = load(folder), recorded_config(folder)
+    source = _source(recorded, config, data)
+    config = config.model_copy(update={"execution": Execution(), "data": _with_moved_scores(config, source)})
     if manifest["kind"] == "monitor":
         rerun = partial(_monitor_again, config, manifest, _study_folder(manifest, study))
     else:
         _refuse_unknown_classes(config, allow_classes)
         rerun = partial(_study_again, config)
-    recorded = load(folder)
-    _compare(recorded, rerun, _source(recorded, config, data), found)
+    _compare(recorded, rerun, source, found)
     return found
 
 
@@ -130,12 +133,24 @@ def _source(recorded: Results, config: Config, given: Any) -> Source:
         return given if isinstance(given, pd.DataFrame) else Path(given)
     if not config.data.path or not recorded.manifest["data"]["files"]:
         raise InputError("the hashes match, but the run was given a DataFrame. Pass it to `pdbench.verify` as `data`.")
-    source = config.folder / Path(config.data.path).expanduser()
+    source = path_of(config, config.data.path, ("data",))
     try:
         list_files(source)
     except InputError:
         raise InputError(f"the hashes match, but the data is no longer at {source}. Give `--data`.") from None
     return source
+
+
+def _with_moved_scores(config: Config, source: Source) -> Data:
+    """Look for a second file of scores where it would be had it moved with the loans."""
+    data = config.data
+    if not (data.scores and data.scores.path and data.path and isinstance(source, Path)):
+        return data
+    moved = source.resolve().parent / os.path.relpath(
+        config.folder / data.scores.path, (config.folder / data.path).parent
+    )
+    scores = data.scores.model_copy(update={"path": str(moved)})
+    return data.model_copy(update={"scores": scores}) if moved.exists() else data
 
 
 def _compare(recorded: Results, rerun: Callable[[Source], Results], source: Source, found: Verification) -> None:

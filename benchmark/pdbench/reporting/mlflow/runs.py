@@ -4,7 +4,7 @@ import datetime
 import hashlib
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,13 @@ import yaml
 
 from pdbench.config.output import Mlflow
 from pdbench.evidence import ALL, COHORT, POOLED, RATING_GRADE
+from pdbench.reporting.palette import look
 from pdbench.results import HEADLINE, Results
 from pdbench.run_folder import MANIFEST, PREDICTIONS
 
 AGGREGATES = re.compile(r"report\.(html|docx|xlsx)|verdict\.json|(metrics|curves|tables/.+)\.parquet|charts/.+\.svg")
 SLICE_METRICS = ["gini", "log_loss", "loss_uplift", "ece", "mean_pd", "default_rate"]
+INTERVAL = ["lower", "upper", "p_value"]
 SEGMENTS = 100  # the largest are logged; all are in metrics.parquet
 PLAIN_NAME = re.compile(r"[A-Za-z0-9_-]([A-Za-z0-9_ -]{0,58}[A-Za-z0-9_-])?")
 TEXT_LIMIT = 6000
@@ -35,10 +37,11 @@ def describe_study(results: Results, settings: Mlflow) -> dict[str, Any]:
     champion = results.metrics["baseline"].isna() | (results.metrics["baseline"] == manifest["models"][0]["name"])
     rows = results.metrics[champion & np.isfinite(results.metrics["value"])]
     segments = _segment_keys(rows)
+    points = _points(rows, segments)
     children = [
         # The runs table lists the newest first.
         _child(results, model, model["name"] in aliases.values())
-        | {"time": created - position, "metrics": _points(rows[rows["model"] == model["name"]], rows, segments)}
+        | {"time": created - position, "metrics": points.get(model["name"], [])}
         for position, model in enumerate(manifest["models"], start=1)
     ]
     names = {key: {"segment_by": column, "segment": level} for (column, level), key in segments.items()}
@@ -105,7 +108,11 @@ def _child(results: Results, model: dict[str, Any], registered: bool) -> dict[st
     child = {
         "name": name,
         "params": _params(params),
-        "tags": {"pdbench.role": model["role"], "mlflow.note.content": _cut(_as_text(model["description"]))},
+        "tags": {
+            "pdbench.role": model["role"],
+            "mlflow.runColor": look(results.manifest["models"].index(model)).colour,
+            "mlflow.note.content": _cut(_as_text(model["description"])),
+        },
         "files": _paths(results, _charts(results, name)),
         "texts": {},
     }
@@ -145,24 +152,23 @@ def _aliases(results: Results) -> dict[str, str]:
     return {alias: names[0] for alias, names in usable.items() if names}
 
 
-def _points(own: pd.DataFrame, every: pd.DataFrame, segments: dict[tuple[str, str], str]) -> list[Point]:
-    """Return a model's metrics. Folds and cohorts are steps, numbered alike for every model."""
-    folds = {fold: step for step, fold in enumerate(sorted(set(every["fold"].unique()) - {POOLED}))}
-    cohorts = sorted(every.loc[every["segment_by"] == COHORT, "segment"].unique())
-    whole, pooled = own["segment_by"] == ALL, own["fold"] == POOLED
-    points: list[Point] = []
-    for row in own[whole & pooled].itertuples():
-        points.append((row.metric, row.value, 0))
-        if row.metric in HEADLINE:
-            ends = ((part, getattr(row, part)) for part in ("lower", "upper", "p_value"))
-            points += [(f"{row.metric}_{part}", value, 0) for part, value in ends if np.isfinite(value)]
-    for row in own[whole & ~pooled & own["metric"].isin(HEADLINE)].itertuples():
-        points.append((f"fold/{row.metric}", row.value, folds[row.fold]))
-    for row in own[~whole & pooled & own["metric"].isin(SLICE_METRICS)].itertuples():
+def _points(rows: pd.DataFrame, segments: dict[tuple[str, str], str]) -> dict[str, list[Point]]:
+    """Return each model's metrics. Folds and cohorts are steps, numbered alike for every model."""
+    folds = sorted(set(rows["fold"].unique()) - {POOLED})
+    cohorts = sorted(rows.loc[rows["segment_by"] == COHORT, "segment"].unique())
+    wanted = (rows["segment_by"] == ALL) | ((rows["fold"] == POOLED) & rows["metric"].isin(SLICE_METRICS))
+    points = defaultdict(list)
+    for row in rows[wanted].astype(object).itertuples():
+        own, metric = points[row.model], row.metric
         if row.segment_by == COHORT:
-            points.append((f"cohort/{row.metric}", row.value, cohorts.index(row.segment)))
+            own.append((f"cohort/{metric}", row.value, cohorts.index(row.segment)))
         elif key := segments.get((row.segment_by, row.segment)):
-            points.append((f"{key}/{row.metric}", row.value, 0))
+            own.append((f"{key}/{metric}", row.value, 0))
+        elif row.segment_by == ALL and row.fold == POOLED:
+            parts = {f"{metric}_{part}": getattr(row, part) for part in INTERVAL if metric in HEADLINE}
+            own += [(key, value, 0) for key, value in ({metric: row.value} | parts).items() if np.isfinite(value)]
+        elif row.segment_by == ALL and metric in HEADLINE:
+            own.append((f"fold/{metric}", row.value, folds.index(row.fold)))
     return points
 
 

@@ -133,7 +133,7 @@ def _register(
             client.set_registered_model_alias(name, alias, version)
             yield f"{registered}, with the alias {alias}."
         else:
-            yield f"{registered}. The alias {alias} stays on version {taken[alias]}; `move_aliases: true` would move it."
+            yield f"{registered}. The alias {alias} stays on version {taken[alias]} without `move_aliases: true`."
 
 
 def _finished(run: Run) -> bool:
