@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationError, field_validator
 
 from pdbench.config.section import Name, Section
 from pdbench.errors import InputError
@@ -13,6 +13,16 @@ Share = Annotated[float, Field(gt=0, le=1)]
 Penalty = Annotated[float, Field(ge=0, le=1e9)]
 Edges = Annotated[list[float], Field(min_length=1, max_length=200)]
 Groups = Annotated[list[Annotated[list[str], Field(min_length=1)]], Field(min_length=1, max_length=200)]
+
+
+def checked(params: type[Section], given: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings that are not None, holding a Python caller to the same rules as a config."""
+    try:
+        return params(**given).model_dump(exclude_none=True)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        problem = getattr(error.get("ctx", {}).get("error"), "problem", f"{error['msg']}, not {error['input']!r:.80}.")
+        raise InputError(problem, ("params", *error["loc"][:1])) from None
 
 
 class ScorecardParams(Section):
@@ -41,7 +51,7 @@ class ScorecardParams(Section):
     pdo: float | None = Field(None, gt=0)
     """Points that double the odds. Default: 20."""
     bins: dict[Name, Edges | Groups] | None = None
-    """Per feature, fixed bins: rising edges such as `[20, 35]`, or groups of levels such as `[[own], [rent, other]]`."""
+    """Per feature, fixed bins: rising edges, as `[20, 35]`, or groups of levels, as `[[own], [rent, other]]`."""
 
     @field_validator("bins")
     @classmethod
@@ -79,7 +89,7 @@ class BoostingParams(Section):
     subsample: Share | None = None
     """Share of the loans that each tree sees. Giving it turns `good_groups` off."""
     good_groups: int | None = Field(None, ge=1, le=64)
-    """Groups of good loans that take turns, reweighted, beside all the defaults. Saves time on large books; 1 is off."""
+    """Groups of goods that take turns, reweighted, beside all the defaults. Saves time on large books; 1 is off."""
     colsample_bytree: Share | None = None
     """Share of the columns that each tree may use."""
     colsample_bylevel: Share | None = None

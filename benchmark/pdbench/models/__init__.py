@@ -10,7 +10,6 @@ MODULE_OF = {
     "Bins": "binning",
     "BoostedTrees": "boosting",
     "Calibrator": "calibrator",
-    "Calibrator": "calibrator",
     "CannotSave": "estimator",
     "SavedModel": "saved",
     "SklearnModel": "external",

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdbench.config.params import ScorecardParams, Trend
+from pdbench.config.params import ScorecardParams, Trend, checked
 from pdbench.errors import InputError
 from pdbench.loans import Feature, Floats, Ints
 from pdbench.models.grid import Grid, as_text, describe
 from pdbench.models.partition import PHASES, best_partition
 from pdbench.models.sample import Sample
+from pdbench.models.tallies import default_rates, level_credibility, rank_levels, shrink_levels, weight_of_evidence
 
 CELLS = 64
-ONE_CLASS_SHRINKAGE = 0.5
 TURN_COST = 12.0  # chi-squared that a peak or valley must add to the best monotone bins
 
 
@@ -102,7 +102,7 @@ def bin_feature(
     >>> bins.table().bin.tolist(), round(bins.iv, 4)
     (['(-inf, 1.5)', '[1.5, inf)', '(missing)'], 1.0986)
     """
-    ScorecardParams(max_bins=max_bins, min_bin_share=min_bin_share, trend=trend)
+    checked(ScorecardParams, {"max_bins": max_bins, "min_bin_share": min_bin_share, "trend": trend})
     column = pd.Series(values, copy=False)
     name = "x" if column.name is None else str(column.name)
     (feature,) = describe(column.to_frame(name), [name] * categorical, {name: special_values})
@@ -123,97 +123,49 @@ def fixed_grid(feature: Feature, column: pd.Series, fixed: Sequence[Any]) -> Gri
 
 
 def fit_bins(grid: Grid, cells: Ints, sample: Sample, rules: Rules, fixed: Sequence[Any] | None = None) -> Bins:
-    size = grid.unseen + 1
-    weights = sample.tally(cells, size)
-    counts = weights if sample.weights is None else sample.tally(cells, size, weighted=False)
-    evidence = weights.copy()
+    weights = sample.tally(cells, grid.unseen + 1)
+    counts = weights if sample.weights is None else sample.tally(cells, grid.unseen + 1, weighted=False)
+    evidence, levels = weights.copy(), 0.0
     ordinary = evidence[:, : grid.missing]
-    levels_freedom = 0.0
-    if not grid.missing:
-        groups, trend = np.zeros(0, int), "none"
-    elif fixed is not None:
-        groups, trend = _fixed_groups(grid, fixed), "fixed"
-    elif grid.levels is None:
-        groups, trend = _join(ordinary, sample.totals, rules)
-    else:
-        credibility = level_credibility(ordinary) if rules.shrinkage else ordinary.any(axis=0)
-        ordinary[:], levels_freedom = shrink_levels(ordinary, credibility), float(credibility.sum())
-        groups, trend = _join_levels(ordinary, sample.totals, rules), "grouped"
-    bin_of_cell = np.r_[groups, groups.max(initial=-1) + 1 + np.arange(size - grid.missing)]
+    if grid.levels and fixed is None:
+        credibility = level_credibility(ordinary) if rules.shrinkage else np.ones(grid.missing)
+        ordinary[:], levels = shrink_levels(ordinary, credibility), float(credibility.sum())
+    groups, trend = _group(grid, ordinary, sample.totals, rules, fixed)
+    bin_of_cell = np.r_[groups, groups.max(initial=-1) + 1 + np.arange(grid.unseen + 1 - grid.missing)]
     if grid.levels is None:
         bin_of_cell[grid.unseen] = bin_of_cell[grid.missing]  # a new SAS missing code is a missing value
     weights, counts, evidence = (_add_up(bin_of_cell, each) for each in (weights, counts, evidence))
-    woe = weight_of_evidence(evidence, sample.totals, rules.shrinkage)
-    columns = (woe, *weights, counts.sum(axis=0).astype(int), counts[1].astype(int))
-    freedom = max(levels_freedom, np.count_nonzero(weights.any(axis=0))) - 1
-    return Bins(grid, tuple(bin_of_cell.tolist()), trend, *(tuple(each.tolist()) for each in columns), float(freedom))
-
-
-def weight_of_evidence(tally: Floats, totals: Floats, shrinkage: float) -> Floats:
-    """Return WOE after adding to each bin `shrinkage` defaults and the goods that go with them on average.
-
-    A bin with one class gets at least half a default that way, so WOE is finite; an empty bin's is 0.
-    """
-    added = np.where(tally.min(axis=0) > 1e-9, shrinkage, max(shrinkage, ONE_CLASS_SHRINKAGE)) / totals.min()
-    return np.log((tally[0] / totals[0] + added) / (tally[1] / totals[1] + added))
-
-
-def level_credibility(tally: Floats) -> Floats:
-    """Return the share of each level's distance from the mean default rate that is likely not to be noise.
-
-    This is the beta-binomial estimate, with the spread of the levels' true rates found by moments.
-    """
-    loans, levels = tally.sum(axis=0), np.count_nonzero(tally.any(axis=0))
-    if levels < 2 or not tally.any(axis=1).all():
-        return np.zeros(len(loans))
-    total, mean = loans.sum(), tally[1].sum() / loans.sum()
-    chi_squared = (loans * (default_rates(tally) - mean) ** 2).sum() / (mean * (1 - mean))
-    spread = max(chi_squared - (levels - 1), 0) / (total - (loans**2).sum() / total)
-    return loans * spread / (1 + loans * spread)
-
-
-def shrink_levels(tally: Floats, credibility: Floats) -> Floats:
-    """Return the goods and bads that each level would have at its shrunk default rate."""
-    loans = tally.sum(axis=0)
-    return credibility * tally + (1 - credibility) * np.outer(tally.sum(axis=1) / (loans.sum() or 1), loans)
-
-
-def rank_levels(tally: Floats, most: int) -> Ints:
-    """Return each level's rank by default rate. Past `most` levels, neighbours share a rank."""
-    rates, loans = default_rates(tally).round(12), tally.sum(axis=0)
-    ranks = np.unique(rates, return_inverse=True)[1]
-    if ranks.max(initial=0) < most:
-        return ranks
-    of_rank = np.bincount(ranks, loans)
-    middles = (np.cumsum(of_rank) - of_rank / 2) / loans.sum()
-    return np.unique(np.minimum(middles * most, most - 1).astype(int), return_inverse=True)[1][ranks]
-
-
-def default_rates(tally: Floats) -> Floats:
-    """Return each cell's default rate, and the overall rate for an empty one."""
-    loans = tally.sum(axis=0)
-    return np.divide(tally[1], loans, out=np.full(len(loans), tally[1].sum() / (loans.sum() or 1)), where=loans > 0)
+    return Bins(
+        grid=grid,
+        bin_of_cell=tuple(bin_of_cell.tolist()),
+        trend=trend,
+        woe=tuple(weight_of_evidence(evidence, sample.totals, rules.shrinkage).tolist()),
+        goods=tuple(weights[0].tolist()),
+        bads=tuple(weights[1].tolist()),
+        n=tuple(map(int, counts.sum(axis=0))),
+        n_defaults=tuple(map(int, counts[1])),
+        freedom=max(levels, float(weights.any(axis=0).sum())) - 1,
+    )
 
 
 def _add_up(groups: Ints, tally: Floats) -> Floats:
     return np.array([np.bincount(groups, row) for row in tally])
 
 
-def _fixed_groups(grid: Grid, fixed: Sequence[Any]) -> Ints:
-    """Levels that the user did not list share one more bin."""
+def _group(grid: Grid, tally: Floats, totals: Floats, rules: Rules, fixed: Sequence[Any] | None) -> tuple[Ints, str]:
+    """Return the bin of each interval or level, and the trend."""
     if grid.levels is None:
-        return np.arange(grid.missing)
-    listed = {as_text(level): number for number, group in enumerate(fixed) for level in group}
-    return np.unique([listed.get(level, len(fixed)) for level in grid.levels], return_inverse=True)[1]
-
-
-def _join_levels(tally: Floats, totals: Floats, rules: Rules) -> Ints:
+        return _join(tally, totals, rules) if fixed is None else (np.arange(grid.missing), "fixed")
+    if fixed is not None:
+        listed = {as_text(level): number for number, group in enumerate(fixed) for level in group}
+        return np.unique([listed.get(level, len(fixed)) for level in grid.levels], return_inverse=True)[1], "fixed"
+    if not grid.levels:
+        return np.zeros(0, int), "flat"
     ranks = rank_levels(tally, CELLS)
-    return _join(_add_up(ranks, tally), totals, replace(rules, trend="increasing"))[0][ranks]
+    return _join(_add_up(ranks, tally), totals, replace(rules, trend="increasing"))[0][ranks], "grouped"
 
 
 def _join(tally: Floats, totals: Floats, rules: Rules) -> tuple[Ints, str]:
-    """Return each cell's bin, and the trend."""
     before = np.c_[np.zeros(2), np.cumsum(tally, axis=1)]
     spans = np.maximum(before[:, None, :] - before[:, :, None], 0)
     woe = weight_of_evidence(spans, totals, rules.shrinkage)
@@ -222,5 +174,14 @@ def _join(tally: Floats, totals: Floats, rules: Rules) -> tuple[Ints, str]:
     turns = dict.fromkeys(("peak", "valley"), TURN_COST * (1 / totals).sum())  # chi-squared as IV
     monotone = dict.fromkeys(("increasing", "decreasing"), 0.0)
     trends = {rules.trend: 0.0} if rules.trend in PHASES else monotone | (turns if rules.trend == "auto" else {})
-    starts, trend = best_partition(gain, -woe.round(10), rules.max_bins, trends)
+    while True:
+        starts, trend = best_partition(gain, -woe.round(10), rules.max_bins, trends)
+        ends = [*starts[1:], tally.shape[1]]
+        # Shrinking can swap two neighbours' order. Forbid the thinner, so that observed rates follow the trend too.
+        chosen = spans[:, starts, ends]
+        swapped = np.flatnonzero(np.diff(default_rates(chosen)) * np.diff(woe[starts, ends]) > 1e-12)
+        if not len(swapped):
+            break
+        thinner = swapped[0] + chosen[:, swapped[0] : swapped[0] + 2].sum(axis=0).argmin()
+        gain[starts[thinner], ends[thinner]] = -np.inf
     return np.searchsorted(starts, np.arange(tally.shape[1]), side="right") - 1, trend if len(starts) > 1 else "flat"

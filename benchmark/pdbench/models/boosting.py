@@ -22,25 +22,24 @@ from pdbench.models.rounds import Stopping, Window, best_rounds
 from pdbench.models.sample import Holdout, Sample
 from pdbench.models.shap import affordable_loans, shap_tables
 
-LADDER = (
+LADDER: tuple[dict[str, Any], ...] = (
     {"max_depth": 2},
     {"max_depth": 4},
     {"max_depth": 6, "min_child_weight": 0.5, "reg_lambda": 1.0},
 )
 """Ever more flexible trees. Most credit data is too noisy to get past the first."""
+MANY_DEFAULTS = 5_000
+PATIENCE = 40
 WORTH_A_RUNG = 0.001  # share of the holdout log loss
 
 
-def default_settings(sample: Sample) -> dict[str, Any]:
-    """Return the settings for this training window, before any that a holdout chooses."""
-    events = sample.events
+def default_settings(events: float) -> dict[str, Any]:
+    """Return the settings for this effective number of defaults, before any that a holdout chooses."""
     return {
-        "max_depth": 2 if events < 5_000 else 4,
-        "learning_rate": 0.05 if events < 5_000 else 0.1,
+        "max_depth": 2 if events < MANY_DEFAULTS else 4,
+        "learning_rate": 0.05 if events < MANY_DEFAULTS else 0.1,
         "min_child_weight": round(float(np.clip(events / 100, 1, 20)), 1),
         "reg_lambda": 20.0,
-        "colsample_bytree": 0.5,
-        "early_stopping_rounds": 40,
     }
 
 
@@ -78,7 +77,7 @@ class BoostedTrees(Estimator):
         "learning_rate": Range(low=0.03, high=0.2, log=True),
         "min_child_weight": Range(low=0.3, high=100.0, log=True),
         "reg_lambda": Range(low=0.3, high=300.0, log=True),
-        "colsample_bytree": Range(low=0.2, high=1.0),
+        "colsample_bynode": Range(low=0.1, high=1.0),
     }
     _saved: ClassVar = Estimator._saved | {"encodings_": list[Encoding]}
 
@@ -91,7 +90,7 @@ class BoostedTrees(Estimator):
 
     def validator(self, columns: Columns, sample: Sample, holdout: Holdout) -> Callable[[Self, Threads], float]:
         stopping = self._stopping(columns, sample, holdout)
-        return lambda model, threads: best_rounds([stopping], model._settings(sample), threads)[1]
+        return lambda model, threads: model._climb([stopping], sample, threads)[1]
 
     def explain(self, X: Any = None) -> dict[str, pd.DataFrame]:
         """Return TreeSHAP's `importance` and `dependence`, in log-odds, on evenly spaced loans of `X`."""
@@ -116,36 +115,39 @@ class BoostedTrees(Estimator):
         return Grid.fit(feature, column, self._max_bin)
 
     def _learn(self, columns: Columns, sample: Sample, threads: Threads) -> dict[str, Any]:
-        settings = self._settings(sample)
-        if self.n_estimators is None:
-            settings |= self._search(columns, sample, settings, threads)
-        else:
-            del settings["early_stopping_rounds"]
+        settings = self._settings(sample) if self.n_estimators else self._search(columns, sample, threads)
         window = self._window(columns, sample)
         self.encodings_, self.booster_ = window.encodings, window.train(settings, threads)
         return settings | {"good_groups": len(window.matrices)}
 
-    def _search(self, columns: Columns, sample: Sample, settings: dict[str, Any], threads: Threads) -> dict[str, Any]:
-        """Find the number of trees, and try deeper ones for as long as they do better."""
-        holdouts = sample.holdouts(3 if sample.events < 3_000 else 1, self.random_state)
+    def _search(self, columns: Columns, sample: Sample, threads: Threads) -> dict[str, Any]:
+        holdouts = sample.holdouts(3 if sample.events < MANY_DEFAULTS else 1, self.random_state)
         if not holdouts:
-            return {"n_estimators": 50, "stopped_on": "nothing: too few defaults for a holdout"}
+            return self._settings(sample) | {"n_estimators": 50, "holdouts": 0}
         stoppings = [self._stopping(columns, sample, holdout) for holdout in holdouts]
+        return self._climb(stoppings, sample, threads)[0] | {"holdouts": len(holdouts)}
+
+    def _climb(self, stoppings: list[Stopping], sample: Sample, threads: Threads) -> tuple[dict[str, Any], float]:
+        """Return the best settings and their loss, trying more flexible trees for as long as they do better."""
         best, lowest = {}, np.inf
-        for rung in [{}] if self.max_depth else LADDER:
-            tried = settings | rung | self._given(BoostingParams)
-            rounds, loss = best_rounds(stoppings, tried, threads)
+        for rung in [{}] if self.max_depth or self.n_estimators else LADDER:
+            settings = self._settings(sample, rung)
+            rounds, loss = best_rounds(stoppings, settings, threads)
             if loss > lowest * (1 - WORTH_A_RUNG):
                 break
-            best, lowest = tried | {"n_estimators": rounds}, loss
-        return best | {"stopped_on": f"{len(holdouts)} holdouts inside the training window"}
+            best, lowest = settings | {"n_estimators": rounds}, loss
+        return best, lowest
 
     def _pds(self, columns: Columns) -> Floats:
         log_odds = self.booster_.inplace_predict(matrix(self.encodings_, columns), predict_type="margin")
         return expit(log_odds.astype(float))
 
-    def _settings(self, sample: Sample) -> dict[str, Any]:
-        return default_settings(sample) | {"max_bin": self._max_bin} | self._given(BoostingParams)
+    def _settings(self, sample: Sample, rung: dict[str, Any] | None = None) -> dict[str, Any]:
+        stopping = {} if self.n_estimators else {"early_stopping_rounds": PATIENCE}
+        given = self._given(BoostingParams) | {"max_bin": self._max_bin}
+        # The three column shares multiply, so ours yields to any that was given.
+        columns = {} if self.colsample_bytree or self.colsample_bylevel else {"colsample_bynode": 0.3}
+        return default_settings(sample.events) | stopping | columns | (rung or {}) | given
 
     def _window(self, columns: Columns, sample: Sample) -> Window:
         signs = {"increasing": 1, "decreasing": -1, None: 0}

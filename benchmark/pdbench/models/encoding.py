@@ -9,14 +9,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdbench.loans import Floats, Ints, Rows
-from pdbench.models.binning import default_rates, level_credibility, rank_levels, shrink_levels, weight_of_evidence
 from pdbench.models.estimator import Columns
 from pdbench.models.grid import Grid
 from pdbench.models.sample import Sample
+from pdbench.models.tallies import (
+    default_rates,
+    excess_chi_squared,
+    level_credibility,
+    rank_levels,
+    shrink_levels,
+    weight_of_evidence,
+)
 
 FEW_LEVELS = 8
 DEFAULTS_IN_A_THICK_LEVEL = 200
 CROSS_FITS = 5
+WORTH_A_COLUMN = 2.0
 
 
 @dataclass(frozen=True)
@@ -63,12 +71,16 @@ def _side_by_side(coded: list[Ints]) -> Ints:
 
 
 def _encode_amounts(number: int, grid: Grid, tally: Floats, totals: Floats) -> Iterator[Encoding]:
-    """Values that are not amounts stand at the median, and a second column, free of constraints, tells them apart."""
+    """Values that are not amounts share a code beside the median, which a split may send either way.
+
+    Where their risk differs, a second column, free of any constraint, tells them apart.
+    """
     below = np.cumsum(tally[:, : grid.missing].sum(axis=0))
-    median = int(np.searchsorted(below, below[-1] / 2))
-    yield Encoding(number, (*range(grid.missing), *[median] * (grid.unseen + 1 - grid.missing)), is_amount=True)
-    if tally[:, grid.missing :].any():
-        states = np.c_[tally[:, : grid.missing].sum(axis=1), tally[:, grid.missing :]]
+    middle = int(np.searchsorted(below, below[-1] / 2)) + 1
+    codes = (*range(middle), *range(middle + 1, grid.missing + 1), *[middle] * (grid.unseen + 1 - grid.missing))
+    yield Encoding(number, codes, is_amount=True)
+    states = np.c_[tally[:, : grid.missing].sum(axis=1), tally[:, grid.missing :]]
+    if excess_chi_squared(states) > WORTH_A_COLUMN:
         ranks = np.argsort(np.argsort(-weight_of_evidence(states, totals, 1), kind="stable"))
         amount, missing, *special, _ = np.where(states.any(axis=0), ranks, ranks[0]).tolist()
         yield Encoding(number, (*[amount] * grid.missing, missing, *special, missing))

@@ -13,7 +13,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from pdbench.config.models import Range
-from pdbench.config.section import Section
+from pdbench.config.params import checked
+from pdbench.config.section import Section, suggest
 from pdbench.errors import InputError
 from pdbench.loans import Feature, Floats, Rows
 from pdbench.models.grid import Grid, check_known, describe
@@ -21,6 +22,11 @@ from pdbench.models.sample import Holdout, Sample
 
 FORMAT_VERSION = 1
 BATCH = 32_768
+# Trials share one encoded and weighted copy of the data, which these settings shape.
+NOT_TUNABLE = (
+    *("categorical", "special_values", "bins", "monotone", "max_bin", "good_groups"),
+    *("class_weight", "scale_pos_weight", "random_state", "n_jobs"),
+)
 Columns = list[Any]
 """One array a feature, as `Estimator.quantise` makes them."""
 Threads = Callable[[], int]
@@ -77,11 +83,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def unseen(self, X: Any) -> dict[str, int]:
         """Count, for each feature that has any, the rows with a level or SAS missing code that training lacked."""
-        counts = {
-            grid.name: int((grid.cells(column) == grid.unseen).sum())
-            for grid, column in self._select(X)
-            if grid.levels is not None or column.min() < -1e30
-        }
+        counts = {grid.name: grid.count_unseen(column) for grid, column in self._select(X)}
         return {name: count for name, count in counts.items() if count}
 
     def explain(self, X: Any = None) -> dict[str, pd.DataFrame]:
@@ -93,8 +95,11 @@ class Estimator(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         state = {name: TypeAdapter(kind).dump_python(getattr(self, name)) for name, kind in self._saved.items()}
         record = {"format_version": FORMAT_VERSION, "params": self._public_params(), "state": state}
+        try:
+            text = json.dumps(record, default=lambda value: np.asarray(value).tolist())
+        except (TypeError, ValueError):
+            raise CannotSave("its arguments are not all numbers, text, lists and mappings") from None
         Path(folder).mkdir(parents=True, exist_ok=True)
-        text = json.dumps(record, default=lambda value: np.asarray(value).tolist())
         Path(folder, "estimator.json").write_text(text, encoding="utf-8")
 
     @classmethod
@@ -162,12 +167,19 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return self
 
     def with_settings(self, settings: dict[str, Any]) -> Self:
-        """Return an unfitted copy with these settings changed."""
+        """Return an unfitted copy with these settings changed. They must be ones that tuning can search."""
+        tunable = [name for name in self.get_params(deep=False) if name not in NOT_TUNABLE]
+        for name in settings:
+            if name not in tunable:
+                raise InputError(f"this is not a setting that can be searched. {suggest(name, tunable)}")
         return clone(self).set_params(**settings)
+
+    def is_open(self, name: str) -> bool:
+        return getattr(self, name, None) is None
 
     def open_settings(self) -> dict[str, Range]:
         """Return the range that tuning searches by default for each setting that was left open."""
-        return {name: values for name, values in self._ranges.items() if getattr(self, name) is None}
+        return {name: values for name, values in self._ranges.items() if self.is_open(name)}
 
     def validator(self, columns: Columns, sample: Sample, holdout: Holdout) -> Callable[[Self, Threads], float]:
         """Return a function that gives the holdout log loss of a model like this one with other settings."""
@@ -199,7 +211,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def _given(self, params: type[Section]) -> dict[str, Any]:
         """Return the settings that were not left open, checked by the config's own schema."""
-        return params(**{name: getattr(self, name) for name in params.model_fields}).model_dump(exclude_none=True)
+        return checked(params, {name: getattr(self, name) for name in params.model_fields})
 
     def _threads(self) -> int:
         return 1

@@ -32,6 +32,7 @@ QUIET: dict[str, dict[str, Any]] = {
     "interpret": {"n_jobs": 1},
     "catboost": {"thread_count": 1, "verbose": False, "allow_writing_files": False},
 }
+TRAINING_ROWS = ("_fit_X", "support_vectors_", "X_")  # of nearest neighbours, SVMs and label propagation
 # Beyond what skops trusts itself. Each holds data only: building one imports, evaluates and unpickles nothing.
 TRUSTED = (
     "collections.OrderedDict",
@@ -90,12 +91,15 @@ class SklearnModel(Estimator):
     def with_settings(self, settings: dict[str, Any]) -> Self:
         return super().with_settings({"params": {**(self.params or {}), **settings}})
 
+    def is_open(self, name: str) -> bool:
+        return name not in (self.params or {})
+
     def open_settings(self) -> dict[str, Range]:
         classifier = self.build()
         defaults = {name: each.default for name, each in inspect.signature(type(classifier)).parameters.items()}
-        left_open = (defaults | classifier.get_params()).items()
-        numeric = {name for name, value in left_open if not isinstance(value, str)} - set(self.params or {})
-        return {name: values for name, values in self._ranges.items() if name in numeric}
+        defaults |= classifier.get_params()
+        usual = super().open_settings().items()
+        return {name: values for name, values in usual if not isinstance(defaults.get(name, "absent"), str)}
 
     def build(self) -> Any:
         """Return the unfitted classifier, seeded, having checked its arguments as far as its class allows."""
@@ -121,6 +125,8 @@ class SklearnModel(Estimator):
     def save(self, folder: Path | str) -> None:
         from skops import io
 
+        if any(hasattr(getattr(self, "classifier_", None), name) for name in TRAINING_ROWS):
+            raise CannotSave("it keeps the training loans themselves, which would be saved with it")
         if self._public_params()["params"] != dict(self.params or {}):
             raise CannotSave("its arguments hold a password or token, which would be saved with it")
         try:

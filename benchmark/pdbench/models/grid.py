@@ -13,9 +13,10 @@ from pdbench.errors import InputError
 from pdbench.loans import MISSING_LEVEL, SAS_MISSING, Feature, Floats, Ints
 
 QUANTILE_SAMPLE = 100_000
+LEVELS_IN_A_LABEL = 60
 CACHED_ROWS = 16_384
 SAS_NAMES = {code: name for name, code in SAS_MISSING.items()}
-NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
+NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,10 @@ class Grid:
         special = tuple(dict.fromkeys(feature.special))
         if feature.kind == "numeric":
             values = amounts(column, feature.name)
-            ordinary = values[is_amount(values, special)]
+            ordinary = _evenly_spaced(values)
+            if is_amount(ordinary, special).sum() < QUANTILE_SAMPLE // 10:
+                ordinary = _evenly_spaced(values[is_amount(values, special)])
+            ordinary = ordinary[is_amount(ordinary, special)]
             return cls(feature.name, _quantile_edges(ordinary, intervals), special=special)
         codes, labels = _factorise(column)
         occurs = np.bincount(codes + np.intp(1), minlength=len(labels) + 1)[1:] > 0
@@ -65,11 +69,17 @@ class Grid:
         for start in range(0, len(values), CACHED_ROWS):
             rows = slice(start, start + CACHED_ROWS)
             (values[rows] >= edges).view(np.uint8).sum(axis=0, dtype=small, out=cells[rows])
-        cells[np.isnan(values)] = self.missing
-        cells[_is_sas_code(values)] = self.unseen
+        cells += np.isnan(values) * small.type(self.missing)
+        if (values <= max(SAS_NAMES)).any():
+            cells[_is_sas_code(values)] = self.unseen
         for value, cell in special.items():
             cells[values == value] = cell
         return cells
+
+    def count_unseen(self, column: pd.Series) -> int:
+        if self.levels is None and not _is_sas_code(amounts(column, self.name)).any():
+            return 0
+        return int((self.cells(column) == self.unseen).sum())
 
     def label(self, cells: Collection[int]) -> str:
         """Describe neighbouring intervals, a group of levels, or one cell of another kind."""
@@ -77,7 +87,8 @@ class Grid:
         if first >= self.missing:
             return [MISSING_LEVEL, *map(as_text, self.special), "(unseen)"][first - self.missing]
         if self.levels is not None:
-            return ", ".join(self.levels[cell] for cell in cells)
+            named, more = sorted(cells)[:LEVELS_IN_A_LABEL], len(cells) - LEVELS_IN_A_LABEL
+            return ", ".join(self.levels[cell] for cell in named) + (f" and {more:,} more" if more > 0 else "")
         bounds = (-math.inf, *self.edges, math.inf)
         return f"{'[' if first else '('}{as_text(bounds[first])}, {as_text(bounds[last + 1])})"
 
@@ -90,7 +101,7 @@ class Grid:
 def describe(
     frame: pd.DataFrame, categorical: Collection[str], special: Mapping[str, Iterable[float]]
 ) -> list[Feature]:
-    """Return the features of a frame that did not come from a study: numbers are numeric, the rest categories."""
+    """Return the features of a frame from outside a study: numbers and flags are numeric, the rest categories."""
     check_known(categorical, frame.columns, "categorical")
     check_known(special, frame.columns, "special_values")
     features = []
@@ -144,8 +155,12 @@ def _factorise(column: pd.Series) -> tuple[Ints, list[str]]:
     return codes, [as_text(label) for label in labels.tolist()]
 
 
+def _evenly_spaced(values: Floats) -> Floats:
+    return np.ascontiguousarray(values[:: len(values) // QUANTILE_SAMPLE + 1])
+
+
 def _quantile_edges(values: Floats, intervals: int) -> tuple[float, ...]:
-    ordered = np.sort(values[:: len(values) // QUANTILE_SAMPLE + 1])
+    ordered = np.sort(values)
     steps = np.flatnonzero(ordered[1:] > ordered[:-1]) + 1
     if len(steps) >= intervals:
         # A quantile that falls among tied values takes the nearer end of the tie, so a heavy value stands alone.

@@ -27,7 +27,11 @@ class Fit(NamedTuple):
 
 
 class Regression:
-    """Ridge logistic regression of default on WOE. The intercept is not penalised."""
+    """Ridge logistic regression of default on WOE. The intercept is not penalised.
+
+    WOE is fitted on the same loans, which raises the slope of the log-likelihood in each coefficient by about
+    its bins' degrees of freedom. Left alone, that would undo their shrinkage; `optimism` takes it off again.
+    """
 
     def __init__(
         self, bins: list[Bins], columns: Columns, sample: Sample, bad_weight: float, ridge: float, optimism: float
@@ -41,33 +45,33 @@ class Regression:
 
     def fit(self, min_iv: float, max_correlation: float) -> Fit:
         """Drop features for a low IV, for correlation with a stronger one, then one at a time for a wrong sign."""
-        ivs = [each.iv for each in self.bins]
-        reasons = {j: _too_weak(each, min_iv) for j, each in enumerate(self.bins) if ivs[j] < max(min_iv, 1e-12)}
-        strong = sorted(set(range(len(ivs))) - set(reasons), key=lambda j: (-round(ivs[j], 10), self.bins[j].grid.name))
+        reasons = {j: why for j, bins in enumerate(self.bins) if (why := _too_weak(bins, min_iv))}
+        by_iv = sorted(range(len(self.bins)), key=lambda j: (-round(self.bins[j].iv, 10), self.bins[j].grid.name))
+        kept = [j for j in by_iv if j not in reasons]
         rows, weights = self._sketch()
-        terms, defaulted = self._terms(strong, rows), self.sample.defaulted[rows]
-        correlation = _correlation(terms[1:], weights)
-        places: list[int] = []
-        for place, j in enumerate(strong):
-            closest = max(places, key=lambda other: abs(correlation[place, other]), default=None)
-            if closest is not None and abs(found := correlation[place, closest]) > max_correlation:
-                reasons[j] = f"correlation of {found:.2f} with {self.bins[strong[closest]].grid.name}, of higher IV"
+        correlation = np.zeros((len(self.bins), len(self.bins)))
+        correlation[np.ix_(kept, kept)] = _correlation(self._terms(kept, rows)[1:], weights)
+        reasons |= self._too_alike(kept, correlation, max_correlation)
+        kept = [j for j in kept if j not in reasons]
+        rough = fit_logistic(self._terms(kept, rows), self.sample.defaulted[rows], weights, ridge=self._penalty(kept))
+        coefficients, inverse, variance = self._converge(kept, rough.coefficients)
+        while wrong := _wrong_signs(coefficients, inverse):
+            reasons |= {kept[term - 1]: "wrong sign: it adds nothing to the other features" for term in wrong}
+            kept = [j for j in kept if j not in reasons]
+            start = np.delete(_without(wrong, coefficients, inverse), wrong)
+            coefficients, inverse, variance = self._converge(kept, start)
+        vif = np.diag(np.linalg.pinv(correlation[np.ix_(kept, kept)])).astype(float)
+        return Fit(kept, reasons, coefficients, np.sqrt(np.diag(inverse @ variance @ inverse)), vif)
+
+    def _too_alike(self, by_iv: list[int], correlation: Floats, limit: float) -> dict[int, str]:
+        reasons, kept = {}, by_iv[:1]
+        for j in by_iv[1:]:
+            closest = kept[np.abs(correlation[j, kept]).argmax()]
+            if abs(found := correlation[j, closest]) > limit:
+                reasons[j] = f"correlation of {found:.2f} with {self.bins[closest].grid.name}, of higher IV"
             else:
-                places.append(place)
-        terms = terms[[0, *np.add(places, 1, dtype=int, casting="unsafe")]]
-        coefficients = fit_logistic(terms, defaulted, weights, ridge=self._penalty(len(places))).coefficients
-        while True:
-            coefficients, information, variance = self._converge([strong[place] for place in places], coefficients)
-            inverse = np.linalg.inv(information)
-            wrong = _wrong_signs(coefficients, inverse)
-            if not wrong:
-                break
-            for term in sorted(wrong, reverse=True):
-                reasons[strong[places.pop(term - 1)]] = "its coefficient has the wrong sign beside the other features"
-            coefficients = np.delete(coefficients - inverse[:, wrong] @ _pull(coefficients, inverse, wrong), wrong)
-        vif = np.diag(np.linalg.pinv(correlation[np.ix_(places, places)]))
-        errors = np.sqrt(np.diag(inverse @ variance @ inverse))
-        return Fit([strong[place] for place in places], reasons, coefficients, errors, vif)
+                kept.append(j)
+        return reasons
 
     def _sketch(self) -> tuple[Ints, Floats]:
         """Return evenly spaced loans of each class, weighted to stand for the rest."""
@@ -82,12 +86,12 @@ class Regression:
             self.woe[j].take(self.columns[j][rows], out=term, mode="clip")
         return terms
 
-    def _penalty(self, features: int) -> Floats:
-        return np.r_[0, np.full(features, max(self.ridge, 1e-6))]
+    def _penalty(self, kept: list[int]) -> Floats:
+        return np.r_[0, np.full(len(kept), max(self.ridge, 1e-6))]
 
     def _converge(self, kept: list[int], coefficients: Floats) -> tuple[Floats, Floats, Floats]:
-        """Finish a nearly right fit on every loan. Also return its information and the variance of its score."""
-        penalty = self._penalty(len(kept))
+        """Finish a nearly right fit on every loan. Also return its inverse information and its score's variance."""
+        penalty = self._penalty(kept)
         flattery = self.optimism * np.array([0, *(self.bins[j].freedom for j in kept)])
         for _ in range(25):
             gradient, information = flattery - penalty * coefficients, np.diag(penalty)
@@ -106,7 +110,7 @@ class Regression:
             coefficients = coefficients + step / max(1, size)
             if size < 1e-3:  # Newton's next step would be about the square of this
                 break
-        return coefficients, information, variance
+        return coefficients, np.linalg.inv(information).astype(float), variance
 
     def _batches(self, terms: int) -> Iterator[tuple[Rows, Ints | None]]:
         """Yield rows that hold whole obligors, and where among them each obligor starts."""
@@ -121,10 +125,10 @@ class Regression:
             yield order[group[0] : end], group - group[0]
 
 
-def _too_weak(bins: Bins, min_iv: float) -> str:
-    if np.count_nonzero(bins.n) < 2:
+def _too_weak(bins: Bins, min_iv: float) -> str | None:
+    if bins.iv < 1e-12:
         return "no split into bins is supported by the data"
-    return f"IV of {bins.iv:.4f} is below {min_iv:.4f}"
+    return f"IV of {bins.iv:.3g} is below {min_iv:.3g}" if bins.iv < min_iv else None
 
 
 def _correlation(terms: Floats, weights: Floats) -> Floats:
@@ -134,12 +138,15 @@ def _correlation(terms: Floats, weights: Floats) -> Floats:
     return np.clip(products / spread / spread[:, None], -1, 1)
 
 
-def _pull(coefficients: Floats, inverse: Floats, dropped: list[int]) -> Floats:
-    return np.linalg.solve(inverse[np.ix_(dropped, dropped)], coefficients[dropped])
+def _without(dropped: list[int], coefficients: Floats, inverse: Floats) -> Floats:
+    """Return the coefficients with some held at zero, by the quadratic approximation of the likelihood."""
+    return coefficients - inverse[:, dropped] @ np.linalg.solve(
+        inverse[np.ix_(dropped, dropped)], coefficients[dropped]
+    )
 
 
 def _wrong_signs(coefficients: Floats, inverse: Floats) -> list[int]:
-    """Return the terms to drop, worst first, judging each next one by the quadratic approximation without the last."""
+    """Return the terms to drop, worst first, judging each without those before it."""
     dropped: list[int] = []
     left = coefficients
     while True:
@@ -148,4 +155,4 @@ def _wrong_signs(coefficients: Floats, inverse: Floats) -> list[int]:
         if wrongness.max() <= 0:
             return dropped
         dropped.append(int(wrongness.argmax()))
-        left = coefficients - inverse[:, dropped] @ _pull(coefficients, inverse, dropped)
+        left = _without(dropped, coefficients, inverse)

@@ -16,8 +16,9 @@ from pdbench.models.sample import Sample
 MOST_TREES = 2_000
 GOODS_IN_A_GROUP = 30_000
 GOODS_PER_DEFAULT = 2
-TREES_IN_A_TURN = 5
-OUR_SETTINGS = ("n_estimators", "early_stopping_rounds", "good_groups", "scale_pos_weight", "stopped_on", "max_bin")
+TREES_IN_A_TURN = 10
+TREES_BETWEEN_LOOKS = 5
+OUR_SETTINGS = ("n_estimators", "early_stopping_rounds", "good_groups", "scale_pos_weight", "holdouts")
 
 
 class Window:
@@ -75,7 +76,7 @@ class Window:
         booster, using = xgboost.Booster(params | {"nthread": 1}, [*self.matrices, *watched]), 1
         for tree in count():
             if (allowed := threads()) != using:
-                booster.set_param("nthread", using := allowed)
+                booster.set_param({"nthread": (using := allowed)})
             booster.update(self.matrices[tree // TREES_IN_A_TURN % len(self.matrices)], tree)
             yield booster
 
@@ -101,7 +102,7 @@ class Stopping:
 def best_rounds(holdouts: list[Stopping], settings: dict[str, Any], threads: Threads) -> tuple[int, float]:
     """Return the number of trees with the lowest mean log loss over the holdouts, and that loss."""
     fixed = settings.get("n_estimators")
-    every = fixed or min(TREES_IN_A_TURN, settings["early_stopping_rounds"])
+    every = fixed or min(TREES_BETWEEN_LOOKS, settings["early_stopping_rounds"])
     curves = zip(*(holdout.losses(settings, threads, every) for holdout in holdouts), strict=True)
     best, lowest = every, np.inf
     for trees, losses in zip(range(every, (fixed or MOST_TREES) + 1, every), curves, strict=False):

@@ -78,6 +78,8 @@ class Sample:
     @cached_property
     def totals(self) -> Floats:
         """Return the weight of the goods and of the bads."""
+        if self.weights is None:
+            return np.array([np.count_nonzero(~self.defaulted), np.count_nonzero(self.defaulted)], float)
         return np.bincount(self.defaulted, self.weights, 2).astype(float)
 
     @property
@@ -107,11 +109,11 @@ class Sample:
         """
         plans = [] if self.date is None else [self._later(count, seed, gap) for gap in (self.gap_months, 0)]
         for plan in (*plans, self._at_random(count, seed)):
-            if usable := [(np.flatnonzero(fit), np.flatnonzero(judge)) for fit, judge in plan if self._ok(fit, judge)]:
-                return usable
+            if usable := [sides for sides in plan if self._can_judge(*sides)]:
+                return [(np.flatnonzero(fit), np.flatnonzero(judge)) for fit, judge in usable]
         return []
 
-    def _ok(self, fit: Flags, judge: Flags) -> bool:
+    def _can_judge(self, fit: Flags, judge: Flags) -> bool:
         counted = True if self.weights is None else self.weights > 0
         fitted, judged = (np.bincount(self.defaulted[rows & counted], minlength=2).min() for rows in (fit, judge))
         return bool(fitted >= judged >= FEWEST_TO_JUDGE)

@@ -131,7 +131,7 @@ class WoeLogistic(Estimator):
             | {"reason": fit.reasons.get(j, "")}
             for j, bins in enumerate(self.bins_)
         ]
-        return sorted(rows, key=lambda row: -row["iv"])  # type: ignore[operator]
+        return sorted(rows, key=lambda row: -row["iv"])
 
     def _coefficients(self, fit: Fit) -> Records:
         columns = {

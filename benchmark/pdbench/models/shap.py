@@ -14,7 +14,7 @@ from pdbench.models.grid import Grid
 
 BANDS = 10
 LEVELS = 20
-WORK = 8_000_000
+WORK = 6_000_000
 
 
 def affordable_loans(settings: dict[str, Any]) -> int:

@@ -40,7 +40,7 @@ def fit_model(
     spread: Spread | None = None,
 ) -> Estimator:
     """Tune, if the config asks, and fit. `frame` is the training window, row for row with `loans`."""
-    estimator, trials = _estimator(spec, seed), []
+    estimator, trials = _estimator(spec, seed), None
     if spec.tune:
         estimator, trials = tune(estimator, spec.tune, features, frame, loans, gap_months, threads, spread)
     estimator.learn(estimator.quantise(frame, features), Sample.of_loans(loans, gap_months), threads)

@@ -66,12 +66,13 @@ def search_space(estimator: Estimator, tune: Tune, features: list[Feature]) -> S
     if not space:
         raise InputError("finds no setting to search. Name some under `space`, or leave some open.", ("tune",))
     for name, values in space.items():
+        if not estimator.is_open(name):
+            raise InputError("is also fixed in the model's settings. Remove one.", ("tune", "space", name))
         try:
             for value in values if isinstance(values, list) else (values.low, values.high):
                 estimator.with_settings({name: value}).check(features)
-        except ValueError as error:
-            problem = error.problem if isinstance(error, InputError) else str(error)
-            raise InputError(problem, ("tune", "space", name)) from None
+        except InputError as error:
+            raise InputError(error.problem, ("tune", "space", name)) from None
     return space
 
 

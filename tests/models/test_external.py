@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+import skops.io
+from sklearn.dummy import DummyClassifier
+from sklearn.metrics import roc_auc_score
+
+from models.made_up import check, fit_as_in_a_study, loans, pds_of
+from pdbench.errors import InputError
+from pdbench.models import CannotSave, SklearnModel
+
+FRAME, DEFAULTED, _ = loans(1000)
+LOGISTIC = "sklearn.linear_model.LogisticRegression"
+
+
+class HomeMade(DummyClassifier):
+    restored = False
+
+    def __init__(self, api_key=None):
+        super().__init__()
+        self.api_key = api_key
+
+    def __setstate__(self, state):
+        HomeMade.restored = True
+
+
+class NotAModel:
+    built = False
+
+    def __init__(self):
+        NotAModel.built = True
+
+
+@pytest.mark.parametrize(
+    ("path", "params"),
+    [
+        (LOGISTIC, {}),
+        ("sklearn.ensemble.RandomForestClassifier", {"n_estimators": 5}),
+        ("sklearn.ensemble.HistGradientBoostingClassifier", {"max_iter": 5}),
+        ("xgboost.XGBClassifier", {"n_estimators": 5}),
+        ("lightgbm.LGBMClassifier", {"n_estimators": 5}),
+    ],
+)
+def test_a_named_class_is_seeded_quiet_and_saved_exactly(path, params, tmp_path, capfd):
+    pytest.importorskip(path.partition(".")[0])
+    spec = {"type": "sklearn", "class": path, "params": params}
+    first, second = (fit_as_in_a_study(FRAME, DEFAULTED, **spec) for _ in range(2))
+    first.save(tmp_path)
+    assert pds_of(SklearnModel.load(tmp_path), FRAME) == pytest.approx(pds_of(second, FRAME), abs=1e-13)
+    assert roc_auc_score(DEFAULTED, pds_of(first, FRAME)) > 0.7 and capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ({"class": "no_such_package.Model"}, "champion.class: .*cannot be imported"),
+        ({"class": "sklearn.linear_model.Nothing"}, "cannot be imported"),
+        ({"class": "sklearn.linear_model.Ridge"}, "is not a classifier"),
+        ({"class": "sklearn.mixture.GaussianMixture"}, "is not a classifier"),
+        ({"class": "math.sqrt"}, "is not a classifier"),
+        ({"class": "sklearn.linear_model.SGDClassifier"}, "gives no probabilities"),
+        ({"class": LOGISTIC, "params": {"max_itr": 5}}, "champion.params.max_itr: .*Did you mean 'max_iter'"),
+        ({"class": LOGISTIC, "params": {"C": -1}}, "'C' parameter"),
+        ({"class": LOGISTIC, "params": {"class_weight": "balanced"}, "class_weight": 2}, "its own class weight"),
+        ({"class": "sklearn.neighbors.KNeighborsClassifier", "class_weight": 2}, "takes no weights"),
+    ],
+)
+def test_a_class_or_arguments_that_cannot_work_are_refused_before_training(model, message):
+    with pytest.raises(InputError, match=message):
+        check(FRAME, type="sklearn", **model)
+
+
+def test_a_class_that_is_not_a_classifier_is_never_built():
+    with pytest.raises(InputError, match="is not a classifier"):
+        SklearnModel(f"{__name__}.NotAModel").fit(FRAME, DEFAULTED)
+    assert not NotAModel.built
+
+
+def test_sampling_weights_are_never_silently_dropped():
+    with pytest.raises(InputError, match="takes no sampling weights"):
+        SklearnModel("sklearn.neighbors.KNeighborsClassifier").fit(FRAME, DEFAULTED, np.arange(1000) + 1)
+
+
+@pytest.mark.parametrize(("given", "weight"), [({"0": 1, "1": 3}, 3), ("balanced", 1 / DEFAULTED.mean() - 1)])
+def test_the_classes_own_class_weight_is_reported(given, weight):
+    model = SklearnModel(LOGISTIC, {"class_weight": given}).fit(FRAME[["flag"]].assign(flag=0), DEFAULTED)
+    odds = model.predict_proba(FRAME.assign(flag=0))[0] / [1 - DEFAULTED.mean(), DEFAULTED.mean()]
+    assert model.bad_weight_ == pytest.approx(weight) == pytest.approx(odds[1] / odds[0], rel=0.01)
+
+
+def test_an_unknown_type_is_neither_saved_nor_loaded(tmp_path):
+    unknown = SklearnModel(f"{__name__}.HomeMade").fit(FRAME, DEFAULTED)
+    with pytest.raises(CannotSave, match="HomeMade"):
+        unknown.save(tmp_path)
+    assert not list(tmp_path.iterdir())
+    SklearnModel(LOGISTIC).fit(FRAME, DEFAULTED).save(tmp_path)
+    skops.io.dump(unknown.classifier_, tmp_path / "classifier.skops")
+    with pytest.raises(InputError, match="Untrusted types"):
+        SklearnModel.load(tmp_path)
+    assert not HomeMade.restored
+
+
+def test_loading_does_not_import_the_class_that_the_folder_names(tmp_path):
+    model = SklearnModel(LOGISTIC).fit(FRAME, DEFAULTED)
+    model.set_params(class_path="no_such_package.Model").save(tmp_path)
+    assert (pds_of(SklearnModel.load(tmp_path), FRAME) == pds_of(model, FRAME)).all()
+
+
+def test_a_secret_argument_is_neither_reported_nor_saved(tmp_path):
+    model = SklearnModel(f"{__name__}.HomeMade", {"api_key": "made-up"}).fit(FRAME, DEFAULTED)
+    assert "made-up" not in str(model.settings_)
+    with pytest.raises(CannotSave, match="password or token"):
+        model.save(tmp_path)
+
+
+@pytest.mark.parametrize("path", ["sklearn.neighbors.KNeighborsClassifier", "sklearn.semi_supervised.LabelSpreading"])
+def test_a_model_that_holds_its_training_loans_is_not_saved(path, tmp_path):
+    with pytest.raises(CannotSave, match="keeps the training loans"):
+        SklearnModel(path).fit(FRAME[:200], DEFAULTED[:200]).save(tmp_path)
