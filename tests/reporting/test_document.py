@@ -148,7 +148,7 @@ def test_the_parts_of_a_table_hold_each_column_once_and_say_what_is_cut(others, 
 
 @given(st.lists(st.floats(1e-6, 1), min_size=1, max_size=8), st.sampled_from(["linear", "log", "root"]))
 def test_a_scale_holds_every_value_and_its_ticks_say_where_they_are(values, kind):
-    scale = Scale.of(Axis("", "rate", kind), [values])
+    scale = Scale.of(Axis("", "rate", kind), [values], horizontal=False)
     assert np.all((scale.place(values) > 0) & (scale.place(values) < 1))
     assert scale.ticks
     for value, text in scale.ticks.items():

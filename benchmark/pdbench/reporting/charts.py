@@ -51,8 +51,9 @@ def draw(charts: Sequence[Chart], models: Sequence[str], image_format: str) -> l
 class _Drawing:
     def __init__(self, chart: Chart, models: Sequence[str]) -> None:
         self.horizontal, pens, shifts = chart.horizontal, list(_pens(chart.series, models)), _shifts(chart)
-        x = Scale.of(chart.x, [series.x for series in chart.series], side=chart.horizontal)
-        y = Scale.of(chart.y, [part for series in chart.series for part in (series.y, series.lower, series.upper)])
+        x = Scale.of(chart.x, [series.x for series in chart.series], chart.horizontal)
+        values = [part for series in chart.series for part in (series.y, series.lower, series.upper)]
+        y = Scale.of(chart.y, values, chart.horizontal)
         self.across, self.up = (y, x) if chart.horizontal else (x, y)
         pen_of = {series.label: pen for series, pen in zip(chart.series, pens, strict=True)}
         named = [(_name(label), pen) for label, pen in pen_of.items() if label and label not in chart.x.categories]

@@ -4,6 +4,7 @@ import datetime
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ from pdbench.reporting.formatting import STYLES, day, printable
 from pdbench.reporting.lookup import records
 
 ROWS_A_SHEET = 1_000_000
-HEADER_ROW = 3
+HEADER_ROW, WIDEST_COLUMN = 3, 90
 TEXT = {"text_wrap": True, "valign": "top"}
 HEADING = {"bold": True, "font_color": palette.COLOURS[0], "font_size": 13}
 HEADER = TEXT | {"bold": True, "bg_color": "#e8ebf1", "bottom": 1}
@@ -48,7 +49,7 @@ def render(document: Document, tables: dict[str, pd.DataFrame]) -> bytes:
             book.grid(f"{block.caption[0]}{block.number} {block.title}", block.caption, block.sentence, header, rows)
         for name, table in tables.items():
             for part, start in enumerate(range(0, len(table), ROWS_A_SHEET)):
-                rows = ([Cell(value) for value in row] for row in records(table[start : start + ROWS_A_SHEET]))
+                rows = records(table[start : start + ROWS_A_SHEET])
                 title = f"All {name} {part + 1 if part else ''}"
                 book.grid(title, title, f"The run folder's {name} table, for every model and fold.", list(table), rows)
     return content.getvalue()
@@ -123,7 +124,10 @@ def _lines(document: Document) -> Iterator[tuple[str, dict[str, Any]]]:
 class _Book:
     def __init__(self, workbook: Any) -> None:
         self.workbook = workbook
-        self._formats: dict[Any, Any] = {}
+        self.style = cache(lambda **look: workbook.add_format({key: value for key, value in look.items() if value}))
+        self.cell_style = cache(
+            lambda unit, tone: self.style(num_format=NUMBER_FORMATS[unit], bg_color=FILLS.get(tone))
+        )
         self.summary, self.contents = (workbook.add_worksheet(name) for name in ("Summary", "Contents"))
         for sheet in (self.summary, self.contents):
             sheet.set_column(0, 0, 130)
@@ -131,38 +135,35 @@ class _Book:
 
     def text(self, document: Document) -> None:
         for row, (line, look) in enumerate(_lines(document)):
-            self._write(self.summary, row, 0, line, TEXT | look)
+            self.summary.write_string(row, 0, _text(line), self.style(**TEXT | look))
 
-    def grid(self, name: str, title: str, sentence: str, header: list[str], rows: Iterable[Sequence[Cell]]) -> None:
+    def grid(self, name: str, title: str, sentence: str, header: list[str], rows: Iterable[Sequence[Any]]) -> None:
+        """Add a sheet of rows, which hold cells or plain values."""
         sheet = self.workbook.add_worksheet(" ".join(re.findall(r"[\w,.()-]+", name, re.ASCII))[:31].strip())
         place = len(self.workbook.worksheets()) - 3
-        self.contents.write_url(place, 0, f"internal:'{sheet.name}'!A1")
-        self._write(self.contents, place, 0, title, {"font_color": palette.COLOURS[0], "underline": 1})
-        self._write(sheet, 0, 0, title, HEADING)
-        self._write(sheet, 1, 0, sentence, {"font_color": palette.MUTED})
+        self.contents.write_url(place, 0, f"internal:'{sheet.name}'!A1", string=_text(title))
+        sheet.write_string(0, 0, _text(title), self.style(**HEADING))
+        sheet.write_string(1, 0, _text(sentence), self.style(font_color=palette.MUTED))
         widths, row = [14] * len(header), HEADER_ROW
         for column, label in enumerate(header):
-            self._write(sheet, HEADER_ROW, column, label, HEADER)
+            sheet.write_string(HEADER_ROW, column, _text(label), self.style(**HEADER))
         for row, cells in enumerate(rows, HEADER_ROW + 1):
             for column, cell in enumerate(cells):
-                look = {"num_format": NUMBER_FORMATS[cell.unit]} | ({"bg_color": FILLS[cell.tone]} if cell.tone else {})
-                self._write(sheet, row, column, cell.value, look)
-                if isinstance(cell.value, str):
-                    widths[column] = min(max(widths[column], len(cell.value) + 2), 90)
+                value, style = (
+                    (cell.value, self.cell_style(cell.unit, cell.tone)) if type(cell) is Cell else (cell, None)
+                )
+                if isinstance(value, str):
+                    sheet.write_string(row, column, _text(value), style)
+                    widths[column] = max(widths[column], len(value) + 2)
+                elif value is not None:
+                    sheet.write(row, column, value, style)
         for column, width in enumerate(widths):
-            sheet.set_column(column, column, width)
+            sheet.set_column(column, column, min(width, WIDEST_COLUMN))
         sheet.freeze_panes(HEADER_ROW + 1, 0)
         sheet.autofilter(HEADER_ROW, 0, row, len(header) - 1)
 
-    def _write(self, sheet: Any, row: int, column: int, value: Any, look: dict[str, Any]) -> None:
-        if value is None:
-            return
-        if (key := tuple(look.items())) not in self._formats:
-            self._formats[key] = self.workbook.add_format(look)
-        if isinstance(value, int | float | datetime.date):
-            sheet.write(row, column, value, self._formats[key])
-        else:
-            text = printable(str(value))
-            # xlsxwriter copies text between these tags into the file as XML.
-            is_xml = text.startswith("<r>") and text.endswith("</r>")
-            sheet.write_string(row, column, text + " " * is_xml, self._formats[key])
+
+@lru_cache(maxsize=4096)
+def _text(text: str) -> str:
+    # xlsxwriter copies text between these tags into the file as XML.
+    return printable(text) + " " * (text.startswith("<r>") and text.endswith("</r>"))

@@ -50,10 +50,10 @@ def model_table(study: Lookup, title: str, metrics: Sequence[str], sentence: str
     return pruned(Table(title, columns, rows, sentence, width=width))
 
 
-def slice_name(where: Where, column: bool = True) -> str:
+def slice_name(where: Where) -> str:
     if where.segment_by == ALL:
         return "All test loans" if where.fold == POOLED else f"Fold {where.fold}"
-    return f"{where.segment_by}: {where.segment}" if column else where.segment
+    return f"{where.segment_by}: {where.segment}"
 
 
 def slice_table(
@@ -63,13 +63,11 @@ def slice_table(
     slices: Sequence[Where],
     sentence: str = "",
     *,
-    heading: str | None = None,
     beside: str | None = None,
 ) -> Table:
     """Return one metric, or any cell of a model and a slice, with a row a slice and a column a model.
 
-    With a `heading`, the slices are levels of the one column that it names. `beside` is a metric that no model
-    changes, shown in place of the counts of loans and defaults.
+    `beside` is a metric that no model changes, shown in place of the counts of loans and defaults.
     """
     cell = partial(metric_cell, study, measure) if isinstance(measure, str) else measure
     rows = []
@@ -77,8 +75,8 @@ def slice_table(
         sizes = [Cell(size, "count") for size in study.sizes[where]]
         if beside:
             sizes = [Cell(next(iter(study.values(beside, where).values()), None), METRICS[beside].unit)]
-        rows.append(Row([Cell(slice_name(where, not heading)), *sizes, *(cell(each, where) for each in study.models)]))
-    keys = [Column(text) for text in (heading or "Slice", *([label(beside)] if beside else ["Loans", "Defaults"]))]
+        rows.append(Row([Cell(slice_name(where)), *sizes, *(cell(each, where) for each in study.models)]))
+    keys = [Column(text) for text in ("Slice", *([label(beside)] if beside else ["Loans", "Defaults"]))]
     width = 3 if any(len(row.cells[0].text) > LONG_NAME for row in rows) else 5
     return pruned(Table(title, keys + [Column(each, each) for each in study.models], rows, sentence, len(keys), width))
 

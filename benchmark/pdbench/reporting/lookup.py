@@ -54,7 +54,6 @@ class Lookup:
         self.segments = [where for column in self.config["data"]["segments"] for where in self._levels[column]]
         self.parts = [*map(Where, self.folds), *self.segments]
         """Each fold over all segments, then each segment over all folds."""
-        self.parts_name = " and ".join(["fold"] * bool(self.folds) + ["segment"] * bool(self.segments))
 
         curves = results.curves[: 0 if whole_only else None]
         starts = np.flatnonzero(curves["point"].to_numpy() == 0)

@@ -23,12 +23,12 @@ class Scale(NamedTuple):
     ticks: dict[float, str]
 
     @classmethod
-    def of(cls, axis: Axis, parts: Sequence[Any], side: bool = False) -> Self:
-        """Fit the axis to arrays of values. With `side`, its categories run from the top down."""
+    def of(cls, axis: Axis, parts: Sequence[Any], horizontal: bool) -> Self:
+        """Fit the axis to the values. A horizontal chart's categories run down, and leave room for fewer ticks."""
         if axis.categories:
             ends = [-0.5, len(axis.categories) - 0.5]
-            start, end = ends[::-1] if side else ends
-            return cls(axis, start, end, _category_ticks(axis.categories, side))
+            start, end = ends[::-1] if horizontal else ends
+            return cls(axis, start, end, _category_ticks(axis.categories, horizontal))
         values = np.concatenate([np.asarray(part, float) for part in parts if part is not None])
         if axis.scale == "log" and not (values > 0).any():
             axis = axis._replace(scale="linear")
@@ -37,13 +37,13 @@ class Scale(NamedTuple):
         room = MARGIN * (high - low) if high - low > 1e-9 else max(0.1 * abs(high), 0.001)
         room += 2 * (axis.unit == "date")
         scale = cls(axis, low - room, high + room, {})
-        return scale._replace(ticks=scale._number_ticks())
+        return scale._replace(ticks=scale._number_ticks(4 if horizontal else 6))
 
     def place(self, values: Any) -> Any:
         """Return where values lie, from 0 to 1."""
         return (_spread(values, self.axis) - self.start) / (self.end - self.start)
 
-    def _number_ticks(self) -> dict[float, str]:
+    def _number_ticks(self, most: int) -> dict[float, str]:
         low, high = self.start, self.end
         if self.axis.unit == "date":
             days = dates.AutoDateLocator(minticks=2, maxticks=6).tick_values(*dates.num2date([low, high]))
@@ -54,7 +54,7 @@ class Scale(NamedTuple):
             steps = (1,) if self.axis.scale == "log" and high > 300 * low else (1, 2, 5)
             places: Any = [0, *(step * 10.0**power for power in range(-7, 2) for step in steps)]
         else:
-            places = ticker.MaxNLocator(6, steps=[1, 2, 5, 10], integer=self.axis.unit == "count").tick_values(
+            places = ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=self.axis.unit == "count").tick_values(
                 low, high
             )
         ticks, last = {}, -1.0

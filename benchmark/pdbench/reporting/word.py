@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import docx
+import numpy as np
 from docx.enum.style import WD_STYLE_TYPE
 from docx.opc.exceptions import PackageNotFoundError
 from docx.oxml import OxmlElement, parse_xml
@@ -36,8 +37,9 @@ STYLES = {
     "Table Note": (8, palette.MUTED, False, 2, 0, False),
     "Listing": (8, palette.INK, False, 0, 0, False),
 }
-LONGEST_HEADING, LONGEST_WORD, LONGEST_COLUMN = 14, 23, 64  # characters; anything longer wraps
-CHARACTER, DETAIL_SCALE = 84, 0.8  # twips a character of Table Text, and Table Detail's width against it
+LONGEST_HEADING, LONGEST_WORD, LONGEST_COLUMN = 14, 23, 70  # characters; anything longer wraps
+CHARACTER = 84  # twips, in Table Text
+BOLD_SCALE, DETAIL_SCALE = 1.15, 0.8  # widths against Table Text's
 BREAK = "\N{ZERO WIDTH SPACE}"
 
 
@@ -185,14 +187,16 @@ def _breakable(heading: str) -> str:
 
 
 def _widths(table: Table, total: int) -> list[int]:
-    """Give each column room for its longest word or number, and share the rest by the length of its text."""
-    least, wanted = [], []
+    """Give each column room for its longest word; then fit each interval on one line; then widen the text."""
+    widths, wanted = np.zeros((2, len(table.columns)))
     for position, column in enumerate(table.columns):
         cells = [row.cells[position] for row in table.rows]
-        words = " ".join([column.label.replace(BREAK, " "), *(cell.text for cell in cells)]).split(" ")
-        least.append(min(max(map(len, words)), LONGEST_WORD) + 2)
         longest = max(max(len(cell.text), DETAIL_SCALE * len(cell.below)) for cell in cells)
-        wanted.append(max(min(longest, LONGEST_COLUMN) + 2, least[-1]))
-    spare = max(total / CHARACTER - sum(least), 0) / max(sum(wanted) - sum(least), 1)
-    shares = [low + (high - low) * min(spare, 1) for low, high in zip(least, wanted, strict=True)]
-    return [round(total * share / sum(shares)) for share in shares]
+        heading = BOLD_SCALE * max(map(len, column.label.replace(BREAK, " ").split(" ")))
+        word = max(len(word) for cell in cells for word in cell.text.split(" "))
+        widths[position] = min(max(heading, word, longest / 3), LONGEST_WORD) + 2
+        wanted[position] = min(max(longest, len(column.label) / 3), LONGEST_COLUMN) + 2
+    for columns in (table.numeric(), True):
+        lacking = np.maximum(wanted - widths, 0) * columns
+        widths += lacking * np.clip((total / CHARACTER - widths.sum()) / max(lacking.sum(), 1), 0, 1)
+    return np.round(total * widths / widths.sum()).astype(int).tolist()

@@ -6,7 +6,7 @@ import numpy as np
 
 from pdbench.reporting.document import Axis, Block, Chart, Paragraph, Series, Table, section
 from pdbench.reporting.formatting import count, figure
-from pdbench.reporting.layouts import best, contest, extremes, interval, level, model_table, record_table, slice_table
+from pdbench.reporting.layouts import best, contest, extremes, interval, level, model_table, record_table
 from pdbench.reporting.lookup import Lookup
 
 CLASSES = {"goods": "loans that did not default", "bads": "loans that defaulted"}
@@ -63,7 +63,6 @@ def _uplift(study: Lookup, leader: str) -> Iterator[Block]:
         "A negative uplift is a gain. Recalibrating can close the part from calibration, but not that from ranking.",
     )
     yield from (_over_recalibrated(study, name) for name in study.with_role("recalibrated"))
-    yield slice_table(study, f"Loss uplift by {study.parts_name}", "loss_uplift", study.parts, "Negative is a gain.")
 
 
 def _over_recalibrated(study: Lookup, baseline: str) -> Table:

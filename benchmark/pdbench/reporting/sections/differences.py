@@ -24,5 +24,5 @@ def blocks(study: Lookup) -> Iterator[Block]:
 
     drivers = [row for model in study.rivals for row in study.table("drivers", model=model)[:DRIVERS_EACH]]
     columns = {"model": ("Model", "plain"), "feature": ("Feature", "plain"), "share": ("Share", "share")}
-    sentence = "Each feature's share of the variance of the gap in log-odds between the model and the champion."
+    sentence = "The leading features' shares of the variance of the gap in log-odds between the model and the champion."
     yield record_table("Features that drive the difference", drivers, columns, sentence, bar="share")

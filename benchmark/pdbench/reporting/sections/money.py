@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from pdbench.reporting.document import Axis, Block, Chart, Paragraph
 from pdbench.reporting.formatting import figure
-from pdbench.reporting.layouts import COUNTS, model_table, record_table, slice_table
-from pdbench.reporting.lookup import WHOLE, Lookup
+from pdbench.reporting.layouts import COUNTS, model_table, record_table
+from pdbench.reporting.lookup import Lookup
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
@@ -37,9 +37,6 @@ def blocks(study: Lookup) -> Iterator[Block]:
     sentence = "A positive shortfall means that provisions would not have covered the losses."
     provisions = ["provisions", "realised_loss", "provision_shortfall"]
     yield model_table(study, study.in_currency("Provisions against realised loss"), provisions, sentence)
-    if study.parts:
-        title = study.in_currency(f"Provision shortfall by {study.parts_name}")
-        yield slice_table(study, title, "provision_shortfall", [WHOLE, *study.parts], beside="realised_loss")
 
 
 def _profit(study: Lookup, curve: str, name: str, x: Axis) -> Chart:

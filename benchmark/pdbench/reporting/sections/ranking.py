@@ -11,7 +11,6 @@ from pdbench.reporting.layouts import (
     diagonal,
     extremes,
     model_table,
-    slice_table,
     trends,
 )
 from pdbench.reporting.lookup import Lookup
@@ -33,8 +32,6 @@ def blocks(study: Lookup) -> Iterator[Block]:
         yield Chart("Gini by cohort", sentence, names, Axis("Gini", "number"), trends(study, "gini", cohorts))
     metrics = ["gini", "gini_difference", "gini_difference:p", "ks", "pr_auc"]
     yield model_table(study, "Ranking power", metrics, "The p-value is the difference's, before Holm's correction.")
-    within = "Gini within a segment is usually lower than overall, since its loans are more alike."
-    yield slice_table(study, f"Gini by {study.parts_name}", "gini", study.parts, within if study.segments else "")
 
 
 def _cap(study: Lookup) -> Chart:

@@ -1,11 +1,11 @@
-"""Every headline metric, and the reliability curve, on a fold and segment of the reader's choice."""
+"""Folds and segments: any one in full, at the reader's choice, and the main metrics of all of them."""
 
 from collections.abc import Iterator
 
 from pdbench.evidence import ALL, POOLED
 from pdbench.reporting.document import Block, Explorer, Row, Slice
 from pdbench.reporting.formatting import count
-from pdbench.reporting.layouts import metric_cell, metric_label, slice_name
+from pdbench.reporting.layouts import metric_cell, metric_label, slice_name, slice_table
 from pdbench.reporting.lookup import WHOLE, Lookup, Where
 
 TABLES = [
@@ -17,12 +17,12 @@ TABLES = [
 MOST_MODEL_SLICES = 1_800  # at about 900 bytes each, this keeps the page small
 
 
-def blocks(study: Lookup) -> Iterator[Block]:
+def explorer(study: Lookup) -> Iterator[Block]:
     if not study.values("default_rate"):
         return
     folds, segments = [POOLED, *study.folds], [WHOLE, *study.segments]
-    tables = [kept for table in TABLES if (kept := [metric for metric in table if _is_measured(study, metric)])]
-    metrics = [metric for table in tables for metric in table]
+    groups = [kept for table in TABLES if (kept := [metric for metric in table if _is_measured(study, metric)])]
+    metrics = [metric for table in groups for metric in table]
     places = {
         where._replace(fold=fold): (fold_number, segment_number)
         for fold_number, fold in enumerate(folds)
@@ -42,10 +42,19 @@ def blocks(study: Lookup) -> Iterator[Block]:
     yield Explorer(
         ["All folds", *study.folds],
         ["All segments", *map(slice_name, study.segments)],
-        [[metric_label(metric) for metric in table] for table in tables],
+        [[metric_label(metric) for metric in table] for table in groups],
         {places[where]: _slice(study, where, metrics) for where in kept_slices},
         absent,
     )
+
+
+def tables(study: Lookup) -> Iterator[Block]:
+    by = " and ".join(["fold"] * bool(study.folds) + ["segment"] * bool(study.segments))
+    within = "Gini within a segment is usually lower than overall, since its loans are more alike."
+    yield slice_table(study, f"Gini by {by}", "gini", study.parts, within if study.segments else "")
+    yield slice_table(study, f"Loss uplift by {by}", "loss_uplift", study.parts, "A negative uplift is a gain.")
+    title, sentence = study.in_currency(f"Provision shortfall by {by}"), "Realised loss minus each model's provisions."
+    yield slice_table(study, title, "provision_shortfall", study.parts, sentence, beside="realised_loss")
 
 
 def _is_measured(study: Lookup, metric: str) -> bool:
