@@ -106,7 +106,9 @@ def publish(
     tracking_uri: Annotated[str | None, typer.Option(metavar="URI", help="Default: where `run` sent it.")] = None,
 ) -> None:
     """Publish a run folder to MLflow. Repeating it adds no duplicate."""
-    print(f"Published: {pdbench.publish(folder, tracking_uri)}")
+    link = pdbench.publish(folder, tracking_uri)
+    print(f"Published: {link}")
+    _hint_at_ui(link)
 
 
 @app.command()
@@ -207,6 +209,12 @@ def _summarise(work: Callable[[], "Results"]) -> None:
     print_summary(results)
     if failure:
         raise failure
+    _hint_at_ui(results.link)
+
+
+def _hint_at_ui(link: str | None) -> None:
+    if link and link.startswith(f"http://127.0.0.1:{UI_PORT}/"):
+        print("To follow the link to the local store, start `pdbench ui`.")
 
 
 def main() -> None:

@@ -13,6 +13,7 @@ import pytest
 from mlflow.utils.validation import path_not_unique
 
 import pdbench
+from pdbench.errors import InputError
 from pdbench.reporting.mlflow.runs import SEGMENTS, describe_study, safe_names
 from pdbench.run_folder import recorded_config
 from record.studies import (
@@ -26,6 +27,13 @@ from record.studies import (
     write_study,
 )
 
+HOSTED_CLASSIFIER = """
+from sklearn.naive_bayes import GaussianNB
+class Hosted(GaussianNB):
+    def __init__(self, api_key=None):
+        super().__init__()
+        self.api_key = api_key
+"""
 SCORE_BY_ALIAS = """
 import sys, mlflow, numpy, pandas
 mlflow.set_tracking_uri(sys.argv[1])
@@ -125,14 +133,9 @@ def test_predictions_are_published_when_the_config_asks(copied):
 
 
 def test_a_classifier_that_may_hold_training_rows_is_published_only_to_be_registered(tmp_path):
-    neighbours = {
-        "name": "near",
-        "type": "sklearn",
-        "class": "sklearn.neighbors.KNeighborsClassifier",
-        "params": {"algorithm": "brute"},
-    }
-    mapped = {"name": "mapped", "type": "calibrated", "base": "near", "method": "platt"}
-    config = write_study(tmp_path, trained=True, champion=neighbours, challengers=[mapped, SCORECARD])
+    tree = {"name": "tree", "type": "sklearn", "class": "sklearn.tree.DecisionTreeClassifier"}
+    mapped = {"name": "mapped", "type": "calibrated", "base": "tree", "method": "platt"}
+    config = write_study(tmp_path, trained=True, champion=tree, challengers=[mapped, SCORECARD])
     folder = pdbench.run(config, mlflow=False).folder
 
     def with_models():
@@ -141,7 +144,7 @@ def test_a_classifier_that_may_hold_training_rows_is_published_only_to_be_regist
     assert with_models() == {"scorecard"}
     with edited_manifest(folder) as manifest:
         manifest["config"]["output"]["mlflow"]["register"] = "pd"
-    assert with_models() == {"near", "scorecard"}
+    assert with_models() == {"tree", "scorecard"}
 
 
 def test_what_mlflow_would_distort_or_choke_on_is_cut_or_left_out(copied):
@@ -194,6 +197,30 @@ def test_the_store_and_its_artifacts_stay_under_a_home_with_url_characters(score
     assert set(tmp_path.glob("*")) | set(tmp_path.glob("*/*")) == {home.parent, home}
     assert list(home.rglob("report.html"))
     assert_whole(local_client(home), scored_run.folder)
+
+
+def test_a_sqlite_store_in_the_config_is_relative_to_the_config(tmp_path, monkeypatch, home):
+    config = write_study(tmp_path / "project", output={"mlflow": {"tracking_uri": "sqlite:///mlflow/mlflow.db"}})
+    monkeypatch.chdir(tmp_path)
+    folder = pdbench.run(config, out="run").folder
+    assert_whole(local_client(config.parent), folder)
+    assert {path.name for path in tmp_path.iterdir()} == {"project", "run"}
+
+
+@pytest.mark.parametrize("uri", ["./mlruns", "file:///mlruns", "ann:s3cret@localhost:5000"])
+def test_the_file_store_or_half_an_address_is_refused_before_training_and_not_quoted(tmp_path, uri):
+    with pytest.raises(InputError, match=r"output\.mlflow\.tracking_uri: expected an address") as refusal:
+        pdbench.run(write_study(tmp_path, loans=10, output={"mlflow": {"tracking_uri": uri}}))
+    assert uri not in str(refusal.value)
+
+
+def test_a_classifiers_key_reaches_no_file_and_no_run(tmp_path, monkeypatch):
+    (tmp_path / "hosted.py").write_text(HOSTED_CLASSIFIER)
+    monkeypatch.syspath_prepend(tmp_path)
+    hosted = {"name": "hosted", "type": "sklearn", "class": "hosted.Hosted", "params": {"api_key": "s3cret"}}
+    folder = pdbench.run(write_study(tmp_path, trained=True, challengers=[hosted]), mlflow=False).folder
+    assert "s3cret" not in json.dumps(described(folder)) + pdbench.load(folder).tables["settings"].to_csv()
+    assert b"s3cret" not in everything_in(folder)
 
 
 def test_nothing_is_registered_unless_the_config_asks(store):

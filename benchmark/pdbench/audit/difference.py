@@ -83,7 +83,7 @@ def differs(a: pd.Series, b: pd.Series) -> np.ndarray:
 
 def data_facts(run: Results) -> dict[str, Any]:
     """Return what the manifest says of the data, less the files' paths, which change when they are moved."""
-    facts = {key: run.manifest.get(key) for key in DATA_FACTS}
+    facts = {key: run.manifest.get(key, {}) for key in DATA_FACTS}
     return facts | {"data": {key: value for key, value in facts["data"].items() if key != "files"}}
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ from pdbench.reporting.formatting import printable
 from pdbench.results import Results
 from pdbench.run_folder import MANIFEST, files_in, load, read_manifest, recorded_config, sha256, versions
 
-Source = Path | pd.DataFrame
+Source: TypeAlias = Path | pd.DataFrame
 SCIKIT_LEARN_CLASS = re.compile(r"sklearn\.[a-z][a-z_]*\.[A-Z]\w*")
 
 
@@ -68,7 +68,7 @@ def verify(
     found.notes.append(f"All {len(manifest['files'])} files of the run match their hashes.")
     recorded, config = load(folder), recorded_config(folder)
     source = _source(recorded, config, data)
-    config = config.model_copy(update={"execution": Execution(), "data": _with_moved_scores(config, source)})
+    config = config.model_copy(update={"execution": Execution(jobs=None), "data": _with_moved_scores(config, source)})
     if manifest["kind"] == "monitor":
         rerun = partial(_monitor_again, config, manifest, _study_folder(manifest, study))
     else:

@@ -1,11 +1,13 @@
 """The `output:` and `execution:` sections."""
 
 import os
+import re
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from pdbench.config.section import Name, OneOrMore, Section
+from pdbench.errors import InputError
 
 Format = Literal["html", "word", "excel"]
 
@@ -25,6 +27,14 @@ class Mlflow(Section):
     """Register the saved models under this name, with `champion` and `challenger` aliases."""
     move_aliases: bool = False
     """Let this study take an alias that already points to another version."""
+
+    @field_validator("tracking_uri")
+    @classmethod
+    def _an_address(cls, uri: str | None) -> str | None:
+        if uri is not None and not re.match(r"(?!file:)[\w+-]+://|databricks$|arn:", uri):
+            # The value is not quoted, since it may hold a password.
+            raise InputError("expected an address such as `https://host` or `sqlite:///mlflow.db`. Add its first part.")
+        return uri
 
 
 class Output(Section):

@@ -103,7 +103,9 @@ def _description(results: Results) -> str:
 
 def _child(results: Results, model: dict[str, Any], registered: bool) -> dict[str, Any]:
     name, written = model["name"], results.manifest["config"]
-    spec = next((each for each in (written["champion"], *written["challengers"]) if each["name"] == name), {})
+    spec: dict[str, Any] = next(
+        (each for each in (written["champion"], *written["challengers"]) if each["name"] == name), {}
+    )
     params = spec | {key: model[key] for key in ("type", "role", "base")} | {"fitted": _fitted_settings(results, name)}
     child = {
         "name": name,
@@ -116,7 +118,7 @@ def _child(results: Results, model: dict[str, Any], registered: bool) -> dict[st
         "files": _paths(results, _charts(results, name)),
         "texts": {},
     }
-    # An arbitrary classifier, such as nearest neighbours, can hold its training rows.
+    # An arbitrary classifier, such as a tree with a leaf for each loan, can give away its training rows.
     if _gives_saved_pds(model) and (registered or _root_type(results, model) != "sklearn"):
         saved = [file for file in results.manifest["files"] if file.startswith(f"{model['folder']}/")]
         for file, path in _paths(results, saved).items():
@@ -157,7 +159,7 @@ def _points(rows: pd.DataFrame, segments: dict[tuple[str, str], str]) -> dict[st
     folds = sorted(set(rows["fold"].unique()) - {POOLED})
     cohorts = sorted(rows.loc[rows["segment_by"] == COHORT, "segment"].unique())
     wanted = (rows["segment_by"] == ALL) | ((rows["fold"] == POOLED) & rows["metric"].isin(SLICE_METRICS))
-    points = defaultdict(list)
+    points: dict[str, list[Point]] = defaultdict(list)
     for row in rows[wanted].astype(object).itertuples():
         own, metric = points[row.model], row.metric
         if row.segment_by == COHORT:
@@ -181,7 +183,7 @@ def _segment_keys(rows: pd.DataFrame) -> dict[tuple[str, str], str]:
 
 def _params(settings: dict[str, Any]) -> dict[str, str]:
     """Return settings as text, with those inside a section named `section.key`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for section, value in settings.items():
         inner = value if isinstance(value, dict) else {}
         flat |= {f"{section}.{key}": inner[name] for name, key in safe_names(inner).items()} or {section: value}

@@ -14,6 +14,7 @@ from pdbench.reporting.mlflow import UI_PORT
 
 FIRST_ANSWER_SECONDS, LATER_ANSWER_SECONDS = 5, 30
 LOCK_SECONDS = 60
+DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 IN_MEMORY = "file:new-store?mode=memory&cache=shared"
 LOCATIONS = {
     "experiments": ["artifact_location"],
@@ -39,7 +40,7 @@ def connect(tracking_uri: str | None, start: str, local: str) -> Store:
     """
     if tracking_uri is None:
         return _sqlite(Path(local), movable=True)
-    if tracking_uri.lower().startswith(("http://", "https://", "databricks")):
+    if not tracking_uri.startswith(DATABASES):
         return _server(tracking_uri)
     import sqlalchemy
 

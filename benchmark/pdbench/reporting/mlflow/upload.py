@@ -5,7 +5,6 @@ import posixpath
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import count
 from typing import Any
 
 from mlflow import MlflowClient
@@ -17,6 +16,8 @@ from pdbench.reporting.mlflow.store import Store
 
 ID, MODEL, PARENT = "pdbench.id", "pdbench.model", "mlflow.parentRunId"
 DESCRIPTION = "mlflow.note.content"
+KIND = {"mlflow.experimentKind": "custom_model_development"}
+NAMES_TRIED = 20
 COMPARED = ["gini", "gini_difference", "log_loss", "loss_uplift", "ece", "observed_to_expected"]
 
 
@@ -47,20 +48,20 @@ def upload(store: Store, study: dict[str, Any]) -> dict[str, Any]:
     return {"link": f"{store.ui}/{_page(parent)}/artifacts/report.html{WORKFLOW}", "notes": notes}
 
 
-def _experiment(store: Store, name: str) -> str:
+def _experiment(store: Store, name: str, number: int = 1) -> str:
     """Return the experiment's id. A deleted one keeps its name, and restoring it would bring its runs back."""
-    for number in count(1):
-        numbered = name if number == 1 else f"{name} ({number})"
-        if store.client.get_experiment_by_name(numbered) is None:
-            with _unless_it_exists():
-                location = store.artifacts and (store.artifacts / uuid.uuid4().hex[:8]).as_uri()
-                store.client.create_experiment(
-                    numbered, location, {"mlflow.experimentKind": "custom_model_development"}
-                )
+    numbered = name if number == 1 else f"{name} ({number})"
+    experiment = store.client.get_experiment_by_name(numbered)
+    if experiment is None:
+        location = (store.artifacts / uuid.uuid4().hex[:8]).as_uri() if store.artifacts else None
+        with _unless_it_exists():
+            return store.client.create_experiment(numbered, location, KIND)
         experiment = store.client.get_experiment_by_name(numbered)
-        if experiment and experiment.lifecycle_stage == "active":
-            break
-    return str(experiment.experiment_id)
+    if experiment and experiment.lifecycle_stage == "active":
+        return str(experiment.experiment_id)
+    if number == NAMES_TRIED:
+        raise LookupError(f"no experiment called '{name}' can be used. Choose another `output.mlflow.experiment`.")
+    return _experiment(store, name, number + 1)
 
 
 def _published(client: MlflowClient, experiment: str, study: str) -> dict[str | None, Run]:
