@@ -23,7 +23,7 @@ class Mlflow(Section):
     """The experiment's name."""
     log_predictions: bool = False
     """Also upload `predictions.parquet`, which holds one row a loan."""
-    register_as: Name | None = Field(None, alias="register")
+    register_as: Name | None = Field(default=None, alias="register")
     """Register the saved models under this name, with `champion` and `challenger` aliases."""
     move_aliases: bool = False
     """Let this study take an alias that already points to another version."""
