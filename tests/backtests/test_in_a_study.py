@@ -207,3 +207,21 @@ def test_true_pds_are_rarely_rejected_where_raw_counts_often_would_be(book):
 @pytest.mark.parametrize("change", ["unchanged", "shift of +0.5", "slope halved"])
 def test_a_change_is_named_rightly_nine_times_in_ten(change):
     assert alarm_rates.diagnoses(alarm_rates.independent, change, 30, seed=1)[alarm_rates.CHANGES[change][1]] > 0.899
+
+
+def test_cohorts_that_differ_in_both_level_and_mix_are_not_taken_for_a_bend(loans):
+    late = loans["date"] >= "2021-07-01"
+    scores = logit(loans["sound"]) / 2 - 1.4 - 0.8 * late
+    bad = np.random.default_rng(0).random(len(loans)) < expit(scores + 1.2 * late)
+    results = study(loans.assign(sound=expit(scores), bad=bad), evaluation={"cohorts": {"period": "quarter"}})
+    assert values(results, "calibration_slope")["all"] < 0.6
+    assert {"shift", "bend"} & set(kinds(results)) == {"shift"}
+
+
+def test_the_order_of_rows_changes_no_table(loans):
+    first, second = (
+        study(each, data={"features": ["risk", "channel"]}, split={"test_from": "2022-01-01", "gap_months": 0})
+        for each in (loans, loans[::-1])
+    )
+    for name in ("backtests", "grades", "migration", "cohorts", "stability", "stability_bins", "train_test"):
+        pd.testing.assert_frame_equal(first.tables[name], second.tables[name], check_exact=True)

@@ -1,7 +1,9 @@
 import json
+import runpy
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -179,3 +181,13 @@ def test_the_mlflow_run_is_linked_to_its_study(flagged, newer):
     )
     (study,) = (each.info.run_id for each in runs if each.info.run_id in link)
     assert study in review.data.tags["mlflow.note.content"]
+
+
+def test_a_scorecard_frozen_before_2000_is_under_provisioned_on_the_sba_vintages_of_the_crisis(real_data, capsys):
+    script = Path(__file__).parents[2] / "experiments" / "sba_vintages"
+    runpy.run_path(script / "run.py")["main"](real_data / "sba_504.csv.gz")
+    printed = [line.split("|") for line in capsys.readouterr().out.splitlines() if line.startswith(("| 1", "| 2"))]
+    vintages = {int(cells[1]): (cells[7].strip(), float(cells[8]), float(cells[10])) for cells in printed}
+    assert vintages[1995][0] == "unchanged"
+    for diagnosis, provisions, charged_off in map(vintages.get, (2006, 2007, 2008)):
+        assert diagnosis in ("shift", "bend") and charged_off > 10 * provisions

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from pdbench.config import Config
 from pdbench.evaluation.cohorts import cohort_codes, cohorts_of
@@ -30,6 +29,7 @@ ACTIONS = {
     UNCHANGED: "None.",
     NOT_JUDGED: "None: too few defaults, or no PDs.",
 }
+BY_COHORT, BY_SEGMENT = 1, 2
 FOLLOW_UP = 0.2  # the share of the allowance for a single further test
 OTHERS_NAMED = 2
 
@@ -43,7 +43,7 @@ class Division(NamedTuple):
     columns: Columns
     """What the table says of each cell whatever the model."""
     kind: int
-    """0 for the whole book, 1 by cohort, 2 by segment, 3 by both."""
+    """The sum of `BY_COHORT` and `BY_SEGMENT`, where they apply."""
 
 
 class Judged(NamedTuple):
@@ -104,22 +104,25 @@ def _divisions(whole: Slice) -> Iterator[Division]:
                 "n_defaults": cells.sum(sample.outcome).astype(np.int64),
                 "default_rate": cells.default_rate,
             }
-            yield Division(cells, columns, timed + 2 * (position > 0))
+            yield Division(cells, columns, BY_COHORT * timed + BY_SEGMENT * (position > 0))
 
 
 def _diagnose_model(pds: Scores, divisions: list[Division], config: Config) -> Columns:
     drifting, sizes = Drifting(pds), [division.cells.count for division in divisions]
-    measured = [drifting.measure(division.cells, config.evaluation.min_defaults) for division in divisions]
+    # Across cohorts, a bend is judged once each cohort has its own level.
+    least, cohorts = config.evaluation.min_defaults, next((each for each in divisions if each.kind == BY_COHORT), None)
+    repaired = drifting.repaired(cohorts.cells, drifting.measure(cohorts.cells, least)) if cohorts else None
+    starts = [None if division.kind & BY_COHORT else repaired for division in divisions]
+    measured = [drifting.measure(each.cells, least, start) for each, start in zip(divisions, starts, strict=True)]
     drift = Drift(*map(np.concatenate, zip(*measured, strict=True)))
     shifted, bent, p_shift, p_bend = _judge(drift, np.repeat([each.kind for each in divisions], sizes), config)
     # A small cell shows a moved level long before it shows a bend, so it is called a shift only if intercepts
     # repair the whole book, and the moved cells taken together.
-    for division, own, end in zip(divisions, measured, np.cumsum(sizes), strict=True):
-        span = slice(end - division.cells.count, end)
-        if shifted[span].any() and (
-            bent[0] or _bent_together(pds, division.cells, own, shifted[span] & ~bent[span], config)
-        ):
-            bent[span] |= shifted[span]
+    for (cells, *_), own, start, end in zip(divisions, measured, starts, np.cumsum(sizes), strict=True):
+        span = slice(end - cells.count, end)
+        moved = shifted[span] & ~bent[span]
+        if bent[0] or (moved.sum() > 1 and _bent(drifting, cells, moved, drifting.repaired(cells, own, start), config)):
+            bent[span] |= moved
     p_values = {"p_shift": np.where(drift.judged, p_shift, np.nan), "p_bend": np.where(drift.judged, p_bend, np.nan)}
     diagnosis = np.select([bent, shifted, drift.judged], [BEND, SHIFT, UNCHANGED], NOT_JUDGED)
     return {"mean_pd": drift.mean_pd, "shift": drift.shift, "slope": drift.slope} | p_values | {"diagnosis": diagnosis}
@@ -143,15 +146,11 @@ def _judge(drift: Drift, kinds: Ints, config: Config, allowance: float = 1.0) ->
     return Judged(shifted, sloped | curved, p_shift, np.minimum(p_slope, p_curvature))
 
 
-def _bent_together(pds: Scores, cells: Cells, drift: Drift, chosen: Flags, config: Config) -> bool:
-    """Return whether the chosen cells are still bent once each has its own intercept."""
-    if cells.count == 1 or not chosen.any():
-        return False
-    rows, sample = np.flatnonzero(chosen[cells.codes]), pds.sample
-    part = Sample(
-        sample.defaulted[rows], sample.weights[rows], None if sample.obligor is None else sample.obligor[rows]
-    )
-    return bool(diagnose_one(expit(pds.log_odds[rows] + drift.shift[cells.codes[rows]]), part, config)[1].bent[0])
+def _bent(drifting: Drifting, cells: Cells, chosen: Flags, repaired: Floats, config: Config) -> bool:
+    """Return whether the chosen cells, taken together, are still bent after the repair."""
+    chosen_first = Cells((~chosen).astype(np.intp).take(cells.codes), cells.sample)
+    together = drifting.measure(chosen_first, config.evaluation.min_defaults, repaired)
+    return bool(_judge(Drift(*(each[:1] for each in together)), np.zeros(1, int), config, FOLLOW_UP).bent[0])
 
 
 def _findings(model: str, table: Columns, champion: bool) -> Iterator[Finding]:

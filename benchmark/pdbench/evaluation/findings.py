@@ -15,7 +15,7 @@ def slice_findings(rows: list[MetricRow], predictions: Predictions, config: Conf
     for row in rows:
         if row.fold != POOLED or row.model == predictions.recalibrated:
             continue
-        if row.metric == "observed_to_expected" and row.segment_by != ALL and row.status == "ok":
+        if row.metric == "observed_to_expected" and row.segment_by in config.data.segments and row.status == "ok":
             ratios[row.model, row.segment_by].append(row)
         if row.metric == "clipped" and row.segment_by == ALL and row.value:
             message = f"{row.value:,.0f} of {row.model}'s PDs lie within 1e-6 of 0 or 1, and were clipped for log loss."

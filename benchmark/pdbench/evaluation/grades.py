@@ -23,7 +23,7 @@ from pdbench.metrics.uncertainty import Estimate
 from pdbench.predictions import Predictions
 
 TESTS = ("jeffreys", "binomial", "vasicek", "hosmer_lemeshow", "spiegelhalter", "normal_test", "ordering")
-LEAST_EXPECTED = 5  # defaults, and goods, for a normal approximation within one grade
+LEAST_EXPECTED = 5  # defaults, and goods, for a test that is not exact
 
 
 def backtest_grades(predictions: Predictions, config: Config) -> Evidence:
@@ -96,7 +96,7 @@ def _test_model(whole: Slice, battery: Battery, scale: Scale, years: Ints | None
 
 def _test_grade(part: Slice, battery: Battery, pds: Scores, counts: Counts, years: Ints | None) -> None:
     _test_level(part, battery, pds, counts, years)
-    if counts.n * min(counts.mean_pd, 1 - counts.mean_pd) < LEAST_EXPECTED:
+    if _expects_few(counts):
         for test in ("hosmer_lemeshow", "spiegelhalter"):
             battery.skip(part, test, Undefined(f"the PDs expect fewer than {LEAST_EXPECTED} defaults, or good loans"))
         return
@@ -107,12 +107,16 @@ def _test_grade(part: Slice, battery: Battery, pds: Scores, counts: Counts, year
 def _test_level(part: Slice, battery: Battery, pds: Scores, counts: Counts, years: Ints | None) -> None:
     two_sided, correlation = is_two_sided(part.config), part.config.evaluation.backtests.correlation
     binomial = backtests.binomial(*counts, two_sided=two_sided)
-    # Jeffreys' prior alone rejects a tiny PD on a few loans, even when none of them defaulted.
-    spotless = not counts.defaults and counts.n * counts.mean_pd < 1
-    battery.run(part, "jeffreys", partial(backtests.jeffreys, *counts, two_sided=two_sided), passes=spotless)
+    # Where few defaults are expected Jeffreys rejects too often, even with none seen, so the exact test must agree.
+    floor = binomial if _expects_few(counts) else 0.0
+    battery.run(part, "jeffreys", partial(backtests.jeffreys, *counts, two_sided=two_sided), floor=floor)
     battery.run(part, "binomial", lambda: binomial)
     battery.run(part, "vasicek", partial(backtests.binomial, *counts, correlation=correlation, two_sided=two_sided))
     battery.run(part, "normal_test", partial(_over_years, part, pds, years, binomial))
+
+
+def _expects_few(counts: Counts) -> bool:
+    return counts.n * min(counts.mean_pd, 1 - counts.mean_pd) < LEAST_EXPECTED
 
 
 def _over_years(part: Slice, pds: Scores, years: Ints | None, binomial: float) -> Backtest:

@@ -39,8 +39,8 @@ class Battery:
         self.model = model
         self.rows: list[Light] = []
 
-    def run(self, part: Slice, test: str, function: Callable[[], Backtest | float], *, passes: bool = False) -> None:
-        """Record the test, or why it is undefined. With `passes`, the light is green whatever the p-value."""
+    def run(self, part: Slice, test: str, function: Callable[[], Backtest | float], *, floor: float = 0.0) -> None:
+        """Record the test, or why it is undefined. The light takes the p-value to be at least `floor`."""
         try:
             result = function()
         except Undefined as reason:
@@ -48,7 +48,7 @@ class Battery:
             return
         statistic, p_value = result if isinstance(result, Backtest) else (None, result)
         part.record(self.model, test, Estimate(p_value, p_value=p_value))
-        light = "green" if passes else light_below(p_value, part.config.evaluation.backtests.p_value)
+        light = light_below(max(p_value, floor), part.config.evaluation.backtests.p_value)
         self.rows.append(Light(self.model, part.segment, test, statistic, p_value, light))
 
     def skip(self, part: Slice, test: str, reason: Undefined) -> None:

@@ -82,28 +82,45 @@ class Drifting:
         weights, defaulted = self.sample.weights, self.sample.defaulted
         return np.bincount(defaulted, weights**2, 2) / np.maximum(np.bincount(defaulted, weights, 2), TINY)
 
-    def measure(self, cells: Cells, least: float) -> Drift:
-        """Measure the cells that saw or expected `least` effective defaults, and as many goods."""
+    def repaired(self, cells: Cells, drift: Drift, start: Floats | None = None) -> Floats:
+        """Return the PDs, or those of an earlier repair, with each judged cell's own intercept."""
+        pds, factor = self.pds.values if start is None else start, np.exp(np.nan_to_num(drift.shift)).take(cells.codes)
+        return pds * factor / (1 - pds + pds * factor)
+
+    def measure(self, cells: Cells, least: float, repaired: Floats | None = None) -> Drift:
+        """Measure the cells that saw or expected `least` effective defaults, and as many goods.
+
+        Given `repaired` PDs, a bend is what those leave unexplained: parts at different levels can mimic one.
+        """
         rate, mean_pd = cells.default_rate, cells.mean(self.pds.values)
         effect = np.ones(cells.count) if self.plain else cells.design_effect(self.pds.residual)
         events = np.minimum(np.maximum(rate, mean_pd), 1 - np.minimum(rate, mean_pd)) * cells.weight / effect
         judged = events >= least - 1e-9
         measures = np.array([np.nan] * 3 + [1.0] * 3)[:, None].repeat(cells.count, axis=1)
         if judged.any():
-            measures[:, judged] = self._fit(cells, judged, effect[judged], events[judged])
+            measures[:, judged] = self._fit(cells, judged, effect[judged], events[judged], repaired)
         return Drift(judged, mean_pd, *measures)
 
-    def _fit(self, cells: Cells, judged: np.ndarray, effect: Floats, events: Floats) -> list[Floats]:
+    def _fit(
+        self, cells: Cells, judged: np.ndarray, effect: Floats, events: Floats, repaired: Floats | None
+    ) -> list[Floats]:
         # Loans of cells that are not judged go to one last row, which is dropped.
-        count, weights = int(judged.sum()), self.sample.weights
-        at = np.where(judged, judged.cumsum() - 1, count)[cells.codes] * BINS + self.bin
-        size, bads, expected = (
-            np.bincount(at, terms, (count + 1) * BINS).reshape(-1, BINS)[:-1].astype(float)
-            for terms in (weights, weights * self.sample.outcome, weights * self.pds.values)
-        )
-        scores = log_odds(expected / np.maximum(size, TINY))
-        size, bads = size / effect[:, None], bads / effect[:, None]
-        shifted, shift_gain = _improve(scores, np.ones((count, 1, BINS)), size, bads)
+        count = int(judged.sum())
+        at = (np.where(judged, judged.cumsum() - 1, count) * BINS).take(cells.codes) + self.bin
+
+        def binned(terms: Floats | float) -> Floats:
+            sums = np.bincount(at, terms * self.sample.weights, (count + 1) * BINS)
+            return sums.reshape(-1, BINS)[:-1] / effect[:, None]
+
+        def best_shift(pds: Floats) -> tuple[Floats, Floats, Floats]:
+            start = log_odds(binned(pds) / np.maximum(size, TINY))
+            return start, *_improve(start, np.ones((count, 1, BINS)), size, bads)
+
+        size, bads = binned(1.0), binned(self.sample.outcome)
+        scores, shifted, shift_gain = best_shift(self.pds.values)
+        shift = (shifted - scores)[:, 0]
+        if repaired is not None:
+            shifted = best_shift(repaired)[1]
         pds = expit(shifted)
         information = size * pds * (1 - pds)
         terms, spread = _orthogonal_powers(scores, information)
@@ -119,20 +136,29 @@ class Drifting:
         slope = 1 + _mean((sloped - shifted) * terms[:, 1], information) / np.where(spread > 1e-6, spread, np.nan)
         curvature = np.sqrt(_mean((curved - sloped) ** 2, information))
         p_values = (2 * stdtr(events, -np.sqrt(2 * gain)) for gain in (shift_gain, slope_gain, curve_gain))
-        return [(shifted - scores)[:, 0], slope, curvature, *p_values]
+        return [shift, slope, curvature, *p_values]
 
 
 def gini_by_cell(scores: Scores, cells: Cells) -> Floats:
     """Return each cell's Gini over pairs within a fold, or NaN where it has no such pair."""
     sample, steps = scores.sample, scores.steps
-    fold = np.repeat(np.arange(len(sample.folds)), [rows.stop - rows.start for rows in sample.folds])
-    # In this order each cell's loans of each fold run together, from safest to riskiest.
-    starts = (cells.codes * len(sample.folds) + fold) * float(steps.count)
-    order, keys = sort(starts + (steps.cell >> 1))
-    goods = np.concatenate([[0], (sample.weights * ~sample.defaulted).take(order).cumsum()])
-    bads = order[sample.defaulted.take(order)]
-    start, step = starts[bads], steps.cell[bads] >> 1
-    first, below, through, last = (goods[np.searchsorted(keys, start + at)] for at in (0, step, step + 1, steps.count))
+    # In the order of these keys, each cell's loans of each fold run together, from safest to riskiest.
+    span = len(sample.folds) * steps.count
+    keys: Ints = cells.codes.astype(np.int32 if cells.count * span < 2**31 else np.int64) * span
+    keys += steps.cell >> 1
+    for number, rows in enumerate(sample.folds):
+        keys[rows] += number * steps.count
+    bads = np.flatnonzero(sample.defaulted)
+    bads = bads[keys[bads].argsort(kind="stable")]  # sorted keys are found faster
+    if np.ptp(sample.weights):
+        order, ascending = sort(keys.astype(float))
+        reached = np.concatenate([[0], (sample.weights * ~sample.defaulted).take(order).cumsum()])
+    else:  # then a key's place among the goods is their count, and sorting needs no order
+        ascending, reached = np.sort(keys[~sample.defaulted]), np.arange(sample.n + 1)
+    key, start = keys[bads], keys[bads] // steps.count * steps.count
+    first, below, through, last = (
+        reached[ascending.searchsorted(at)] for at in (start, key, key + 1, start + steps.count)
+    )
     net, pairs = (
         np.bincount(cells.codes[bads], sample.weights[bads] * others, cells.count)
         for others in ((below - first) - (last - through), last - first)

@@ -44,10 +44,10 @@ def refit_shifted(
     message = (
         f"Saved in this run's folder, with the level refitted on {where}: {', '.join(refitted)}."
         if refitted
-        else f"No model was refitted, since none shows a shift of the whole book alone in {where}."
+        else f"No model was refitted: none shows a shift that an intercept repairs in {where}."
     )
     if bent:
-        message += f" Not refitted, since no intercept repairs a bend: {', '.join(bent)}."
+        message += f" Bent, and so in need of retraining instead: {', '.join(bent)}."
     if records:
         evidence.tables["refits"] = pd.DataFrame(records)
     evidence.findings.append(Finding("refit", message))
