@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import psutil
 import pytest
@@ -40,6 +41,14 @@ sys.addaudithook(hook)
 """
 
 
+def on_a_full_disk(size, *arguments):
+    """Run `pdbench` with no file able to grow past `size` bytes. Python would cache bytecode cut short."""
+    import resource
+
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (size, size))
+    return command(*arguments, env={"PYTHONDONTWRITEBYTECODE": "1"}, preexec_fn=limit)
+
+
 @pytest.fixture
 def config(scored_run):
     return scored_run.folder.parent / "study.yaml"
@@ -52,9 +61,9 @@ def test_a_kill_leaves_no_folder_that_opens_and_earlier_runs_whole(config, copie
     status, _ = command("run", config, "--out", tmp_path / "out", "--no-mlflow", env=env)
     assert status == -signal.SIGKILL
     assert not (tmp_path / "out").exists()
-    [partial] = tmp_path.glob(".out.*.partial")
+    [hidden] = tmp_path.glob(".out.*.partial")
     with pytest.raises(InputError, match="not a run folder"):
-        pdbench.load(partial)
+        pdbench.load(hidden)
     assert pdbench.verify(copied).ok
 
 
@@ -73,12 +82,7 @@ def test_ctrl_c_leaves_nothing_behind_and_prints_no_traceback(config, tmp_path, 
 
 @posix
 def test_a_full_disk_is_a_message_and_leaves_nothing_behind(config, tmp_path):
-    import resource
-
-    status, printed = command(
-        *("run", config, "--out", tmp_path / "runs" / "out"),
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)),
-    )
+    status, printed = on_a_full_disk(20_000, "run", config, "--out", tmp_path / "runs" / "out", "--no-mlflow")
     assert (status, "Traceback" in printed) == (1, False)
     assert "File too large" in printed
     assert not list((tmp_path / "runs").iterdir())
@@ -101,12 +105,7 @@ def test_the_publishing_process_ends_when_a_study_is_killed(config):
 
 @posix
 def test_a_store_that_was_being_created_when_the_disk_filled_is_usable_afterwards(scored_run, home):
-    import resource
-
-    limit = (100_000, 100_000)
-    status, _ = command(
-        "publish", scored_run.folder, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit)
-    )
+    status, _ = on_a_full_disk(100_000, "publish", scored_run.folder)
     assert status == 3
     assert (home / "mlflow" / "mlflow.db").exists()
     assert "/artifacts/report.html" in pdbench.publish(scored_run.folder)
