@@ -115,3 +115,10 @@ def test_a_heavy_value_and_a_mostly_missing_feature_are_still_binned_in_a_large_
     assert bin_feature(amounts, draw((amounts > 0) - 2.0), max_bins=2).table().n[0] == (amounts == 0).sum()
     sparse = np.where(np.arange(300_000) % 8 == 1, rng.normal(size=300_000), np.nan)
     assert bin_feature(sparse, draw(np.nan_to_num(sparse)), min_bin_share=0.01).trend == "increasing"
+
+
+def test_a_risky_tail_gets_a_bin_hardly_larger_than_the_smallest_allowed():
+    values = np.random.default_rng(1).normal(size=200_000)
+    values[::7] = np.nan
+    bins = bin_feature(values, draw(4.0 * (values > 2) - 3), max_bins=2, min_bin_share=0.05)
+    assert 0.05 <= bins.table().share[1] < 0.052

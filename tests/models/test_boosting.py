@@ -88,13 +88,14 @@ def test_the_number_of_threads_changes_nothing_even_in_mid_fit():
     assert (pds_of(one, LATER) == pds_of(many, LATER)).all()
 
 
-def test_goods_that_take_turns_give_nearly_the_fit_of_all_together():
-    frame, defaulted, _ = loans(30_000)
-    models = (trees(good_groups=groups, n_estimators=120, learning_rate=0.1) for groups in (1, 3))
-    together, in_turns = (pds_of(model.fit(frame, defaulted), LATER) for model in models)
-    losses = [-np.mean(TRUE_PDS * np.log(pds) + (1 - TRUE_PDS) * np.log1p(-pds)) for pds in (together, in_turns)]
-    assert 0 < abs(losses[1] / losses[0] - 1) < 0.005
-    assert in_turns.mean() == pytest.approx(together.mean(), rel=0.02)
+def test_in_a_large_book_goods_take_turns_and_give_nearly_the_fit_of_all_together():
+    frame, _, pds = loans(100_000)
+    defaulted, truth = np.random.default_rng(3).random(100_000) < pds / 5, TRUE_PDS / 5
+    together, in_turns = (trees(good_groups=groups).fit(frame, defaulted) for groups in (1, None))
+    pds = np.array([pds_of(model, LATER) for model in (together, in_turns)])
+    losses = -np.mean(truth * np.log(pds) + (1 - truth) * np.log1p(-pds), axis=1)
+    assert in_turns.settings_["good_groups"] == 3 and losses[1] == pytest.approx(losses[0], rel=0.003)
+    assert pds[1].mean() == pytest.approx(pds[0].mean(), rel=0.02)
 
 
 def test_scale_pos_weight_is_a_class_weight():

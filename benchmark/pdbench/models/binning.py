@@ -106,7 +106,7 @@ def bin_feature(
     column = pd.Series(values, copy=False)
     name = "x" if column.name is None else str(column.name)
     (feature,) = describe(column.to_frame(name), [name] * categorical, {name: special_values})
-    grid, sample = Grid.fit(feature, column, CELLS), Sample.of(len(column), defaulted, weights)
+    sample, grid = Sample.of(len(column), defaulted, weights), Grid.fit(feature, column, CELLS, min_bin_share)
     return fit_bins(grid, grid.cells(column), sample, Rules(max_bins, min_bin_share, trend=trend))
 
 

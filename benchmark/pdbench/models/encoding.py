@@ -99,6 +99,6 @@ def _cross_fit_levels(cells: Ints, tally: Floats, sample: Sample, groups: Ints, 
     of_group = sample.tally(groups * size + cells, CROSS_FITS * size).reshape(2, CROSS_FITS, size)
     others = np.maximum(tally[:, None] - of_group, 0).round(9).swapaxes(0, 1)
     mean = tally[1].sum() / tally.sum()
-    blind = [mean + credibility * (default_rates(each) - each[1].sum() / each.sum()) for each in others]
+    blind = [mean + credibility * (default_rates(each) - each[1].sum() / (each.sum() or 1)) for each in others]
     codes = np.searchsorted((rate_of_code[1:] + rate_of_code[:-1]) / 2, blind)
     return code_of_cell, codes.astype(np.min_scalar_type(most))[groups, cells]

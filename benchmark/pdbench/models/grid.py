@@ -14,6 +14,7 @@ from pdbench.loans import MISSING_LEVEL, SAS_MISSING, Feature, Floats, Ints
 
 QUANTILE_SAMPLE = 100_000
 LEVELS_IN_A_LABEL = 60
+PAST_THE_TAIL = (1.0, 1.02, 1.05)  # a sample's quantile may fall a little short
 CACHED_ROWS = 16_384
 SAS_NAMES = {code: name for name, code in SAS_MISSING.items()}
 NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
@@ -30,16 +31,16 @@ class Grid:
     special: tuple[float, ...] = ()
 
     @classmethod
-    def fit(cls, feature: Feature, column: pd.Series, intervals: int) -> Self:
-        """Return the levels that occur, or about that many intervals of equal count."""
+    def fit(cls, feature: Feature, column: pd.Series, intervals: int, tail: float | None = None) -> Self:
+        """Return the levels that occur, or about that many intervals of equal count.
+
+        `tail` adds edges just past that share of all rows from either end, where the best smallest bin ends.
+        """
         special = tuple(dict.fromkeys(feature.special))
         if feature.kind == "numeric":
-            values = amounts(column, feature.name)
-            ordinary = _evenly_spaced(values)
-            if is_amount(ordinary, special).sum() < QUANTILE_SAMPLE // 10:
-                ordinary = _evenly_spaced(values[is_amount(values, special)])
-            ordinary = ordinary[is_amount(ordinary, special)]
-            return cls(feature.name, _quantile_edges(ordinary, intervals), special=special)
+            ordered, share = _ordered_amounts(amounts(column, feature.name), special)
+            ends = np.multiply(PAST_THE_TAIL, tail * len(ordered) / share) if tail and share else np.zeros(0)
+            return cls(feature.name, _quantile_edges(ordered, intervals, ends), special=special)
         codes, labels = _factorise(column)
         occurs = np.bincount(codes + np.intp(1), minlength=len(labels) + 1)[1:] > 0
         levels = {label for label, seen in zip(labels, occurs, strict=True) if seen} - set(map(as_text, special))
@@ -155,17 +156,24 @@ def _factorise(column: pd.Series) -> tuple[Ints, list[str]]:
     return codes, [as_text(label) for label in labels.tolist()]
 
 
-def _evenly_spaced(values: Floats) -> Floats:
-    return np.ascontiguousarray(values[:: len(values) // QUANTILE_SAMPLE + 1])
+def _ordered_amounts(values: Floats, special: Collection[float]) -> tuple[Floats, float]:
+    """Return evenly spaced amounts, sorted, and about what share of the values are amounts."""
+    step = len(values) // QUANTILE_SAMPLE + 1
+    sample = np.ascontiguousarray(values[::step])
+    ordinary = is_amount(sample, special)
+    if step == 1 or ordinary.mean() > 0.2:
+        return np.sort(sample[ordinary]), float(ordinary.mean())
+    rare = values[is_amount(values, special)]
+    return np.sort(rare[:: len(rare) // QUANTILE_SAMPLE + 1]), len(rare) / len(values)
 
 
-def _quantile_edges(values: Floats, intervals: int) -> tuple[float, ...]:
-    ordered = np.sort(values)
+def _quantile_edges(ordered: Floats, intervals: int, ends: Floats) -> tuple[float, ...]:
     steps = np.flatnonzero(ordered[1:] > ordered[:-1]) + 1
     if len(steps) >= intervals:
         # A quantile that falls among tied values takes the nearer end of the tie, so a heavy value stands alone.
         nearest = np.interp(np.arange(1, intervals) * len(ordered) / intervals, steps, np.arange(len(steps)))
-        steps = steps[np.unique(nearest.round().astype(int))]
+        inside = np.r_[np.searchsorted(steps, ends), np.searchsorted(steps, len(ordered) - ends, side="right") - 1]
+        steps = steps[np.unique(np.r_[nearest.round().astype(int), inside.clip(0, len(steps) - 1)])]
     return tuple(map(_between, ordered[steps - 1].tolist(), ordered[steps].tolist()))
 
 

@@ -16,7 +16,6 @@ from pdbench.models.sample import Sample
 MOST_TREES = 2_000
 GOODS_IN_A_GROUP = 30_000
 GOODS_PER_DEFAULT = 2
-TREES_IN_A_TURN = 10
 TREES_BETWEEN_LOOKS = 5
 OUR_SETTINGS = ("n_estimators", "early_stopping_rounds", "good_groups", "scale_pos_weight", "holdouts")
 
@@ -74,10 +73,12 @@ class Window:
         """Yield the booster after each tree, without end."""
         params = {name: value for name, value in settings.items() if name not in OUR_SETTINGS} | self.params
         booster, using = xgboost.Booster(params | {"nthread": 1}, [*self.matrices, *watched]), 1
+        # A change of group costs about five trees, but a long turn would fit that group's own noise.
+        turn = min(round(1 / settings["learning_rate"]), 20)
         for tree in count():
             if (allowed := threads()) != using:
                 booster.set_param({"nthread": (using := allowed)})
-            booster.update(self.matrices[tree // TREES_IN_A_TURN % len(self.matrices)], tree)
+            booster.update(self.matrices[tree // turn % len(self.matrices)], tree)
             yield booster
 
     def train(self, settings: dict[str, Any], threads: Threads) -> xgboost.Booster:

@@ -91,7 +91,11 @@ class WoeLogistic(Estimator):
 
     def _grid(self, feature: Feature, column: pd.Series) -> Grid:
         fixed = (self.bins or {}).get(feature.name)
-        return Grid.fit(feature, column, CELLS) if fixed is None else fixed_grid(feature, column, fixed)
+        return (
+            fixed_grid(feature, column, fixed)
+            if fixed is not None
+            else Grid.fit(feature, column, CELLS, self.min_bin_share)
+        )
 
     def _learn(self, columns: Columns, sample: Sample, threads: Threads) -> dict[str, Any]:
         settings = default_settings(sample.events) | self._given(ScorecardParams)
