@@ -94,8 +94,14 @@ def only_defaults():
     return config(), book(200).assign(defaulted=1)
 
 
+def degenerate():
+    """One PD for every loan, against PDs of exactly 0 and 1."""
+    loans = book(500)
+    return config(data={"date": "date"}), loans.assign(old=0.1, new=1.0 * (loans["x"] > 1))
+
+
 def wide(features=500):
-    loans = book(1500)
+    loans = book(800)
     names = [f"bureau_attribute_{number}" for number in range(features)]
     values = np.random.default_rng(2).normal(size=(len(loans), features)) + 0.3 * loans[["x"]].to_numpy()
     challengers = [

@@ -92,7 +92,8 @@ def test_a_sample_of_one_class_shows_gini_as_undefined_with_the_reason(study, na
     assert league.footnotes()[0].startswith("Undefined: ")
     assert "Ranking" not in sections(study(name))
     assert not re.search(
-        r">[^<]*\b(nan|None)\b[^<]*<", (study(name).folder / "report.html").read_text().split("<script")[0]
+        r">[^<]*\b(nan|None)\b[^<]*<",
+        (study(name).folder / "report.html").read_text(encoding="utf-8").split("<script")[0],
     )
 
 
@@ -120,6 +121,12 @@ def test_a_monitor_with_no_mature_loan_shows_stability_and_no_performance(study,
 
 def test_eight_models_and_fifty_segments_fit_in_three_megabytes(study):
     assert (study("crowded").folder / "report.html").stat().st_size < 3e6
+
+
+def test_five_hundred_features_are_cut_on_the_page_and_the_page_says_so(study):
+    table = titled(study("wide"), "Features of scorecard")
+    assert (len(table.rows), len(next(table.parts()).rows)) == (500, 40)
+    assert "The first 40 of 500 rows" in (study("wide").folder / "report.html").read_text(encoding="utf-8")
 
 
 def test_past_the_limit_on_slices_the_whole_folds_and_segments_are_kept(full, monkeypatch):

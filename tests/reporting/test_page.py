@@ -72,6 +72,7 @@ def test_the_keyboard_reaches_the_controls_and_the_sections(browser, full):
     with opened(browser, full) as frame:
         keyboard = frame.page.keyboard
         keyboard.press("Tab")
+        expect(frame.get_by_label("Challenger")).to_be_focused()
         keyboard.press("ArrowDown")
         expect(frame.get_by_label("Challenger").locator(":checked")).to_have_text("scorecard")
         for key in ("Tab", "Tab", "Tab", "Enter"):
@@ -87,7 +88,7 @@ def test_long_tables_fold_on_screen_and_print_whole(browser, study):
         expect(rows).to_have_count(54)
 
 
-@pytest.mark.parametrize("name", ["full", "crowded", "thin"])
+@pytest.mark.parametrize("name", ["full", "crowded", "thin", "degenerate"])
 def test_no_table_is_cut_off_and_no_text_of_a_chart_overlaps(browser, study, full, name):
     with opened(browser, full if name == "full" else study(name)) as frame:
         assert frame.evaluate(OVERFLOWING) == []

@@ -142,7 +142,7 @@ def contest(study: Lookup, metric: str, margin: float, side: str) -> Chart:
     series += [level(0, "", len(models)), level(margin, "Margin", len(models))]
     sentence = (
         f"The best is {study.cell(metric, leader or study.champion)}, for {leader}. "
-        f"Promotion needs {figure(margin, unit)} or better, and an interval clear of zero."
+        f"A challenger must reach the margin, {figure(margin, unit)}, with an interval clear of zero."
     )
     x, y = Axis("", categories=models), Axis(f"{label(metric)}; {side} is better", unit)
     return Chart(f"{label(metric)} against the champion", sentence, x, y, series, horizontal=True)
@@ -163,7 +163,7 @@ def extremes(values: dict[str, float], unit: str) -> str:
     """Return a phrase about named values, such as 'is lowest for old (0.31) and highest for new (0.39)'."""
     if not values:
         return "cannot be judged on so few defaults"
-    low, high = (pick(values, key=values.__getitem__) for pick in (min, max))
+    low, high = (pick(values, key=lambda name: round(values[name], 10)) for pick in (min, max))
     least, most = figure(values[low], unit), figure(values[high], unit)
     if len(values) == 1:
         return f"is {least} for {low}"

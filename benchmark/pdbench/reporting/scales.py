@@ -37,7 +37,7 @@ class Scale(NamedTuple):
         room = MARGIN * (high - low) if high - low > 1e-9 else max(0.1 * abs(high), 0.001)
         room += 2 * (axis.unit == "date")
         scale = cls(axis, low - room, high + room, {})
-        return scale._replace(ticks=scale._number_ticks(4 if horizontal else 6))
+        return scale._replace(ticks=scale._number_ticks(5 if horizontal else 6))
 
     def place(self, values: Any) -> Any:
         """Return where values lie, from 0 to 1."""
@@ -53,10 +53,11 @@ class Scale(NamedTuple):
         if self.axis.scale != "linear" and high > 6 * low:
             steps = (1,) if self.axis.scale == "log" and high > 300 * low else (1, 2, 5)
             places: Any = [0, *(step * 10.0**power for power in range(-7, 2) for step in steps)]
+            places = [value for value in places if self.axis.scale == "log" or not 0 < value < high / 200]
         else:
-            places = ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=self.axis.unit == "count").tick_values(
-                low, high
-            )
+            places = ticker.MaxNLocator(
+                most, min_n_ticks=3, steps=[1, 2, 5, 10], integer=self.axis.unit == "count"
+            ).tick_values(low, high)
         ticks, last = {}, -1.0
         for value, place in zip(places, self.place(places), strict=True):
             if max(0, last + CLOSEST_TICKS) <= place <= 1:

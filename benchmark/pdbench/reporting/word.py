@@ -22,7 +22,7 @@ from pdbench.reporting.templating import template
 
 NAVY = palette.COLOURS[0]
 # Size, colour, bold, points before and after, and whether it stays with the next paragraph.
-STYLES = {
+BUILT_IN_STYLES = {
     "Normal": (9.5, palette.INK, False, 0, 6, False),
     "Title": (20, NAVY, True, 0, 4, True),
     "Subtitle": (9.5, palette.MUTED, False, 0, 4, True),
@@ -31,12 +31,15 @@ STYLES = {
     "Heading 3": (10, NAVY, True, 8, 3, True),
     "Caption": (9.5, palette.INK, True, 10, 2, True),
     "List Bullet": (9.5, palette.INK, False, 0, 3, False),
+}
+OWN_STYLES = {
     "Caption Text": (9, palette.MUTED, False, 0, 4, True),
     "Table Text": (8, palette.INK, False, 0, 0, False),
     "Table Detail": (7, palette.MUTED, False, 0, 0, False),
     "Table Note": (8, palette.MUTED, False, 2, 0, False),
     "Listing": (8, palette.INK, False, 0, 0, False),
 }
+STYLES = BUILT_IN_STYLES | OWN_STYLES
 LONGEST_HEADING, LONGEST_WORD, LONGEST_COLUMN = 14, 23, 70  # characters; anything longer wraps
 CHARACTER = 84  # twips, in Table Text
 BOLD_SCALE, DETAIL_SCALE = 1.15, 0.8  # widths against Table Text's
@@ -83,7 +86,7 @@ def _blank() -> Any:
 def _define_style(file: Any, name: str) -> None:
     size, colour, bold, before, after, keep = STYLES[name]
     if name not in file.styles:
-        added = file.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH, builtin=name.startswith(("Heading", "Title")))
+        added = file.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH, builtin=name not in OWN_STYLES)
         added.base_style = file.styles.default(WD_STYLE_TYPE.PARAGRAPH)
         if name.startswith("Heading"):
             added.element.get_or_add_pPr().append(OxmlElement("w:outlineLvl", {qn("w:val"): str(int(name[-1]) - 1)}))
@@ -159,17 +162,20 @@ class _Writer:
         caption = self.paragraph(f"{kind} ", "Caption")
         _add_field(caption, f"SEQ {kind} \\* ARABIC", str(block.number))
         caption.add_run(printable(f". {block.title}"))
-        if block.sentence:
-            self.paragraph(block.sentence, "Caption Text")
 
     def _chart(self, chart: Chart) -> None:
         self._caption("Figure", chart)
         image, width = io.BytesIO(self.images[chart.number - 1]), min(self.width, Inches(charts.WIDTH * 0.86))
-        picture = self.paragraph("").add_run().add_picture(image, width=width)
+        # In one paragraph, no page break can part the sentence from its picture.
+        paragraph = self.paragraph(f"{chart.sentence}\n", "Caption Text")
+        paragraph.paragraph_format.keep_together, paragraph.paragraph_format.keep_with_next = True, False
+        picture = paragraph.add_run().add_picture(image, width=width)
         picture._inline.docPr.set("descr", printable(f"{chart.title}. {chart.sentence}"))
 
     def _table(self, table: Table) -> None:
         self._caption("Table", table)
+        if table.sentence:
+            self.paragraph(table.sentence, "Caption Text")
         styles = {"text": self.styles["Table Text"], "detail": self.styles["Table Detail"]}
         for part in table.parts():
             part.columns = [column._replace(label=_breakable(column.label)) for column in part.columns]

@@ -9,7 +9,7 @@ from pdbench.reporting.formatting import count, figure
 from pdbench.reporting.layouts import COUNTS, extremes, measured, record_table, trends
 from pdbench.reporting.lookup import Lookup, Where
 
-LIGHTS = {"unchanged": "green", "shift": "amber", "bend": "red"}
+LIGHTS = {"shift": "amber", "bend": "red"}
 RATES = {"mean_pd": ("Mean PD", "rate"), "default_rate": ("Default rate", "rate")}
 FIT = {"shift": ("Shift", "ratio"), "slope": ("Slope", "ratio"), "diagnosis": ("Diagnosis", "plain")}
 MOST_DEFAULT_CURVES, ALARMS_EACH = 6, 8
@@ -68,14 +68,17 @@ def _default_curves(study: Lookup, cohorts: list[Where]) -> Chart:
 def _diagnoses(study: Lookup) -> Iterator[Block]:
     def shown(row: dict[str, str]) -> dict[str, object]:
         tone, overall = LIGHTS.get(row["diagnosis"]), row["segment_by"] == ALL
-        action = f"{row['diagnosis'].title()}: {row['action']}" if tone in ("amber", "red") else None
+        action = f"{row['diagnosis'].title()}: {row['action']}" if tone else None
         segment = "all" if overall else f"{row['segment_by']}: {row['segment']}"
         return {**row, "diagnosis": Cell(row["diagnosis"], note=action, tone=tone), "segment": segment}
 
     cohort = {"cohort": ("Cohort", "plain")}
     champion = [shown(row) for row in study.table("cohorts", model=study.champion, segment_by=ALL)]
     columns = cohort | COUNTS | RATES | {"gini": ("Gini", "number")} | FIT
-    sentence = "The shift is in log-odds, and positive where risk is understated. A slope of 1 is no bend."
+    sentence = (
+        "A shift is in log-odds, and positive where risk is understated. A bend is a slope away from 1, or curvature. "
+        "“Unchanged” means only that no change was shown."
+    )
     yield record_table("The champion by cohort", champion, columns, sentence, limit=130)
 
     alarms = [row for diagnosis in ("bend", "shift") for row in study.table("cohorts", diagnosis=diagnosis)]

@@ -51,7 +51,8 @@ def _scorecard(model: str, selection: list[Any], coefficients: list[Any], bins: 
 
     columns = FEATURE | {"coefficient": ("Coefficient", "number"), "standard_error": ("Standard error", "number")}
     columns |= {"p_value": ("p-value", "p_value"), "vif": ("VIF", "ratio")}
-    yield record_table(f"Coefficients of {model}", coefficients, columns, limit=FEATURES_SHOWN)
+    sentence = "They add up to the log-odds of default, and a higher WOE is safer, so slopes are negative."
+    yield record_table(f"Coefficients of {model}", coefficients, columns, sentence, limit=FEATURES_SHOWN)
 
     used = [row | {"bin": shortened(row["bin"], 300)} for row in bins if row["feature"] in kept]
     used.sort(key=lambda row: kept[row["feature"]])
@@ -76,7 +77,8 @@ def _shap(model: str, importance: list[Any], dependence: list[Any]) -> Iterator[
 def _dependence(model: str, feature: str, bins: list[Any]) -> Chart:
     largest = sorted(bins, key=lambda row: -row["n"])[:BINS_DRAWN]
     shown = [row for row in bins if row in largest]
-    sentence = f"The effect on the log-odds {extremes({row['bin']: row['mean_shap'] for row in shown}, 'ratio')}."
+    by_value = {f"“{row['bin']}”": row["mean_shap"] for row in shown}
+    sentence = f"The effect on the log-odds {extremes(by_value, 'ratio')}."
     if len(shown) < len(bins):
         sentence += f" The {len(shown)} commonest of {len(bins)} values are drawn."
     effects, loans = ([row[field] for row in shown] for field in ("mean_shap", "n"))

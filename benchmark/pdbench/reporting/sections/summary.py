@@ -8,7 +8,7 @@ from pdbench.reporting.formatting import count
 from pdbench.reporting.layouts import model_table
 from pdbench.reporting.lookup import WHOLE, Lookup
 
-PURPOSES = {"ranking": "when only the order of loans matters", "pricing": "when the PD multiplies money"}
+PURPOSES = {"ranking": "Judged on the order of loans", "pricing": "Judged on the PDs themselves"}
 LEAGUE = ["gini", "gini_difference", "log_loss", "loss_uplift", "ece", "observed_to_expected"]
 ROLES = {"champion": "champion", "recalibrated": "benchmark"}
 REASONS_FIRST, FINDINGS_FIRST = 3, 5
@@ -56,7 +56,7 @@ def _decision(use: str, verdict: dict[str, Any]) -> Decision:
 
 
 def league(study: Lookup) -> Table:
-    sentence = f"Each estimate is above its {study.confidence * 100:.4g}% interval."
+    sentence = f"Under each estimate is its {study.confidence * 100:.4g}% interval."
     sentence += " Higher Gini and lower log loss are better."
     if study.rivals:
         sentence += " Differences and uplifts are against the champion; a negative uplift is a gain."
