@@ -24,6 +24,7 @@ SLICE_METRICS = ["gini", "log_loss", "loss_uplift", "ece", "mean_pd", "default_r
 INTERVAL = ["lower", "upper", "p_value"]
 SEGMENTS = 100  # the largest are logged; all are in metrics.parquet
 PLAIN_NAME = re.compile(r"[A-Za-z0-9_-]([A-Za-z0-9_ -]{0,58}[A-Za-z0-9_-])?")
+MARKUP = re.compile(r"[\\`*\[\]|#~$\n]|[<&](?! )|(?<! )>|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
 TEXT_LIMIT = 6000
 MODEL_PACKAGES = ["numpy", "pandas", "scikit-learn", "xgboost", "xgboost-cpu", "skops"]
 Point = tuple[str, float, int]
@@ -227,8 +228,8 @@ def _gives_saved_pds(model: dict[str, Any]) -> bool:
 
 
 def _as_text(sentence: str) -> str:
-    """Return a sentence in which Markdown and HTML find nothing to act on. `xgb_platt` is already safe."""
-    return re.sub(r"[\\`*\[\]<>&|#~$\n]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])", lambda m: f"&#{ord(m[0])};", sentence)
+    """Return a sentence in which Markdown and HTML find nothing to act on. `xgb_platt` and `p < 0.01` are safe."""
+    return MARKUP.sub(lambda found: f"&#{ord(found[0])};", sentence)
 
 
 def _cut(text: str) -> str:
