@@ -96,7 +96,7 @@ class _Drawing:
         for value, text in self.up.ticks.items():
             y = bottom + self.height * self.up.place(value)
             self._text(left - 0.06, y, text, ha="right", va="center")
-            grid += [] if self.up.axis.categories else [(left, y), (right, y), (np.nan, np.nan)]
+            grid += [(left, y), (right, y), (np.nan, np.nan)]
         x, y = np.reshape(grid, (-1, 2)).T
         self._line(x, y, {"color": palette.RULE, "linewidth": 0.6, "zorder": 1})
         self._text((left + right) / 2, EDGE, _title(self.across.axis), ha="center")

@@ -58,10 +58,11 @@ def _uplift(study: Lookup, leader: str) -> Iterator[Block]:
     yield Chart("Uplift by class", sentence, x, y, [*series, level(0, "", 2)], horizontal=True)
     yield model_table(
         study,
-        "Loss uplift, by class and by source",
-        ["loss_uplift", *by_class, "loss_uplift:p", "loss_uplift_miscalibration", "loss_uplift_discrimination"],
+        "Loss uplift and its sources",
+        ["loss_uplift", "loss_uplift:p", "loss_uplift_miscalibration", "loss_uplift_discrimination"],
         "A negative uplift is a gain. Recalibrating can close the part from calibration, but not that from ranking.",
     )
+    yield model_table(study, "Loss uplift by class", by_class)
     yield from (_over_recalibrated(study, name) for name in study.with_role("recalibrated"))
 
 
@@ -80,7 +81,7 @@ def _payout(study: Lookup) -> Iterator[Block]:
     stakes = study.config["evaluation"]["payout"]
     yield Paragraph(
         f"On each loan, the model whose PD was nearer the outcome wins {figure(stakes['per_bad'], 'plain')} for a bad "
-        f"and {figure(stakes['per_good'], 'plain')} for a good from the other. Understating every PD wins this game, "
+        f"and {figure(stakes['per_good'], 'plain')} for a good from the other. Understating PDs can win this game, "
         "so it never enters the verdict. Read it beside the payout after matching the two models' mean PD."
     )
     yield model_table(study, study.in_currency("Payout against the champion"), ["payout", "payout_level_matched"])

@@ -80,7 +80,7 @@ def _dependence(model: str, feature: str, bins: list[Any]) -> Chart:
     by_value = {f"“{row['bin']}”": row["mean_shap"] for row in shown}
     sentence = f"The effect on the log-odds {extremes(by_value, 'ratio')}."
     if len(shown) < len(bins):
-        sentence += f" The {len(shown)} commonest of {len(bins)} values are drawn."
+        sentence += f" Only the {len(shown)} commonest values are drawn."
     effects, loans = ([row[field] for row in shown] for field in ("mean_shap", "n"))
     series = [Series(model, range(len(shown)), effects, n=loans, model=model, style="points"), level(0, "", len(shown))]
     x, y = Axis("", categories=[row["bin"] for row in shown]), Axis("Mean SHAP value; right is riskier", "number")
