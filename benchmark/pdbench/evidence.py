@@ -1,5 +1,6 @@
 """What each stage of a study hands on: rows of the long tables, further tables, and findings."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
@@ -7,6 +8,11 @@ import pandas as pd
 
 POOLED, ALL, RATING_GRADE, COHORT = "pooled", "all", "rating_grade", "cohort"
 Status = Literal["ok", "thin", "undefined"]
+
+
+def segment_names(columns: Iterable[str]) -> dict[str, str]:
+    """Return each segment column by its `segment_by`: its own name, unless that is a name of pdbench's slices."""
+    return {f"data:{column}" if column in (ALL, RATING_GRADE, COHORT) else column: column for column in columns}
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ class Verdict(dict[str, Any]):
 
     def _repr_html_(self) -> str:
         return "".join(
-            f"<h4>{escape(use.title())}: {escape(verdict['headline'])}</h4>"
+            f"<h4>{escape(use.title())} ({escape(verdict['outcome'])}): {escape(verdict['headline'])}</h4>"
             f"<ul>{''.join(f'<li>{escape(reason)}</li>' for reason in verdict['reasons'])}</ul>"
             for use, verdict in self.items()
         )
@@ -50,7 +50,9 @@ class Results:
         return wide.reindex(index=[model["name"] for model in self.manifest["models"]], columns=HEADLINE)
 
     def __repr__(self) -> str:
-        verdicts = [f"{use.title()}: {verdict['headline']}" for use, verdict in self.verdict.items()]
+        verdicts = [
+            f"{use.title()} ({verdict['outcome']}): {verdict['headline']}" for use, verdict in self.verdict.items()
+        ]
         return "\n".join([self.manifest["title"], *verdicts, self.league().to_string(na_rep="", float_format="%.4f")])
 
     def _repr_html_(self) -> str:

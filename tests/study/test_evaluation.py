@@ -57,6 +57,13 @@ def test_every_row_is_a_catalogued_metric_and_is_there_once(results):
     assert not results.metrics.duplicated(["model", "baseline", "fold", "segment_by", "segment", "metric"]).any()
 
 
+def test_a_segment_column_named_like_a_built_in_slice_stays_apart_from_it(book):
+    loans = book.head(6_000).assign(all="all", rating_grade=book["channel"].map({"web": "G"}).fillna("H"))
+    metrics = compare(loans, segments=["all", "rating_grade"]).metrics
+    assert set(metrics["segment_by"]) == {"all", "rating_grade", "data:all", "data:rating_grade"}
+    assert not metrics.duplicated(["model", "baseline", "fold", "segment_by", "segment", "metric"]).any()
+
+
 def test_a_segments_metrics_are_those_of_its_own_weighted_loans(book, results):
     web, ours = book[book["channel"] == "web"], values(results, "large_gain", "web")
     new, old = ((web["defaulted"], web[model]) for model in ("large_gain", "champion"))

@@ -14,7 +14,7 @@ import pandas as pd
 from pdbench.config import Config
 from pdbench.evaluation.cohorts import cohort_codes, cohorts_of
 from pdbench.evaluation.slices import Slice
-from pdbench.evidence import ALL, Evidence, Finding
+from pdbench.evidence import ALL, Evidence, Finding, segment_names
 from pdbench.loans import Flags, Floats, Ints
 from pdbench.metrics import holm
 from pdbench.metrics.drift import Cells, Drift, Drifting, gini_by_cell
@@ -88,7 +88,7 @@ def _divisions(whole: Slice) -> Iterator[Division]:
     loans, sample, undivided = whole.predictions.loans, whole.sample, np.zeros(whole.sample.n, np.int32)
     cohorts = cohorts_of(loans, whole.config)
     by_time = [([ALL], undivided), *([(list(cohorts), cohort_codes(cohorts))] if cohorts else [])]
-    segments = ((name, loans.segments[name]) for name in whole.config.data.segments)
+    segments = ((name, loans.segments[column]) for name, column in segment_names(whole.config.data.segments).items())
     by_segment = [(ALL, [ALL], undivided), *((name, each.categories.tolist(), each.codes) for name, each in segments)]
     for position, (column, levels, level) in enumerate(by_segment):
         for timed, (labels, cohort) in enumerate(by_time):

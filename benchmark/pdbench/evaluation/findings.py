@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from pdbench.config import Config
-from pdbench.evidence import ALL, POOLED, Finding, MetricRow
+from pdbench.evidence import ALL, POOLED, Finding, MetricRow, segment_names
 from pdbench.metrics import holm
 from pdbench.predictions import Predictions
 
@@ -11,19 +11,21 @@ MATERIAL_RATIO = 1.1
 
 
 def slice_findings(rows: list[MetricRow], predictions: Predictions, config: Config) -> list[Finding]:
-    findings, ratios = [], defaultdict(list)
+    findings, ratios, segments = [], defaultdict(list), segment_names(config.data.segments)
     for row in rows:
         if row.fold != POOLED or row.model == predictions.recalibrated:
             continue
-        if row.metric == "observed_to_expected" and row.segment_by in config.data.segments and row.status == "ok":
+        if row.metric == "observed_to_expected" and row.segment_by in segments and row.status == "ok":
             ratios[row.model, row.segment_by].append(row)
         if row.metric == "clipped" and row.segment_by == ALL and row.value:
             message = f"{row.value:,.0f} of {row.model}'s PDs lie within 1e-6 of 0 or 1, and were clipped for log loss."
             findings.append(Finding("clipped", message, model=row.model, severity="note"))
-    for (model, column), segments in ratios.items():
-        if message := _opposite_errors(segments, 1 - config.evaluation.confidence):
+    for (model, column), levels in ratios.items():
+        if message := _opposite_errors(levels, 1 - config.evaluation.confidence):
             champion = model == predictions.champion
-            findings.append(Finding("opposite_errors", message, column, model, "attention" if champion else "note"))
+            findings.append(
+                Finding("opposite_errors", message, segments[column], model, "attention" if champion else "note")
+            )
     return findings
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config import Config
-from pdbench.evidence import ALL, POOLED, Curve, Evidence, MetricRow
+from pdbench.evidence import ALL, POOLED, Curve, Evidence, MetricRow, segment_names
 from pdbench.loans import Ints, Loans, Rows
 from pdbench.metrics.sample import Sample, Undefined
 from pdbench.metrics.scores import Scores
@@ -120,6 +120,6 @@ def slice_keys(predictions: Predictions, segments: Sequence[str]) -> Iterator[tu
     for fold, rows in folds:
         assert isinstance(rows, slice)
         yield rows, fold, ALL, ALL
-        for column in segments:
+        for name, column in segment_names(segments).items():
             for level, members in groups(predictions.loans.segments[column][rows]):
-                yield members + rows.start, fold, column, level
+                yield members + rows.start, fold, name, level

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pdbench.catalogue import METRICS
-from pdbench.evidence import ALL, COHORT, POOLED, MetricRow
+from pdbench.evidence import ALL, COHORT, POOLED, MetricRow, segment_names
 from pdbench.reporting.document import Cell, Series
 from pdbench.results import KEYS, Results
 
@@ -51,7 +51,9 @@ class Lookup:
             if where.fold == POOLED:
                 self._levels[where.segment_by].append(where)
         self._levels[COHORT].sort()
-        self.segments = [where for column in self.config["data"]["segments"] for where in self._levels[column]]
+        self.segments = [
+            where for column in segment_names(self.config["data"]["segments"]) for where in self._levels[column]
+        ]
         self.parts = [*map(Where, self.folds), *self.segments]
         """Each fold over all segments, then each segment over all folds."""
 

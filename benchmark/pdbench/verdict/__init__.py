@@ -31,7 +31,7 @@ def decide(config: Config, evidence: Evidence, recalibrated: str | None) -> Verd
             why = (
                 "has no mature loans to be judged on" if use.champion not in measured else "is a rank and gives no PDs"
             )
-            decision = _decision("inconclusive", None, "Inconclusive: nothing to compare.", [f"{use.champion} {why}."])
+            decision = _decision("inconclusive", None, "There is nothing to compare.", [f"{use.champion} {why}."])
         if left_out := [model.name for model in config.challengers if model.name in measured - entrants]:
             decision["reasons"].append(f"Not in the running, since a rank gives no PDs: {_listed(left_out)}.")
         verdict[name] = decision | {"rules": _rules(use)}
@@ -72,18 +72,18 @@ def _inconclusive(use: Use, contests: list[Contest], reasons: list[str]) -> dict
     undecided = [contest for contest in contests if not contest.is_ruled_out(use)]
     leader = next((contest for contest in undecided if not contest.obstacles), undecided[0])
     if leader.obstacles and leader.is_better(use):
-        headline = f"Inconclusive: {leader.model} is better overall, but a rule blocks it."
+        headline = f"{leader.model} is better overall, but a rule blocks it."
         return _decision("inconclusive", None, headline, [*reasons, "More defaults alone would not settle this."])
     row = use.overall(leader.model, use.metric, use.champion)
     defaults = row.n_defaults if row else 0
     if leader.gain:
         growth = max(_growth_needed(use, gain, len(contests)) for gain in leader.gains)
         needed = math.ceil(float(f"{max(defaults * (growth - 1), defaults / 10, 1):.2g}"))
-        headline = f"Inconclusive: {leader.model} may be better than {use.champion}, but the evidence is too weak."
+        headline = f"{leader.model} may be better than {use.champion}, but the evidence is too weak."
         outlook = f"About {needed:,} more defaults, beside the {defaults:,} tested, would probably settle it."
     else:
         needed = max(use.config.evaluation.min_defaults - defaults, 1)
-        headline = "Inconclusive: the test sample is too thin to judge."
+        headline = "The test sample is too thin to judge."
         outlook = (
             f"At least {needed:,} more defaults (or, if they are the fewer, good loans) are needed to judge at all."
         )

@@ -8,7 +8,7 @@ from pdbench.catalogue import METRICS
 from pdbench.config import Config
 from pdbench.config.judging import Rule
 from pdbench.config.models import Scored
-from pdbench.evidence import ALL, POOLED, Finding, MetricRow
+from pdbench.evidence import ALL, POOLED, Finding, MetricRow, segment_names
 from pdbench.metrics import holm
 from pdbench.metrics.uncertainty import ROUNDING
 
@@ -39,10 +39,9 @@ class Use:
         self.rules = [rule for rule in config.decision.rules if rule.use in (name, "both")]
         self._rows = {row[:6]: row for row in rows}
         judged = (row for row in rows if row.metric == self.metric and row.baseline == self.champion)
+        segments = segment_names(config.data.segments)
         self._slices = [
-            row
-            for row in judged
-            if (row.segment_by in config.data.segments if row.fold == POOLED else row.segment_by == ALL)
+            row for row in judged if (row.segment_by in segments if row.fold == POOLED else row.segment_by == ALL)
         ]
 
     def overall(self, model: str, metric: str, baseline: str | None = None) -> MetricRow | None:
@@ -71,7 +70,8 @@ class Use:
         return self._rows[self.champion, None, row.fold, row.segment_by, row.segment, "log_loss"].value or math.inf
 
     def amount(self, gain: float, sign: str = "") -> str:
-        return (f"{gain:{sign}z.3f}" if self.ranking else f"{gain:{sign}z.2%}").replace("-", "−")
+        finer = 0 < abs(gain) < (5e-4 if self.ranking else 5e-5)  # so that a small gain does not read as none
+        return f"{gain:{sign}z.{(3 if self.ranking else 2) + finer}{'f' if self.ranking else '%'}}".replace("-", "−")
 
     def describe(self, gain: Gain, baseline: str) -> str:
         """Return a phrase such as 'has a Gini 0.031 higher than old (gain +0.020 to +0.042, 95% interval)'."""
