@@ -35,16 +35,10 @@ def compare_with_training(predictions: Predictions, config: Config) -> Evidence:
             continue
         train, test = sample_of(reference.loans, slice(None)), sample_of(predictions.loans, tested)
         for model, scores in predictions.scores.items():
-            then, now, gives_pds = (
-                Scores(reference.scores[model], train),
-                Scores(scores[tested], test),
-                model not in predictions.ranks,
-            )
-            rows.append(
-                {"model": model, "fold": fold}
-                | _performance("train", then, gives_pds)
-                | _performance("test", now, gives_pds)
-            )
+            then, now = Scores(reference.scores[model], train), Scores(scores[tested], test)
+            gives_pds = model not in predictions.ranks
+            measured = _performance("train", then, gives_pds) | _performance("test", now, gives_pds)
+            rows.append({"model": model, "fold": fold} | measured)
             with suppress(Undefined):
                 gini = ranking.gini(then)
                 ginis[model].append((_pairs(test), Initial(gini.value, math.sqrt(train.variance(gini.influence())))))

@@ -54,44 +54,46 @@ def _test_model(whole: Slice, battery: Battery, scale: Scale, years: Ints | None
     _test_level(whole, battery, pds, overall, years)
     battery.run(whole, "hosmer_lemeshow", partial(hosmer_lemeshow, pds))
     battery.run(whole, "spiegelhalter", partial(spiegelhalter, pds, is_two_sided(whole.config)))
+    weights = whole.sample.weights
     loans, bads = (
-        np.bincount(graded.codes, whole.sample.weights * terms, len(scale.uppers))
-        for terms in (1, whole.sample.outcome)
+        np.bincount(graded.codes, each, len(scale.uppers)) for each in (weights, weights * whole.sample.outcome)
     )
     battery.index(whole, "concentration", backtests.concentration(loans), settings.concentration)
 
     # A grade with few defaults cannot show how much its obligors repeat, so it takes that from the whole book.
     worth = overall.n / whole.sample.total
-    bounds = dict(
-        zip(scale.uppers, backtests.pluto_tasche(loans * worth, bads * worth, settings.bound_confidence), strict=True)
-    )
+    bounds = backtests.pluto_tasche(loans * worth, bads * worth, settings.bound_confidence)
     rows, inversions, safer = [], [], None
     for grade, members in groups(graded):
         part = Slice(whole.predictions, whole.config, members, POOLED, RATING_GRADE, grade, whole.evidence)
-        own, sample = part.scores(battery.model), part.sample
-        low_default = sample.obligors_by_class[1] < whole.config.evaluation.min_defaults
-        counts = effective_counts(
-            own, sample.total * worth if low_default and whole.sample.obligor is not None else math.inf
-        )
+        own, least = part.scores(battery.model), whole.config.evaluation.min_defaults
+        low_default, repeats = part.sample.obligors_by_class[1] < least, whole.sample.obligor is not None
+        counts = effective_counts(own, part.sample.total * worth if low_default and repeats else math.inf)
         _test_grade(part, battery, own, counts, years)
         if safer:
-            inversions.append(backtests.inversion(*safer[:2], *counts[:2]))
+            inversions.append(backtests.inversion(safer.n, safer.defaults, counts.n, counts.defaults))
             battery.run(part, "ordering", lambda: inversions[-1])
-        if low_default:
-            part.record(battery.model, "pluto_tasche", bounds[grade])
-        lower, upper = map(float, whole.intervals.wilson(sample.default_rate, counts.n))
-        part.record(battery.model, "mean_pd", counts.mean_pd)
-        part.record(battery.model, "default_rate", Estimate(sample.default_rate, lower, upper))
+        bound = bounds[graded.codes[members[0]]] if low_default else math.nan
+        keys = {"model": battery.model, "grade": grade, "upper_pd": scale.uppers[grade]}
         rows.append(
-            {"model": battery.model, "grade": grade, "upper_pd": scale.uppers[grade]}
-            | {"n": sample.n, "n_defaults": sample.n_defaults, "effective_n": float(counts.n)}
-            | {"share": sample.total / whole.sample.total, "mean_pd": counts.mean_pd}
-            | {"default_rate": sample.default_rate, "lower": lower, "upper": upper}
-            | {"pluto_tasche": bounds[grade] if low_default else math.nan}
+            keys | {"share": part.sample.total / whole.sample.total} | _describe(part, battery.model, counts, bound)
         )
         safer = counts
     battery.run(whole, "ordering", partial(_worst_inversion, inversions))
     return rows
+
+
+def _describe(part: Slice, model: str, counts: Counts, bound: float) -> dict[str, Any]:
+    """Record a grade's rates, and return them with its counts."""
+    sample = part.sample
+    lower, upper = map(float, part.intervals.wilson(sample.default_rate, counts.n))
+    part.record(model, "mean_pd", counts.mean_pd)
+    part.record(model, "default_rate", Estimate(sample.default_rate, lower, upper))
+    if not math.isnan(bound):
+        part.record(model, "pluto_tasche", bound)
+    sizes = {"n": sample.n, "n_defaults": sample.n_defaults, "effective_n": float(counts.n)}
+    rates = {"mean_pd": counts.mean_pd, "default_rate": sample.default_rate, "lower": lower, "upper": upper}
+    return sizes | rates | {"pluto_tasche": bound}
 
 
 def _test_grade(part: Slice, battery: Battery, pds: Scores, counts: Counts, years: Ints | None) -> None:

@@ -83,7 +83,7 @@ def compare_with(
         for kind, name, cohort, n, value, _, p, _ in readings
         if kind == MODEL
     ]
-    findings = list(_findings(readings, predictions.champion))
+    findings = list(_findings(readings, predictions.champion, 1 - config.evaluation.confidence))
     return Evidence(metrics, tables={"stability": pd.DataFrame(readings)}, findings=findings)
 
 
@@ -178,13 +178,13 @@ def _freeze(baselines: Baselines) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns).astype({"upper": float, "level": "str"})
 
 
-def _findings(readings: list[Reading], champion: str) -> Iterator[Finding]:
+def _findings(readings: list[Reading], champion: str, alpha: float) -> Iterator[Finding]:
     """Name what has moved overall or, since a recent move is diluted there, in the latest cohort."""
     for kind in (MODEL, FEATURE):
         own = [each for each in readings if each.kind == kind]
         telling = [each for each in own if each.cohort in (ALL, own[-1].cohort)]
-        # One alarm in twenty would be many among hundreds of features.
-        moved = [each for each in telling if each.light != "green" and each.p_value < 0.05 / len(telling)]
+        # Bonferroni's correction, since there may be hundreds of features.
+        moved = [each for each in telling if each.light != "green" and each.p_value < alpha / len(telling)]
         worst = {each.name: each for each in sorted(moved, key=lambda each: each.psi)}
         if not worst:
             continue

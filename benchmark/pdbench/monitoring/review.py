@@ -50,8 +50,9 @@ def write_review(
         raise InputError("is in the study's folder, which is never changed. Choose another `--out`.", place=str(folder))
     with staged(folder) as stage, threadpool_limits(1, "blas"):
         with progress("Reading"):
+            recorded = _for_newer_loans(recorded, source)
             until, findings = maturity.observed_until(recorded, source, until)
-            recorded = _for_newer_loans(recorded, source, until)
+            recorded = _changed(recorded, data=_changed(recorded.data, observed_until=until))
             config = _changed(
                 recorded, challengers=[each for each in recorded.challengers if each.name in frozen.models]
             )
@@ -115,10 +116,10 @@ def _judge(config: Config, frozen: Frozen, book: Book, mature: Predictions, rows
     return replace(results, metrics=results.metrics.take(order).reset_index(drop=True))
 
 
-def _for_newer_loans(config: Config, source: Path | pd.DataFrame, until: datetime.date | None) -> Config:
+def _for_newer_loans(config: Config, source: Path | pd.DataFrame) -> Config:
     """Point the config at the new data, and at none of the study's files that may be gone."""
     path, template = str(source) if isinstance(source, Path) else None, config.output.word_template
-    data = _changed(config.data, path=path, observed_until=until, scores=None)
+    data = _changed(config.data, path=path, scores=None, footer_rows=0)
     output = _changed(
         config.output, word_template=template if template and (config.folder / template).is_file() else None
     )
