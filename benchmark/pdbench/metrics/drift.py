@@ -144,7 +144,7 @@ def gini_by_cell(scores: Scores, cells: Cells) -> Floats:
     sample, steps = scores.sample, scores.steps
     # In the order of these keys, each cell's loans of each fold run together, from safest to riskiest.
     span = len(sample.folds) * steps.count
-    keys: Ints = cells.codes.astype(np.int32 if cells.count * span < 2**31 else np.int64) * span
+    keys: Ints = np.multiply(cells.codes, span, dtype=np.int32 if cells.count * span < 2**31 else np.int64)
     keys += steps.cell >> 1
     for number, rows in enumerate(sample.folds):
         keys[rows] += number * steps.count
