@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import eye_array
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import log_loss
@@ -146,6 +147,7 @@ def test_with_nothing_to_learn_from_or_one_default_the_pd_is_the_default_rate(pl
         ((FRAME, np.where(DEFAULTED, "Bad", "Good")), "must be 1 for a default"),
         ((FRAME, np.where(DEFAULTED, 1, np.nan)), "no outcome"),
         ((FRAME, DEFAULTED, -np.ones(3000)), "not negative"),
+        ((eye_array(3000), DEFAULTED), "sparse matrix"),
         ((FRAME.noise, DEFAULTED), "expected a table"),
         ((FRAME.assign(day=pd.Timestamp("2020")), DEFAULTED), "'day' holds dates"),
     ],

@@ -16,7 +16,7 @@ FRAME, DEFAULTED, _ = loans()
 
 def regression_of(model, frame):
     table = model.explain()["coefficients"]
-    return table, sm.add_constant(model.transform(frame)[table.feature[1:]]).to_numpy()
+    return table, sm.add_constant(model.woe(frame)[table.feature[1:]]).to_numpy()
 
 
 @pytest.mark.parametrize("rows", [3000, 60_000])

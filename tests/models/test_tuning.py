@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from models.made_up import check, fit_as_in_a_study, loans, pds_of
+from pdbench.config import load_config
 from pdbench.errors import InputError
 from pdbench.loans import Loans
 from pdbench.models.grid import Grid
@@ -97,3 +98,12 @@ def test_tuning_without_optuna_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "optuna", None)
     with pytest.raises(InputError, match=r"pdbench\[tune\]"):
         check(FRAME, tune={"trials": 2}, **TREES)
+
+
+def test_a_space_in_a_file_keeps_whole_numbers_and_fractions_apart(tmp_path):
+    (tmp_path / "study.yaml").write_text(
+        "data: {target: bad, features: [x]}\nsplit: {random: 0.3}\n"
+        "champion: {name: m, type: xgboost, tune: {space: {max_depth: [2, 5], gamma: {low: 0, high: 2.0}}}}"
+    )
+    space = load_config(tmp_path / "study.yaml").champion.tune.space
+    assert space["max_depth"] == [2, 5] and isinstance(space["gamma"].high, float)

@@ -1,8 +1,9 @@
 """The champion and its challengers."""
 
+import json
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from pdbench import limits
 from pdbench.config.params import BoostingParams, ScorecardParams
@@ -51,12 +52,23 @@ class Scored(Model):
         return self
 
 
+def _as_written(value: Any) -> Any:
+    """A setting to search has no type in the schema, so `2`, `2.0` and `true` in a file mean what they do in JSON."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return value
+
+
+AsWritten = BeforeValidator(_as_written)
+
+
 class Range(Section):
     """Values to search. They are whole numbers if both ends are written as such."""
 
-    low: int | float
+    low: Annotated[int | float, AsWritten]
     """The smallest value."""
-    high: int | float
+    high: Annotated[int | float, AsWritten]
     """The largest value."""
     log: bool = False
     """Search on a logarithmic scale."""
@@ -75,7 +87,7 @@ class Tune(Section):
     """The trial budget."""
     folds: int = Field(3, ge=1, le=10)
     """Validation folds inside the training window."""
-    space: dict[Name, Range | Annotated[list[Any], Field(min_length=1)]] = {}
+    space: dict[Name, Range | Annotated[list[Annotated[Any, AsWritten]], Field(min_length=1)]] = {}
     """Per setting, a list of choices or `{low, high, log}`. Default: the usual settings that `params` leaves open."""
 
 

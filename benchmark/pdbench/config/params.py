@@ -28,9 +28,9 @@ def checked(params: type[Section], given: dict[str, Any]) -> dict[str, Any]:
 class ScorecardParams(Section):
     """Settings of a `woe_logistic` model."""
 
-    max_bins: int | None = Field(None, ge=2, le=50)
+    max_bins: int | None = Field(default=None, ge=2, le=50)
     """Most bins a feature may have, besides those for missing and special values."""
-    min_bin_share: float | None = Field(None, gt=0, le=0.5)
+    min_bin_share: float | None = Field(default=None, gt=0, le=0.5)
     """Smallest share of the training weight a bin may hold."""
     trend: Trend | None = None
     """Shape of the default rate across a numeric feature's bins. `auto`: monotone, or one clear peak or valley."""
@@ -46,9 +46,9 @@ class ScorecardParams(Section):
     """Penalty on a coefficient's size for each degree of freedom that its bins took from the same loans."""
     points: float | None = None
     """The score at which the odds are `odds` goods to one bad. Default: 600."""
-    odds: float | None = Field(None, gt=0)
+    odds: float | None = Field(default=None, gt=0)
     """Goods per bad at `points`. Default: 50."""
-    pdo: float | None = Field(None, gt=0)
+    pdo: float | None = Field(default=None, gt=0)
     """Points that double the odds. Default: 20."""
     bins: dict[Name, Edges | Groups] | None = None
     """Per feature, fixed bins: rising edges, as `[20, 35]`, or groups of levels, as `[[own], [rent, other]]`."""
@@ -68,11 +68,11 @@ class ScorecardParams(Section):
 class BoostingParams(Section):
     """Settings of an `xgboost` model, under XGBoost's own names."""
 
-    n_estimators: int | None = Field(None, ge=1, le=100_000)
+    n_estimators: int | None = Field(default=None, ge=1, le=100_000)
     """Number of trees. Giving it turns early stopping off."""
-    early_stopping_rounds: int | None = Field(None, ge=1, le=10_000)
+    early_stopping_rounds: int | None = Field(default=None, ge=1, le=10_000)
     """Trees without a gain on the holdouts after which the search for `n_estimators` ends."""
-    max_depth: int | None = Field(None, ge=1, le=20)
+    max_depth: int | None = Field(default=None, ge=1, le=20)
     """Depth of each tree."""
     learning_rate: Share | None = None
     """Shrinkage of each tree."""
@@ -88,7 +88,7 @@ class BoostingParams(Section):
     """Largest value of a leaf before shrinkage. 0 is no limit."""
     subsample: Share | None = None
     """Share of the loans that each tree sees. Giving it turns `good_groups` off."""
-    good_groups: int | None = Field(None, ge=1, le=64)
+    good_groups: int | None = Field(default=None, ge=1, le=64)
     """Groups of goods that take turns, reweighted, beside all the defaults. Saves time on large books; 1 is off."""
     colsample_bytree: Share | None = None
     """Share of the columns that each tree may use."""
@@ -96,11 +96,11 @@ class BoostingParams(Section):
     """Share of those that each level may use."""
     colsample_bynode: Share | None = None
     """Share of those that each split may use."""
-    max_leaves: int | None = Field(None, ge=0, le=100_000)
+    max_leaves: int | None = Field(default=None, ge=0, le=100_000)
     """Most leaves in a tree. 0 is no limit."""
     grow_policy: Literal["depthwise", "lossguide"] | None = None
     """Split level by level, or the leaf that gains most."""
-    max_bin: int | None = Field(None, ge=2, le=1024)
+    max_bin: int | None = Field(default=None, ge=2, le=1024)
     """Most values that a feature is reduced to."""
-    scale_pos_weight: float | None = Field(None, gt=0)
+    scale_pos_weight: float | None = Field(default=None, gt=0)
     """XGBoost's name for `class_weight`. Give one or the other."""

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
@@ -257,6 +258,8 @@ def batches(rows: int) -> Iterator[slice]:
 
 def _as_frame(X: Any) -> pd.DataFrame:
     """An array's columns are called x0, x1 and so on."""
+    if issparse(X):
+        raise InputError("a sparse matrix is not supported. Give categories as they are: the model encodes them.")
     if np.ndim(X) != 2 or not np.shape(X)[1]:
         raise InputError(f"expected a table with a row a loan and a column a feature, found shape {np.shape(X)}.")
     frame = X.rename(columns=str) if isinstance(X, pd.DataFrame) else pd.DataFrame(X, copy=False).add_prefix("x")

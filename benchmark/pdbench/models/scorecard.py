@@ -83,7 +83,7 @@ class WoeLogistic(Estimator):
                     f"fixed bins are never joined, so '{name}' cannot also be `monotone`. Remove one.", key
                 )
 
-    def transform(self, X: Any) -> pd.DataFrame:
+    def woe(self, X: Any) -> pd.DataFrame:
         """Return the WOE of every feature, selected or not."""
         pairs = zip(self._read(X), self.bins_, strict=True)
         woe = {bins.grid.name: bins.woe_of_cell.take(cells) for cells, bins in pairs}
