@@ -34,6 +34,11 @@ def flagged(simulate, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def final(simulate, tmp_path_factory):
+    return run(simulate(), tmp_path_factory.mktemp("final") / "study", {"target": "bad"})
+
+
+@pytest.fixture(scope="module")
 def dated(simulate, tmp_path_factory):
     return run(simulate(), tmp_path_factory.mktemp("dated") / "study", {"default_date": "bad_on"})
 
@@ -90,7 +95,12 @@ def as_known_on(day, loans):
     return loans.assign(bad=known.astype(int), bad_on=loans["bad_on"].where(known))
 
 
-@pytest.mark.parametrize("study", ["flagged", "dated"])
+def test_outcomes_are_final_as_in_the_study_when_the_youngest_loans_show_it(final, newer):
+    loans = newer(days=365)
+    assert len(monitor(final, loans).predictions) == len(loans)
+
+
+@pytest.mark.parametrize("study", ["flagged", "final", "dated"])
 def test_young_loans_are_not_counted_as_good_when_no_date_is_given(request, study, newer):
     loans = as_known_on("2025-12-31", newer())
     results = monitor(request.getfixturevalue(study), loans)

@@ -29,8 +29,8 @@ def monitor(
 ) -> Results:
     """Judge the models saved in a study's run folder on `data`, write a new run folder, and publish it.
 
-    `observed_until` is the last day on which defaults were recorded. Without it, that is taken to be the last date in
-    the data, so the youngest cohorts are immature. `refit` saves a new copy of each model whose level has shifted.
+    `observed_until` is the last day on which defaults were recorded. Without it, the youngest cohorts are immature
+    unless the data shows otherwise. `refit` saves a new copy of each model whose level has shifted.
     """
     study, until = Path(folder).resolve(), _day(observed_until)
     config = recorded_config(study)

@@ -7,14 +7,19 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config import Config
-from pdbench.data.dates import read_dates
+from pdbench.config.data import Data
+from pdbench.data.exclusions import Tally
 from pdbench.data.files import read_table
 from pdbench.data.header import Wanted
+from pdbench.data.outcomes import read_outcomes
 from pdbench.errors import InputError
 from pdbench.evaluation.cohorts import cohorts_of
 from pdbench.evaluation.diagnosis import BEND, SHIFT, diagnose_one
 from pdbench.evaluation.slices import Slice, sample_of
 from pdbench.evidence import ALL, COHORT, POOLED, Evidence, Finding, MetricRow
+from pdbench.loans import Loans
+from pdbench.metrics.sample import Sample
+from pdbench.metrics.uncertainty import Intervals
 from pdbench.predictions import Predictions
 
 NOT_MATURE = "immature: the outcomes are not known yet"
@@ -29,15 +34,34 @@ def observed_until(
         raise InputError("the study has no `data.date`, so no loan's age is known. Remove it.", ("observed_until",))
     if given or not data.date:
         return given, []
-    keys = {name: ("data", role) for role in ("date", "default_date") if (name := getattr(data, role))}
-    table = read_table(source, Wanted(dict(keys)), data)
-    days = [np.fmax.reduce(read_dates(table.column(name))).item() for name in keys]
+    roles = {"date": data.date, "default_date": data.default_date, "target": data.target and data.target.column}
+    table = read_table(source, Wanted({name: ("data", role) for role, name in roles.items() if name}), data)
+    loans, _ = read_outcomes(data, table, tally := Tally(table.rows), keep_immature=True)
+    if data.target and not data.observed_until and _look_final(loans.take(tally.kept & loans.mature), data):
+        message = (
+            "`--observed-until` is not given. Outcomes are taken as final, as in the study, since the youngest loans "
+            "have defaulted about as often as the others. If some are still running, give that date."
+        )
+        return None, [Finding("observed_until", message, data.date)]
+    days = [np.fmax.reduce(dates).item() for dates in (loans.date, loans.default_date) if dates is not None]
     until = max(filter(None, [*days, data.observed_until]), default=None)
     message = (
         f"`--observed-until` is not given, so defaults are taken to be recorded up to {until}, the latest day that the "
         f"data or the study shows. If they were recorded for longer, give that date and more cohorts will be judged."
     )
     return until, [Finding("observed_until", message, data.date)]
+
+
+def _look_final(loans: Loans, data: Data) -> bool:
+    """Return whether the loans of the last quarter of a horizon show that they had time to default."""
+    if loans.date is None or not len(loans):
+        return False
+    young = loans.date > loans.date.max() - np.timedelta64(data.horizon_months * 30 // 4, "D")
+    if not loans.defaulted[~young].any():
+        return False
+    rate, lower, *_ = Intervals().rate(Sample(loans.defaulted[young]))
+    older = loans.defaulted[~young].mean()
+    return bool(rate > 0.75 * older and lower > older / 2)
 
 
 def describe_immature(every: Predictions, config: Config) -> Evidence:
