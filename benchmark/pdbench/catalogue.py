@@ -12,6 +12,33 @@ class Metric(NamedTuple):
     definition: str
 
 
+def _split(score: str, label: str) -> dict[str, Metric]:
+    best = "the PDs' best monotone recalibration (CORP)"
+    return {
+        f"{score}_miscalibration": Metric(
+            f"{label} miscalibration", "loss", "lower", f"The score minus that of {best}."
+        ),
+        f"{score}_discrimination": Metric(
+            f"{label} discrimination", "loss", "higher", f"The uncertainty minus the score of {best}."
+        ),
+        f"{score}_uncertainty": Metric(
+            f"{label} uncertainty", "loss", "neither", "The score of always predicting the default rate."
+        ),
+    }
+
+
+def _moves(move: str, between: str) -> dict[str, Metric]:
+    def bandwidth(side: str, verb: str) -> Metric:
+        definition = f"Distance over the furthest possible, of grades that {verb} {between}."
+        return Metric(f"{move.title()}, {side} bandwidth", "number", "neither", definition)
+
+    return {
+        f"{move}_share": Metric(f"{move.title()}, share", "rate", "neither", f"Share of grades that differ {between}."),
+        f"{move}_upper_bandwidth": bandwidth("upper", "worsen"),
+        f"{move}_lower_bandwidth": bandwidth("lower", "improve"),
+    }
+
+
 RANKING = {
     "gini": Metric("Gini", "number", "higher", "2·AUC − 1, ties counting half; over folds, only pairs within a fold."),
     "ks": Metric("KS", "number", "higher", "Largest gap between the PD distributions of goods and bads."),
@@ -24,15 +51,8 @@ ACCURACY = {
     ),
     "brier": Metric("Brier score", "loss", "lower", "Mean of (outcome − PD)²."),
     "clipped": Metric("Clipped PDs", "count", "lower", "Loans whose PD was moved into [1e-6, 1 − 1e-6] for log loss."),
-    **{
-        f"{score}_{part}": Metric(f"{label} {part}", "loss", better, definition)
-        for score, label in (("log_loss", "Log loss"), ("brier", "Brier"))
-        for part, better, definition in (
-            ("miscalibration", "lower", "The score minus that of the PDs' best monotone recalibration (CORP)."),
-            ("discrimination", "higher", "The default rate's score minus that of the best monotone recalibration."),
-            ("uncertainty", "neither", "The score of always predicting the default rate."),
-        )
-    },
+    **_split("log_loss", "Log loss"),
+    **_split("brier", "Brier"),
 }
 CALIBRATION = {
     "mean_pd": Metric("Mean PD", "rate", "neither", "Weighted mean of the PDs."),
@@ -107,15 +127,8 @@ BACKTESTS = {
     "loss_uplift_graded": Metric(
         "Loss uplift on the scale", "loss", "lower", "Loss uplift once both models are graded."
     ),
-    **{
-        f"{move}_{part}": Metric(f"{move.title()}, {part.replace('_', ' ')}", unit, "neither", f"{what} {between}.")
-        for move, between in (("regraded", "from the baseline's"), ("migrated", "from an obligor's previous date"))
-        for part, unit, what in (
-            ("share", "rate", "Share of grades that differ"),
-            ("upper_bandwidth", "number", "Distance over the furthest possible, of grades that worsen"),
-            ("lower_bandwidth", "number", "Distance over the furthest possible, of grades that improve"),
-        )
-    },
+    **_moves("regraded", "from the baseline's"),
+    **_moves("migrated", "from an obligor's previous date"),
 }
 STABILITY = {
     "psi": Metric("PSI", "number", "lower", "Σ (share − reference share)·ln(their ratio), on the reference's bins."),

@@ -189,7 +189,9 @@ def monitor(
         str | None,
         typer.Option(metavar="YYYY-MM-DD", help="Last day on which defaults were recorded. Default: DATA's last date."),
     ] = None,
-    refit: Annotated[bool, typer.Option("--refit", help="Save a refitted copy of each model that has shifted.")] = False,
+    refit: Annotated[
+        bool, typer.Option("--refit", help="Save a refitted copy of each model that has shifted.")
+    ] = False,
     no_mlflow: NoMlflow = False,
 ) -> None:
     """Judge a study's frozen models on newer loans."""

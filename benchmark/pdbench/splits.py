@@ -48,7 +48,8 @@ def make_folds(config: Config, loans: Loans) -> list[Fold]:
     elif split.random:
         folds = [_random_fold(loans, split.random, _needs_calibration(config), config.seed)]
     else:
-        folds = [Fold("test", *(np.flatnonzero(loans.sample == part) for part in ("train", "calibration", "test")))]
+        train, calibration, test = (np.flatnonzero(loans.sample == part) for part in ("train", "calibration", "test"))
+        folds = [Fold("test", train, calibration, test)]
     for fold in folds:
         _check_windows(config, loans, fold)
     return folds
@@ -103,7 +104,7 @@ def split_findings(config: Config, loans: Loans, folds: list[Fold]) -> list[Find
     message = "The test loans are not out of time, so the study cannot show how the models age."
     findings = [Finding("not_out_of_time", message, severity="note")]
     if loans.obligor is not None and (
-        shared := len(np.intersect1d(*(loans.obligor[rows] for rows in (folds[0].train, folds[0].test))))
+        shared := len(np.intersect1d(loans.obligor[folds[0].train], loans.obligor[folds[0].test]))
     ):
         message = f"{shared:,} obligors are in both the training and the test sample, which flatters flexible models."
         findings.append(Finding("shared_obligors", message, config.data.obligor))

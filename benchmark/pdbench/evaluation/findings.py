@@ -21,16 +21,16 @@ def slice_findings(rows: list[MetricRow], predictions: Predictions, config: Conf
             message = f"{row.value:,.0f} of {row.model}'s PDs lie within 1e-6 of 0 or 1, and were clipped for log loss."
             findings.append(Finding("clipped", message, model=row.model, severity="note"))
     for (model, column), levels in ratios.items():
-        if message := _opposite_errors(levels, 1 - config.evaluation.confidence):
+        if errors := _opposite_errors(levels, 1 - config.evaluation.confidence):
             champion = model == predictions.champion
             findings.append(
-                Finding("opposite_errors", message, segments[column], model, "attention" if champion else "note")
+                Finding("opposite_errors", errors, segments[column], model, "attention" if champion else "note")
             )
     return findings
 
 
 def _opposite_errors(segments: list[MetricRow], alpha: float) -> str | None:
-    adjusted = holm([row.p_value for row in segments])
+    adjusted = holm([row.p_value or 0.0 for row in segments])
     wrong = sorted((row.value or 0.0, row.segment) for row, p in zip(segments, adjusted, strict=True) if p < alpha)
     if not wrong or wrong[0][0] > 1 / MATERIAL_RATIO or wrong[-1][0] < MATERIAL_RATIO:
         return None

@@ -24,8 +24,8 @@ def intervals_of(config: Config) -> Intervals:
 
 
 def sample_of(loans: Loans, rows: Rows, fold: Ints | None = None) -> Sample:
-    weight, obligor, fold = (None if column is None else column[rows] for column in (loans.weight, loans.obligor, fold))
-    return Sample(loans.defaulted[rows], weight, obligor, fold)
+    weight, obligor = (None if column is None else column[rows] for column in (loans.weight, loans.obligor))
+    return Sample(loans.defaulted[rows], weight, obligor, None if fold is None else fold[rows])
 
 
 def groups(levels: pd.Categorical) -> Iterator[tuple[str, Ints]]:

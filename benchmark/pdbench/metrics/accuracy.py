@@ -1,5 +1,7 @@
 """Proper scores of PDs, their split into calibration and discrimination, and their paired differences."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import entr
 
@@ -43,7 +45,7 @@ def decomposition(pds: Scores) -> dict[str, float]:
     sample = pds.sample
     goods, bads, best = pds.recalibrated
     rate, share = sample.default_rate, (goods + bads) / sample.total
-    scores = {
+    scores: dict[str, tuple[float, Any, Any]] = {
         "log_loss": (sample.mean(pds.loss), share @ _entropy(best), _entropy(rate)),
         "brier": (sample.mean(pds.residual**2), share @ (best * (1 - best)), rate * (1 - rate)),
     }

@@ -81,7 +81,7 @@ class Reliability:
         signed = self.share * np.sign(self.default_rate - self.mean_pd)
         at_observed = np.maximum(self.default_rate * (1 - self.default_rate), self._bernoulli) / self._bernoulli
         signed *= np.sqrt(at_observed)
-        spread = np.sqrt(max(signed @ self._covariance @ signed, variance))
+        spread = np.sqrt(max(float(signed @ self._covariance @ signed), variance))
         lower, upper = max(self.value - most_noise, 0.0), min(self.value + intervals.z * spread, 1.0)
         return Estimate(self.value, float(lower), float(upper), float(gammaincc(shape, self.value / scale)))
 
