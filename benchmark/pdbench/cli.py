@@ -1,5 +1,7 @@
 """The `pdbench` command. Each subcommand imports what it needs when it runs."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Callable
@@ -220,6 +222,9 @@ def _hint_at_ui(link: str | None) -> None:
 
 
 def main() -> None:
+    # Imports make a million lasting objects, and searching them for cycles took a tenth of a small study.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a redirected stream on Windows cannot hold every name
     try:

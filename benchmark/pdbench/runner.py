@@ -1,6 +1,7 @@
 """The stages of a study, in order."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -58,7 +59,10 @@ def _study(
     # One BLAS thread fixes the order of every sum, so numbers do not depend on the cores at hand.
     with config.located_errors(), threadpool_limits(1, "blas"), _spill_folder(config, scratch) as spill:
         book, folds, findings = _prepare(config, data, source, spill)
-        trained = train(config, book, folds, fresh=fresh)
+        with ThreadPoolExecutor(1) as beside:
+            if scratch:  # a report will follow, and fits leave the interpreter free to import what it needs
+                beside.submit(reporting.warm_up)
+            trained = train(config, book, folds, fresh=fresh)
         evidence = Evidence(findings=findings)
         evidence += trained.evidence
         results = judge(config, book, trained.predictions, trained.test_rows, evidence)

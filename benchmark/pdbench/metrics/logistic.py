@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg.lapack import dgelss
 from scipy.special import expit, logit
 
 Floats = NDArray[np.float64]
@@ -37,7 +38,7 @@ def fit_logistic(
     `converged` is false when the classes are separated, since no finite maximum exists then.
     """
     centre = np.zeros(len(terms)) if start is None else np.asarray(start, float)
-    penalty = np.diag(np.broadcast_to(ridge, centre.shape))
+    penalty = np.eye(len(terms)) * ridge
     coefficients, step, size = centre, np.zeros(len(terms)), 1.0
     for _ in range(100):
         pds = expit(coefficients @ terms + offset)
@@ -51,10 +52,10 @@ def fit_logistic(
             step, size = step / 2, size / 2
             coefficients = coefficients - step
             continue
-        step = np.linalg.lstsq(information, gradient, rcond=1e-13)[0]
-        if np.abs(step).max() < 1e-5:  # the error left after this step is about its square
+        step = dgelss(information, gradient, 1e-13)[1]  # least squares, without numpy's cost on tiny systems
+        if (longest := np.abs(step).max()) < 1e-5:  # the error left after this step is about its square
             return LogisticFit(coefficients + step, pds, information, bool(np.abs(coefficients).max() < 1e3))
-        step *= min(1.0, 5 / np.abs(step).max())
+        step *= min(1.0, 5 / longest)
         coefficients, size = coefficients + step, float(gradient @ step)
     return LogisticFit(coefficients, pds, information, False)
 
