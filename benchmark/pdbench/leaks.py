@@ -12,6 +12,7 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from pdbench.config import Config
+from pdbench.config.models import Calibrated
 from pdbench.data.roles import scored_models
 from pdbench.data.separation import Separation, sample_rows
 from pdbench.evidence import Finding
@@ -32,7 +33,7 @@ RANKED_ROWS = 1_000
 
 
 def screen_leaks(config: Config, book: Book) -> list[Finding]:
-    """Return one finding for each feature or scored column that looks as if it was recorded after the outcome."""
+    """Return one finding for each feature, score or `by` column that looks as if it was recorded after the outcome."""
     reviewed = config.decision.reviewed_features
     return [_finding(name, sign, name in reviewed) for name, sign in find_leaks(config, book).items()]
 
@@ -46,6 +47,8 @@ def find_leaks(config: Config, book: Book) -> dict[str, str]:
     rows = np.concatenate([bads, goods])
     screen = Screen(len(bads), float(np.average(loans.defaulted, weights=loans.weight)))
     columns: dict[str, Any] = {model.column: loans.scores[model.name][rows] for model in scored_models(config)}
+    maps = (model for model in config.models.values() if isinstance(model, Calibrated))
+    columns |= {model.by: loans.segments[model.by][rows] for model in maps if model.by}
     for name, column in book.features.window(rows, config.features).items():
         columns[name] = column.array if column.dtype == "category" else column.to_numpy()
     signs = {name: f"'{name}' alone {sign}" for name, values in columns.items() if (sign := screen.alone(values))}

@@ -6,6 +6,8 @@ from scipy.special import expit, logit
 from verdict_rates import verdicts
 
 import pdbench
+from pdbench.config import load_config
+from pdbench.runner import study
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +86,24 @@ def test_a_suspected_leak_blocks_promotion_until_it_is_reviewed(book):
     leaky = book.assign(peeks=np.where(book["defaulted"], 0.99, book["champion"] / 50))
     assert outcomes(leaky, ["peeks"]) == ["inconclusive", "inconclusive"]
     assert outcomes(leaky, ["peeks"], decision={"reviewed_features": ["peeks"]}) == ["promote", "promote"]
+
+
+def test_a_leak_in_the_column_that_picks_the_calibration_map_blocks_promotion(book):
+    late = np.where(book["defaulted"] ^ (book.index % 25 == 0), "late", "current")
+    config = {
+        "data": {"target": "defaulted"},
+        "split": {"random": 0.3},
+        "champion": {"name": "champion", "type": "scored", "column": "champion"},
+        "challengers": [{"name": "mapped", "type": "calibrated", "base": "champion", "by": "status"}],
+    }
+    for decision in study(load_config(config), book.assign(status=late)).verdict.values():
+        assert decision["outcome"] == "inconclusive"
+        assert any("status, a suspected leak" in reason for reason in decision["reasons"])
+
+
+def test_a_sample_short_of_good_loans_says_how_many_it_lacks(book):
+    few = pd.concat([book[book["defaulted"]].head(100), book[~book["defaulted"]].head(5)])
+    assert judge(few, ["true_pd"])[0]["defaults_needed"] == 15
 
 
 def test_the_defaults_said_to_be_needed_usually_settle_it(book):

@@ -75,14 +75,14 @@ def _inconclusive(use: Use, contests: list[Contest], reasons: list[str]) -> dict
         headline = f"{leader.model} is better overall, but a rule blocks it."
         return _decision("inconclusive", None, headline, [*reasons, "More defaults alone would not settle this."])
     row = use.overall(leader.model, use.metric, use.champion)
-    defaults = row.n_defaults if row else 0
+    defaults, goods = (row.n_defaults, row.n - row.n_defaults) if row else (0, 0)
     if leader.gain:
         growth = max(_growth_needed(use, gain, len(contests)) for gain in leader.gains)
         needed = math.ceil(float(f"{max(defaults * (growth - 1), defaults / 10, 1):.2g}"))
         headline = f"{leader.model} may be better than {use.champion}, but the evidence is too weak."
         outlook = f"About {needed:,} more defaults, beside the {defaults:,} tested, would probably settle it."
     else:
-        needed = max(use.config.evaluation.min_defaults - defaults, 1)
+        needed = max(use.config.evaluation.min_defaults - min(defaults, goods), 1)
         headline = "The test sample is too thin to judge."
         outlook = (
             f"At least {needed:,} more defaults (or, if they are the fewer, good loans) are needed to judge at all."
