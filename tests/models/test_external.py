@@ -69,6 +69,14 @@ def test_a_class_or_arguments_that_cannot_work_are_refused_before_training(model
         check(FRAME, type="sklearn", **model)
 
 
+def test_lightgbm_takes_its_own_aliases_but_no_misspelt_argument():
+    pytest.importorskip("lightgbm")
+    model = {"type": "sklearn", "class": "lightgbm.LGBMClassifier"}
+    check(FRAME, **model, params={"min_data_in_leaf": 5, "lambda_l2": 1, "importance_type": "gain"})
+    with pytest.raises(InputError, match=r"params\.num_leafs: .*Did you mean 'num_lea"):
+        check(FRAME, **model, params={"num_leafs": 8})
+
+
 def test_a_class_that_is_not_a_classifier_is_never_built():
     with pytest.raises(InputError, match="is not a classifier"):
         SklearnModel(f"{__name__}.NotAModel").fit(FRAME, DEFAULTED)
@@ -112,7 +120,16 @@ def test_a_secret_argument_is_neither_reported_nor_saved(tmp_path):
         model.save(tmp_path)
 
 
-@pytest.mark.parametrize("path", ["sklearn.neighbors.KNeighborsClassifier", "sklearn.semi_supervised.LabelSpreading"])
-def test_a_model_that_holds_its_training_loans_is_not_saved(path, tmp_path):
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(
+    ("path", "params"),
+    [
+        ("sklearn.neighbors.KNeighborsClassifier", {}),
+        ("sklearn.svm.SVC", {"probability": True}),
+        ("sklearn.gaussian_process.GaussianProcessClassifier", {}),
+        ("sklearn.semi_supervised.LabelSpreading", {}),
+    ],
+)
+def test_a_model_that_holds_its_training_loans_is_not_saved(path, params, tmp_path):
     with pytest.raises(CannotSave, match="keeps the training loans"):
-        SklearnModel(path).fit(FRAME[:200], DEFAULTED[:200]).save(tmp_path)
+        SklearnModel(path, params).fit(FRAME[:200], DEFAULTED[:200]).save(tmp_path)

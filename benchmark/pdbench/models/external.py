@@ -32,7 +32,7 @@ QUIET: dict[str, dict[str, Any]] = {
     "interpret": {"n_jobs": 1},
     "catboost": {"thread_count": 1, "verbose": False, "allow_writing_files": False},
 }
-TRAINING_ROWS = ("_fit_X", "support_vectors_", "X_")  # of nearest neighbours, SVMs and label propagation
+TRAINING_ROWS = ("_fit_X", "support_vectors_", "base_estimator_", "X_")  # neighbours, SVM, Gaussian process, labels
 # Beyond what skops trusts itself. Each holds data only: building one imports, evaluates and unpickles nothing.
 TRUSTED = (
     "collections.OrderedDict",
@@ -104,12 +104,11 @@ class SklearnModel(Estimator):
     def build(self) -> Any:
         """Return the unfitted classifier, seeded, having checked its arguments as far as its class allows."""
         kind, given = _import_classifier(self.class_path), dict(self.params or {})
-        accepted = inspect.signature(kind).parameters
-        takes_any = any(each.kind is each.VAR_KEYWORD for each in accepted.values())
+        accepted = _arguments(kind)
         for name in given:
-            if name not in accepted and not takes_any:
+            if accepted is not None and name not in accepted:
                 raise InputError(f"{kind.__name__} has no such argument. {suggest(name, accepted)}", ("params", name))
-        seeded = {"random_state": self.random_state} if takes_any or "random_state" in accepted else {}
+        seeded = {"random_state": self.random_state} if accepted is None or "random_state" in accepted else {}
         if isinstance(weights := given.get("class_weight"), dict):  # a config's keys are text
             given["class_weight"] = {int(label) if label in ("0", "1") else label: w for label, w in weights.items()}
         try:
@@ -217,6 +216,18 @@ def _lay_out(grid: Grid, column: Any) -> Layout:
     values = column[is_amount(column, grid.special)]
     centre, spread = (float(np.median(values)), float(values.std()) or 1.0) if len(values) else (0.0, 1.0)
     return Layout(tuple((np.flatnonzero(counts[1:]) + 1).tolist()), centre, spread)
+
+
+def _arguments(kind: type) -> list[str] | None:
+    """Return the names of the class's arguments, or None if it takes any keyword and has no list of them."""
+    declared = inspect.signature(kind).parameters
+    if not any(each.kind is each.VAR_KEYWORD for each in declared.values()):
+        return list(declared)
+    if not kind.__module__.startswith("lightgbm."):
+        return None
+    # LightGBM ignores a name it does not know, and only this private table lists those it does.
+    aliases = importlib.import_module("lightgbm.basic")._ConfigAliases._get_all_param_aliases()
+    return sorted(set(declared).union(*aliases.values()))
 
 
 def _import_classifier(path: str) -> type:

@@ -87,7 +87,7 @@ def run_job(job: Job, threads: Callable[[], int], spread: Any = None) -> Fit:
             files = pack(estimator)
         except CannotSave as reason:
             files, not_saved = {}, str(reason)
-        if entry and files and not reuse.holds_loans(estimator):
+        if entry and files:
             reuse.keep(entry, files)
     del frame
     scores, unseen = _predict(job, estimator)

@@ -22,7 +22,6 @@ from pdbench.models.saved import Files, unpack
 MAX_BYTES = 1_000_000_000
 """Past this, the fits that were used longest ago are removed."""
 LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "xgboost", "xgboost-cpu", "optuna", "skops")
-TRAINING_ROWS = ("_fit_X", "support_vectors_", "base_estimator_", "X_")  # neighbours, SVM, Gaussian process, labels
 SOURCES = ("models/*.py", "metrics/*.py", "config/models.py", "config/params.py", "training/fits.py", "loans.py")
 
 
@@ -64,11 +63,6 @@ def fetch(entry: Path, type: str) -> tuple[Any, Files] | None:
     with suppress(OSError):
         entry.touch()
     return estimator, files
-
-
-def holds_loans(estimator: Any) -> bool:
-    """Return whether the model is of a kind that keeps its training rows, which must stay in the run folder."""
-    return any(hasattr(getattr(estimator, "classifier_", None), name) for name in TRAINING_ROWS)
 
 
 def keep(entry: Path, files: Files) -> None:
