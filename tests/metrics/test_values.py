@@ -174,3 +174,29 @@ def test_one_class_is_undefined_with_a_reason(metric):
 def test_bad_arrays_are_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
         metrics.log_loss(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"obligor": [1, np.nan]}, "no obligor"), ({"obligor": ["a", None]}, "no obligor"), ({"confidence": 95}, "0.95")],
+)
+def test_an_interval_needs_every_obligor_and_a_level_that_is_a_fraction(options, message):
+    with pytest.raises(ValueError, match=message):
+        metrics.estimate("gini", [0, 1], [0.1, 0.2], **options)
+
+
+def test_ece_needs_a_bin():
+    with pytest.raises(ValueError, match="1 or more"):
+        metrics.ece([0, 1], [0.1, 0.2], bins=0)
+
+
+def test_loans_of_weight_zero_count_for_nothing():
+    rng = np.random.default_rng(0)
+    (pds, champion, draw), kept = rng.random((3, 300)), np.arange(300) % 3 > 0
+    defaulted, metric = draw < pds, "loss_uplift_discrimination"
+    without = metrics.estimate(metric, defaulted[kept], pds[kept], champion=champion[kept])
+    assert metrics.estimate(metric, defaulted, pds, champion=champion, weights=kept).value == pytest.approx(
+        without.value
+    )
+    with pytest.raises(metrics.Undefined, match="no defaults"):
+        metrics.normalised_cross_entropy(defaulted, pds, ~defaulted)

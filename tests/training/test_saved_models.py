@@ -97,6 +97,11 @@ def test_a_loan_with_no_score_gets_no_pd_where_the_study_excluded_such_loans(tra
     assert np.isnan(model.predict(pd.DataFrame({"production": [0.1, None]}))).tolist() == [False, True]
 
 
+def test_an_array_is_refused_since_columns_are_found_by_name(results, book):
+    with pytest.raises(InputError, match="named columns"):
+        pdbench.load_model(results.folder, "scorecard").predict(book.to_numpy())
+
+
 def test_a_rank_gives_a_raw_score_and_no_pd(results, book):
     model = pdbench.load_model(results.folder, "bureau")
     assert (model.predict(book, raw=True) == -book["bureau"]).all()

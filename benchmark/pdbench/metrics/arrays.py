@@ -1,6 +1,7 @@
 """The metrics as functions of plain arrays. One that has no value on the given loans raises `Undefined`."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from pdbench.metrics import accuracy, goodness, ranking, statistics
@@ -52,8 +53,8 @@ def ece(
     defaulted: ArrayLike, pds: ArrayLike, weights: Optional = None, *, bins: int = 10, binning: str = "quantile"
 ) -> float:
     """Return the bin-weighted mean gap between default rate and mean PD. Tied PDs share a bin."""
-    if binning not in ("quantile", "uniform"):
-        raise ValueError(f"binning must be 'quantile' or 'uniform', not {binning!r}")
+    if binning not in ("quantile", "uniform") or bins < 1:
+        raise ValueError(f"expected 1 or more 'quantile' or 'uniform' bins, not {bins} {binning!r} bins")
     return Reliability(_pds(pds, _sample(defaulted, weights)), bins, binning).value
 
 
@@ -122,6 +123,8 @@ def estimate(
 
     A paired metric, such as `gini_difference` or `loss_uplift`, needs `champion` and has a p-value.
     """
+    if not 0 < confidence < 1:
+        raise ValueError(f"confidence must be a fraction such as 0.95, not {confidence}")
     sample = _sample(defaulted, weights, obligor)
     own, paired = statistics.OF_ORDER | statistics.OF_PDS, statistics.PAIRED_OF_ORDER | statistics.PAIRED_OF_PDS
     read = _order if metric in statistics.OF_ORDER or metric in statistics.PAIRED_OF_ORDER else _pds
@@ -140,6 +143,8 @@ def _sample(defaulted: ArrayLike, weights: Optional, obligor: Optional = None) -
         raise ValueError("defaulted must be a non-empty list of 0 and 1")
     if any(column is not None and np.shape(column) != flags.shape for column in (weights, obligor)):
         raise ValueError(f"weights and obligors must have one entry for each of the {len(flags):,} loans")
+    if obligor is not None and pd.isna(np.asarray(obligor)).any():
+        raise ValueError("some loans have no obligor: give each of them an id of its own")
     sample = Sample(flags, weights, obligor)
     if not (np.isfinite(sample.total) and sample.weights.min() >= 0 and sample.total > 0):
         raise ValueError("weights must be finite, not negative, and not all zero")

@@ -66,8 +66,8 @@ class Sample:
         return min(count for count in self.obligors_by_class if count) - 1
 
     def require_both_classes(self) -> None:
-        if self.n_defaults in (0, self.n):
-            raise Undefined("only defaults" if self.n_defaults else "no defaults")
+        if self.n_defaults in (0, self.n) or not 0 < self.default_rate < 1:
+            raise Undefined("only defaults" if self.default_rate else "no defaults")
 
     def mean(self, terms: Floats) -> float:
         return float(self.weights @ terms) / self.total

@@ -111,7 +111,8 @@ class Scores:
         from scipy.optimize import isotonic_regression
 
         goods, bads = self.steps.tally(self.sample.weights)
-        return goods, bads, isotonic_regression(bads / (goods + bads), weights=goods + bads).x
+        weights = np.maximum(goods + bads, 1e-300)  # a step may hold only loans of weight zero
+        return goods, bads, isotonic_regression(bads / weights, weights=weights).x
 
     def cumulative(self, terms: Floats) -> Floats:
         """Return the sum of per-loan terms over the safest 0, 1, ..., n loans."""

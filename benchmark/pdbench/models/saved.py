@@ -118,6 +118,8 @@ class SavedModel:
         """Return the PDs and raw scores of a DataFrame, file, folder or glob, with the counts of unseen levels."""
         from pdbench.data import read_inputs
 
+        if not isinstance(loans, pd.DataFrame | str | os.PathLike):
+            raise InputError(f"expected a DataFrame with named columns, or a path, but found {type(loans).__name__}.")
         source, by = loans if isinstance(loans, pd.DataFrame) else Path(loans), self.by
         inputs = read_inputs(source, self.features, self.scored, by, self.options, id_column=self.id_column)
         segments: dict[str, Any] = {by: inputs.by} if by else {}
