@@ -57,7 +57,7 @@ def find_disagreement(predictions: Predictions, features: Features, test_rows: I
         return Evidence()
     special = {name: feature.special for name, feature in features.described.items()}
     search = Search({name: read(name, searched) for name in names}, special, loans.defaulted[searched])
-    weights, sample, intervals = sample_of(loans, searched).weights, sample_of(loans, held), intervals_of(config)
+    weights, intervals = sample_of(loans, searched).weights, intervals_of(config)
     held_bins: dict[str, Ints] = {}
 
     def members(column: Column, condition: str) -> Flags:
