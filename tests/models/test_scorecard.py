@@ -140,3 +140,11 @@ def test_a_fit_takes_less_memory_than_a_float64_copy_of_the_features(model):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < frame.memory_usage().sum()
+
+
+def test_a_flag_learnt_as_true_and_false_scores_the_same_as_one_and_zero():
+    flag = np.arange(2_000) % 2 == 0
+    model = WoeLogistic().fit(pd.DataFrame({"flag": flag.astype(str)}), np.arange(2_000) % 20 < np.where(flag, 8, 2))
+    as_words, as_digits = (model.predict_proba(pd.DataFrame({"flag": each})) for each in (["True", "False"], [1, 0]))
+    assert as_digits.tolist() == as_words.tolist()
+    assert as_words[0, 1] > 2 * as_words[1, 1]

@@ -46,7 +46,8 @@ def fit_logistic(
         if weights is not None:
             residual, curvature = residual * weights, curvature * weights
         gradient = terms @ residual - penalty @ (coefficients - centre)
-        information = (terms * curvature) @ terms.T + penalty
+        scaled = terms * np.sqrt(curvature)
+        information = scaled @ scaled.T + penalty
         # The likelihood is concave, so a steep slope back along the last step means that it overshot.
         if gradient @ step < -0.5 * size:
             step, size = step / 2, size / 2

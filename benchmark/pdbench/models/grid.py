@@ -17,6 +17,7 @@ LEVELS_IN_A_LABEL = 60
 PAST_THE_TAIL = (1.0, 1.02, 1.05)  # a sample's quantile may fall a little short
 CACHED_ROWS = 16_384
 SAS_NAMES = {code: name for name, code in SAS_MISSING.items()}
+FLAG_DIGITS = {"False": "0", "True": "1"}  # a later export may write a flag either way
 NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
 
 
@@ -62,6 +63,7 @@ class Grid:
         if self.levels is not None:
             codes, labels = _factorise(column)
             known = {level: cell for cell, level in enumerate(self.levels)}
+            known = {digit: known[word] for word, digit in FLAG_DIGITS.items() if word in known} | known
             known |= {as_text(value): cell for value, cell in special.items()}
             return np.array([*(known.get(label, self.unseen) for label in labels), self.missing], small).take(codes)
         values, edges = amounts(column, self.name), np.array(self.edges)[:, None]

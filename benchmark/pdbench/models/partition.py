@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pdbench.loans import Floats
+from pdbench.loans import Floats, Ints
 
 PHASES = {"increasing": (1,), "decreasing": (-1,), "peak": (1, -1), "valley": (-1, 1), "none": (0,)}
 """The directions in which risk moves from bin to bin, in order. 0 is either."""
@@ -30,6 +30,7 @@ class _Search:
     def __init__(self, gain: Floats, risk: Floats, max_bins: int) -> None:
         self.gain, self.risk, self.max_bins = gain, risk, min(max_bins, len(gain) - 1)
         self.found: dict[tuple[int, ...], Floats] = {}
+        self.sorted: dict[int, tuple[Ints, Ints]] = {}
 
     def totals(self, phases: tuple[int, ...]) -> Floats:
         """Return, at [k, i, j], the best total of k + 1 bins of which the last is cells i to j - 1."""
@@ -39,16 +40,24 @@ class _Search:
         totals[0, 0] = self.gain[0]
         if len(phases) > 1:
             totals = self.totals(phases[:-1]).copy()
-        # With the bins that end at a cell sorted by risk, those a bin may follow are the first so many.
-        signed, cell = phases[-1] * self.risk, np.arange(len(self.gain))
-        order = np.argsort(signed, axis=0)
-        allowed = (signed[:, :, None] < signed + (phases[-1] == 0)).sum(axis=0, dtype=np.int16)
-        running = np.full((len(cell) + 1, len(cell)), -np.inf)
+        order, allowed = self._predecessors(phases[-1])
+        running = np.full((len(self.gain) + 1, len(self.gain)), -np.inf)
         for bins in range(1, self.max_bins):
-            np.maximum.accumulate(totals[bins - 1][order, cell], axis=0, out=running[1:])
-            np.maximum(totals[bins], running[allowed, cell[:, None]] + self.gain, out=totals[bins])
+            np.maximum.accumulate(totals[bins - 1].take(order), axis=0, out=running[1:])
+            np.maximum(totals[bins], running.take(allowed) + self.gain, out=totals[bins])
         self.found[phases] = totals
         return totals
+
+    def _predecessors(self, direction: int) -> tuple[Ints, Ints]:
+        """Sort the bins that end at each cell by risk: a bin may follow the first so many. Indices are flat."""
+        if direction not in self.sorted:
+            signed, cell = direction * self.risk, np.arange(len(self.gain))
+            allowed = (signed[:, :, None] < signed + (direction == 0)).view(np.uint8).sum(axis=0, dtype=np.int16)
+            self.sorted[direction] = (
+                np.argsort(signed, axis=0) * len(cell) + cell,
+                allowed * np.intp(len(cell)) + cell[:, None],
+            )
+        return self.sorted[direction]
 
     def starts(self, phases: tuple[int, ...]) -> list[int]:
         end = len(self.gain) - 1

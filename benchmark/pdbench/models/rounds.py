@@ -14,6 +14,8 @@ from pdbench.models.grid import Grid
 from pdbench.models.sample import Sample
 
 MOST_TREES = 2_000
+CELLS_A_THREAD = 250_000
+"""A smaller fit gains little from another thread and, on a busy machine, spends most of its time waiting for it."""
 GOODS_IN_A_GROUP = 30_000
 GOODS_PER_DEFAULT = 2
 TREES_BETWEEN_LOOKS = 5
@@ -40,6 +42,7 @@ class Window:
     ) -> None:
         self.bad_weight = bad_weight
         self.encodings, coded = fit_encodings(grids, columns, sample, max_bin, seed)
+        self.most_threads = max(1, coded.size // CELLS_A_THREAD)
         highest = np.array([max(each.code_of_cell) for each in self.encodings])
         self.bins = int(highest.max()) + 2
         # With every code in it once, this tiny matrix gives exact cuts and spares XGBoost its quantile sketch.
@@ -76,7 +79,7 @@ class Window:
         # A change of group costs about five trees, but a long turn would fit that group's own noise.
         turn = min(round(1 / settings["learning_rate"]), 20)
         for tree in count():
-            if (allowed := threads()) != using:
+            if (allowed := min(threads(), self.most_threads)) != using:
                 booster.set_param({"nthread": (using := allowed)})
             booster.update(self.matrices[tree // turn % len(self.matrices)], tree)
             yield booster

@@ -2,7 +2,6 @@
 
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from functools import partial
 from multiprocessing import TimeoutError
 from multiprocessing.pool import ThreadPool
 
@@ -13,8 +12,6 @@ from pdbench.training.fits import Finished, Job, run_job
 
 CELLS_AT_ONCE = 400_000_000
 """Training rows times features in flight. Beyond two fits, more cores go to each fit rather than to more fits."""
-CELLS_A_THREAD = 250_000
-"""A smaller fit gains little from another thread and, on a busy machine, spends most of its time waiting for it."""
 
 
 def run_on_threads(jobs: list[Job], execution: Execution) -> Finished:
@@ -23,14 +20,14 @@ def run_on_threads(jobs: list[Job], execution: Execution) -> Finished:
     at_once = min(execution.threads, len(jobs), max(2, CELLS_AT_ONCE // max(job.cells for job in jobs)))
     unfinished = len(jobs)
 
-    def threads(job: Job) -> int:
+    def threads() -> int:
         if not unfinished:
             raise CancelledError
-        return max(1, min(budget // min(at_once, unfinished), job.cells // CELLS_A_THREAD))
+        return max(1, budget // min(at_once, unfinished))
 
     # Unlike an executor's, this pool's threads do not hold up the exit after Ctrl-C.
     with threadpool_limits(1, "blas"), ThreadPool(at_once) as pool:
-        finished = pool.imap_unordered(lambda job: (job, run_job(job, partial(threads, job))), jobs)
+        finished = pool.imap_unordered(lambda job: (job, run_job(job, threads)), jobs)
         try:
             while unfinished:
                 with suppress(TimeoutError):  # on Windows, Ctrl-C cannot end a wait that has no timeout
