@@ -57,6 +57,9 @@ ACCURACY = {
 CALIBRATION = {
     "mean_pd": Metric("Mean PD", "rate", "neither", "Weighted mean of the PDs."),
     "default_rate": Metric("Default rate", "rate", "neither", "Weighted share of loans that defaulted."),
+    "rarer_obligors": Metric(
+        "Obligors in the rarer class", "count", "neither", "Obligors that defaulted, or good ones if they are fewer."
+    ),
     "observed_to_expected": Metric(
         "Observed / expected", "ratio", "one", "Default rate over mean PD; tested against 1."
     ),

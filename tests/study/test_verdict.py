@@ -130,6 +130,11 @@ def test_too_few_defaults_are_inconclusive_and_no_value_is_silently_missing(book
     assert metrics.loc[metrics["status"] != "ok", "note"].notna().all()
 
 
+def test_snapshots_of_a_few_defaulted_obligors_do_not_count_as_many_defaults(book):
+    few = pd.concat([book[book["defaulted"]].head(5), book[~book["defaulted"]].head(300)] * 12)
+    assert judge(few, ["true_pd"], obligor="obligor")[0]["defaults_needed"] == 15
+
+
 @pytest.mark.parametrize("case", BOOKS)
 def test_five_challengers_no_better_than_the_champion_are_seldom_promoted(case):
     assert verdicts(case, "five equals", 20)["promote"].max() <= 0.1

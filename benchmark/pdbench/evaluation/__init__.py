@@ -38,6 +38,7 @@ def evaluate(
 
     def whole_sample() -> Evidence:
         whole = Slice(predictions, config)
+        whole.record(predictions.champion, "rarer_obligors", min(whole.sample.obligors_by_class))
         measure_decisions(whole, economics)
         if predictions.recalibrated and predictions.cross_fitted:
             cross_fit_cost(whole, predictions.recalibrated)

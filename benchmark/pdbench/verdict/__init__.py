@@ -75,18 +75,16 @@ def _inconclusive(use: Use, contests: list[Contest], reasons: list[str]) -> dict
         headline = f"{leader.model} is better overall, but a rule blocks it."
         return _decision("inconclusive", None, headline, [*reasons, "More defaults alone would not settle this."])
     row = use.overall(leader.model, use.metric, use.champion)
-    defaults, goods = (row.n_defaults, row.n - row.n_defaults) if row else (0, 0)
+    defaults, rarer = row.n_defaults if row else 0, use.overall(use.champion, "rarer_obligors")
     if leader.gain:
         growth = max(_growth_needed(use, gain, len(contests)) for gain in leader.gains)
         needed = math.ceil(float(f"{max(defaults * (growth - 1), defaults / 10, 1):.2g}"))
         headline = f"{leader.model} may be better than {use.champion}, but the evidence is too weak."
         outlook = f"About {needed:,} more defaults, beside the {defaults:,} tested, would probably settle it."
     else:
-        needed = max(use.config.evaluation.min_defaults - min(defaults, goods), 1)
+        needed = max(use.config.evaluation.min_defaults - int((rarer and rarer.value) or 0), 1)
         headline = "The test sample is too thin to judge."
-        outlook = (
-            f"At least {needed:,} more defaults (or, if they are the fewer, good loans) are needed to judge at all."
-        )
+        outlook = f"Judging at all takes {needed:,} more defaulted obligors (or good ones, if they are the fewer)."
     return _decision("inconclusive", None, headline, [*reasons, outlook], needed)
 
 
