@@ -44,10 +44,15 @@ class Cell(NamedTuple):
         return self.status == "undefined" or isinstance(self.value, int | float)
 
     @property
+    def size(self) -> float:
+        """The larger end of the interval, which sets the precision of both ends and of the estimate."""
+        return max(abs(self.lower or 0), abs(self.upper or 0))
+
+    @property
     def text(self) -> str:
         if self.value is None:
             return "undefined" if self.status == "undefined" else ""
-        text = self.value if isinstance(self.value, str) else figure(self.value, self.unit)
+        text = self.value if isinstance(self.value, str) else figure(self.value, self.unit, self.size)
         shape = f"{LIGHTS[self.tone]}\N{NO-BREAK SPACE}" if self.tone in LIGHTS else ""
         return shape + text + THIN_MARK * (self.status == "thin")
 
@@ -55,7 +60,8 @@ class Cell(NamedTuple):
     def interval(self) -> str:
         if self.lower is None or self.upper is None:
             return ""
-        return f"{figure(self.lower, self.unit)} to {figure(self.upper, self.unit)}"
+        size = self.size
+        return f"{figure(self.lower, self.unit, size)} to {figure(self.upper, self.unit, size)}"
 
     @property
     def light(self) -> str | None:

@@ -30,13 +30,14 @@ STYLES = {
 }
 
 
-def figure(value: float, unit: str) -> str:
-    """Return a number at the precision of its unit."""
+def figure(value: float, unit: str, size: float = 0) -> str:
+    """Return a number at the precision of its unit. Numbers read together share the `size` of the largest."""
+    size = size or abs(value)
     if unit == "p_value" and value < SMALLEST_P_VALUE:
         return f"<{SMALLEST_P_VALUE}"
-    if unit == "rate" and 0 < abs(value) < 0.001:  # the best grades' PDs would all read 0.00% or 0.01%
+    if unit == "rate" and 0 < size < 0.001:  # the best grades' PDs would all read 0.00% or 0.01%
         return f"{value:z.3%}".replace("-", "−")
-    if unit == "money" and abs(value) < 100 and value != round(value):  # a book without exposures counts in loans
+    if unit == "money" and size < 100 and size != round(size):  # a book without exposures counts in loans
         unit = "ratio"
     return format(value, STYLES[unit].python).replace("-", "−")
 
