@@ -1,7 +1,8 @@
 """What the document says, for usual and unusual studies."""
 
 import re
-from dataclasses import replace
+from copy import deepcopy
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pdbench
+from pdbench.evidence import Finding
 from pdbench.reporting import write_reports
-from pdbench.reporting.document import Axis, Bullets, Cell, Chart, Column, Explorer, Row, Table, Verdicts
+from pdbench.reporting.document import Axis, Bullets, Cell, Chart, Column, Explorer, Listing, Row, Table, Verdicts
 from pdbench.reporting.formatting import figure
 from pdbench.reporting.scales import Scale
 from pdbench.reporting.sections import build_document, slices
@@ -38,11 +40,19 @@ def test_the_first_screen_is_the_verdicts_the_league_table_and_the_findings(full
 
 
 def test_every_finding_limit_and_rule_is_somewhere_in_the_document(full):
-    many = [{"severity": "attention", "message": f"Finding {number}."} for number in range(12)]
+    many = [asdict(Finding("leak", f"Finding {number}.")) for number in range(12)]
     results = replace(full, manifest=full.manifest | {"findings": full.manifest["findings"] + many})
     shown = {item for block in build_document(results).find(Bullets) for item in block.items}
     expected = [finding["message"] for finding in results.manifest["findings"]] + results.manifest["limits"]
     assert shown >= {*expected, *full.verdict["ranking"]["rules"], *full.verdict["pricing"]["rules"]}
+
+
+def test_a_bend_in_the_promoted_model_is_on_the_first_screen(full):
+    bends = [asdict(Finding("bend", name, model=name, severity="note")) for name in ("scorecard", "trees")]
+    verdict = full.verdict | {"pricing": full.verdict["pricing"] | {"outcome": "promote", "model": "trees"}}
+    document = build_document(replace(full, manifest=full.manifest | {"findings": bends}, verdict=verdict))
+    shown = {block.title: block.items for block in document.find(Bullets)}
+    assert (shown["Findings that need attention"], shown["Notes"]) == (["trees"], ["scorecard"])
 
 
 def test_the_sentence_of_the_cap_matches_a_count_of_the_riskiest_loans(study):
@@ -77,6 +87,20 @@ def test_a_traffic_light_is_a_shape_and_a_word_as_well_as_a_colour(full):
     lit = [cell for row in titled(full, "Back-tests over all").rows for cell in row.cells if cell.tone]
     assert {(cell.text[0], cell.below) for cell in lit} <= {("●", "green"), ("▲", "amber"), ("■", "red")}
     assert len({cell.tone for cell in lit}) > 1
+
+
+def test_the_level_matched_payout_is_not_offered_as_safe(full):
+    assert "can still be gamed" in titled(full, "Payout against").sentence
+
+
+@pytest.mark.parametrize("folder", ["/home/ann/", "C:\\Users\\ann\\", "\\\\server\\ann\\", "~ann/"])
+def test_the_resolved_config_names_files_without_the_folders_of_the_machine(full, folder):
+    config = deepcopy(full.manifest["config"])
+    config["data"]["path"], config["output"]["word_template"] = f"{folder}loans.csv", f"{folder}bank.docx"
+    config["output"]["mlflow"]["tracking_uri"] = f"sqlite:///{folder}mlflow.db"
+    (listing,) = build_document(replace(full, manifest=full.manifest | {"config": config})).find(Listing)
+    assert re.findall(r"\.\.\./([\w.]+)", listing.text) == ["loans.csv", "bank.docx", "mlflow.db"]
+    assert not re.search(r"\bann\b", listing.text)
 
 
 def test_thin_slices_are_marked_and_the_reason_is_under_the_table(study):
@@ -133,7 +157,7 @@ def test_past_the_limit_on_slices_the_whole_folds_and_segments_are_kept(full, mo
     monkeypatch.setattr(slices, "MOST_MODEL_SLICES", 6 * len(full.manifest["models"]))
     (explorer,) = build_document(full).find(Explorer)
     assert set(explorer.slices) == {(0, 0), (1, 0), (2, 0), (0, 1), (0, 2), (0, 3)}
-    assert "Excel" in explorer.absent
+    assert "metrics.parquet" in explorer.absent
 
 
 def test_reports_need_no_loan_and_are_the_same_bytes_each_time(awkward, tmp_path):
@@ -175,3 +199,15 @@ def test_a_scale_holds_every_value_and_its_ticks_say_where_they_are(values, kind
 )
 def test_numbers_are_shown_at_the_precision_of_their_unit(value, unit, text):
     assert figure(value, unit) == text
+
+
+@pytest.mark.parametrize(
+    ("cell", "text"),
+    [
+        (Cell(0.0107, "rate", 1e-7, 0.0157), "1.07% (0.00% to 1.57%)"),
+        (Cell(0.0003, "rate", 0.0, 0.0008), "0.030% (0.000% to 0.080%)"),
+        (Cell(-33.75, "money", -112421.2, 112353.7), "−34 (−112,421 to 112,354)"),
+    ],
+)
+def test_an_estimate_and_its_interval_have_one_precision(cell, text):
+    assert str(cell) == text

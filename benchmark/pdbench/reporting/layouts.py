@@ -77,7 +77,7 @@ def slice_table(
             sizes = [Cell(next(iter(study.values(beside, where).values()), None), METRICS[beside].unit)]
         rows.append(Row([Cell(slice_name(where)), *sizes, *(cell(each, where) for each in study.models)]))
     keys = [Column(text) for text in ("Slice", *([label(beside)] if beside else ["Loans", "Defaults"]))]
-    width = 3 if any(len(row.cells[0].text) > LONG_NAME for row in rows) else 5
+    width = 3 if any(len(row.cells[0].text) > LONG_NAME for row in rows) else 4 if beside else 5
     return pruned(Table(title, keys + [Column(each, each) for each in study.models], rows, sentence, len(keys), width))
 
 

@@ -82,9 +82,14 @@ def _payout(study: Lookup) -> Iterator[Block]:
     yield Paragraph(
         f"On each loan, the model whose PD was nearer the outcome wins {figure(stakes['per_bad'], 'plain')} for a bad "
         f"and {figure(stakes['per_good'], 'plain')} for a good from the other. Understating PDs can win this game, "
-        "so it never enters the verdict. Read it beside the payout after matching the two models' mean PD."
+        "so it never enters the verdict."
     )
-    yield model_table(study, study.in_currency("Payout against the champion"), ["payout", "payout_level_matched"])
+    sentence = (
+        "Level-matched payout first gives both models the same mean PD. It can still be gamed: a model that spreads "
+        "its PDs too widely wins it. Judge accuracy by log loss."
+    )
+    title = study.in_currency("Payout against the champion")
+    yield model_table(study, title, ["payout", "payout_level_matched"], sentence)
     for name in CLASSES:
         series = [each._replace(style="marked") for each in study.curves(f"payout_{name}")]
         sentence = _bands_won(series, CLASSES[name])

@@ -18,19 +18,22 @@ def blocks(study: Lookup) -> Iterator[Block]:
     if not (scale := study.table("master_scale")):
         return
     settings = study.config["evaluation"]["backtests"]
-    tails = "one-sided, for understated risk" if settings["purpose"] == "capital" else "two-sided"
+    one_sided = "one-sided, for understated risk (except Hosmer-Lemeshow)"
+    tails = one_sided if settings["purpose"] == "capital" else "two-sided"
     yield Paragraph(
         f"Every model is graded on {scale[0]['source']}, which has {count(len(scale), 'grade')}. The purpose is "
         f"{settings['purpose']}, so the tests of PDs are {tails}. A light is amber below a p-value of "
-        f"{settings['p_value']['amber']:g} and red below {settings['p_value']['red']:g}. Each test is judged alone, "
-        "so among many lights a few will not be green by chance."
+        f"{settings['p_value']['amber']:g} and red below {settings['p_value']['red']:g}. Where fewer than 5 defaults "
+        "are expected, the Jeffreys light changes only if the binomial test agrees. Each test is judged alone, so "
+        "among many lights a few will not be green by chance. Where defaults are few, green is weak evidence."
     )
     yield _overall(study)
     graded = ["gini_graded", "gini_difference_graded", "log_loss_graded", "loss_uplift_graded"]
     sentence = "With every model on one scale, none can win by having finer grades."
     yield model_table(study, "Like for like, on the master scale", graded, sentence)
+    sentence = "Bandwidths run from 0 to 1: how far loans moved to worse grades (upper) and to better ones (lower)."
     for moved, title in (("regraded", "Grades against the champion's"), ("migrated", "Grades from date to date")):
-        yield model_table(study, title, [f"{moved}_{measure}" for measure in MOVES])
+        yield model_table(study, title, [f"{moved}_{measure}" for measure in MOVES], sentence)
     order = [row["grade"] for row in scale]
     for model in (study.champion, *study.with_role("challenger")):
         yield section(f"{model}, by grade", _by_grade(study, model, order), model, folded=model != study.champion)
@@ -69,7 +72,10 @@ def _by_grade(study: Lookup, model: str, order: list[str]) -> Iterator[Block]:
     }
     columns = GRADE | {"upper_pd": ("Upper PD", "rate")} | COUNTS | {"share": ("Share", "share")}
     columns |= {metric: (label(metric), "rate") for metric in ("mean_pd", "default_rate", "pluto_tasche")}
-    yield record_table(f"Grades of {model}", list(grades.values()), columns, "Grades with no loans are left out.")
+    sentence = "Empty grades are left out."
+    if any(row["pluto_tasche"] is not None for row in grades.values()):
+        sentence += " The Pluto-Tasche bound pools a thin grade with all riskier ones, so it can far exceed its PD."
+    yield record_table(f"Grades of {model}", list(grades.values()), columns, sentence)
 
     results: dict[str, dict[str, Any]] = {grade: {"grade": grade} for grade in grades}
     tests = {}

@@ -65,13 +65,19 @@ def _ece(study: Lookup, model: str, where: Where) -> Cell:
 
 def _maps(study: Lookup) -> Iterator[Block]:
     def named(table: str) -> list[dict[str, Any]]:
-        hidden = {} if study.folds else {"fold": None}
-        return [row | hidden | ({"segment": None} if row["segment_by"] == ALL else {}) for row in study.table(table)]
+        rows = study.table(table)
+        varying = {"fold": study.folds, "segment": any(row["segment_by"] != ALL for row in rows)}
+        return [row | {field: None for field, varies in varying.items() if not varies} for row in rows]
 
     maps = named("calibration_maps")
     fits = {"intercept": ("Intercept", "number"), "slope": ("Slope", "number"), "slope_high": ("Upper slope", "number")}
     columns = MAP | {"method": ("Method", "plain")} | COUNTS | fits | {"blocks": ("Blocks", "count")}
-    noted = [row | {"method": Cell(row["method"], detail=row["note"])} for row in maps]
+    noted = [
+        row
+        | {"method": Cell(row["method"], detail=row["note"])}
+        | ({} if row["method"] == "beta" else {"slope_high": None})  # only a beta map has a second slope
+        for row in maps
+    ]
     yield record_table("The maps", noted, columns, "Loans and defaults are those each map was fitted on.", width=9)
     effects = {
         "brier_in_sample": ("Brier, where fitted", "loss"),

@@ -82,11 +82,13 @@ def _diagnoses(study: Lookup) -> Iterator[Block]:
     yield record_table("The champion by cohort", champion, columns, sentence, limit=130)
 
     alarms = [row for diagnosis in ("bend", "shift") for row in study.table("cohorts", diagnosis=diagnosis)]
-    alarms.sort(key=lambda row: (row["segment_by"] != ALL, row["cohort"] != ALL))
+    alarms.sort(key=lambda row: -row["n"])
     leading = [row for model in study.models for row in [row for row in alarms if row["model"] == model][:ALARMS_EACH]]
     columns = {"model": ("Model", "plain")} | cohort | {"segment": ("Segment", "plain")}
     columns |= {"n_defaults": COUNTS["n_defaults"]} | RATES | FIT
     sentence = f"{len(alarms):,} of {len(study.tables.get('cohorts', ())):,} combinations of model, cohort and segment."
     if len(leading) < len(alarms):
-        sentence += f" Each model's {ALARMS_EACH} broadest are shown; the Excel report has them all."
+        sentence += f" Each model's {ALARMS_EACH} largest are shown; the Excel report has them all."
+    if any(row["diagnosis"] == "bend" for row in leading):
+        sentence += " A bend with a slope near 1 is curvature, or is shared with the wider book."
     yield record_table("Shifts and bends", [shown(row) for row in leading], columns, sentence)

@@ -74,5 +74,5 @@ def _timeline(windows: list[dict[str, Any]]) -> Chart:
     tested = [window for window in windows if window["window"] == "test"]
     sentence = f"Testing runs from {tested[0]['start']} to {tested[-1]['end']}, in {count(len(folds), 'fold')}."
     if fitted := [each["end"] for each in windows if each["fold"] == folds[0] and each["window"] != "test"]:
-        sentence += f" The {'first ' * (len(folds) > 1)}fold's models saw no loan dated after {max(fitted)}."
+        sentence += f" The windows before the {'first ' * (len(folds) > 1)}test hold no loan dated after {max(fitted)}."
     return Chart("Timeline of the windows", sentence, Axis("Fold", categories=folds), Axis("", "date"), series, True)

@@ -18,11 +18,11 @@ def blocks(study: Lookup) -> Iterator[Block]:
     columns |= {"uplift": ("Loss uplift", "loss"), "confirmed": ("Confirmed", "plain")}
     sentence = (
         "Slices were found on one half of the test obligors and are measured here on the other. "
-        f"{sum(bool(row['confirmed']) for row in found)} of {len(found)} held up; the others may be chance."
+        f"{sum(bool(row['confirmed']) for row in found)} of {len(found)} held up. One that did not may be chance."
     )
     yield record_table("Where challengers gain and lose most", found, columns, sentence)
 
     drivers = [row for model in study.rivals for row in study.table("drivers", model=model)[:DRIVERS_EACH]]
     columns = {"model": ("Model", "plain"), "feature": ("Feature", "plain"), "share": ("Share", "share")}
     sentence = "The leading features' shares of the variance of the gap in log-odds between the model and the champion."
-    yield record_table("Features that drive the difference", drivers, columns, sentence, bar="share")
+    yield record_table("How much of the difference features explain", drivers, columns, sentence, bar="share")

@@ -30,7 +30,7 @@ def _explanation(study: Lookup, model: str) -> Iterator[Block]:
         return study.table(table, model=model, fold=fold)
 
     if study.folds:
-        yield Paragraph(f"As fitted for the last fold, {fold}. The Excel report has every fold.")
+        yield Paragraph(f"As fitted for the last fold, {fold}. The Excel report has each fold's settings.")
     yield from _scorecard(model, rows("selection"), rows("coefficients"), rows("bins"))
     yield from _shap(model, rows("importance"), rows("dependence"))
     trials = sorted(rows("tuning"), key=lambda trial: (trial["log_loss"] is None, trial["log_loss"]))

@@ -43,7 +43,7 @@ def _profit(study: Lookup, curve: str, name: str, x: Axis) -> Chart:
     series, sentence = study.curves(curve), ""
     if top := max(series, key=lambda each: each.y.max(), default=None):
         sentence = (
-            f"Profit peaks at {figure(top.y.max(), 'money')} for {top.label}, where the {name} is "
+            f"Of the points drawn, the highest is {figure(top.y.max(), 'money')} for {top.label}, where the {name} is "
             f"{figure(top.x[top.y.argmax()], x.unit)}. A peak found in hindsight overstates what it would earn."
         )
     return Chart(f"Profit by {name}", sentence, x, Axis(study.in_currency("Profit"), "money"), series)

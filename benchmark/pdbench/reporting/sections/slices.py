@@ -36,9 +36,7 @@ def explorer(study: Lookup) -> Iterator[Block]:
     kept_slices = present[: MOST_MODEL_SLICES // len(study.models)]
     absent = "This slice has no loans."
     if len(kept_slices) < len(present):
-        absent = (
-            "This slice is empty, or among the smallest. To keep the page small, those are only in the Excel report."
-        )
+        absent = "This slice is empty, or among the smallest. To keep the page small, those are in metrics.parquet."
     yield Explorer(
         ["All folds", *study.folds],
         ["All segments", *map(slice_name, study.segments)],
