@@ -1,5 +1,6 @@
 """The Word and Excel reports, read back by other libraries, and the command that adds them."""
 
+import io
 import shutil
 import subprocess
 import sys
@@ -11,8 +12,9 @@ import pytest
 
 import pdbench
 from pdbench.errors import InputError
+from pdbench.reporting import excel
 from pdbench.reporting.again import render_again
-from pdbench.reporting.document import Chart, Table
+from pdbench.reporting.document import Chart, Document, Table
 from pdbench.reporting.sections import build_document
 from reporting import studies
 
@@ -64,6 +66,21 @@ def test_excel_has_a_sheet_for_each_table_and_chart_with_unrounded_numbers(full)
     curve = full.curves.query("curve == 'reliability' and model == 'old' and fold == 'pooled' and segment == 'all'")
     assert drawn == pytest.approx(list(curve["y"]), rel=1e-14)
     assert book["All metrics"].max_row == 4 + len(full.metrics)
+
+
+def test_a_large_workbook_leaves_out_only_unjudged_segments_of_a_fold_and_counts_them(full, monkeypatch):
+    monkeypatch.setattr(excel, "MOST_METRIC_ROWS", 0)
+    metrics = full.metrics.assign(status=full.metrics["status"].mask(full.metrics["metric"] == "gini", "thin"))
+    content = excel.render(Document("", "", full.manifest["created"], [], {}), {"metrics": metrics})
+    _, (sentence, *_), _, _, *rows = openpyxl.load_workbook(io.BytesIO(content))["All metrics"].values
+    cut = len(metrics.query("status != 'ok' and fold != 'pooled' and segment_by == 'region'"))
+    assert 0 < cut == len(metrics) - len(rows)
+    assert f" {cut:,} thin or undefined rows" in sentence
+
+
+def test_word_says_where_a_wide_table_goes_on(full):
+    number = next(table.number for table in build_document(full).find(Table) if len(list(table.parts())) > 1)
+    assert f"Table {number}, further columns" in paragraphs(docx.Document(full.folder / "report.docx"), "Caption Text")
 
 
 def test_awkward_names_stay_text_in_word_and_excel(awkward):

@@ -29,7 +29,8 @@ SETTINGS: dict[Any, Any] = {key: value for key, value in matplotlib.rcParamsDefa
     "text.parse_math": False,
     "text.color": palette.MUTED,
     "font.size": 9,
-    "savefig.dpi": 200,
+    "savefig.dpi": 170,
+    "text.hinting": "no_hinting",  # it adds nothing at this resolution, and is slow
 }
 NO_METADATA = {"svg": dict.fromkeys(["Date", "Creator", "Format", "Type"]), "png": {"Software": None}}
 
@@ -67,7 +68,7 @@ class _Drawing:
         )
         if chart.horizontal:
             lines = max(text.count("\n") + 1 for text in x.ticks.values())
-            row = max(0.06 + 0.14 * lines, 0.11 * len(set(shifts)))
+            row = max(0.06 + 0.14 * lines, 0.11 * (len(set(shifts)) + 2 * any(shifts)))
             self.height = min(max(row * len(x.axis.categories), 0.3 * min(len(x.axis.categories), 5)), TALLEST_PLOT)
         top = self.bottom + self.height + EDGE + LINE_HEIGHT * (legend[-1][1] + 1 if legend else 0)
         self.figure = Figure((WIDTH, top + EDGE))

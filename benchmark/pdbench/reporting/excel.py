@@ -3,6 +3,7 @@
 import datetime
 import io
 import re
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 import xlsxwriter
 
+from pdbench.evidence import ALL, POOLED
 from pdbench.reporting import palette
 from pdbench.reporting.document import (
     FILLS,
@@ -28,9 +30,9 @@ from pdbench.reporting.document import (
 from pdbench.reporting.formatting import STYLES, day, printable
 from pdbench.reporting.lookup import records
 
-ROWS_A_SHEET = 1_000_000
-HEADER_ROW, WIDEST_COLUMN = 3, 90
-TEXT = {"text_wrap": True, "valign": "top"}
+ROWS_A_SHEET, MOST_METRIC_ROWS = 1_000_000, 50_000
+HEADER_ROW, WIDEST_COLUMN, PAGE_WIDTH = 3, 90, 130
+TEXT = {"text_wrap": True, "valign": "top", "align": "left"}
 HEADING = {"bold": True, "font_color": palette.COLOURS[0], "font_size": 13}
 HEADER = TEXT | {"bold": True, "bg_color": "#e8ebf1", "bottom": 1}
 NUMBER_FORMATS = {unit: style.excel for unit, style in STYLES.items()} | {"date": "yyyy-mm-dd"}
@@ -47,12 +49,23 @@ def render(document: Document, tables: dict[str, pd.DataFrame]) -> bytes:
         for block in document.find((Table, Chart)):
             header, rows = _table_grid(block) if isinstance(block, Table) else _chart_grid(block)
             book.grid(f"{block.caption[0]}{block.number} {block.title}", block.caption, block.sentence, header, rows)
-        for name, table in tables.items():
+        for name, whole in tables.items():
+            table = _worth_reading(whole) if name == "metrics" else whole
+            sentence = f"The run folder's {name} table, for every model and fold."
+            if cut := len(whole) - len(table):
+                sentence += f" {cut:,} thin or undefined rows of a segment within one fold are only in metrics.parquet."
             for part, start in enumerate(range(0, len(table), ROWS_A_SHEET)):
                 rows = records(table[start : start + ROWS_A_SHEET])
                 title = f"All {name} {part + 1 if part else ''}"
-                book.grid(title, title, f"The run folder's {name} table, for every model and fold.", list(table), rows)
+                book.grid(title, title, sentence, list(table), rows)
     return content.getvalue()
+
+
+def _worth_reading(metrics: pd.DataFrame) -> pd.DataFrame:
+    """Drop a large study's unjudged crossings of fold and segment, which would be most of the workbook's cells."""
+    if len(metrics) <= MOST_METRIC_ROWS:
+        return metrics
+    return metrics[(metrics["status"] == "ok") | (metrics["fold"] == POOLED) | (metrics["segment_by"] == ALL)]
 
 
 Grid = tuple[list[str], Iterable[Sequence[Cell]]]
@@ -130,12 +143,13 @@ class _Book:
         )
         self.summary, self.contents = (workbook.add_worksheet(name) for name in ("Summary", "Contents"))
         for sheet in (self.summary, self.contents):
-            sheet.set_column(0, 0, 130)
+            sheet.set_column(0, 0, PAGE_WIDTH)
             sheet.hide_gridlines(2)
 
     def text(self, document: Document) -> None:
         for row, (line, look) in enumerate(_lines(document)):
             self.summary.write_string(row, 0, _text(line), self.style(**TEXT | look))
+            self.summary.set_row(row, _height(line, PAGE_WIDTH, look.get("font_size", 11)))
 
     def grid(self, name: str, title: str, sentence: str, header: list[str], rows: Iterable[Sequence[Any]]) -> None:
         """Add a sheet of rows, which hold cells or plain values."""
@@ -144,9 +158,7 @@ class _Book:
         self.contents.write_url(place, 0, f"internal:'{sheet.name}'!A1", string=_text(title))
         sheet.write_string(0, 0, _text(title), self.style(**HEADING))
         sheet.write_string(1, 0, _text(sentence), self.style(font_color=palette.MUTED))
-        widths, row = [14] * len(header), HEADER_ROW
-        for column, label in enumerate(header):
-            sheet.write_string(HEADER_ROW, column, _text(label), self.style(**HEADER))
+        widths, sides, row = [14] * len(header), ["right"] * len(header), HEADER_ROW
         for row, cells in enumerate(rows, HEADER_ROW + 1):
             for column, cell in enumerate(cells):
                 value, style = (
@@ -154,13 +166,22 @@ class _Book:
                 )
                 if isinstance(value, str):
                     sheet.write_string(row, column, _text(value), style)
-                    widths[column] = max(widths[column], len(value) + 2)
+                    widths[column], sides[column] = max(widths[column], len(value) + 2), "left"
+                elif type(value) in (int, float):  # `write` would take twice as long to find that out
+                    sheet.write_number(row, column, value, style)
                 elif value is not None:
                     sheet.write(row, column, value, style)
-        for column, width in enumerate(widths):
+        for column, (label, width, side) in enumerate(zip(header, widths, sides, strict=True)):
+            sheet.write_string(HEADER_ROW, column, _text(label), self.style(**HEADER | {"align": side}))
             sheet.set_column(column, column, min(width, WIDEST_COLUMN))
+        sheet.set_row(HEADER_ROW, max(map(_height, header, widths)) + 15)  # a line more, for the filter's buttons
         sheet.freeze_panes(HEADER_ROW + 1, 0)
         sheet.autofilter(HEADER_ROW, 0, row, len(header) - 1)
+
+
+def _height(text: str, width: int, size: int = 11) -> float:
+    """Return the points that wrapped text needs, since not every spreadsheet fits its rows on opening."""
+    return 1.4 * size * max(len(textwrap.wrap(text, (width - 1) * 11 // size)), 1)
 
 
 @lru_cache(maxsize=4096)

@@ -42,7 +42,7 @@ OWN_STYLES = {
 STYLES = BUILT_IN_STYLES | OWN_STYLES
 LONGEST_HEADING, LONGEST_WORD, LONGEST_COLUMN = 14, 23, 70  # characters; anything longer wraps
 CHARACTER = 84  # twips, in Table Text
-BOLD_SCALE, DETAIL_SCALE = 1.15, 0.8  # widths against Table Text's
+BOLD_SCALE, DETAIL_SCALE = 1.15, 0.87  # widths against Table Text's
 BREAK = "\N{ZERO WIDTH SPACE}"
 
 
@@ -176,20 +176,22 @@ class _Writer:
         self._caption("Table", table)
         if table.sentence:
             self.paragraph(table.sentence, "Caption Text")
-        styles = {"text": self.styles["Table Text"], "detail": self.styles["Table Detail"]}
-        for part in table.parts():
-            part.columns = [column._replace(label=_breakable(column.label)) for column in part.columns]
-            widths = _widths(part, self.width.twips)
-            xml = template("table.xml.jinja").render(table=part, widths=widths, namespaces=nsdecls("w"), **styles)
-            # Word joins two tables that have no paragraph between them.
-            after = self.paragraph("", "Table Note")
+        shared = {"text": self.styles["Table Text"], "detail": self.styles["Table Detail"]}
+        shared |= {"namespaces": nsdecls("w"), "breakable": _breakable}
+        parts = list(table.parts())
+        for part in parts:
+            part.columns = [column._replace(label=_breakable(column.label, LONGEST_HEADING)) for column in part.columns]
+            xml = template("table.xml.jinja").render(table=part, widths=_widths(part, self.width.twips), **shared)
+            if part is parts[-1]:
+                after = self.paragraph("\n".join(table.footnotes()), "Table Note")
+            else:  # Word would join two tables with no paragraph between them
+                after = self.paragraph(f"\nTable {table.number}, further columns", "Caption Text")
             after._p.addprevious(parse_xml(printable(xml).strip()))
-        after.add_run(printable("\n".join(table.footnotes())))
 
 
-def _breakable(heading: str) -> str:
+def _breakable(name: str, longest: int = LONGEST_WORD) -> str:
     """Let a name too long for a narrow column break after its underscores."""
-    return heading.replace("_", f"_{BREAK}") if len(heading) > LONGEST_HEADING else heading
+    return name.replace("_", f"_{BREAK}") if max(map(len, name.split(" "))) > longest else name
 
 
 def _widths(table: Table, total: int) -> list[int]:
@@ -201,8 +203,11 @@ def _widths(table: Table, total: int) -> list[int]:
         heading = BOLD_SCALE * max(map(len, column.label.replace(BREAK, " ").split(" ")))
         word = max(len(word) for cell in cells for word in cell.text.split(" "))
         widths[position] = min(max(heading, word, longest / 3), LONGEST_WORD) + 2
-        wanted[position] = min(max(longest, len(column.label) / 3), LONGEST_COLUMN) + 2
-    for columns in (table.numeric(), True):
+        wanted[position] = min(max(longest, len(column.label) / 4), LONGEST_COLUMN) + 2
+    numeric = table.numeric()
+    for sizes in (widths, wanted):
+        sizes[1:] += 1.5 * (np.diff(np.array(numeric, int)) < 0)  # text is set off from a number before it
+    for columns in (numeric, True):
         lacking = np.maximum(wanted - widths, 0) * columns
         widths += lacking * np.clip((total / CHARACTER - widths.sum()) / max(lacking.sum(), 1), 0, 1)
     return np.round(total * widths / widths.sum()).astype(int).tolist()
