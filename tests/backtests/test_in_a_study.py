@@ -218,6 +218,15 @@ def test_cohorts_that_differ_in_both_level_and_mix_are_not_taken_for_a_bend(loan
     assert {"shift", "bend"} & set(kinds(results)) == {"shift"}
 
 
+def test_a_bend_from_curvature_is_called_curved_and_quotes_no_slope(simulate):
+    random, loans = np.random.default_rng(0), simulate()
+    risk = random.normal(size=len(loans))
+    bad = random.random(len(loans)) < expit(-1 + risk + 0.3 * ((risk - 0.4) ** 2 - 1))
+    findings = study(loans.assign(sound=expit(risk - 1), bad=bad)).manifest["findings"]
+    (message,) = (each["message"] for each in findings if (each["kind"], each["model"]) == ("bend", "sound"))
+    assert "in the whole book (curved, so that middling PDs err one way" in message
+
+
 def test_the_order_of_rows_changes_no_table(loans):
     first, second = (
         study(each, data={"features": ["risk", "channel"]}, split={"test_from": "2022-01-01", "gap_months": 0})

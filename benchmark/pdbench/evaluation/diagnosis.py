@@ -68,7 +68,7 @@ def diagnose(predictions: Predictions, config: Config) -> Evidence:
             table |= _diagnose_model(scores, divisions, config)
         tables.append(table | {"action": [ACTIONS[each] for each in table["diagnosis"]]})
         if model != predictions.recalibrated:
-            evidence.findings += _findings(model, table, model == predictions.champion)
+            evidence.findings += _findings(model, table, model == predictions.champion, config)
     evidence.tables["cohorts"] = pd.DataFrame(_stacked(tables))
     return evidence
 
@@ -153,7 +153,7 @@ def _bent(drifting: Drifting, cells: Cells, chosen: Flags, repaired: Floats, con
     return bool(_judge(Drift(*(each[:1] for each in together)), np.zeros(1, int), config, FOLLOW_UP).bent[0])
 
 
-def _findings(model: str, table: Columns, champion: bool) -> Iterator[Finding]:
+def _findings(model: str, table: Columns, champion: bool, config: Config) -> Iterator[Finding]:
     """Yield at most one finding of each kind. It names the largest cell and, for the champion, the surest others."""
     for kind in (BEND, SHIFT):
         cells = np.flatnonzero(table["diagnosis"] == kind)
@@ -163,7 +163,7 @@ def _findings(model: str, table: Columns, champion: bool) -> Iterator[Finding]:
         surest = [at for at in cells[table[f"p_{kind}"][cells].argsort(kind="stable")] if at != largest]
         chosen = [largest, *surest[: OTHERS_NAMED if champion else 0]]
         named = [SimpleNamespace(**{name: column[at] for name, column in table.items()}) for at in chosen]
-        places = "; ".join(f"{_place(cell)} ({_size(cell, kind)})" for cell in named)
+        places = "; ".join(f"{_place(cell)} ({_size(cell, kind, config)})" for cell in named)
         if more := len(cells) - len(named):
             places += f"; and {more:,} more of the cohorts and segments"
         column = None if named[0].segment_by == ALL else named[0].segment_by
@@ -181,6 +181,11 @@ def _place(cell: Any) -> str:
     return " of ".join(f"{column} {level}" for column, level, key in keys if key != ALL) or "the whole book"
 
 
-def _size(cell: Any, kind: str) -> str:
+def _size(cell: Any, kind: str, config: Config) -> str:
     level = f"default rate {cell.default_rate:.2%} against a mean PD of {cell.mean_pd:.2%}"
-    return level if kind == SHIFT or np.isnan(cell.slope) else f"slope {cell.slope:.2f}, {level}"
+    if kind == SHIFT or np.isnan(cell.slope):
+        return level
+    if abs(cell.slope - 1) >= config.evaluation.cohorts.bend_tolerance:
+        return f"slope {cell.slope:.2f}, {level}"
+    curved = cell.p_bend < 1 - config.evaluation.confidence  # otherwise only its level moved, in a bent book
+    return f"curved, so that middling PDs err one way and extreme ones the other, {level}" if curved else level
