@@ -46,6 +46,9 @@ def days(cells, **options):
         "12,34,567": 1_234_567,
         "(250.00)": -250,
         "−3": -3,
+        "1.250,00-": -1250,
+        "79 248,73 kr": 79_248.73,
+        "PLN 1,200.50": 1200.5,
         "0,123": 0.123,
         "1.234": 1.234,
         "1,5E-3": 0.0015,
@@ -60,6 +63,12 @@ def test_a_written_number_is_read_exactly(written, value):
 def test_numbers_that_disagree_or_are_malformed_are_refused(cells):
     with pytest.raises(InputError, match="'x' must"):
         numbers(cells)
+
+
+def test_money_with_three_decimals_is_asked_about_and_never_divided_by_a_thousand():
+    with pytest.raises(InputError, match=r"two ways \('€45.000' in row 1\).*`decimal:"):
+        numbers(["€45.000", "€900"])
+    assert numbers(["€45.000", "€900"], decimal=",") == [45_000, 900]
 
 
 def test_1_comma_234_alone_needs_the_decimal_key():

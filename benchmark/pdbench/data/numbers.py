@@ -16,10 +16,10 @@ from pdbench.loans import SAS_MISSING, Flags, Floats
 # What R, Python, SQL, SAS and Excel write for no value. Anything a person might have typed is asked about.
 NO_VALUE = ("", "na", "nan", "nat", "<na>", "null", "none", r"\n", ".", "#n/a")
 SPACES = " \u00a0\u202f\u2009"
-CURRENCY = "[A-Z]{0,2}[$]|[€£¥₹]|EUR|USD|GBP|CHF"
+CURRENCY = "[A-Z]{0,2}[$]|[€£¥₹]|kr[.]?|zł|Kč|EUR|USD|GBP|CHF|JPY|CNY|INR|AUD|CAD|NZD|ZAR|SEK|NOK|DKK|PLN|CZK|HUF"
 WRITTEN = (
     f"^(?P<open>[(]?)(?P<sign>[-+−]?)(?P<before>{CURRENCY}|)[{SPACES}]*(?P<inner_sign>[-−]?)"
-    f"(?P<digits>[.,]?[0-9](?:[0-9.,'’{SPACES}]*[0-9.])?)(?P<exponent>[eE][-+]?[0-9]+|)"
+    f"(?P<digits>[.,]?[0-9](?:[0-9.,'’{SPACES}]*[0-9.])?)(?P<exponent>[eE][-+]?[0-9]+|)(?P<last_sign>-?)"
     f"[{SPACES}]*(?P<after>%|{CURRENCY}|)(?P<close>[)]?)$"
 )
 STRAY_FIX = "Correct them or, if they mean no value, list them under `missing_values`."
@@ -120,10 +120,11 @@ def _parse_written(column: Column, texts: pa.Array, codes: np.ndarray) -> Number
     part = dict(zip((each.name for each in matched.type), matched.flatten(), strict=True))
     has = {name: flags(pc.not_equal(values, "")) for name, values in part.items()}
     percent = flags(pc.equal(part["after"], "%"))
-    signs = has["open"].astype(int) + has["sign"] + has["inner_sign"]
+    signs = has["open"].astype(int) + has["sign"] + has["inner_sign"] + has["last_sign"]
     sound = (has["open"] == has["close"]) & (signs < 2) & ~(has["after"] & has["before"]) & ~(percent & has["exponent"])
     fits = {mark: sound & flags(pc.match_substring_regex(part["digits"], DIGITS[mark])) for mark in DIGITS}
-    mark = column.table.options.decimal or _own_mark(column, fits, part["before"], codes)
+    units = pc.if_else(has["before"], part["before"], part["after"])
+    mark = column.table.options.decimal or _own_mark(column, fits, units, codes)
     bare = pc.replace_substring(pc.replace_substring_regex(part["digits"], f"[^0-9{mark}]", ""), ",", ".")
     # Moving the point in the text makes 13.5% the very same float as 0.135.
     written = pc.binary_join_element_wise(
@@ -132,13 +133,13 @@ def _parse_written(column: Column, texts: pa.Array, codes: np.ndarray) -> Number
     values = pc.if_else(fits[mark], written, None).cast(pa.float64()).to_numpy(zero_copy_only=False)
     values = np.where((signs > 0) & ~flags(pc.equal(part["sign"], "+")), -values, values)
     if fits[mark].mean() >= 0.5:  # otherwise these are categories, a few of which look like numbers
-        _check_one_unit(column, part, percent, fits[mark] & (values != 0), codes)
+        _check_one_unit(column, units, percent, fits[mark] & (values != 0), codes)
     words = SAS_MISSING | {sign + word: float(sign + "inf") for sign in ("", "+", "-") for word in ("INF", "INFINITY")}
     word = pc.index_in(pc.utf8_upper(texts), pa.array(list(words))).fill_null(-1).to_numpy()
     return Numbers(np.where(word < 0, values, np.array(list(words.values()))[word]), percent=bool(percent.any()))
 
 
-def _own_mark(column: Column, fits: dict[str, Flags], currency: pa.Array, codes: np.ndarray) -> str:
+def _own_mark(column: Column, fits: dict[str, Flags], units: pa.Array, codes: np.ndarray) -> str:
     """Return the mark that the column's own values show, or else the file's."""
     point, comma = fits["."] & ~fits[","], fits[","] & ~fits["."]
     if point.any() or comma.any():
@@ -146,8 +147,11 @@ def _own_mark(column: Column, fits: dict[str, Flags], currency: pa.Array, codes:
     both = by_row(fits["."], codes, False)
     with_comma, with_point = (both & flags(pc.match_substring(column.values, mark)) for mark in ",.")
     suggested = column.table.decimal
-    if flags(pc.is_in(currency, pa.array(["$", "£"]))).any() and not with_point.any():
+    if flags(pc.is_in(units, pa.array(["$", "£"]))).any() and not with_point.any():
         return "."
+    money = flags(pc.match_substring_regex(units, CURRENCY)).any()
+    if money and (with_comma if suggested == "," else with_point).any():
+        suggested = None  # €45.000 is hardly 45 euros, whatever the other columns use
     if suggested == "," and not (with_comma.any() and with_point.any()):
         return ","
     unsure = with_comma if suggested == "." else with_comma | with_point
@@ -160,13 +164,10 @@ def _own_mark(column: Column, fits: dict[str, Flags], currency: pa.Array, codes:
     return "."
 
 
-def _check_one_unit(
-    column: Column, part: dict[str, pa.Array], percent: Flags, counts: Flags, codes: np.ndarray
-) -> None:
+def _check_one_unit(column: Column, units: pa.Array, percent: Flags, counts: Flags, codes: np.ndarray) -> None:
     if (percent & counts).any() and (bare := counts & ~percent).any():
         column.refuse(by_row(bare, codes, False), "have a % sign throughout or not at all", "Write them one way.")
     column.count("percentages read as fractions", by_row(percent, codes, False))
-    units = pc.if_else(pc.equal(part["before"], ""), part["after"], part["before"])
     if len(found := sorted(set(pc.unique(units.filter(counts)).to_pylist()) - {""})) > 1:
         other = counts & ~flags(pc.is_in(units, pa.array(["", found[0]])))
         column.refuse(by_row(other, codes, False), f"be in one currency, such as {found[0]}", "Convert them.")
