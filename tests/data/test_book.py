@@ -135,6 +135,13 @@ def test_duplicate_ids_are_refused_but_a_panel_is_clustered_by_id(loans, read, r
     assert read(loans).loans.obligor is None
 
 
+def test_a_few_ids_repeated_on_other_dates_are_duplicates_unless_they_are_the_obligor(loans, read, refusal):
+    loans.loc[7, "loan_id"] = "00003"
+    assert "'00003' in row 4, '00003' in row 8" in refusal(loans) and "`obligor: loan_id`" in refusal(loans)
+    assert "no duplicates" in refusal(loans, obligor="term")
+    assert read(loans, obligor="loan_id").loans.obligor.max() == 118
+
+
 def test_loans_with_no_obligor_are_not_one_obligor(loans, read):
     book = read(loans.assign(customer=["007", "7", None, ""] * 30), obligor="customer")
     assert sorted(np.bincount(book.loans.obligor)) == [1] * 60 + [30, 30] and kinds(book) == ["missing_obligor"]

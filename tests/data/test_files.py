@@ -1,5 +1,6 @@
 import datetime
 import hashlib
+import re
 import struct
 
 import numpy as np
@@ -39,6 +40,7 @@ TEXTS = {
     "headers in capitals": lambda loans: text(loans.rename(columns=lambda name: f" {name.upper().replace('_', ' ')} ")),
     "a wrapped header": lambda loans: text(loans.rename(columns={"loan_id": "loan\nid"})),
     "padded values": lambda loans: text(shown(loans, region=" {} ".format, term=" {}".format, bad="{} ".format)),
+    "padded ids": lambda loans: text(shown(loans, loan_id="{}  ".format)),
     "no-break spaces": lambda loans: text(loans).replace("North East", "North\u00a0East"),
     "percentages": lambda loans: text(shown(loans, rate="{:.1%}".format, pd="{:.2%}".format)),
     "dollars": lambda loans: text(shown(loans, income="${:,.2f}".format)),
@@ -75,10 +77,17 @@ def test_another_encoding_can_be_named(loans, read, tmp_path):
     assert list(read(path, encoding="cp1250").loans.segments["region"].categories) == ["Łódź"]
 
 
+def test_utf_16_with_no_byte_order_mark_is_asked_about(loans, read, refusal, contents, tmp_path):
+    (path := tmp_path / "loans.csv").write_bytes(text(loans).encode("utf-16-le"))
+    assert "`encoding: utf-16-le`" in refusal(path)
+    assert_frame_equal(contents(read(path, encoding="utf-16-le")), contents(read(loans)))
+
+
 WRITERS = {
     **dict.fromkeys(("csv.gz", "csv.bz2", "csv.xz", "csv.zip"), lambda loans, path: loans.to_csv(path, index=False)),
     "parquet": lambda loans, path: loans.astype({"region": "category"}).to_parquet(path, row_group_size=50),
-    "feather": pd.DataFrame.to_feather,
+    "parquet.gzip": lambda loans, path: loans.to_parquet(path, compression="gzip"),
+    **dict.fromkeys(("feather", "ftr"), pd.DataFrame.to_feather),
     "xlsx": lambda loans, path: loans.to_excel(path, index=False, startrow=3, startcol=1),
     "xpt": lambda loans, path: pyreadstat.write_xport(loans, path, variable_format={"opened": "DATETIME20."}),
 }
@@ -112,6 +121,13 @@ def test_a_partitioned_folder_gives_back_its_partition_column(loans, read, conte
     assert_frame_equal(contents(read(tmp_path / "loans")), contents(read(loans)))
 
 
+def test_a_folders_txt_files_are_data_only_where_it_has_no_other(loans, read, tmp_path):
+    loans.to_csv(tmp_path / "all.txt", index=False, sep="\t")
+    assert read(tmp_path).rows_read == 120
+    loans[:50].to_csv(tmp_path / "some.csv", index=False)
+    assert read(tmp_path).rows_read == 50
+
+
 def test_an_error_in_a_folder_names_the_file(loans, refusal, tmp_path):
     loans[:50].to_csv(tmp_path / "a.csv", index=False)
     loans[50:].assign(bad=[0, 7] + [0] * 68).to_csv(tmp_path / "b.csv", index=False)
@@ -137,6 +153,16 @@ def test_a_workbook_column_may_mix_typed_cells_and_text(loans, read, contents, t
         cell.value = str(cell.value)
     workbook.save(path)
     assert_frame_equal(contents(read(path)), contents(read(loans)))
+
+
+def test_a_workbooks_error_cells_are_read_as_its_csv_export_would_be(loans, read, refusal, tmp_path):
+    loans.to_excel(path := tmp_path / "loans.xlsx", index=False)
+    workbook = openpyxl.load_workbook(path)
+    workbook.active["D3"], workbook.active["D5"] = "#N/A", "#DIV/0!"
+    assert workbook.active["D5"].data_type == "e"
+    workbook.save(path)
+    assert "'rate' must hold numbers, but 1 of 120 values does not ('#DIV/0!' in row 5)" in refusal(path)
+    assert read(path, missing_values=["#DIV/0!"]).changes == {"rate: markers such as NA read as missing": 2}
 
 
 @pytest.mark.parametrize("shown_as", ["DATE9.", "MONYY7.", "YYMMN6."])
@@ -165,6 +191,13 @@ def test_a_footer_is_refused_until_the_config_counts_it(footer, loans, read, ref
     )
     assert "row 122" in refusal(path) and "`footer_rows: 1`" in refusal(path)
     assert_frame_equal(contents(read(path, footer_rows=1)), contents(read(loans)))
+
+
+def test_a_total_is_refused_above_the_loans_and_before_a_note(loans, refusal, tmp_path):
+    (path := tmp_path / "loans.csv").write_text(f"{text(loans)}Total,,,,,,,\nConfidential,,,,,,,\n", "utf-8")
+    assert "row 122 of loans.csv is a total" in refusal(path)
+    path.write_text(text(loans).replace("\n", "\nTotal,,,,,,,\n", 1), "utf-8")
+    assert "row 2 of loans.csv is a total" in refusal(path)
 
 
 def test_a_quote_that_swallows_rows_is_refused(loans, refusal, tmp_path):
@@ -216,6 +249,20 @@ def test_sas_special_missing_values_stay_apart(real_data, tmp_path):
     values = book.features.window(np.argsort(book.loans.row), ["MORTDUE"])["MORTDUE"]
     assert list(values[:3]) == [SAS_MISSING[".A"], SAS_MISSING[".Z"], 13500.0] and values.isna().sum() == 518
     assert book.features.described["MORTDUE"].special == (SAS_MISSING[".A"], SAS_MISSING[".Z"])
+
+
+def test_a_sas7bdat_column_with_a_date_format_holds_days_since_1960(real_data, tmp_path):
+    # No library writes this format, so LOAN, the second column, is given the format MONYY by hand.
+    content = bytearray((real_data / "hmeq.sas7bdat").read_bytes().replace(b"DEROG", b"MONYY", 1))
+    formats = [match.start() for match in re.finditer(rb"\xfe\xfb\xff\xff", content)]
+    name = content.index(b"MONYY") - content.index(b"\xfd\xff\xff\xff") - 4
+    struct.pack_into("<3H", content, formats[-2] + 34, 0, name, 5)
+    (path := tmp_path / "hmeq.sas7bdat").write_bytes(content)
+    champion = {"name": "scorecard", "type": "woe_logistic"}
+    data = {"path": str(path), "target": "BAD", "date": "LOAN", "features": ["CLAGE"]}
+    loans = read_book(load_config({"data": data, "split": {"random": 0.3}, "champion": champion})).loans
+    days = pd.read_csv(real_data / "hmeq.csv")["LOAN"].to_numpy()
+    assert (loans.date == np.datetime64("1960-01-01") + days[loans.row]).all()
 
 
 def test_the_taiwan_workbook_is_read_from_its_second_row(real_data):

@@ -55,7 +55,8 @@ def read_book(
     loans, findings = read_outcomes(data, table, tally, keep_immature)
     joined = join_scores(config, table, loans.date, replaced=keep_immature or source is not None)
     loans = _with_roles(config, loans, table, joined, tally)
-    ids = loan_codes(table.column(data.id), loans.date, tally.kept) if data.id else None
+    panel = keep_immature or data.obligor == data.id  # newer loans may be little more than one snapshot
+    ids = loan_codes(table.column(data.id), loans.date, tally.kept, panel=panel) if data.id else None
     features = _read_features(config, table, spill, described or {})
     _refuse_total(table, loans, features, tally.kept)
 

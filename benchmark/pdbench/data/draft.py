@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import yaml
 
 from pdbench import limits
@@ -21,7 +20,7 @@ from pdbench.data.dates import read_dates
 from pdbench.data.files import read_table
 from pdbench.data.guessing import Profile
 from pdbench.data.header import Wanted, fold
-from pdbench.data.identity import read_ids
+from pdbench.data.identity import loan_codes
 from pdbench.data.table import Table
 from pdbench.errors import InputError
 from pdbench.leaks import find_leaks
@@ -130,12 +129,13 @@ def _outcome(columns: Columns, target: str | None, bad: Sequence[str], dated: bo
 
 
 def _roles(columns: Columns, date: Profile | None) -> dict[str, Any]:
+    days = read_dates(date.column) if date else None
+
     def names_each_row(each: Profile) -> bool:
-        if not each.is_id() or (ids := read_ids(each.column)).null_count:
-            return False
-        return (
-            not pd.DataFrame({"id": ids.to_pandas(), "date": read_dates(date.column) if date else 0}).duplicated().any()
-        )
+        with suppress(InputError):
+            every = np.ones(len(each.column.values), bool)
+            return each.is_id() and loan_codes(each.column, days, every).min() >= 0
+        return False
 
     def complete(words: str) -> Callable[[Profile], bool]:
         return lambda each: each.named(words) and each.within(0, np.inf) and each.filled == 1

@@ -1,7 +1,6 @@
 """From a path, a folder, a glob or a DataFrame to a `Table`."""
 
 import glob
-import hashlib
 import os
 import re
 from collections.abc import Callable
@@ -19,6 +18,7 @@ from pdbench.data.header import Wanted
 from pdbench.data.sheets import DECOMPRESSORS, read_text, read_workbook
 from pdbench.data.table import Part, Table, frame_part, to_arrow
 from pdbench.errors import InputError, Key
+from pdbench.run_folder import sha256
 
 SAS_EPOCH = np.datetime64("1960-01-01", "s")
 SAS_DATETIME = re.compile(r"DATETIME|DATEAMPM|DT[A-Z]|MDYAMPM|NLDATM|(B|E|IS)8601D[TNZ]")
@@ -52,8 +52,11 @@ def list_files(source: Path) -> list[Path]:
         return [source]
     if source.is_dir():
         known = {*READERS, *DECOMPRESSORS, ".csv", ".tsv"}
-        found = [path for path in source.rglob("*") if path.suffix.lower() in known]
-        found = [path for path in found if not any(part[0] in "._~" for part in path.relative_to(source).parts)]
+        shown = [
+            path for path in source.rglob("*") if not any(part[0] in "._~" for part in path.relative_to(source).parts)
+        ]
+        found = [path for path in shown if _suffix(path) in known]
+        found = found or [path for path in shown if _suffix(path) == ".txt"]  # beside data, such a file is a note
     else:
         fixed = next(folder for folder in source.absolute().parents if folder.is_dir())  # may itself hold [ or *
         pattern = str(source.absolute().relative_to(fixed))
@@ -65,17 +68,17 @@ def list_files(source: Path) -> list[Path]:
 
 def hash_files(files: list[Path]) -> dict[str, str]:
     """Return the SHA-256 of each file, by absolute path."""
-    hashes = {}
-    for path in files:
-        with path.open("rb") as file:
-            hashes[str(path.resolve())] = hashlib.file_digest(file, "sha256").hexdigest()
-    return hashes
+    return {str(path.resolve()): sha256(path) for path in files}
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gzip")).suffix  # pandas suggests the name loans.parquet.gzip
 
 
 def _read_file(path: Path, wanted: Wanted, options: Source) -> Part:
     # A partitioned export keeps some columns in its folder names, as in year=2020/.
     folders = [unquote(name).split("=", 1) for name in path.parent.parts if "=" in name]
-    reader = READERS.get(path.suffix.lower(), read_text)
+    reader = READERS.get(_suffix(path), read_text)
     in_path = Wanted(wanted.keys, wanted.keys).locate([name for name, _ in folders], path.name)
     part = _guarded(path, reader, path, Wanted(wanted.keys, {*wanted.optional, *in_path}), options)
     for name, at in in_path.items():
@@ -148,7 +151,7 @@ def _read_sas(path: Path, wanted: Wanted, options: Source) -> Part:
 
 READERS: dict[str, Callable[[Path, Wanted, Source], Part]] = {
     **dict.fromkeys((".parquet", ".pq"), _read_parquet),
-    **dict.fromkeys((".feather", ".arrow"), _read_feather),
+    **dict.fromkeys((".feather", ".ftr", ".arrow"), _read_feather),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_workbook),
     **dict.fromkeys((".sas7bdat", ".xpt"), _read_sas),
 }

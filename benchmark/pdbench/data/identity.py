@@ -14,6 +14,8 @@ from pdbench.data.table import Column, by_row, distinct
 from pdbench.evidence import Finding
 from pdbench.loans import Dates, Flags, Ints
 
+PANEL_SHARE = 0.1  # if fewer of the ids repeat, they are duplicates and not snapshots
+
 
 def read_ids(column: Column) -> pa.ChunkedArray:
     """Return ids as integers where that loses nothing, such as a leading zero, and otherwise as text."""
@@ -37,12 +39,17 @@ def id_codes(ids: pa.ChunkedArray) -> Ints:
     return by_row(ranks, codes, -1)
 
 
-def loan_codes(column: Column, date: Dates | None, kept: Flags) -> Ints:
-    """Return a code for each id, -1 for none, having checked that no loan appears twice on one date."""
+def loan_codes(column: Column, date: Dates | None, kept: Flags, *, panel: bool = False) -> Ints:
+    """Return a code for each id, -1 for none, having checked that a loan repeats only as a panel's snapshots do."""
     codes = id_codes(read_ids(column))
     fix = "Remove the copies. If it names the borrower, make it `obligor`."
     fix += " If the rows are snapshots, add `date`." if date is None else ""
-    refuse_repeats(column, dated_keys(codes, date), kept & (codes >= 0), date is not None, fix)
+    named = kept & (codes >= 0)
+    refuse_repeats(column, dated_keys(codes, date), named, date is not None, fix)
+    rows_each = np.bincount(codes[named])
+    if not panel and np.count_nonzero(rows_each > 1) < PANEL_SHARE * np.count_nonzero(rows_each):
+        fix = f"Remove the copies. If they are meant, set `obligor: {column.name}`, or leave out `id`."
+        refuse_repeats(column, codes, named, False, fix)
     return codes
 
 
@@ -73,6 +80,8 @@ def as_written(column: Column) -> Any:
     values = column.decoded().values
     if pa.types.is_floating(values.type):
         values = read_ids(column)
+    elif pa.types.is_string(values.type):
+        values = pc.utf8_trim_whitespace(values)
     if pa.types.is_integer(values.type) and values.null_count:
         return pd.array(values, pd.ArrowDtype(values.type))
     return values.to_pandas().array

@@ -10,7 +10,7 @@ import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import IO, Any
 
@@ -30,6 +30,7 @@ from pdbench.loans import Flags, Ints
 
 SEPARATORS = ",;\t|"
 MOST_RAGGED = 1_000  # reading stops after this many
+END_ROWS = 5  # searched for a total, which notes may follow
 TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|totaal|totale|sum|summe|gesamt\w*)( ?[:(].*)?", re.IGNORECASE)
 
 
@@ -59,6 +60,9 @@ def read_text(path: Path, wanted: Wanted, options: Source) -> Part:
         raise InputError(f"{path.name} is not UTF-8, UTF-16 or Windows text. Name its `encoding`.", ("encoding",))
     with io.TextIOWrapper(opened(), encoding) as file:
         lines = [line.lstrip("\ufeff") for line in islice(file, HEAD_ROWS)]
+    if lines and "\0" in lines[0]:
+        fix = "If it is UTF-16 with no byte-order mark, add `encoding: utf-16-le`."
+        raise InputError(f"{path.name} is not {encoding} text. {fix}", ("encoding",))
     heads = {each: _records(lines, each) for each in SEPARATORS}
     fits = {each: wanted.find_header(list(records.values())) for each, records in heads.items()}
     separator = max(fits, key=lambda each: fits[each][0])
@@ -93,10 +97,7 @@ def read_workbook(path: Path, wanted: Wanted, options: Source) -> Part:
             problem = f"{path.name} has no sheet '{options.sheet}'. {suggest(options.sheet, workbook.sheet_names)}"
             raise InputError(problem, ("sheet",))
         names = [options.sheet] if options.sheet else workbook.sheet_names
-        sheets = {
-            name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            for name in names
-        }
+        sheets = {name: _sheet_rows(workbook.get_sheet_by_name(name, load_merged_cells=False)) for name in names}
     heads = {name: [[_cell_text(cell) for cell in row] for row in rows[:HEAD_ROWS]] for name, rows in sheets.items()}
     fits = {name: wanted.find_header(head) for name, head in heads.items() if head}
     if not fits:
@@ -117,6 +118,17 @@ def read_workbook(path: Path, wanted: Wanted, options: Source) -> Part:
     numbers = np.arange(len(rows)) + top + 2
     end = _footer_start(numbers[~empty], options)
     return _body(path.name, cells, positions, header, numbers, empty, end, decimal, options)
+
+
+def _sheet_rows(sheet: Any) -> list[list[Any]]:
+    """Return the cells, with an error such as #DIV/0! as the text that a CSV export would hold."""
+    from python_calamine import CellError
+
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    for row in rows:
+        if CellError in map(type, row):
+            row[:] = [cell.value if isinstance(cell, CellError) else cell for cell in row]
+    return rows
 
 
 def _records(lines: list[str], separator: str) -> dict[int, list[str]]:
@@ -212,15 +224,16 @@ def _body(
     decimal: str | None,
     options: Source,
 ) -> Part:
-    """Return the rows between the header and the footer, having checked that the last is no total."""
+    """Return the rows between the header and the footer, having checked that none at either end is a total."""
     kept = ~empty & (numbers < end)
     if not kept.all():
         for at in cells:
             cells[at] = cells[at].filter(kept)
-    for at, values in cells.items():
-        label = values[-1].as_py() if len(values) else None
+    rows = range(len(cells[0]))
+    for row, (at, values) in product([*rows[-END_ROWS:], *rows[:1]], cells.items()):
+        label = values[row].as_py()
         if isinstance(label, str) and TOTAL.fullmatch(label.strip()) and pc.sum(pc.equal(values, label)).as_py() == 1:
-            problem = f"row {numbers[kept][-1]} of {name} is a total, not a loan: '{header[at]}' holds {label!r}."
+            problem = f"row {numbers[kept][row]} of {name} is a total, not a loan: '{header[at]}' holds {label!r}."
             raise InputError(f"{problem} Remove it. {FOOTER_FIX}", ("path",))
     changes = {"empty rows skipped": int(empty.sum()), "footer rows skipped": options.footer_rows}
     columns = {column: partial(pa.chunked_array, cells[at]) for column, at in positions.items()}
