@@ -26,7 +26,7 @@ from pdbench.results import Results, curves_table, metrics_table
 from pdbench.run_folder import new_folder, save_results, staged
 from pdbench.splits import Fold, make_folds, split_findings
 from pdbench.training import save_models, train
-from pdbench.verdict import decide
+from pdbench.verdict import decide, with_adopted_drift
 
 
 def write_study(config: Config, data: pd.DataFrame | None, out: Path | None, fresh: bool) -> Results:
@@ -110,7 +110,7 @@ def judge(config: Config, book: Book, predictions: Predictions, test_rows: Ints,
         evidence += evaluate(config, predictions, economics, book.features, test_rows)
         money = economics.terms
     verdict = decide(config, evidence, predictions.recalibrated)
-    record = manifest.describe(config, book, evidence.findings) | {"money": money}
+    record = manifest.describe(config, book, with_adopted_drift(evidence.findings, verdict)) | {"money": money}
     record["limits"] = manifest.limits(config, predictions)
     tables = predictions.table(config.data), metrics_table(evidence.metrics), curves_table(evidence.curves)
     return Results(record, *tables, verdict, evidence.tables)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pdbench.config import Config
 from pdbench.config.data import Split
-from pdbench.config.models import Calibrated, Trained
+from pdbench.config.models import Calibrated, Scored, Trained
 from pdbench.errors import InputError
 from pdbench.evidence import Finding
 from pdbench.loans import Ints, Loans, Rows
@@ -94,7 +94,8 @@ def split_findings(config: Config, loans: Loans, folds: list[Fold]) -> list[Find
     if split is None:
         return []
     if split.test_from:
-        if split.gap_months is None or split.gap_months >= horizon:
+        fits = any(not isinstance(model, Scored) for model in config.models.values()) or split.calibration_months
+        if not fits or split.gap_months is None or split.gap_months >= horizon:
             return []
         message = (
             f"The gap before each test window is {split.gap_months} months, shorter than the {horizon}-month horizon, "

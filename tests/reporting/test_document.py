@@ -47,14 +47,6 @@ def test_every_finding_limit_and_rule_is_somewhere_in_the_document(full):
     assert shown >= {*expected, *full.verdict["ranking"]["rules"], *full.verdict["pricing"]["rules"]}
 
 
-def test_a_bend_in_the_promoted_model_is_on_the_first_screen(full):
-    bends = [asdict(Finding("bend", name, model=name, severity="note")) for name in ("scorecard", "trees")]
-    verdict = full.verdict | {"pricing": full.verdict["pricing"] | {"outcome": "promote", "model": "trees"}}
-    document = build_document(replace(full, manifest=full.manifest | {"findings": bends}, verdict=verdict))
-    shown = {block.title: block.items for block in document.find(Bullets)}
-    assert (shown["Findings that need attention"], shown["Notes"]) == (["trees"], ["scorecard"])
-
-
 def test_the_sentence_of_the_cap_matches_a_count_of_the_riskiest_loans(study):
     results = study("alone")
     loans = results.predictions

@@ -60,6 +60,15 @@ def test_better_order_with_wrong_pds_is_promoted_for_ranking_alone(book):
     assert outcomes(book.assign(inflated=book["large_gain"] ** 0.5), ["inflated"]) == ["promote", "keep"]
 
 
+def test_a_shift_in_the_model_promoted_for_pricing_needs_attention_and_in_another_does_not(book):
+    loans = book.assign(date="2024-01-15", best=book["true_pd"] * 0.8, other=book["equal_1"] * 0.8)
+    models = {"champion": "champion", "challengers": ["best", "other"]}
+    results = pdbench.compare(loans, target="defaulted", **models, data={"date": "date"})
+    assert results.verdict["pricing"]["model"] == "best"
+    drift = [each for each in results.manifest["findings"] if each["kind"] == "shift"]
+    assert {each["model"]: each["severity"] for each in drift} == {"best": "attention", "other": "note"}
+
+
 def test_a_segment_that_is_clearly_worse_blocks_promotion_unless_it_is_thin(book):
     flawed = book.assign(new=np.where(book["channel"] == "web", 0.05, book["true_pd"]))
     for decision in judge(flawed, ["new"], segments=["channel"]):

@@ -1,5 +1,6 @@
 """A study's long tables, indexed once so that the sections can read single numbers cheaply."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -52,7 +53,9 @@ class Lookup:
                 self._levels[where.segment_by].append(where)
         self._levels[COHORT].sort()
         self.segments = [
-            where for column in segment_names(self.config["data"]["segments"]) for where in self._levels[column]
+            where
+            for column in segment_names(self.config["data"]["segments"])
+            for where in sorted(self._levels[column], key=lambda where: _naturally(where.segment))
         ]
         self.parts = [*map(Where, self.folds), *self.segments]
         """Each fold over all segments, then each segment over all folds."""
@@ -122,3 +125,8 @@ class Lookup:
             table = table[table[column] == value]
         names = list(table)
         return [dict(zip(names, row, strict=True)) for row in records(table)]
+
+
+def _naturally(level: str) -> str:
+    """Return a key on which 2 sorts before 10."""
+    return re.sub(r"(?<![.\d])\d+", lambda digits: digits[0].zfill(20), level)

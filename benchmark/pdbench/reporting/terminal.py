@@ -28,7 +28,7 @@ def print_summary(results: Results) -> None:
     league = summary.league(study)
     league.width = 6 if screen.console.width >= WIDEST else 2 if screen.console.width < 78 else 3
     screen.table(league)
-    urgent = summary.findings(results.manifest, "attention", summary.promoted(study))
+    urgent = summary.findings(results.manifest, "attention")
     if (more := len(urgent) - FINDINGS_SHOWN) > 0:
         urgent[FINDINGS_SHOWN:] = [f"The report has {more} more."]
     screen.bullets("Findings that need attention", urgent, "bold yellow")

@@ -1,17 +1,18 @@
 """Replace, recalibrate or keep: one verdict for ranking and one for pricing, from the metrics alone."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from scipy.special import ndtri
 
 from pdbench.config import Config
-from pdbench.evidence import Evidence
+from pdbench.evidence import Evidence, Finding
 from pdbench.results import Verdict
 from pdbench.verdict.contest import Contest, Gain, Use, hold_contests, state_rule
 
 POWER = 0.8
-LISTED = 5
+LISTED = 3
 RECALIBRATE = (
     "Recalibrate: no promotion, and recalibrating lowers the champion's log loss significantly. A winner that orders "
     "loans as the champion does counts as a recalibration."
@@ -36,6 +37,13 @@ def decide(config: Config, evidence: Evidence, recalibrated: str | None) -> Verd
             decision["reasons"].append(f"Not in the running, since a rank gives no PDs: {_listed(left_out)}.")
         verdict[name] = decision | {"rules": _rules(use)}
     return verdict
+
+
+def with_adopted_drift(findings: list[Finding], verdict: Verdict) -> list[Finding]:
+    """Return the findings, with a shift or bend in the model promoted for pricing raised to need attention."""
+    pricing = verdict["pricing"]
+    adopted = {(pricing["model"], kind) for kind in ("shift", "bend") if pricing["outcome"] == "promote"}
+    return [replace(each, severity="attention") if (each.model, each.kind) in adopted else each for each in findings]
 
 
 def _decide(use: Use, contests: list[Contest], recalibrated: str | None) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The first screen: the verdicts, the league table and what needs attention. And the study's limits."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from pdbench.reporting.document import Block, Bullets, Decision, Row, Table, Verdicts
@@ -11,14 +11,13 @@ from pdbench.reporting.lookup import WHOLE, Lookup
 PURPOSES = {"ranking": "Judged on the order of loans", "pricing": "Judged on the PDs themselves"}
 LEAGUE = ["gini", "gini_difference", "log_loss", "loss_uplift", "ece", "observed_to_expected"]
 ROLES = {"champion": "champion", "recalibrated": "benchmark"}
-DRIFT = ("shift", "bend")
 REASONS_FIRST, FINDINGS_FIRST = 3, 5
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
     yield verdicts(study)
     yield league(study)
-    urgent = findings(study.manifest, "attention", promoted(study))
+    urgent = findings(study.manifest, "attention")
     if (more := len(urgent) - FINDINGS_FIRST) > 1:
         urgent[FINDINGS_FIRST:] = [f"{more} more are listed under “Limits of this study”."]
     yield Bullets("Findings that need attention", urgent, urgent=True)
@@ -26,9 +25,9 @@ def blocks(study: Lookup) -> Iterator[Block]:
 
 def limits(study: Lookup) -> Iterator[Block]:
     yield Bullets("What it cannot show", study.manifest["limits"])
-    if len(urgent := findings(study.manifest, "attention", promoted(study))) > FINDINGS_FIRST + 1:
+    if len(urgent := findings(study.manifest, "attention")) > FINDINGS_FIRST + 1:
         yield Bullets("Further findings that need attention", urgent[FINDINGS_FIRST:], urgent=True)
-    yield Bullets("Notes", findings(study.manifest, "note", promoted(study)))
+    yield Bullets("Notes", findings(study.manifest, "note"))
 
 
 def subtitle(study: Lookup) -> str:
@@ -70,16 +69,5 @@ def league(study: Lookup) -> Table:
     return table
 
 
-def promoted(study: Lookup) -> list[str]:
-    """Return the model, if any, whose PDs the committee is asked to adopt."""
-    pricing = study.verdict["pricing"]
-    return [pricing["model"]] if pricing["outcome"] == "promote" else []
-
-
-def findings(manifest: dict[str, Any], severity: str, adopted: Collection[str] = ()) -> list[str]:
-    """Return the messages of a severity. A shift or bend in a model about to be adopted needs attention too."""
-    severities = {
-        each["message"]: "attention" if each["model"] in adopted and each["kind"] in DRIFT else each["severity"]
-        for each in manifest["findings"]
-    }
-    return [message for message, its in severities.items() if its == severity]
+def findings(manifest: dict[str, Any], severity: str) -> list[str]:
+    return list(dict.fromkeys(each["message"] for each in manifest["findings"] if each["severity"] == severity))
