@@ -107,6 +107,12 @@ def test_an_unreachable_scheduler_is_a_clear_error(trained, configure, monkeypat
     assert "hunter2" not in str(raised.value)
 
 
+def test_a_port_that_accepts_and_says_nothing_is_the_same_error(trained, configure, monkeypatch):
+    monkeypatch.setattr(dask_execution, "CONNECT_SECONDS", 0.3)
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(InputError, match="no Dask scheduler answers"):
+        trained(configure(SCORECARD, execution={"dask": f"tcp://127.0.0.1:{silent.getsockname()[1]}"}))
+
+
 def test_a_local_cluster_listens_on_loopback_alone_and_leaves_nothing_behind(configure, book, wait_until):
     def listening():
         family = [psutil.Process(), *(set(psutil.Process().children(recursive=True)) - earlier)]

@@ -1,12 +1,14 @@
 """Run fits, and the tuning trials inside them, on a dask.distributed cluster."""
 
 import logging
+import multiprocessing
 import threading
 import uuid
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from functools import partial
+from multiprocessing.pool import ThreadPool
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -40,9 +42,11 @@ def run_on_cluster(jobs: list[Job], execution: Execution) -> Finished:
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(SETTINGS))
         scheduler = stack.enter_context(_local_cluster(execution.threads)) if address == "local" else address
+        connect = partial(distributed.Client, scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
         try:
-            client = stack.enter_context(distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False))
-        except (OSError, ValueError, TypeError, RuntimeError):
+            with ThreadPool(1) as pool:  # Dask's own timeout misses a port that accepts and then says nothing
+                client = stack.enter_context(pool.apply_async(connect).get(2 * CONNECT_SECONDS))
+        except (OSError, ValueError, TypeError, RuntimeError, multiprocessing.TimeoutError):
             problem = f"no Dask scheduler answers at {redact(address)}. Start it, correct the address, or use `local`."
             raise InputError(problem, KEY) from None
         futures = {
