@@ -170,7 +170,11 @@ def _findings(model: str, table: Columns, champion: bool, config: Config) -> Ite
         if kind == BEND:
             fault, action = "have bent", "No change of level repairs this: investigate and retrain."
         else:
-            by = f", with a map for each {column}" if column else ""
+            by = (
+                f", with a map for each {column}"
+                if column and column != getattr(config.models.get(model), "by", None)
+                else ""
+            )
             fault, action = "have shifted in level", f"An intercept repairs this: refit the calibration map{by}."
         message = f"The PDs of {model} {fault} in {places}. {action}"
         yield Finding(kind, message, column, model, "attention" if champion else "note")

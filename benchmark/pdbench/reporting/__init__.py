@@ -17,6 +17,7 @@ def write_reports(
     """
     from pdbench.reporting import html
     from pdbench.reporting.sections import build_document
+    from pdbench.run_folder import write_atomically
 
     document = build_document(results)
     files = html.render(document)
@@ -34,20 +35,10 @@ def write_reports(
         charts.unlink()
     charts.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
-        _replace(folder / name, content)
+        write_atomically(folder / name, content)
     for stale in set(charts.glob("*.svg")) - {folder / name for name in files}:
         stale.unlink()
     return [folder / name for name in files if name.startswith("report.")]
-
-
-def _replace(path: Path, content: bytes) -> None:
-    draft = path.with_name(f".{path.name}.partial")
-    draft.unlink(missing_ok=True)
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def check_template(template: Path, place: str = "") -> None:
