@@ -1,11 +1,16 @@
 import importlib.util
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import jsonschema
 import pytest
 import yaml
+
+import pdbench
+from pdbench.demo import write_demo
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("experiments/**/*.md")]
@@ -33,3 +38,18 @@ def test_every_link_between_pages_leads_to_a_file():
     links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text("utf-8"))]
     assert len(links) > 20
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_tutorial_runs_as_written(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_demo(tmp_path / "reports" / "demo-data")
+    for kind, code in re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / "tutorial.md").read_text("utf-8"), re.DOTALL):
+        if kind == "yaml":
+            Path("study.yaml").write_text(code, encoding="utf-8")
+        elif kind == "python":
+            subprocess.run([sys.executable, "-c", code], check=True)
+        elif code != "pdbench demo\n":  # which has its own test
+            for command in code.splitlines():
+                subprocess.run([sys.executable, "-m", *command.split()], check=True)
+    assert pdbench.load("reports/review").verdict["pricing"]["model"] == "xgb_by_channel"
+    assert all(Path("reports", name).is_file() for name in ("pds.csv", "review/report.docx", "review/report.xlsx"))
