@@ -1,4 +1,5 @@
 import itertools
+import json
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,9 @@ from xgboost import XGBClassifier
 from models.made_up import LEVELS, SPECIAL, check, fit_as_in_a_study, loans, pds_of
 from pdbench.config.params import BoostingParams, ScorecardParams
 from pdbench.errors import InputError
-from pdbench.models import BoostedTrees, WoeLogistic
+from pdbench.models import BoostedTrees, WoeLogistic, rounds
+from pdbench.models.grid import Grid
+from pdbench.models.sample import Sample
 
 FRAME, DEFAULTED, _ = loans()
 LATER, LATER_DEFAULTED, TRUE_PDS = loans(seed=1)
@@ -137,3 +140,12 @@ def test_python_arguments_are_the_configs_and_obey_its_rules(model, params):
 def test_xgboost_knows_every_setting_that_it_is_given():
     given = dict.fromkeys(BoostingParams.model_fields, 1) | {"grow_policy": "lossguide", "max_bin": 300}
     assert trees(**given).fit(FRAME, DEFAULTED).settings_.items() >= given.items()
+
+
+@pytest.mark.parametrize(("cells_a_thread", "used"), [(rounds.CELLS_A_THREAD, 1), (1_000, 2)])
+def test_only_a_large_fit_takes_more_than_one_thread(cells_a_thread, used, monkeypatch):
+    monkeypatch.setattr(rounds, "CELLS_A_THREAD", cells_a_thread)
+    grid, sample = Grid("x", edges=(0.0,)), Sample.of(len(FRAME), DEFAULTED, None)
+    window = rounds.Window([grid], [grid.cells(FRAME["noise"])], sample, 1.0, [0], 64, None, 0)
+    booster = next(window.rounds({"learning_rate": 0.3}, threads=lambda: 2))
+    assert json.loads(booster.save_config())["learner"]["generic_param"]["nthread"] == str(used)
