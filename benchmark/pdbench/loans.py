@@ -19,6 +19,7 @@ Rows = slice | Ints
 MISSING_LEVEL = "(missing)"
 # SAS's special missing values travel as numbers no real amount takes, each exact in float32.
 SAS_MISSING = {f".{letter}": -(2.0**100) * (32 + i) for i, letter in enumerate("_ABCDEFGHIJKLMNOPQRSTUVWXYZ")}
+SAS_NAMES = {code: name for name, code in SAS_MISSING.items()}
 
 
 def evenly_spread(count: int, at_most: int) -> Ints:

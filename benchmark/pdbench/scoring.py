@@ -1,6 +1,6 @@
 """Score a file of loans with a saved model."""
 
-import uuid
+import io
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +13,7 @@ import pyarrow.parquet
 from pdbench.data.files import list_files
 from pdbench.errors import InputError
 from pdbench.models.saved import Scoring, load_model
-from pdbench.run_folder import MANIFEST, read_manifest
+from pdbench.run_folder import MANIFEST, read_manifest, write_atomically
 
 WRITERS = {".csv": pyarrow.csv.write_csv, ".parquet": pyarrow.parquet.write_table}
 
@@ -46,13 +46,10 @@ def _check_destination(out: Path, inputs: list[Path]) -> None:
 
 
 def _write(table: pd.DataFrame, out: Path) -> None:
-    partial = out.with_name(f".{uuid.uuid4().hex}.partial")
+    content = io.BytesIO()
+    WRITERS[out.suffix.lower()](pa.Table.from_pandas(table, preserve_index=False), content)
     out.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        WRITERS[out.suffix.lower()](pa.Table.from_pandas(table, preserve_index=False), str(partial))
-        partial.replace(out)
-    finally:
-        partial.unlink(missing_ok=True)
+    write_atomically(out, content.getvalue())
 
 
 def _remarks(scoring: Scoring) -> list[str]:

@@ -27,13 +27,16 @@ def test_the_published_heloc_figures_are_reproduced_and_do_not_earn_promotion(re
     assert "promote" not in {decision["outcome"] for decision in results.verdict.values()}
 
 
-def test_lending_club_metrics_match_scikit_learn_on_the_saved_predictions(real_data):
+def test_default_models_are_strong_on_lending_club_and_their_metrics_match_scikit_learns(real_data):
     config = yaml.safe_load((Path(__file__).parents[2] / "configs" / "lending_club.yaml").read_text(encoding="utf-8"))
     config["data"]["path"] = str(real_data / "lending_club_2007_2011.csv.gz")
+    config |= {"champion": config["challengers"][1], "challengers": config["challengers"][2:]}
     saved = pdbench.load(pdbench.run(config, mlflow=False).folder)
     league, loans = saved.league(), saved.predictions
     columns = [column for column in loans if column.startswith("pd:")]
     assert len(columns) >= 4
+    assert league.loc["scorecard", "gini"] >= 0.365
+    assert league.loc["xgb", "gini"] >= 0.385
     for column in columns:
         theirs = 2 * roc_auc_score(loans["defaulted"], loans[column]) - 1, log_loss(loans["defaulted"], loans[column])
         np.testing.assert_allclose(league.loc[column[3:], ["gini", "log_loss"]], theirs, rtol=0, atol=1e-9)

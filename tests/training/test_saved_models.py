@@ -169,3 +169,15 @@ def test_a_model_that_cannot_be_saved_is_still_judged(trained, configure, tmp_pa
     save_models(result.models, tmp_path)
     with pytest.raises(InputError, match="could not be saved"):
         pdbench.load_model(tmp_path, "mapped")
+
+
+def test_a_date_feature_is_scored_in_the_studys_date_format():
+    number = np.arange(1_200)
+    opened = [f"{1 + each % 12:02d}/{1 + each // 100:02d}/2020" for each in number]
+    loans = pd.DataFrame({"opened": opened, "bad": number % 100 < 5 + number // 40})
+    data = {"target": "bad", "features": ["opened"], "date_format": "%d/%m/%Y"}
+    config = {"data": data, "split": {"random": 0.3}, "champion": {"name": "card", "type": "woe_logistic"}}
+    results = pdbench.run(config, loans, mlflow=False)
+    pds = pdbench.load_model(results.folder, "card").predict(loans)
+    assert np.ptp(pds) > 0.1
+    assert pds[results.predictions["row"]].tolist() == results.predictions["pd:card"].tolist()

@@ -13,7 +13,7 @@ from scipy import sparse
 from pdbench.config import Config
 from pdbench.evaluation.slices import intervals_of, sample_of
 from pdbench.evidence import Evidence, Finding
-from pdbench.loans import SAS_MISSING, Features, Flags, Floats, Ints
+from pdbench.loans import SAS_NAMES, Features, Flags, Floats, Ints
 from pdbench.metrics.logistic import log_odds
 from pdbench.metrics.scores import log_loss_per_loan
 from pdbench.metrics.uncertainty import holm, mean_of
@@ -176,9 +176,8 @@ def _column(name: str, values: Any, special: tuple[float, ...]) -> Column:
     conditions = {f"{name} is missing": range(missing, missing + 1)}
     for position, cut in enumerate(cuts, 1):
         conditions |= {f"{name} ≤ {cut:,.12g}": range(position), f"{name} > {cut:,.12g}": range(position, missing)}
-    sas_labels = {code: label for label, code in SAS_MISSING.items()}
     for position, code in enumerate(special, missing + 1):
-        conditions[f"{name} = {sas_labels.get(code, f'{code:g}')}"] = range(position, position + 1)
+        conditions[f"{name} = {SAS_NAMES.get(code, f'{code:g}')}"] = range(position, position + 1)
     return Column(name, bin_of, conditions, missing + len(special) + 1)
 
 

@@ -10,13 +10,12 @@ import pandas as pd
 
 from pdbench.config.section import suggest
 from pdbench.errors import InputError
-from pdbench.loans import MISSING_LEVEL, SAS_MISSING, Feature, Floats, Ints
+from pdbench.loans import MISSING_LEVEL, SAS_NAMES, Feature, Floats, Ints
 
 QUANTILE_SAMPLE = 100_000
 LEVELS_IN_A_LABEL = 60
 PAST_THE_TAIL = (1.0, 1.02, 1.05)  # a sample's quantile may fall a little short
 CACHED_ROWS = 16_384
-SAS_NAMES = {code: name for name, code in SAS_MISSING.items()}
 FLAG_DIGITS = {"False": "0", "True": "1"}  # a later export may write a flag either way
 NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
 

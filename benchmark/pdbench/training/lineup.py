@@ -17,7 +17,7 @@ from pdbench.training.fits import Fit
 
 REFERENCE_LOANS = 30_000
 # Not `footer_rows`, which would drop loans from a new file that has no footer.
-KEYS_FOR_NEW_FILES = {"encoding", "sheet", "decimal", "missing_values"}
+KEYS_FOR_NEW_FILES = {"encoding", "sheet", "decimal", "date_format", "missing_values"}
 
 
 def windows_to_predict(fold: Fold) -> dict[str, Rows]:

@@ -1,6 +1,7 @@
 """Finished fits, kept as zip files named after everything that decides a fit."""
 
 import hashlib
+import io
 import json
 import platform
 import sys
@@ -18,6 +19,7 @@ import pandas as pd
 from pdbench.config.models import Sklearn, Trained
 from pdbench.loans import Feature, Loans
 from pdbench.models.saved import Files, unpack
+from pdbench.run_folder import write_atomically
 
 MAX_BYTES = 1_000_000_000
 """Past this, the fits that were used longest ago are removed."""
@@ -67,16 +69,13 @@ def fetch(entry: Path, type: str) -> tuple[Any, Files] | None:
 
 def keep(entry: Path, files: Files) -> None:
     """Store a fit whole or not at all. A full or read-only disk costs only the reuse."""
-    partial = entry.with_name(f"{uuid.uuid4().hex}.partial")
+    zipped = io.BytesIO()
+    with zipfile.ZipFile(zipped, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
     with suppress(OSError):
-        try:
-            entry.parent.mkdir(parents=True, exist_ok=True)
-            with zipfile.ZipFile(partial, "w") as archive:
-                for name, content in files.items():
-                    archive.writestr(name, content)
-            partial.replace(entry)
-        finally:
-            partial.unlink(missing_ok=True)
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(entry, zipped.getvalue())
         _trim(entry.parent)
 
 
