@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from pdbench import limits
+from pdbench import limits, load_config
 from pdbench.config.data import Source
 from pdbench.data import read_book, read_inputs, stores
 from pdbench.errors import InputError
@@ -242,3 +242,12 @@ def test_inputs_for_a_saved_model_keep_every_row_in_order_and_the_studys_kinds(t
     assert list(inputs.by) == ["2", MISSING_LEVEL, "1"] and inputs.ids[2] == "c" and sum(inputs.changes.values()) == 1
     with pytest.raises(InputError, match="'name' must hold numbers"):
         read_inputs(path, [Feature("name", "numeric")], None, None, Source())
+
+
+def test_levels_that_differ_only_in_letter_case_are_a_finding():
+    loans = pd.DataFrame({"bad": [0, 1, 0], "score": 0.1, "channel": ["web", "WEB", "shop"], "home": list("abc")})
+    data = {"target": "bad", "features": ["home"], "segments": ["channel"]}
+    config = load_config({"data": data, "champion": {"name": "old", "type": "scored", "column": "score"}})
+    (finding,) = read_book(config, loans).findings
+    assert (finding.kind, finding.column) == ("alike_levels", "channel")
+    assert "'WEB' and 'web'" in finding.message

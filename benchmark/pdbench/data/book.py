@@ -18,7 +18,7 @@ from pdbench.data.files import hash_files, read_table
 from pdbench.data.header import fold
 from pdbench.data.identity import as_written, id_codes, loan_codes, obligor_codes, read_ids
 from pdbench.data.joining import Joined, join_scores
-from pdbench.data.levels import read_levels, read_segment, without_unused
+from pdbench.data.levels import alike_levels, read_levels, read_segment, without_unused
 from pdbench.data.order import canonical_order, hash_content
 from pdbench.data.outcomes import read_outcomes
 from pdbench.data.scores import check_directions, read_scores
@@ -73,7 +73,9 @@ def read_book(
         changes |= {f"file of scores, {change}": count for change, count in joined.table.changes.items()}
         findings += joined.findings
     sha256 = hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
-    findings += [*tally.findings(), *clustering]
+    categories = (name for name, feature in features.described.items() if feature.kind == "categorical")
+    levels = loans.segments | {name: features.get(name, slice(0, 1)) for name in categories}
+    findings += [*tally.findings(), *clustering, *alike_levels(levels)]
     return Book(loans, features, table.rows, tally.exclusions, changes, findings, sha256, files)
 
 

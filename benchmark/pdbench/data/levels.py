@@ -1,6 +1,7 @@
 """Categories, labels and ids, spelt the same whichever format the file has."""
 
 import unicodedata
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from pdbench import limits
 from pdbench.data.header import fold
 from pdbench.data.table import Column, by_row, distinct
 from pdbench.errors import InputError
+from pdbench.evidence import Finding
 from pdbench.loans import MISSING_LEVEL
 
 
@@ -53,6 +55,18 @@ def read_segment(column: Column) -> pd.Categorical:
     if not levels.isna().any():
         return levels
     return levels.set_categories(sorted({*levels.categories, MISSING_LEVEL})).fillna(MISSING_LEVEL)
+
+
+def alike_levels(columns: dict[str, pd.Categorical]) -> Iterator[Finding]:
+    """Name levels that differ only in letter case or a full stop. They stay apart: on some scales "aa" is not "AA"."""
+    for name, levels in columns.items():
+        spellings: dict[str, list[str]] = {}
+        for level in levels.categories.tolist():
+            spellings.setdefault(unicodedata.normalize("NFKC", level).casefold().rstrip("."), []).append(level)
+        if alike := next((each for each in spellings.values() if len(each) > 1), None):
+            shown = " and ".join(map(repr, alike[:2]))
+            message = f"'{name}' has levels such as {shown}, which are kept apart. If they are one, spell them alike."
+            yield Finding("alike_levels", message, name)
 
 
 def without_unused(levels: pd.Categorical) -> pd.Categorical:
