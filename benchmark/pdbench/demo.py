@@ -54,7 +54,7 @@ def _applications(rng: np.random.Generator, loans: int) -> pd.DataFrame:
         {
             "loan_id": [f"SIM{number:06d}" for number in range(loans)],
             "customer_id": [f"C{number:06d}" for number in rng.integers(0, 5 * loans, loans)],
-            "origination_date": np.datetime64("2019-01-01") + day,
+            "origination_date": np.datetime64("2019-01-01") + day.astype("m8[D]"),
             "channel": np.where(broker, "broker", rng.choice(["branch", "online"], loans)),
             "region": rng.choice(["North", "South", "East", "West"], loans, p=[0.3, 0.3, 0.25, 0.15]),
             "purpose": rng.choice(list(PURPOSES), loans, p=[0.3, 0.2, 0.35, 0.1, 0.05]),

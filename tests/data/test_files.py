@@ -262,7 +262,7 @@ def test_a_sas7bdat_column_with_a_date_format_holds_days_since_1960(real_data, t
     data = {"path": str(path), "target": "BAD", "date": "LOAN", "features": ["CLAGE"]}
     loans = read_book(load_config({"data": data, "split": {"random": 0.3}, "champion": champion})).loans
     days = pd.read_csv(real_data / "hmeq.csv")["LOAN"].to_numpy()
-    assert (loans.date == np.datetime64("1960-01-01") + days[loans.row]).all()
+    assert (loans.date == np.datetime64("1960-01-01") + days[loans.row].astype("m8[D]")).all()
 
 
 def test_the_taiwan_workbook_is_read_from_its_second_row(real_data):

@@ -83,8 +83,9 @@ def _is_typed(values: pa.ChunkedArray) -> bool:
 def add_months(days: Dates, months: int) -> Dates:
     """Return the same day of a later month, or that month's last day if it is shorter."""
     month = days.astype("M8[M]")
-    last = (month + months + 1).astype("M8[D]") - 1
-    return np.minimum((month + months).astype("M8[D]") + (days - month.astype("M8[D]")), last)
+    later = month + np.timedelta64(months, "M")
+    last = (later + np.timedelta64(1, "M")).astype("M8[D]") - np.timedelta64(1, "D")
+    return np.minimum(later.astype("M8[D]") + (days - month.astype("M8[D]")), last)
 
 
 def _parse_texts(column: Column) -> Dates:

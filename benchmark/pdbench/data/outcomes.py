@@ -58,7 +58,7 @@ def _assumed_end(data: Data, until: np.datetime64) -> Finding:
 
 def _immature(date: Dates, horizon: int, until: np.datetime64) -> Flags:
     """Return the loans of every calendar month in which some loan's horizon ends after `until`."""
-    days = np.arange(until - 31 * (horizon + 1), until + 1)
+    days = until + np.arange(-31 * (horizon + 1), 1).astype("m8[D]")
     first_open_day = days[np.argmax(add_months(days, horizon) > until)]
     late = date[date >= first_open_day]
     return date >= late.min().astype("M8[M]") if len(late) else np.zeros(len(date), bool)

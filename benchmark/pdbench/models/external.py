@@ -70,6 +70,7 @@ class SklearnModel(Estimator):
 
     _ranges: ClassVar = {
         "C": Range(low=0.001, high=100.0, log=True),
+        "alpha": Range(low=1e-6, high=1.0, log=True),  # what scikit-learn 1.10 has in place of C
         "learning_rate": Range(low=0.01, high=0.3, log=True),
         "max_depth": Range(low=2, high=12),
         "min_samples_leaf": Range(low=2, high=300, log=True),
