@@ -1,7 +1,7 @@
 """The core types: loans with their outcomes, weights and obligors, and the features beside them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal, Protocol, Self
 
 import numpy as np
@@ -74,6 +74,13 @@ class Feature:
     kind: Literal["numeric", "categorical"]
     special: tuple[float, ...] = ()
     """Codes that are not amounts: the config's, and any of `SAS_MISSING` that the column holds."""
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"special": list(map(float, self.special))}
+
+    @classmethod
+    def from_json(cls, record: dict[str, Any]) -> Self:
+        return cls(record["name"], record["kind"], tuple(record["special"]))
 
 
 class Features(Protocol):

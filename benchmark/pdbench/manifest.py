@@ -25,7 +25,7 @@ def describe(config: Config, book: Book, findings: list[Finding]) -> dict[str, A
         "config": public_config(config),
         "config_folder": str(config.folder),
         "data": {"sha256": book.sha256, "files": book.files} | counts,
-        "features": [asdict(each) | {"special": list(each.special)} for each in book.features.described.values()],
+        "features": [each.to_json() for each in book.features.described.values()],
         "exclusions": book.exclusions,
         "changes": book.changes,
         "findings": [asdict(finding) for finding in sorted(findings, key=lambda each: each.severity != "attention")],

@@ -1,7 +1,7 @@
 """What every part of the config shares: unknown keys are errors, and scalars are converted by the schema."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from types import NoneType
 from typing import Annotated, Any, get_args
 
@@ -50,6 +50,12 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(word[:200], known, n=1):
         return f"Did you mean '{nearest[0]}'?"
     return f"Choose from: {', '.join(known[:30])}{', ...' if len(known) > 30 else ''}."
+
+
+def check_known(names: Iterable[str], known: Collection[str], *key: str | int) -> None:
+    for name in names:
+        if name not in known:
+            raise InputError(f"'{name}' is not among the features. {suggest(str(name), known)}", (*key, name))
 
 
 class Section(BaseModel):

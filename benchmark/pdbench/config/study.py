@@ -12,7 +12,7 @@ from pdbench.config.data import Data, Split
 from pdbench.config.judging import Decision, Evaluation
 from pdbench.config.models import Calibrated, ModelSpec, Scored, Trained
 from pdbench.config.output import Execution, Output
-from pdbench.config.section import Section, suggest
+from pdbench.config.section import Section, check_known, suggest
 from pdbench.errors import InputError, Key
 
 
@@ -103,7 +103,7 @@ class Config(Section):
         if self.split and self.split.test_from and not self.data.date:
             raise InputError("a time split needs each loan's date. Add `data.date`.", ("split", "test_from"))
         for key in ("categorical", "special_values"):
-            _check_among(list(getattr(self.data, key)), self.features, ("data", key))
+            check_known(getattr(self.data, key), self.features, "data", key)
         for name in self.evaluation.backtests.initial_gini.keys() - names:
             where = ("evaluation", "backtests", "initial_gini", name)
             raise InputError(f"no model is called '{name}'. {suggest(name, names)}", where)
@@ -122,7 +122,7 @@ class Config(Section):
                 raise InputError(f"'{feature}' is the outcome, so it cannot be a feature. Remove it.", where)
             if feature in features[:position]:
                 raise InputError(f"'{feature}' is listed twice. Remove one.", where)
-        _check_among(list(getattr(model, "monotone", ())), features, (*key, "monotone"))
+        check_known(getattr(model, "monotone", ()), features, *key, "monotone")
 
     def _check_calibrated(self, model: Calibrated) -> None:
         key = self.key_of(model.name)
@@ -137,9 +137,3 @@ class Config(Section):
         elif isinstance(base, Scored) and (base.kind == "rank" or not model.bad_oversampling):
             problem = "`prior` undoes a known inflation of PDs. Give a base with PDs, and `bad_oversampling`."
             raise InputError(problem, (*key, "method"))
-
-
-def _check_among(names: list[str], features: list[str], key: Key) -> None:
-    for name in names:
-        if name not in features:
-            raise InputError(f"'{name}' is not among the features. {suggest(name, features)}", (*key, name))

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from scipy.linalg.lapack import dgelss
 from scipy.special import expit, logit
 
-Floats = NDArray[np.float64]
+from pdbench.metrics.sample import Floats
+
 CLIP = 1e-6
 """Wherever a logarithm is taken, every model's PDs are first moved into [CLIP, 1 - CLIP]."""
 

@@ -15,10 +15,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from pdbench.config.models import Range
 from pdbench.config.params import checked
-from pdbench.config.section import Section, suggest
+from pdbench.config.section import Section, check_known, suggest
 from pdbench.errors import InputError
 from pdbench.loans import Feature, Floats, Rows
-from pdbench.models.grid import Grid, check_known, describe
+from pdbench.models.grid import Grid, describe
 from pdbench.models.sample import Holdout, Sample
 
 FORMAT_VERSION = 1

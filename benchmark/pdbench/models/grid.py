@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pdbench.config.section import suggest
+from pdbench.config.section import check_known
 from pdbench.errors import InputError
 from pdbench.loans import MISSING_LEVEL, SAS_NAMES, Feature, Floats, Ints
 
@@ -115,12 +115,6 @@ def describe(
             Feature(name, "numeric" if numeric else "categorical", tuple(map(float, special.get(name, ()))))
         )
     return features
-
-
-def check_known(names: Iterable[str], known: Collection[str], *key: str | int) -> None:
-    for name in names:
-        if name not in known:
-            raise InputError(f"'{name}' is not among the features. {suggest(str(name), known)}", (*key, name))
 
 
 def amounts(column: pd.Series, name: str) -> Floats:

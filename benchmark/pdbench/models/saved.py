@@ -51,12 +51,12 @@ class Base:
 
     def to_json(self) -> dict[str, Any]:
         scored = self.scored and self.scored.model_dump(mode="json", exclude_defaults=True)
-        features = [asdict(feature) | {"special": list(map(float, feature.special))} for feature in self.features]
+        features = [feature.to_json() for feature in self.features]
         return {"type": self.type, "scored": scored, "features": features}
 
     @classmethod
     def from_json(cls, record: dict[str, Any], files: Files) -> Self:
-        features = tuple(Feature(**each | {"special": tuple(each["special"])}) for each in record["features"])
+        features = tuple(map(Feature.from_json, record["features"]))
         return cls(record["type"], record["scored"] and Scored(**record["scored"]), features, files)
 
 

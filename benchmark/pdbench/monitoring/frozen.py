@@ -40,7 +40,7 @@ class Frozen:
     @property
     def features(self) -> dict[str, Feature]:
         records = self.study.manifest["features"]
-        return {each["name"]: Feature(**each | {"special": tuple(each["special"])}) for each in records}
+        return {each["name"]: Feature.from_json(each) for each in records}
 
     def findings(self) -> list[Finding]:
         """Return the study's suspected leaks, which still block promotion, and the models that cannot be judged."""
