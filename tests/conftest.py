@@ -1,6 +1,8 @@
 import os
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from hypothesis import settings
 
@@ -31,3 +33,16 @@ def home(tmp_path, monkeypatch):
     """Each test has its own run folders, MLflow store and finished fits."""
     monkeypatch.setenv("PDBENCH_HOME", str(tmp_path / "reports"))
     return tmp_path / "reports"
+
+
+@pytest.fixture(scope="session")
+def listening():
+    def listening(pid=None):
+        """Return the addresses at which a process, by default this one, and its descendants listen."""
+        parent, addresses = psutil.Process(pid), set()
+        for process in [parent, *parent.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):  # it ended after it was listed
+                addresses |= {each.laddr for each in process.net_connections() if each.status == "LISTEN"}
+        return addresses
+
+    return listening

@@ -212,16 +212,14 @@ def test_credentials_for_one_server_are_not_sent_to_another_that_a_folder_names(
         pdbench.publish(copied)
 
 
-def test_ui_serves_the_local_store_on_loopback_until_it_is_stopped(scored_run):
+def test_ui_serves_the_local_store_on_loopback_until_it_is_stopped(scored_run, listening):
     port, run = free_port(), re.search(r"runs/(\w+)", pdbench.publish(scored_run.folder))[1]
     with ending(start("ui", "--port", port, "--no-browser")) as ui:
         link = next(line for line in ui.stdout if "MLflow is at" in line)
         assert f"127.0.0.1:{port}/#/experiments/1/runs?workflowType=machine_learning" in link
         report = answers(f"http://127.0.0.1:{port}/get-artifact?path=report.html&run_uuid={run}")
         assert report == (scored_run.folder / "report.html").read_bytes()
-        servers = psutil.Process(ui.pid).children(recursive=True)
-        listening = {each.laddr for process in servers for each in process.net_connections() if each.status == "LISTEN"}
-        assert listening == {("127.0.0.1", port)}
+        assert listening(ui.pid) == {("127.0.0.1", port)}
         if os.name == "posix":
             ui.terminate()
             wait_for(lambda: not answers(f"http://127.0.0.1:{port}/health"))

@@ -11,9 +11,9 @@ from pdbench import runner
 from pdbench.errors import InputError
 from pdbench.training import cluster as dask_execution
 from pdbench.training import reuse
+from pdbench.training import study as training
 
 distributed = pytest.importorskip("distributed")
-psutil = pytest.importorskip("psutil")
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 SCORECARD = {"name": "scorecard", "type": "woe_logistic"}
@@ -113,18 +113,17 @@ def test_a_port_that_accepts_and_says_nothing_is_the_same_error(trained, configu
         trained(configure(SCORECARD, execution={"dask": f"tcp://127.0.0.1:{silent.getsockname()[1]}"}))
 
 
-def test_a_local_cluster_listens_on_loopback_alone_and_leaves_nothing_behind(configure, book, wait_until):
-    def listening():
-        family = [psutil.Process(), *(set(psutil.Process().children(recursive=True)) - earlier)]
-        sockets = [each for process in family for each in process.net_connections() if each.status == "LISTEN"]
-        return [each.laddr.ip for each in sockets]
+def test_a_local_cluster_listens_on_loopback_alone_and_leaves_nothing_behind(configure, book, listening, monkeypatch):
+    def watched(jobs, execution):
+        """The cluster stays up while a finished fit is handed over, so what listens then is all of it."""
+        for finished in dask_execution.run_on_cluster(jobs, execution):
+            opened.update(listening() - before)
+            yield finished
 
-    earlier = set(psutil.Process().children(recursive=True))
-    before = len(listening())
-    with ThreadPoolExecutor() as pool:
-        study = pool.submit(runner.study, configure(SCORECARD, execution={"dask": "local", "jobs": 1}), book)
-        # The scheduler and the worker each have a port for Dask and one for health checks; the nanny has one.
-        wait_until(lambda: len(listening()) >= before + 5)
-        assert set(listening()) == {"127.0.0.1"}
-        assert study.result().metrics.equals(runner.study(configure(SCORECARD), book, fresh=True).metrics)
-    assert len(listening()) == before
+    before, opened = listening(), set()
+    monkeypatch.setattr(training, "run_on_cluster", watched)
+    on_cluster = runner.study(configure(SCORECARD, execution={"dask": "local", "jobs": 1}), book)
+    # The scheduler and the worker each have a port for Dask and one for health checks; the nanny has one.
+    assert len(opened) >= 5 and {address.ip for address in opened} == {"127.0.0.1"}
+    assert not opened & listening()
+    assert on_cluster.metrics.equals(runner.study(configure(SCORECARD), book, fresh=True).metrics)
