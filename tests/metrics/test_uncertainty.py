@@ -3,6 +3,7 @@ import pytest
 from books import BOOKS
 from interval_coverage import coverage
 from scipy import stats
+from sklearn.metrics import average_precision_score
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
@@ -72,6 +73,30 @@ def test_intervals_hold_the_truth_about_as_often_as_they_claim(case):
     headline = coverage(case, 120, population=300_000)[["gini", "log_loss", "brier", "gini_difference", "loss_uplift"]]
     assert headline.min() >= 0.88  # three standard errors of 120 repeats below 94%
     assert 0.91 <= headline.mean() <= 0.985
+
+
+def test_pr_aucs_interval_holds_the_truth_when_one_good_in_fifty_is_kept():
+    def book(seed, loans, kept):
+        rng = np.random.default_rng(seed)
+        scores = rng.normal(size=loans)
+        defaulted = rng.random(loans) < stats.logistic.cdf(scores - 4)
+        rows = defaulted | (rng.random(loans) < kept)
+        return defaulted[rows], scores[rows], np.where(defaulted, 1, 1 / kept)[rows]
+
+    truth = average_precision_score(*book(0, 500_000, 1)[:2])
+    samples = (book(seed, 20_000, 0.02) for seed in range(1, 201))
+    found = [metrics.estimate("pr_auc", defaulted, scores, weights=weights) for defaulted, scores, weights in samples]
+    assert np.mean([each.lower <= truth <= each.upper for each in found]) >= 0.9
+
+
+@pytest.mark.parametrize("wrong_from", [0, 8, 9])
+def test_eces_interval_holds_the_truth_however_few_of_the_bins_are_wrong(wrong_from):
+    grade = np.arange(10).repeat(2_000)
+    true_pds = 0.01 * 1.35**grade
+    pds = true_pds * np.where(grade >= wrong_from, 1.5, 1)
+    truth, rng = (pds - true_pds).mean(), np.random.default_rng(wrong_from)
+    found = [Reliability(Scores(pds, Sample(rng.random(len(pds)) < true_pds))).ece(Intervals()) for _ in range(400)]
+    assert 0.92 <= np.mean([each.lower <= truth <= each.upper for each in found]) <= 0.99
 
 
 def test_treating_snapshots_as_independent_does_not():

@@ -1,9 +1,10 @@
 """Whether PDs are right on average, along their range, and beyond what chance explains."""
 
+import math
 from functools import cached_property
 
 import numpy as np
-from scipy.special import gammaincc, gammaincinv, gammaln
+from scipy.special import gammaincc, gammaln
 
 from pdbench.metrics.logistic import CLIP, fit_logistic
 from pdbench.metrics.sample import Floats, Undefined
@@ -76,14 +77,20 @@ class Reliability:
     def ece(self, intervals: Intervals) -> Estimate:
         """Return ECE, tested against its noise. Noise can only raise it on average, so the interval leans low."""
         mean, variance = self._null_moments
-        shape, scale = mean**2 / variance, variance / mean
-        most_noise = scale * gammaincinv(shape, (1 + intervals.confidence) / 2)
-        signed = self.share * np.sign(self.default_rate - self.mean_pd)
-        at_observed = np.maximum(self.default_rate * (1 - self.default_rate), self._bernoulli) / self._bernoulli
-        signed *= np.sqrt(at_observed)
-        spread = np.sqrt(max(float(signed @ self._covariance @ signed), variance))
-        lower, upper = max(self.value - most_noise, 0.0), min(self.value + intervals.z * spread, 1.0)
-        return Estimate(self.value, float(lower), float(upper), float(gammaincc(shape, self.value / scale)))
+        p_value = float(gammaincc(mean**2 / variance, self.value * mean / variance))
+        gap, error = self.default_rate - self.mean_pd, np.sqrt(np.diag(self._covariance))
+
+        def reach(bernoulli: Floats) -> float:
+            signed = self.share * np.sign(gap) * np.sqrt(bernoulli / self._bernoulli)
+            return intervals.z * math.sqrt(max(float(signed @ self._covariance @ signed), variance))
+
+        upper = min(self.value + reach(np.maximum(self.default_rate * (1 - self.default_rate), self._bernoulli)), 1.0)
+        if p_value >= (1 - intervals.confidence) / 2:
+            return Estimate(self.value, 0.0, upper, p_value)
+        # In a calibrated bin this averages the mean of |noise|, and it fades as the gap stands clear of the noise.
+        inflation = float(self.share @ (error * math.sqrt(6 / math.pi) * np.exp(-((gap / error) ** 2))))
+        nearer = np.clip(self.mean_pd, self.default_rate - error, self.default_rate + error)
+        return Estimate(self.value, max(self.value - inflation - reach(nearer * (1 - nearer)), 0.0), upper, p_value)
 
     def band(self, intervals: Intervals) -> tuple[Floats, Floats]:
         """Return each bin's interval for the default rate."""

@@ -33,7 +33,19 @@ def ks(scores: Scores) -> Statistic:
 
 
 def pr_auc(scores: Scores) -> Statistic:
-    return _within_folds(_average_precision, scores)._replace(range="fraction")
+    statistic = _within_folds(_average_precision, scores)
+
+    def bias(_: float) -> float:
+        """The few goods with the highest scores are often missed, above all when goods are sampled. Add half of one."""
+        by_obligor = scores.sample.by_obligor(scores.sample.weights * ~scores.sample.defaulted)
+        half_a_good = float(by_obligor @ by_obligor / by_obligor.sum()) / 2
+
+        def with_it(goods: Floats, bads: Floats) -> tuple[float, Floats, Floats]:
+            return _average_precision(np.append(goods[:-1], goods[-1] + half_a_good), bads)
+
+        return statistic.value - _within_folds(with_it, scores).value
+
+    return statistic._replace(range="fraction", bias=bias)
 
 
 def gini_difference(scores: Scores, baseline: Scores) -> Statistic:
