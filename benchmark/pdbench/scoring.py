@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
+from pdbench.config.reading import Reading, advice_as_options, for_new_file
 from pdbench.data.files import list_files
 from pdbench.errors import InputError
 from pdbench.models.saved import Scoring, load_model
@@ -19,19 +20,28 @@ WRITERS = {".csv": pyarrow.csv.write_csv, ".parquet": pyarrow.parquet.write_tabl
 
 
 def score_file(
-    folder: Path, source: Path, name: str, out: Path, fold: str | None = None, raw: bool = False, **options: object
+    folder: Path,
+    source: Path,
+    name: str,
+    out: Path,
+    fold: str | None = None,
+    raw: bool = False,
+    reading: Reading = None,
+    **options: object,
 ) -> list[str]:
     """Write each loan's id, where the input has it, its PD and, with `raw`, its raw score. Return lines to print.
 
-    `options` replace the keys by which the study read its own file.
+    `reading` holds keys that settle how the file is read, such as `{"footer_rows": 1}`.
     """
     recorded = [folder / file for file in (MANIFEST, *read_manifest(folder)["files"])]
     _check_destination(out, [*list_files(source), *recorded])
     model = load_model(folder, name, fold)
     if not raw and not model.gives_pds:
         raise InputError(f"'{name}' only ranks loans. Add `--raw`, or use a calibrated model of it.")
-    given = {key: value for key, value in options.items() if value}
-    scoring = replace(model, options=model.options.model_copy(update=given)).score(source)
+    reading = reading or {key: value for key, value in options.items() if value}
+    model = replace(model, options=for_new_file(model.options, reading))
+    with advice_as_options():
+        scoring = model.score(source)
     outputs = {"pd": scoring.pds, "raw_score": scoring.raw if raw else None}
     columns = {f"{model.id_column}_id" if model.id_column in outputs else model.id_column: scoring.ids} | outputs
     _write(pd.DataFrame({column: values for column, values in columns.items() if values is not None}), out)
@@ -54,5 +64,6 @@ def _write(table: pd.DataFrame, out: Path) -> None:
 
 def _remarks(scoring: Scoring) -> list[str]:
     counts = {f"{column}: a level unseen when the model was fitted": n for column, n in scoring.unseen.items()}
-    counts |= scoring.changes | {"no score, so no PD": int(np.isnan(scoring.raw).sum())}
-    return [f"{what} ({count:,} loan{'s' * (count > 1)})" for what, count in counts.items() if count]
+    counts["no score, so no PD"] = int(np.isnan(scoring.raw).sum())
+    loans = [f"{what} ({count:,} loan{'s' * (count > 1)})" for what, count in counts.items() if count]
+    return [*loans, *(f"{change} ({count:,})" for change, count in scoring.changes.items())]

@@ -113,6 +113,24 @@ def test_young_loans_are_not_counted_as_good_when_no_date_is_given(request, stud
     assert young.to_dict() == {"default_rate": "undefined", "mean_pd": "ok", "psi": "ok"}
 
 
+@pytest.mark.parametrize("running", [None, "Current"])
+def test_early_defaults_among_loans_with_no_outcome_yet_do_not_make_a_cohort_mature(final, newer, running):
+    loans = as_known_on("2025-12-31", newer())
+    young = loans["date"] >= "2025-01-01"
+    results = monitor(final, loans.assign(bad=loans["bad"].astype(object).mask(young & (loans["bad"] == 0), running)))
+    assert results.predictions["row"].tolist() == np.flatnonzero(~young).tolist()
+
+
+@pytest.mark.parametrize("study", ["final", "dated"])
+def test_the_outcome_column_is_needed_only_once_a_loan_is_mature(request, study, newer):
+    folder, loans = request.getfixturevalue(study), newer(n=1_000, days=274).drop(columns=["bad", "bad_on"])
+    results = monitor(folder, loans)
+    assert results.manifest["exclusions"] == {"immature cohort": 1_000}
+    assert "psi" in set(results.metrics["metric"]) and "default_curve" not in set(results.curves["curve"])
+    with pytest.raises(pdbench.InputError, match=r"no column 'bad.*1,000 loans are old enough"):
+        monitor(folder, loans, observed_until=LONG_AFTER)
+
+
 def test_with_no_mature_loan_there_is_stability_and_a_default_curve_but_no_verdict(dated, newer):
     loans = as_known_on("2024-09-30", newer(days=274)).assign(risk=lambda loans: loans["risk"] + 1)
     results = monitor(dated, loans, refit=True)

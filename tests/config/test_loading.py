@@ -182,3 +182,20 @@ def test_a_config_error_imports_no_numerical_library(tmp_path):
         [sys.executable, "-c", script, "run", tmp_path / "study.yaml"], capture_output=True, text=True
     )
     assert (done.returncode, done.stdout) == (2, "set()\n") and "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("clean", "typed", "message"),
+    [
+        ("  date: opened", "  date:opened", "study.yaml:4: .* a space after each `:`"),
+        ("  date: opened", "  date_format: %d/%m/%Y", "study.yaml:4: .* 'single quotes'"),
+        ("  date: opened", "  DATE: opened", "Did you mean 'date'"),
+    ],
+)
+def test_a_slip_of_the_hand_is_placed_on_its_own_line_with_its_fix(load, clean, typed, message):
+    with pytest.raises(InputError, match=message):
+        load(STUDY.replace(clean, typed))
+
+
+def test_null_is_a_label_where_labels_are_listed(load):
+    assert load(STUDY.replace("  date:", "  missing_values: [null, -9]\n  date:")).data.missing_values == ["null", "-9"]

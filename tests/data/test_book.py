@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from pdbench import limits, load_config
+from pdbench import limits
 from pdbench.config.data import Source
-from pdbench.data import read_book, read_inputs, stores
+from pdbench.data import Known, read_book, read_inputs, stores
 from pdbench.errors import InputError
 from pdbench.loans import MISSING_LEVEL, Feature
 
@@ -55,13 +55,14 @@ def test_an_immature_month_is_dropped_whole_with_its_early_defaults(read, study)
     frame, keys = dated(("2020-05-31", None), ("2020-06-01", "2020-08-01"), ("2020-06-20", None), ("2020-07-01", None))
     assert read(frame, observed_until="2021-06-20", **keys).exclusions == {"immature cohort": 1}
     assert read(frame, observed_until="2021-06-19", **keys).exclusions == {"immature cohort": 3}
-    kept = read_book(study(observed_until="2021-06-19", **keys), frame, keep_immature=True)
+    kept = read_book(study(observed_until="2021-06-19", **keys), frame, known=Known({}, {}))
     assert in_file_order(kept, kept.loans.mature) == [True, False, False, False]
 
 
-def test_a_studys_footer_is_not_cut_from_the_data_it_monitors(loans, study, tmp_path):
-    loans.to_csv(path := tmp_path / "newer.csv", index=False)
-    assert read_book(study(footer_rows=1), source=path, keep_immature=True).rows_read == 120
+def test_a_blank_outcome_is_good_only_where_the_config_says_so(loans, read, contents):
+    flagged = loans.assign(bad=loans["bad"].map({1: "Y"}))
+    assert read(flagged, target={"column": "bad", "bad": "Y"}).exclusions == {"missing outcome": sum(loans["bad"] == 0)}
+    assert_frame_equal(contents(read(flagged, target={"column": "bad", "bad": "Y", "good": ""})), contents(read(loans)))
 
 
 def test_without_observed_until_the_latest_date_seen_ends_observation(read, refusal):
@@ -244,10 +245,19 @@ def test_inputs_for_a_saved_model_keep_every_row_in_order_and_the_studys_kinds(t
         read_inputs(path, [Feature("name", "numeric")], None, None, Source())
 
 
-def test_levels_that_differ_only_in_letter_case_are_a_finding():
-    loans = pd.DataFrame({"bad": [0, 1, 0], "score": 0.1, "channel": ["web", "WEB", "shop"], "home": list("abc")})
-    data = {"target": "bad", "features": ["home"], "segments": ["channel"]}
-    config = load_config({"data": data, "champion": {"name": "old", "type": "scored", "column": "score"}})
-    (finding,) = read_book(config, loans).findings
-    assert (finding.kind, finding.column) == ("alike_levels", "channel")
-    assert "'WEB' and 'web'" in finding.message
+def test_levels_as_people_type_them_give_the_clean_book_and_are_counted(loans, read, contents):
+    typed = loans.copy()
+    loans.loc[:3, "region"] = ["Côte d'Or", "Côte d'Or", "North East", "NA"]
+    typed.loc[:3, "region"] = ["CÔTE D'OR", "Côte d’Or", "north east.", "na"]
+    book = read(typed)
+    assert_frame_equal(contents(book), contents(read(loans)))
+    assert book.changes == {"""region: levels respelt, such as "CÔTE D'OR" as "Côte d'Or\"""": 4}
+
+
+def test_two_spellings_as_common_as_each_other_are_joined_alike_in_any_row_order(loans, read, contents):
+    loans["region"] = ["web", "WEB"] * 60
+    assert_frame_equal(contents(read(loans)), contents(read(loans[::-1])))
+
+
+def test_padded_ids_are_trimmed_in_a_dataframe_too(loans, read, contents):
+    assert_frame_equal(contents(read(loans.assign(loan_id=loans["loan_id"] + " "))), contents(read(loans)))

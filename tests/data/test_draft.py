@@ -86,6 +86,11 @@ def test_what_cannot_be_guessed_is_asked_for_and_can_be_given(tmp_path):
     assert (data.target.bad, data.target.good, data.features, data.decimal) == (["3"], ["7"], ["amount"], ".")
 
 
+def test_a_draft_says_why_an_identifier_with_duplicates_is_not_the_id(loans, tmp_path):
+    pd.concat([loans, loans[:1]]).to_csv(path := tmp_path / "loans.csv", index=False)
+    assert "It is not the `id`, since 'loan_id' must name each loan once" in draft_config(path)
+
+
 def test_a_default_date_serves_as_the_outcome(tmp_path):
     random = np.random.default_rng(0)
     opened = pd.Timestamp("2015-01-01") + pd.to_timedelta(random.integers(0, 2_000, 500), "D")

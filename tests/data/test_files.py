@@ -224,6 +224,7 @@ def test_absent_empty_and_doubled_things_are_named(loans, refusal, tmp_path):
         refusal(loans, features=["incme"])
         == "data.features[0]: the DataFrame has no column 'incme'. Did you mean 'income'?"
     )
+    assert "Write a list in brackets, as in [income, rate]" in refusal(loans, features="income, rate")
     assert "columns 3 and 9" in refusal(pd.concat([loans, loans["income"]], axis=1))
 
 

@@ -80,6 +80,11 @@ def test_1_comma_234_alone_needs_the_decimal_key():
     assert numbers(["1.234"], decimal=",") == [1234]
 
 
+def test_amounts_that_contradict_the_decimal_key_are_never_silently_a_category():
+    with pytest.raises(InputError, match=r"must have the decimal mark ','.*'0.25' in row 1"):
+        read_feature(column(["0.25", "0.5", "0.75"], decimal=","))
+
+
 def test_1_point_234_follows_the_rest_of_a_semicolon_file(tmp_path):
     def read(other):
         (path := tmp_path / "x.csv").write_text(f"x;y\n1.234;{other}\n")

@@ -29,7 +29,8 @@ def _day(given: Any, *, month_ends: bool) -> Any:
 
 
 def _label(given: Any) -> Any:
-    return str(given) if isinstance(given, bool) else given
+    """YAML's `null` is a label like any other here, and a mapping's True and False are text."""
+    return "null" if given is None else str(given) if isinstance(given, bool) else given
 
 
 FirstDay = Annotated[datetime.date, BeforeValidator(partial(_day, month_ends=False), json_schema_input_type=str)]
@@ -124,6 +125,11 @@ class Data(Source):
     """Columns by whose levels every metric is also reported."""
     scores: Source | None = None
     """A second file of scores, joined to the loans by `id`."""
+
+    @property
+    def outcome(self) -> str:
+        """Return the column that says which loans defaulted."""
+        return self.target.column if self.target else str(self.default_date)
 
     @field_validator("target", mode="before", json_schema_input_type=Name | Target | None)
     @classmethod

@@ -12,6 +12,7 @@ from charset_normalizer import from_bytes
 from pydantic import ValidationError
 
 from pdbench import limits
+from pdbench.config.section import AnySection
 from pdbench.config.study import Config, Origin
 from pdbench.errors import InputError, Key
 
@@ -35,9 +36,7 @@ def load_config(source: ConfigLike, folder: Path | None = None) -> Config:
     except InputError as error:
         raise origin.locate(error) from None
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        problem = f"is not valid YAML: {error.problem}. Check the indentation (spaces, not tabs), quotes and brackets."
-        raise InputError(problem, place=f"{path.name}:{line}") from None
+        raise _syntax_error(error, path.name) from None
     except yaml.YAMLError as error:
         raise InputError(f"is not valid YAML: {str(error).splitlines()[0]}.", place=path.name) from None
 
@@ -142,13 +141,28 @@ def _plain_scalar(text: str, untyped: bool) -> Any:
     return text
 
 
+def _syntax_error(error: yaml.MarkedYAMLError, name: str) -> InputError:
+    # A key with no colon is noticed only on the next line.
+    mark = error.context_mark if "simple key" in (error.context or "") else error.problem_mark
+    fix = (
+        "Indent with plain spaces, put a space after each `:` and `-`, close every bracket, and put 'single quotes' "
+        "around a value that holds any of , : % ? * \\"
+    )
+    return InputError(f"is not valid YAML: {error.problem}. {fix}", place=f"{name}:{mark.line + 1 if mark else 1}")
+
+
 def _validate(document: dict[str, Any], origin: Origin) -> Config:
-    try:
-        config = Config.model_validate(document)
-    except ValidationError as errors:
-        raise origin.locate(_explain(errors.errors()[0], document)) from None
+    config = validated(Config, document, origin)
     config._origin = origin
     return config
+
+
+def validated(section: type[AnySection], document: dict[str, Any], origin: Origin) -> AnySection:
+    """Return the section, or raise its first fault as an `InputError`."""
+    try:
+        return section.model_validate(document)
+    except ValidationError as errors:
+        raise origin.locate(_explain(errors.errors()[0], document)) from None
 
 
 def _explain(error: Any, document: Any) -> InputError:

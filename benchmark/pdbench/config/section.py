@@ -1,9 +1,10 @@
 """What every part of the config shares: unknown keys are errors, and scalars are converted by the schema."""
 
 import difflib
+import re
 from collections.abc import Collection, Iterable
 from types import NoneType
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Self, TypeVar, get_args
 
 from pydantic import (
     BaseModel,
@@ -47,8 +48,11 @@ Names = Annotated[list[Name], OneOrMore]
 def suggest(word: str, choices: Iterable[str]) -> str:
     """Return a sentence offering the nearest choice, or the choices when none is near."""
     known = list(choices)
-    if nearest := difflib.get_close_matches(word[:200], known, n=1):
-        return f"Did you mean '{nearest[0]}'?"
+    by_lower = {choice.lower(): choice for choice in known}
+    if len(items := re.split(r"\s*[,;]\s*", word)) > 1 and items[0].lower() in by_lower:
+        return f"Write a list in brackets, as in [{items[0]}, {items[1]}]."
+    if nearest := difflib.get_close_matches(word[:200].lower(), by_lower, n=1):
+        return f"Did you mean '{by_lower[nearest[0]]}'?"
     return f"Choose from: {', '.join(known[:30])}{', ...' if len(known) > 30 else ''}."
 
 
@@ -71,6 +75,10 @@ class Section(BaseModel):
         defer_build=True,
     )
 
+    def changed(self, **keys: Any) -> Self:
+        """Return a copy with these keys replaced, unchecked."""
+        return self.model_copy(update=keys)
+
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
@@ -84,3 +92,6 @@ class Section(BaseModel):
         return {
             key: each for key, each in given.items() if each is not None or NoneType in get_args(known[key].annotation)
         }
+
+
+AnySection = TypeVar("AnySection", bound=Section)

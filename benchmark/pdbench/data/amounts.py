@@ -38,7 +38,7 @@ def read_money(data: Data, table: Table, kept: Flags, defaulted: Flags) -> dict[
         column.require(((lgd >= 0) & (lgd <= 1)) | ~kept, "hold a fraction between 0 and 1 for every loan", fix)
     elif data.lgd is not None:
         money["lgd"] = np.broadcast_to(data.lgd, table.rows)
-    if data.realised_loss:
+    if data.realised_loss and data.realised_loss in table.names:
         column = table.column(data.realised_loss, ("data", "realised_loss"))
         loss = _finite(column, kept)
         column.count("missing losses on defaults read as 0", kept & defaulted & np.isnan(loss))

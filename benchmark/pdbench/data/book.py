@@ -4,12 +4,14 @@ import hashlib
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from pdbench.config import Config
+from pdbench.config.data import Data
 from pdbench.data import roles
 from pdbench.data.amounts import read_money, read_weights
 from pdbench.data.exclusions import Tally
@@ -17,18 +19,27 @@ from pdbench.data.features import read_feature, read_known_feature
 from pdbench.data.files import hash_files, read_table
 from pdbench.data.header import fold
 from pdbench.data.identity import as_written, id_codes, loan_codes, obligor_codes, read_ids
+from pdbench.data.inputs import Levels
 from pdbench.data.joining import Joined, join_scores
-from pdbench.data.levels import alike_levels, read_levels, read_segment, without_unused
+from pdbench.data.levels import read_levels, read_segment, without_unused
 from pdbench.data.order import canonical_order, hash_content
 from pdbench.data.outcomes import read_outcomes
 from pdbench.data.scores import check_directions, read_scores
+from pdbench.data.sheets import refuse_bare_total
 from pdbench.data.stores import FeaturesInMemory, FeaturesOnDisk
-from pdbench.data.table import FOOTER_FIX, Table, by_row
+from pdbench.data.table import Table, by_row
 from pdbench.errors import InputError
 from pdbench.evidence import Finding
 from pdbench.loans import Book, Feature, Flags, Floats, Ints, Loans
 
 SAMPLES = ("train", "calibration", "test")
+
+
+class Known(NamedTuple):
+    """What an earlier study settled, for judging its frozen models on newer loans."""
+
+    features: dict[str, Feature]
+    levels: Levels
 
 
 def read_book(
@@ -37,49 +48,59 @@ def read_book(
     *,
     spill: Path | None = None,
     source: Path | None = None,
-    described: dict[str, Feature] | None = None,
-    keep_immature: bool = False,
+    known: Known | None = None,
 ) -> Book:
     """Return the loans in an order that does not depend on the source's: by date, then by a hash of their content.
 
     `frame` or `source` replaces `data.path`. With `spill`, features are held in Parquet files in that folder.
-    For judging frozen models on newer loans, `described` fixes each feature's kind, and `keep_immature` keeps the
-    loans whose outcome is not known yet.
+    With `known`, the loans are newer than a study's, and those whose outcome is not known yet are kept.
     """
-    data = config.data
+    data, newer, known = config.data, known is not None, known or Known({}, {})
     origin = frame if frame is not None else source or roles.path_of(config, data.path, ("data",))
-    # Newer data may have no footer, and its last loans must not be taken for one.
-    options = data.model_copy(update={"footer_rows": 0}) if keep_immature else data
-    table = read_table(origin, roles.wanted_columns(config, with_sample=not keep_immature), options)
+    table = read_table(origin, roles.wanted_columns(config, newer=newer), data)
     tally = Tally(table.rows)
-    loans, findings = read_outcomes(data, table, tally, keep_immature)
-    joined = join_scores(config, table, loans.date, replaced=keep_immature or source is not None)
-    loans = _with_roles(config, loans, table, joined, tally)
-    panel = keep_immature or data.obligor == data.id  # newer loans may be little more than one snapshot
+    loans, findings = read_outcomes(data, table, tally, keep_immature=newer)
+    _require_outcomes(data, table, loans, tally.kept)
+    joined = join_scores(config, table, loans.date)
+    loans = _with_roles(config, loans, table, joined, tally, known.levels)
+    panel = newer or data.obligor == data.id  # newer loans may be little more than one snapshot
     ids = loan_codes(table.column(data.id), loans.date, tally.kept, panel=panel) if data.id else None
-    features = _read_features(config, table, spill, described or {})
-    _refuse_total(table, loans, features, tally.kept)
+    features = _read_features(config, table, spill, known)
+    amounts = chain(map(features.get, features.described), loans.scores.values(), [loans.exposure])
+    refuse_bare_total(table, amounts, ("data",))
 
     order = canonical_order(config, loans, ids, features, tally.kept)
     loans, clustering = _arranged(config, loans, ids, features, order)
-    if not keep_immature:  # a frozen model that has turned is a result of monitoring, not bad input
+    if not newer:  # a frozen model that has turned is a result of monitoring, not bad input
         check_directions(config, loans)
-
-    files, changes = hash_files(table.files), dict(table.changes)
-    hashes = [*files.values()] or [hash_content(loans, features)]
-    if joined:
-        files |= (second := hash_files(joined.table.files))
-        hashes += second.values()
-        changes |= {f"file of scores, {change}": count for change, count in joined.table.changes.items()}
-        findings += joined.findings
-    sha256 = hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
-    categories = (name for name, feature in features.described.items() if feature.kind == "categorical")
-    levels = loans.segments | {name: features.get(name, slice(0, 1)) for name in categories}
-    findings += [*tally.findings(), *clustering, *alike_levels(levels)]
+    findings += [*(joined.findings if joined else ()), *tally.findings(), *clustering]
+    changes = dict(table.changes) | (joined.changes if joined else {})
+    sha256, files = _hashes(loans, features, table, joined)
     return Book(loans, features, table.rows, tally.exclusions, changes, findings, sha256, files)
 
 
-def _with_roles(config: Config, loans: Loans, table: Table, joined: Joined | None, tally: Tally) -> Loans:
+def _require_outcomes(data: Data, table: Table, loans: Loans, kept: Flags) -> None:
+    """Newer loans may come without the columns of their outcome only while none is mature."""
+    for name in roles.outcome_columns(data):
+        if name not in table.names and (mature := np.count_nonzero(kept[loans.mature])):
+            raise InputError(
+                f"the data has no column '{name}', but {mature:,} loans are old enough to have an outcome. Add it.",
+                table.keys[name],
+            )
+
+
+def _hashes(
+    loans: Loans, features: FeaturesInMemory, table: Table, joined: Joined | None
+) -> tuple[str, dict[str, str]]:
+    """Return one SHA-256 for all the data, and that of each file."""
+    own, scores = hash_files(table.files), hash_files(joined.table.files if joined else [])
+    hashes = [*(own.values() or [hash_content(loans, features)]), *scores.values()]
+    return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest(), own | scores
+
+
+def _with_roles(
+    config: Config, loans: Loans, table: Table, joined: Joined | None, tally: Tally, levels: Levels
+) -> Loans:
     """Add all but the features. Weights and scores come first, as they may leave rows out."""
     data = config.data
     return replace(
@@ -88,7 +109,10 @@ def _with_roles(config: Config, loans: Loans, table: Table, joined: Joined | Non
         scores=_read_scores(config, table, joined, tally),
         obligor=id_codes(read_ids(table.column(data.obligor))) if data.obligor else None,
         sample=_read_sample(config, table, tally.kept),
-        segments={name: read_segment(table.column(name, key)) for name, key in roles.segment_keys(config).items()},
+        segments={
+            name: read_segment(table.column(name, key), levels.get(name, ()))
+            for name, key in roles.segment_keys(config).items()
+        },
         labels={name: as_written(table.column(name)) for name in (data.id, data.obligor) if name},
         **read_money(data, table, tally.kept, loans.defaulted),
     )
@@ -124,30 +148,19 @@ def _read_sample(config: Config, table: Table, kept: Flags) -> pd.Categorical | 
     return pd.Categorical.from_codes(codes, SAMPLES)
 
 
-def _read_features(config: Config, table: Table, spill: Path | None, described: dict[str, Feature]) -> FeaturesInMemory:
+def _read_features(config: Config, table: Table, spill: Path | None, known: Known) -> FeaturesInMemory:
     """Convert one column at a time, letting go of the source's copy, so that the matrix is never held twice."""
     features, keys = FeaturesOnDisk(spill) if spill else FeaturesInMemory(), roles.feature_keys(config)
     for name in config.features:
         column = table.column(name, keys[name])
         table.release(name)
-        if name in described:
-            features.put(described[name], read_known_feature(column, described[name]))
+        if feature := known.features.get(name):
+            features.put(feature, read_known_feature(column, feature, known.levels.get(name, ())))
         else:
             special = tuple(config.data.special_values.get(name, ()))
             features.put(*read_feature(column, special, categorical=name in config.data.categorical))
     pa.default_memory_pool().release_unused()
     return features
-
-
-def _refuse_total(table: Table, loans: Loans, features: FeaturesInMemory, kept: Flags) -> None:
-    """A last row of sums with no label would otherwise pass for a loan whose outcome or date is missing."""
-    if kept[-1] or table.parts[-1].row_numbers is None:
-        return
-    amounts = (features.get(name) for name, feature in features.described.items() if feature.kind == "numeric")
-    for values in chain(amounts, loans.scores.values(), [] if loans.exposure is None else [loans.exposure]):
-        if np.count_nonzero(values > 0) > 10 and values[-1] > 0 and np.isclose(values[-1], np.nansum(values[:-1])):
-            problem = f"{table.place(table.rows - 1)} holds the total of the rows above it, so it is not a loan."
-            raise InputError(f"{problem} Remove it. {FOOTER_FIX}", ("data", "path"))
 
 
 def _arranged(

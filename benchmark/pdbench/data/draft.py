@@ -3,7 +3,7 @@
 import math
 import os
 import textwrap
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -14,6 +14,8 @@ import yaml
 
 from pdbench import limits
 from pdbench.config import load_config
+from pdbench.config.data import Source
+from pdbench.config.reading import Reading, advice_as_options, reading_keys
 from pdbench.config.section import suggest
 from pdbench.data import guessing, read_book
 from pdbench.data.dates import read_dates
@@ -73,9 +75,10 @@ class Columns:
 
     def leave_out(self, name: str, reason: str) -> None:
         self.free.pop(name, None)
-        self.left_out[name] = reason
+        self.left_out.setdefault(name, reason)
 
 
+@advice_as_options(study_is_fixed=False)
 def draft_config(
     path: Path,
     destination: Path | None = None,
@@ -83,15 +86,14 @@ def draft_config(
     target: str | None = None,
     bad: Sequence[str] = (),
     date: str | None = None,
-    reading: Mapping[str, str] | None = None,
+    reading: Reading = None,
 ) -> str:
     """Return commented YAML for the file at `destination`. With none, the data's path is absolute.
 
     `target`, its `bad` labels and `date` replace guesses; `reading` holds keys such as `decimal`.
     """
-    data: dict[str, Any] = {"path": str(path.resolve()), **(reading or {})}
-    unsplit = {"data": data | {"target": "?"}, "champion": {"name": "?", "type": "scored", "column": "?"}}
-    table = read_table(path, Wanted(), load_config(unsplit).data)
+    data: dict[str, Any] = {"path": str(path.resolve()), **reading_keys(reading)}
+    table = read_table(path, Wanted(), Source(**data), key=())
     columns = Columns(table)
     dated = columns.take_named(date) if date else columns.take(Profile.is_named_loan_date, Profile.is_loan_date)
     data |= {"date": dated.column.name} if dated else {}
@@ -132,10 +134,11 @@ def _roles(columns: Columns, date: Profile | None) -> dict[str, Any]:
     days = read_dates(date.column) if date else None
 
     def names_each_row(each: Profile) -> bool:
-        with suppress(InputError):
-            every = np.ones(len(each.column.values), bool)
-            return each.is_id() and loan_codes(each.column, days, every).min() >= 0
-        return False
+        try:
+            return each.is_id() and loan_codes(each.column, days, np.ones(each.column.table.rows, bool)).min() >= 0
+        except InputError as error:
+            columns.left_out[each.column.name] = f"an identifier. It is not the `id`, since {error.problem}"
+            return False
 
     def complete(words: str) -> Callable[[Profile], bool]:
         return lambda each: each.named(words) and each.within(0, np.inf) and each.filled == 1

@@ -1,5 +1,6 @@
 """Decide whether each feature is a number or a category, and convert it."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pdbench import limits
 from pdbench.data.dates import holds_dates, read_dates
-from pdbench.data.levels import read_levels
+from pdbench.data.levels import read_category
 from pdbench.data.numbers import STRAY_FIX, Numbers, parse_numbers
 from pdbench.data.table import Column
 from pdbench.loans import SAS_MISSING, Feature, Floats
@@ -25,22 +25,18 @@ def read_feature(column: Column, special: tuple[float, ...] = (), *, categorical
             held = np.unique(values[values < -1e30]).tolist()
             codes = [*special, *(code for code in SAS_MISSING.values() if code in held)]
             return Feature(column.name, "numeric", tuple(dict.fromkeys(codes))), values
-    return Feature(column.name, "categorical"), _categories(column)
+    return Feature(column.name, "categorical"), read_category(column)
 
 
-def read_known_feature(column: Column, feature: Feature) -> Floats | pd.Categorical:
+def read_known_feature(column: Column, feature: Feature, levels: Collection[str]) -> Floats | pd.Categorical:
     """Return the values of a feature whose kind an earlier study settled."""
     if feature.kind == "categorical":
-        return _categories(column)
+        return read_category(column, levels)
     values = _finite(column, _numbers(column), " The model was trained on numbers.")
     unseen = np.isin(values, [code for code in SAS_MISSING.values() if code not in feature.special])
     column.count("special missing values that the study did not have, read as missing", unseen)
     values[unseen] = np.nan
     return values
-
-
-def _categories(column: Column) -> pd.Categorical:
-    return read_levels(column, limits.CATEGORY_LEVELS, "If it is an id or free text, remove it from the features.")
 
 
 def _numbers(column: Column) -> Numbers:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pdbench.config.section import suggest
 from pdbench.errors import InputError, Key
@@ -14,6 +15,14 @@ HEAD_ROWS = 200  # searched for the header
 def fold(text: str) -> str:
     """Return the form in which headers and labels are compared."""
     return " ".join(text.replace("_", " ").casefold().split())
+
+
+class Fit(NamedTuple):
+    """How much a row looks like the header. A larger one is likelier."""
+
+    names: int = 0
+    full_width: bool = False
+    words: int = 0
 
 
 @dataclass(frozen=True)
@@ -45,7 +54,7 @@ class Wanted:
                 raise InputError(f"{file} has no column '{name}'. {suggest(name, choices)}", key)
         return positions
 
-    def find_header(self, rows: Sequence[Sequence[str]]) -> tuple[tuple[int, bool, int], int]:
+    def find_header(self, rows: Sequence[Sequence[str]]) -> tuple[Fit, int]:
         """Return how well the likeliest header fits, and its position.
 
         It is the first row with the most wanted names or, failing that, the full-width row with the most words.
@@ -54,13 +63,13 @@ class Wanted:
         widths = Counter(len(row) for row in rows if row)
         usual = max(widths, key=widths.__getitem__, default=0)
 
-        def fit(row: Sequence[str]) -> tuple[int, bool, int]:
+        def fit(row: Sequence[str]) -> Fit:
             words = {fold(cell) for cell in row if re.match(r"\W*[^\W\d]", cell)}
-            return len(names.intersection(map(fold, row))), len(row) == usual > 1, len(words)
+            return Fit(len(names.intersection(map(fold, row))), len(row) == usual > 1, len(words))
 
-        best = (0, False, 0), 0
+        best = Fit(), 0
         for at, row in enumerate(rows):
             best = max(best, (fit(row), at), key=lambda each: each[0])
-            if names and best[0][0] == len(names):
+            if names and best[0].names == len(names):
                 break
         return best

@@ -77,10 +77,11 @@ def obligor_codes(data: Data, obligors: Ints | None, ids: Ints | None) -> tuple[
 
 def as_written(column: Column) -> Any:
     """Return ids for the predictions table: text stays text, and whole numbers stay whole beside a blank."""
-    values = column.decoded().values
+    column = column.decoded()
+    values = column.values
     if pa.types.is_floating(values.type):
         values = read_ids(column)
-    elif pa.types.is_string(values.type):
+    elif column.is_text:
         values = pc.utf8_trim_whitespace(values)
     if pa.types.is_integer(values.type) and values.null_count:
         return pd.array(values, pd.ArrowDtype(values.type))

@@ -1,5 +1,6 @@
 """What a saved model needs from new data, converted exactly as in a study."""
 
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +15,11 @@ from pdbench.data.header import Wanted
 from pdbench.data.identity import as_written
 from pdbench.data.levels import read_segment
 from pdbench.data.scores import read_scores
+from pdbench.data.sheets import refuse_bare_total
 from pdbench.loans import Feature, Floats
+
+Levels = Mapping[str, Collection[str]]
+"""By column, the levels that frozen models were fitted on."""
 
 
 class Inputs(NamedTuple):
@@ -34,19 +39,25 @@ def read_inputs(
     by: str | None,
     options: Source,
     id_column: str | None = None,
+    levels: Levels | None = None,
 ) -> Inputs:
     """Return one row for each of the source's, in its order."""
     names = [*(feature.name for feature in features), *([scored.column] if scored else []), *([by] if by else [])]
     optional = [id_column] if id_column and id_column not in names else []
     table = read_table(source, Wanted(dict.fromkeys([*names, *optional], ()), optional), options, key=())
-    columns = {feature.name: read_known_feature(table.column(feature.name), feature) for feature in features}
+    known = levels or {}
+    columns = {
+        feature.name: read_known_feature(table.column(feature.name), feature, known.get(feature.name, ()))
+        for feature in features
+    }
     scores = None
     if scored:
         column = table.column(scored.column)
         scores = read_scores(column, scored, np.ones(table.rows, bool))
         if scored.missing == "error":
             column.require(~np.isnan(scores), "hold a score for every loan", "Fill them in, or remove those rows.")
-    levels = read_segment(table.column(by)) if by else None
+    refuse_bare_total(table, [*columns.values(), scores])
+    segments = read_segment(table.column(by), known.get(by, ())) if by else None
     ids = as_written(table.column(id_column)) if id_column in table.names else None
     frame = pd.DataFrame(columns, pd.RangeIndex(table.rows), copy=False)
-    return Inputs(frame, scores, levels, dict(table.changes), ids)
+    return Inputs(frame, scores, segments, dict(table.changes), ids)

@@ -26,20 +26,23 @@ class Joined(NamedTuple):
     """Each loan's row in the table of scores, -1 for none."""
     findings: list[Finding]
 
+    @property
+    def changes(self) -> dict[str, int]:
+        return {f"file of scores, {change}": count for change, count in self.table.changes.items()}
 
-def join_scores(config: Config, loans: Table, date: Dates | None, *, replaced: bool) -> Joined | None:
-    """Return the second file, if there is one. Data that has `replaced` the study's may bring its own scores."""
+
+def join_scores(config: Config, loans: Table, date: Dates | None) -> Joined | None:
+    """Return the second file, if there is one."""
     data = config.data
+    if not data.scores or not data.id:
+        return None
     columns = {model.column for model in scored_models(config)}
     absent = columns - set(loans.names)
-    if not data.scores or not data.id or (replaced and not absent):
-        return None
-    keys = {name: loans.keys[name] for name in sorted(columns)} | {
-        name: SECTION for name in (data.id, data.date) if name
-    }
+    keys = {name: loans.keys[name] for name in sorted(columns)}
+    keys |= dict.fromkeys(filter(None, (data.id, data.date)), SECTION)
     wanted = Wanted(keys, optional=keys.keys() - absent - {data.id})
     scores = read_table(path_of(config, data.scores.path, SECTION), wanted, data.scores, SECTION)
-    if not replaced and (twice := (columns - absent) & set(scores.names)):
+    if twice := (columns - absent) & set(scores.names):
         raise InputError(f"'{min(twice)}' is in both files. Rename or remove one of them.", keys[min(twice)])
     rows = _match(loans, scores, data.id, data.date if data.date in scores.names else None, date)
     unused = scores.rows - np.count_nonzero(np.bincount(rows[rows >= 0]))

@@ -1,7 +1,8 @@
 """Categories, labels and ids, spelt the same whichever format the file has."""
 
+import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,7 @@ from pdbench import limits
 from pdbench.data.header import fold
 from pdbench.data.table import Column, by_row, distinct
 from pdbench.errors import InputError
-from pdbench.evidence import Finding
-from pdbench.loans import MISSING_LEVEL
+from pdbench.loans import MISSING_LEVEL, Ints
 
 
 def as_text(values: pa.Array | pa.ChunkedArray, decimal: str | None = ".") -> Any:
@@ -36,11 +36,14 @@ def read_levels(column: Column, limit: int | None = None, fix: str = "") -> pd.C
     if column.table.decimal == ",":
         texts = pc.replace_substring_regex(texts, r"^(-?\d+),(\d+)$", r"\1.\2")
     texts = pc.replace_substring_regex(texts, r"^(\d{4}-\d\d-\d\d)[T ]00:00:00(\.0+)?$", r"\1")
-    names = [_level_name(text) for text in texts.to_pylist()]
+    return _categorical([_level_name(text) for text in texts.to_pylist()], codes)
+
+
+def _categorical(names: list[str], codes: Ints) -> pd.Categorical:
+    """Return each row's name, where several codes may have one name."""
     levels = pd.Index(sorted(set(names) - {""}), dtype="str")
-    return pd.Categorical.from_codes(
-        by_row(levels.get_indexer(names).astype(np.int32), codes, -1), levels, validate=False
-    )
+    of_code = levels.get_indexer(names).astype(np.int32)
+    return pd.Categorical.from_codes(by_row(of_code, codes, -1), levels, validate=False)
 
 
 def _level_name(text: str) -> str:
@@ -49,28 +52,50 @@ def _level_name(text: str) -> str:
     return name.title() if name.lower() in ("true", "false") else name
 
 
-def read_segment(column: Column) -> pd.Categorical:
+def read_category(column: Column, known: Collection[str] = ()) -> pd.Categorical:
+    """Return a feature's levels. `known` holds those that a frozen model was fitted on."""
+    fix = "If it is an id or free text, remove it from the features."
+    return _spelt_one_way(column, read_levels(column, limits.CATEGORY_LEVELS, fix), known)
+
+
+def read_segment(column: Column, known: Collection[str] = ()) -> pd.Categorical:
     """Return levels that are never null."""
-    levels = read_levels(column, limits.SEGMENT_LEVELS, "Group its values into bands first.")
+    fix = "Group its values into bands first."
+    levels = _spelt_one_way(column, read_levels(column, limits.SEGMENT_LEVELS, fix), known)
     if not levels.isna().any():
         return levels
     return levels.set_categories(sorted({*levels.categories, MISSING_LEVEL})).fillna(MISSING_LEVEL)
 
 
-def alike_levels(columns: dict[str, pd.Categorical]) -> Iterator[Finding]:
-    """Name levels that differ only in letter case or a full stop. They stay apart: on some scales "aa" is not "AA"."""
-    for name, levels in columns.items():
-        spellings: dict[str, list[str]] = {}
-        for level in levels.categories.tolist():
-            spellings.setdefault(unicodedata.normalize("NFKC", level).casefold().rstrip("."), []).append(level)
-        if alike := next((each for each in spellings.values() if len(each) > 1), None):
-            shown = " and ".join(map(repr, alike[:2]))
-            message = f"'{name}' has levels such as {shown}, which are kept apart. If they are one, spell them alike."
-            yield Finding("alike_levels", message, name)
+def _spelt_one_way(column: Column, levels: pd.Categorical, known: Collection[str]) -> pd.Categorical:
+    """Make `web`, `WEB` and `Web.` one level, spelt as a frozen model knows it or else as most rows have it."""
+    names, rows = levels.categories.tolist(), _rows_each(levels)
+    commonest = {_as_spoken(names[at]): names[at] for at in np.argsort(rows, kind="stable")}
+    fitted = {_without_zeros(name): name for name in sorted(known)}
+    spelt = [name if name in known else fitted.get(_without_zeros(name), commonest[_as_spoken(name)]) for name in names]
+    changed = (np.array(spelt, object) != np.array(names, object)) & (rows > 0)
+    if not changed.any():
+        return levels
+    first = changed.argmax()
+    column.count(f"levels respelt, such as {names[first]!r} as {spelt[first]!r}", by_row(changed, levels.codes, False))
+    return _categorical(spelt, levels.codes)
+
+
+def _as_spoken(level: str) -> str:
+    return re.sub(r"(?<=\w)\.$", "", unicodedata.normalize("NFKC", level).casefold().replace("’", "'"))
+
+
+def _without_zeros(level: str) -> str:
+    """A spreadsheet saves the code 007 as 7."""
+    return re.sub(r"^0+(?=\d+$)", "", _as_spoken(level))
+
+
+def _rows_each(levels: pd.Categorical) -> Ints:
+    return np.bincount(levels.codes + np.int32(1), minlength=len(levels.categories) + 1)[1:]
 
 
 def without_unused(levels: pd.Categorical) -> pd.Categorical:
-    used = np.bincount(levels.codes + np.int32(1), minlength=len(levels.categories) + 1)[1:] > 0
+    used = _rows_each(levels) > 0
     return levels if used.all() else levels.set_categories(levels.categories[used])
 
 

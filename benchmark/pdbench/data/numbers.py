@@ -22,6 +22,7 @@ WRITTEN = (
     f"(?P<digits>[.,]?[0-9](?:[0-9.,'’{SPACES}]*[0-9.])?)(?P<exponent>[eE][-+]?[0-9]+|)(?P<last_sign>-?)"
     f"[{SPACES}]*(?P<after>%|{CURRENCY}|)(?P<close>[)]?)$"
 )
+WORDS = SAS_MISSING | {sign + word: float(sign + "inf") for sign in ("", "+", "-") for word in ("INF", "INFINITY")}
 STRAY_FIX = "Correct them or, if they mean no value, list them under `missing_values`."
 
 
@@ -124,7 +125,7 @@ def _parse_written(column: Column, texts: pa.Array, codes: np.ndarray) -> Number
     sound = (has["open"] == has["close"]) & (signs < 2) & ~(has["after"] & has["before"]) & ~(percent & has["exponent"])
     fits = {mark: sound & flags(pc.match_substring_regex(part["digits"], DIGITS[mark])) for mark in DIGITS}
     units = pc.if_else(has["before"], part["before"], part["after"])
-    mark = column.table.options.decimal or _own_mark(column, fits, units, codes)
+    mark = _given_mark(column, fits, codes) or _own_mark(column, fits, units, codes)
     bare = pc.replace_substring(pc.replace_substring_regex(part["digits"], f"[^0-9{mark}]", ""), ",", ".")
     # Moving the point in the text makes 13.5% the very same float as 0.135.
     written = pc.binary_join_element_wise(
@@ -134,9 +135,18 @@ def _parse_written(column: Column, texts: pa.Array, codes: np.ndarray) -> Number
     values = np.where((signs > 0) & ~flags(pc.equal(part["sign"], "+")), -values, values)
     if fits[mark].mean() >= 0.5:  # otherwise these are categories, a few of which look like numbers
         _check_one_unit(column, units, percent, fits[mark] & (values != 0), codes)
-    words = SAS_MISSING | {sign + word: float(sign + "inf") for sign in ("", "+", "-") for word in ("INF", "INFINITY")}
-    word = pc.index_in(pc.utf8_upper(texts), pa.array(list(words))).fill_null(-1).to_numpy()
-    return Numbers(np.where(word < 0, values, np.array(list(words.values()))[word]), percent=bool(percent.any()))
+    word = pc.index_in(pc.utf8_upper(texts), pa.array(list(WORDS))).fill_null(-1).to_numpy()
+    return Numbers(np.where(word < 0, values, np.array(list(WORDS.values()))[word]), percent=bool(percent.any()))
+
+
+def _given_mark(column: Column, fits: dict[str, Flags], codes: np.ndarray) -> str | None:
+    """Return `decimal`. Amounts that contradict it would otherwise all be stray, and so pass for a category."""
+    if mark := column.table.options.decimal:
+        other = "," if mark == "." else "."
+        if fits[other].sum() > fits[mark].sum() and fits[other].mean() >= 0.5:
+            fix = f'If that is how this file is written, give `decimal: "{other}"`.'
+            column.refuse(by_row(fits[other] & ~fits[mark], codes, False), f"have the decimal mark {mark!r}", fix)
+    return mark
 
 
 def _own_mark(column: Column, fits: dict[str, Flags], units: pa.Array, codes: np.ndarray) -> str:

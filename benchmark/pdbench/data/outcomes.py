@@ -1,5 +1,6 @@
 """Which loans defaulted, which cannot be judged yet, and which are left out."""
 
+import datetime
 from itertools import combinations
 
 import numpy as np
@@ -20,35 +21,44 @@ GOOD, BAD, EXCLUDED, BLANK, UNLISTED = range(5)
 
 def read_outcomes(data: Data, table: Table, tally: Tally, keep_immature: bool) -> tuple[Loans, list[Finding]]:
     """Return every row's date and outcome, and leave out of the tally those with none that can be used."""
-    date, default_date = (read_dates(table.column(name)) if name else None for name in (data.date, data.default_date))
-    mature, findings = np.ones(table.rows, bool), []
+    date, default_date = read_days(data, table)
+    mature, defaulted, findings = np.ones(table.rows, bool), np.zeros(table.rows, bool), []
     if date is not None:
         tally.exclude(NO_DATE, np.isnat(date))
-        until = np.datetime64(data.observed_until or "NaT", "D")
+        until = data.observed_until
         if default_date is not None:
             tally.exclude(ALREADY_BAD, default_date < date)
-            if not data.observed_until:
-                until = np.fmax(np.fmax.reduce(date), np.fmax.reduce(default_date))
+            defaulted = ~np.isnat(default_date)
+            defaulted[defaulted] = default_date[defaulted] <= add_months(date[defaulted], data.horizon_months)
+            if not until:
+                until = latest_day(date, default_date)
                 findings.append(_assumed_end(data, until))
-        if not np.isnat(until):
-            mature = ~_immature(date, data.horizon_months, until)
+        if until:
+            mature = ~_immature(date, data.horizon_months, np.datetime64(until, "D"))
     if not keep_immature:
         tally.exclude(IMMATURE, ~mature)
-    if data.target:
+    if data.target and data.target.column in table.names:
         status = _statuses(table.column(data.target.column), data.target, matters=mature)
         tally.exclude(EXCLUDED_LABEL, (status == EXCLUDED) & mature)
         if not keep_immature:
             tally.exclude(NO_OUTCOME, status == BLANK)
         defaulted, mature = status == BAD, mature & (status != BLANK)
-    else:
-        assert date is not None and default_date is not None
-        defaulted = ~np.isnat(default_date)
-        defaulted[defaulted] = default_date[defaulted] <= add_months(date[defaulted], data.horizon_months)
     rows = np.arange(table.rows)
     return Loans(rows, defaulted, date, default_date=default_date, mature=mature if keep_immature else None), findings
 
 
-def _assumed_end(data: Data, until: np.datetime64) -> Finding:
+def read_days(data: Data, table: Table) -> list[Dates | None]:
+    """Return the loans' dates and their default dates, each if the table has it."""
+    names = (data.date, data.default_date)
+    return [read_dates(table.column(name)) if name and name in table.names else None for name in names]
+
+
+def latest_day(*columns: Dates | None) -> datetime.date | None:
+    days = (np.fmax.reduce(column).item() for column in columns if column is not None)
+    return max(filter(None, days), default=None)
+
+
+def _assumed_end(data: Data, until: datetime.date | None) -> Finding:
     message = (
         f"`observed_until` is not given, so defaults are taken to be recorded up to {until}, the latest date in the "
         f"data. Cohorts less than {data.horizon_months} months old on that day are immature. Add the true date."
@@ -77,10 +87,10 @@ def _statuses(column: Column, target: Target, matters: Flags) -> np.ndarray:
             )
     meaning = {label_key(label): status for status, labels in lists.items() for label in labels}
     of_level = np.array([meaning.get(label_key(name), UNLISTED) for name in levels.categories], np.int8)
-    status = by_row(of_level, levels.codes, BLANK)
+    status = by_row(of_level, levels.codes, meaning.get("", BLANK))
     if (unlisted := (status == UNLISTED) & matters).any():
         if target.bad or target.good:
-            fix = "List each under `bad`, `good` or `exclude`."
+            fix = "List each under `bad`, `good` or `exclude` or, if it means no outcome yet, under `missing_values`."
             column.refuse(unlisted, "hold only labels that the config lists", fix)
         fix = f"For labels, write `target: {{column: {column.name}, bad: [...], good: [...], exclude: [...]}}`."
         column.refuse(unlisted, "hold 0 or 1", fix)

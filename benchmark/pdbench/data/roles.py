@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from pdbench.config import Config
+from pdbench.config.data import Data
 from pdbench.config.models import Calibrated, Scored
 from pdbench.data.header import Wanted
 from pdbench.errors import InputError, Key
@@ -38,14 +39,20 @@ def segment_keys(config: Config) -> dict[str, Key]:
     return keys
 
 
-def wanted_columns(config: Config, *, with_sample: bool) -> Wanted:
-    """Return the columns of the loans' own file. Scores may be in a second file instead."""
+def wanted_columns(config: Config, *, newer: bool) -> Wanted:
+    """Return the columns of the loans' own file. Scores may be in a second file, and `newer` loans lack outcomes."""
     data = config.data
     keys = feature_keys(config) | segment_keys(config)
     keys |= {name: ("data", role) for role in ROLES if isinstance(name := getattr(data, role), str)}
     if data.target:
         keys[data.target.column] = ("data", "target")
-    if with_sample and config.split and config.split.column:
+    if not newer and config.split and config.split.column:
         keys[config.split.column] = ("split", "column")
     scores = {model.column: (*config.key_of(model.name), "column") for model in scored_models(config)}
-    return Wanted(scores | keys, optional=scores.keys() - keys.keys() if data.scores else ())
+    optional = scores.keys() - keys.keys() if data.scores else set()
+    return Wanted(scores | keys, optional | (set(outcome_columns(data)) if newer else set()))
+
+
+def outcome_columns(data: Data) -> list[str]:
+    """Return the columns that are known only once a loan is mature."""
+    return [name for name in (data.outcome, data.realised_loss) if name]

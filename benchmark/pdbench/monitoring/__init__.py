@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pdbench.config.reading import Reading, for_new_file
 from pdbench.errors import InputError
 from pdbench.interface import published
 from pdbench.reporting.publishing import check_recorded_server
@@ -25,15 +26,18 @@ def monitor(
     out: str | os.PathLike[str] | None = None,
     observed_until: datetime.date | str | None = None,
     refit: bool = False,
+    reading: Reading = None,
     mlflow: bool = True,
 ) -> Results:
     """Judge the models saved in a study's run folder on `data`, write a new run folder, and publish it.
 
     `observed_until` is the last day on which defaults were recorded. Without it, the youngest cohorts are immature
-    unless the data shows otherwise. `refit` saves a new copy of each model whose level has shifted.
+    unless the data shows otherwise. `refit` saves a new copy of each model whose level has shifted. `reading`
+    holds keys that settle how `data` is read, such as `{"footer_rows": 1}`.
     """
     study, until = Path(folder).resolve(), _day(observed_until)
     config = recorded_config(study)
+    config = config.changed(data=for_new_file(config.data, reading))
     if mlflow:
         check_recorded_server(config, study, "Add `--no-mlflow`, then use `pdbench publish --tracking-uri`.")
 

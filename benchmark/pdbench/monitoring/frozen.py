@@ -1,5 +1,6 @@
 """What a study's run folder holds for monitoring: its last fold's models, and what they were measured against."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +10,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from pdbench.config import Config
+from pdbench.data import Known
 from pdbench.errors import InputError
 from pdbench.evaluation.ageing import Initial
 from pdbench.evidence import ALL, Finding
@@ -38,9 +40,13 @@ class Frozen:
         return cls(study, {name: load_model(folder, name) for name in names})
 
     @property
-    def features(self) -> dict[str, Feature]:
-        records = self.study.manifest["features"]
-        return {each["name"]: Feature.from_json(each) for each in records}
+    def known(self) -> Known:
+        features = {each["name"]: Feature.from_json(each) for each in self.study.manifest["features"]}
+        levels: dict[str, set[str]] = defaultdict(set)
+        for model in self.models.values():
+            for name, own in getattr(model, "levels", {}).items():
+                levels[name].update(own)
+        return Known(features, dict(levels))
 
     def findings(self) -> list[Finding]:
         """Return the study's suspected leaks, which still block promotion, and the models that cannot be judged."""

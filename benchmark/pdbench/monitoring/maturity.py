@@ -11,13 +11,13 @@ from pdbench.config.data import Data
 from pdbench.data.exclusions import Tally
 from pdbench.data.files import read_table
 from pdbench.data.header import Wanted
-from pdbench.data.outcomes import read_outcomes
-from pdbench.errors import InputError
+from pdbench.data.outcomes import latest_day, read_days, read_outcomes
+from pdbench.data.table import Table
+from pdbench.errors import InputError, Key
 from pdbench.evaluation.cohorts import cohorts_of
 from pdbench.evaluation.diagnosis import BEND, SHIFT, diagnose_one
 from pdbench.evaluation.slices import Slice, sample_of
 from pdbench.evidence import ALL, COHORT, POOLED, Evidence, Finding, MetricRow
-from pdbench.loans import Loans
 from pdbench.metrics.sample import Sample
 from pdbench.metrics.uncertainty import Intervals
 from pdbench.predictions import Predictions
@@ -34,17 +34,18 @@ def observed_until(
         raise InputError("the study has no `data.date`, so no loan's age is known. Remove it.", ("observed_until",))
     if given or not data.date:
         return given, []
-    roles = {"date": data.date, "default_date": data.default_date, "target": data.target and data.target.column}
-    table = read_table(source, Wanted({name: ("data", role) for role, name in roles.items() if name}), data)
-    loans, _ = read_outcomes(data, table, tally := Tally(table.rows), keep_immature=True)
-    if data.target and not data.observed_until and _look_final(loans.take(tally.kept & loans.mature), data):
+    keys: dict[str, Key] = {
+        data.date: ("data", "date"),
+        data.outcome: ("data", "target" if data.target else "default_date"),
+    }
+    table = read_table(source, Wanted(keys, optional=[data.outcome]), data)
+    until = max(filter(None, [latest_day(*read_days(data, table)), data.observed_until]), default=None)
+    if data.target and not data.observed_until and _look_final(data.changed(observed_until=until), table):
         message = (
             "`--observed-until` is not given. Outcomes are taken as final, as in the study, since the youngest loans "
             "have defaulted about as often as the others. If some are still running, give that date."
         )
         return None, [Finding("observed_until", message, data.date)]
-    days = [np.fmax.reduce(dates).item() for dates in (loans.date, loans.default_date) if dates is not None]
-    until = max(filter(None, [*days, data.observed_until]), default=None)
     message = (
         f"`--observed-until` is not given, so defaults are taken to be recorded up to {until}, the latest day that the "
         f"data or the study shows. If they were recorded for longer, give that date and more cohorts will be judged."
@@ -52,16 +53,19 @@ def observed_until(
     return until, [Finding("observed_until", message, data.date)]
 
 
-def _look_final(loans: Loans, data: Data) -> bool:
-    """Return whether the loans of the last quarter of a horizon show that they had time to default."""
-    if loans.date is None or not len(loans):
+def _look_final(data: Data, table: Table) -> bool:
+    """Return whether the loans of the last quarter of a horizon show that they had time to default.
+
+    Every loan counts, with an outcome or not. Among young loans that have one, early defaults are most of them.
+    """
+    loans, _ = read_outcomes(data, table, Tally(table.rows), keep_immature=True)
+    assert loans.date is not None
+    recent = np.datetime64(data.observed_until, "D") - np.timedelta64(data.horizon_months * 30 // 4, "D")
+    young, older = loans.defaulted[loans.date > recent], loans.defaulted[loans.date <= recent]
+    if not older.any():
         return False
-    young = loans.date > loans.date.max() - np.timedelta64(data.horizon_months * 30 // 4, "D")
-    if not loans.defaulted[~young].any():
-        return False
-    rate, lower, *_ = Intervals().rate(Sample(loans.defaulted[young]))
-    older = loans.defaulted[~young].mean()
-    return bool(rate > 0.75 * older and lower > older / 2)
+    rate, lower, *_ = Intervals().rate(Sample(young))
+    return bool(rate > 0.75 * older.mean() and lower > older.mean() / 2)
 
 
 def describe_immature(every: Predictions, config: Config) -> Evidence:

@@ -4,16 +4,16 @@ import datetime
 import os
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from pdbench.config import Config
-from pdbench.config.section import Section
+from pdbench.config.reading import advice_as_options
 from pdbench.data import read_book
-from pdbench.data.outcomes import IMMATURE
+from pdbench.data.exclusions import IMMATURE
 from pdbench.errors import InputError
 from pdbench.evaluation.ageing import compare_with_initial
 from pdbench.evaluation.cohorts import cohort_period, default_curves
@@ -33,7 +33,6 @@ from pdbench.runner import judge, write_results
 from pdbench.splits import NO_ROWS, Fold, describe_windows
 
 FOLD = "monitor"
-AnySection = TypeVar("AnySection", bound=Section)
 
 
 def write_review(
@@ -49,15 +48,12 @@ def write_review(
     if folder.is_relative_to(study):
         raise InputError("is in the study's folder, which is never changed. Choose another `--out`.", place=str(folder))
     with staged(folder) as stage, threadpool_limits(1, "blas"):
-        with progress("Reading"):
+        with progress("Reading"), advice_as_options():
             recorded = _for_newer_loans(recorded, source)
             until, findings = maturity.observed_until(recorded, source, until)
-            recorded = _changed(recorded, data=_changed(recorded.data, observed_until=until))
-            config = _changed(
-                recorded, challengers=[each for each in recorded.challengers if each.name in frozen.models]
-            )
-            frame, path = (None, source) if isinstance(source, Path) else (source, None)
-            book = read_book(config, frame, source=path, described=frozen.features, keep_immature=True)
+            recorded = recorded.changed(data=recorded.data.changed(observed_until=until))
+            config = recorded.changed(challengers=[each for each in recorded.challengers if each.name in frozen.models])
+            book = read_book(config, None if isinstance(source, Path) else source, known=frozen.known)
         results, refitted = _review(config, frozen, book, [*frozen.findings(), *findings, *book.findings], refit)
         results.manifest["config"] = public_config(recorded)
         if refitted:
@@ -74,8 +70,8 @@ def _review(
         scores, scoring = frozen.score(book, slice(first, None))
     every = _predictions(frozen, book.loans.take(slice(first, None)), scores)
     # Mature and immature loans must be divided into the same cohorts.
-    cohorts = _changed(config.evaluation.cohorts, period=cohort_period(every.loans, config))
-    config = _changed(config, split=None, evaluation=_changed(config.evaluation, cohorts=cohorts))
+    cohorts = config.evaluation.cohorts.changed(period=cohort_period(every.loans, config))
+    config = config.changed(split=None, evaluation=config.evaluation.changed(cohorts=cohorts))
     evidence = Evidence(findings=[*findings, *overlap, *scoring])
     evidence += default_curves(every, config)
     evidence += maturity.describe_immature(every, config)
@@ -118,16 +114,10 @@ def _judge(config: Config, frozen: Frozen, book: Book, mature: Predictions, rows
 
 def _for_newer_loans(config: Config, source: Path | pd.DataFrame) -> Config:
     """Point the config at the new data, and at none of the study's files that may be gone."""
-    path, template = str(source) if isinstance(source, Path) else None, config.output.word_template
-    data = _changed(config.data, path=path, scores=None, footer_rows=0)
-    output = _changed(
-        config.output, word_template=template if template and (config.folder / template).is_file() else None
-    )
-    return _changed(config, data=data, output=output)
-
-
-def _changed(section: AnySection, **keys: Any) -> AnySection:
-    return section.model_copy(update=keys)
+    path, template = str(source.absolute()) if isinstance(source, Path) else None, config.output.word_template
+    template = template if template and (config.folder / template).is_file() else None
+    data, output = config.data.changed(path=path, scores=None), config.output.changed(word_template=template)
+    return config.changed(data=data, output=output)
 
 
 def _predictions(frozen: Frozen, loans: Loans, scores: dict[str, Floats]) -> Predictions:
