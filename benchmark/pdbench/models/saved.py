@@ -98,6 +98,14 @@ class SavedModel:
         return next((each.by for each in self.calibrations if each.by), None)
 
     @property
+    def levels(self) -> dict[str, set[str]]:
+        """Return, by column, the levels that the model or its maps were fitted on."""
+        levels = {} if self.scored else {grid.name: set(grid.levels or ()) for grid in self.base.estimator.grids_}
+        if by := self.by:
+            levels.setdefault(by, set()).update(level for each in self.calibrations for level in each.segments)
+        return levels
+
+    @property
     def gives_pds(self) -> bool:
         return bool(self.calibrations) or not (self.scored and self.scored.kind == "rank")
 
@@ -121,7 +129,7 @@ class SavedModel:
         if not isinstance(loans, pd.DataFrame | str | os.PathLike):
             raise InputError(f"expected a DataFrame with named columns, or a path, but found {type(loans).__name__}.")
         source, by = loans if isinstance(loans, pd.DataFrame) else Path(loans), self.by
-        inputs = read_inputs(source, self.features, self.scored, by, self.options, id_column=self.id_column)
+        inputs = read_inputs(source, self.features, self.scored, by, self.options, self.id_column, self.levels)
         segments: dict[str, Any] = {by: inputs.by} if by else {}
         unseen = {} if self.scored else dict(self.base.estimator.unseen(inputs.frame))
         if by:
