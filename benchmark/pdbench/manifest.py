@@ -58,7 +58,8 @@ def limits(config: Config, predictions: Predictions) -> list[str]:
         "Outcomes are taken as final. With `data.observed_until`, immature cohorts would be left out.": bool(
             config.data.target and config.data.date and not config.data.observed_until
         ),
-        "The champion was recalibrated by cross-fitting on the test loans, so the gain from recalibrating assumes "
-        "that their default rate was known.": predictions.cross_fitted,
+        # A study has a finding that says this.
+        "The champion was recalibrated by cross-fitting on these loans, so the gain from recalibrating assumes "
+        "that their default rate was known.": predictions.cross_fitted and predictions.monitored,
     }
     return [sentence for sentence, holds in applies.items() if holds]

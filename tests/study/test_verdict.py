@@ -31,6 +31,16 @@ def test_the_best_of_the_better_challengers_is_promoted_for_both_uses(book):
         assert "Holm" in decision["reasons"][0]
 
 
+def test_a_reason_gives_a_difference_and_its_interval_in_the_same_direction(book):
+    results = pdbench.compare(book, target="defaulted", champion="champion", challengers=["large_gain", "constant"])
+    rows = results.metrics.query("metric == 'gini_difference' and segment_by == 'all'").set_index("model")
+    better, worse = rows.loc["large_gain"], rows.loc["constant"]
+    reasons = " ".join(results.verdict["ranking"]["reasons"])
+    sentence = "{0:.3f} {side} than champion (95% interval: {1:.3f} to {2:.3f} {side})"
+    assert sentence.format(better.value, better.lower, better.upper, side="higher") in reasons
+    assert sentence.format(-worse.value, -worse.upper, -worse.lower, side="lower") in reasons
+
+
 def test_a_model_against_itself_differs_by_zero_and_is_kept(book):
     results = pdbench.compare(book, target="defaulted", champion="champion", challengers=["champion"])
     paired = results.metrics.query("model == 'champion_again' and baseline == 'champion' and segment_by == 'all'")

@@ -175,14 +175,14 @@ def _findings(model: str, table: Columns, champion: bool, config: Config) -> Ite
                 if column and column != getattr(config.models.get(model), "by", None)
                 else ""
             )
-            fault, action = "have shifted in level", f"An intercept repairs this: refit the calibration map{by}."
+            fault, action = "have shifted in level", f"The level alone is wrong: refit the calibration map{by}."
         message = f"The PDs of {model} {fault} in {places}. {action}"
         yield Finding(kind, message, column, model, "attention" if champion else "note")
 
 
 def _place(cell: Any) -> str:
-    keys = ((cell.segment_by, cell.segment, cell.segment_by), ("cohort", cell.cohort, cell.cohort))
-    return " of ".join(f"{column} {level}" for column, level, key in keys if key != ALL) or "the whole book"
+    places = {f"{cell.segment_by} = {cell.segment}": cell.segment_by, f"cohort {cell.cohort}": cell.cohort}
+    return " of ".join(place for place, key in places.items() if key != ALL) or "the whole book"
 
 
 def _size(cell: Any, kind: str, config: Config) -> str:
@@ -190,6 +190,6 @@ def _size(cell: Any, kind: str, config: Config) -> str:
     if kind == SHIFT or np.isnan(cell.slope):
         return level
     if abs(cell.slope - 1) >= config.evaluation.cohorts.bend_tolerance:
-        return f"slope {cell.slope:.2f}, {level}"
+        return f"slope {cell.slope:.2f}: PDs too {'far apart' if cell.slope < 1 else 'close together'}"
     curved = cell.p_bend < 1 - config.evaluation.confidence  # otherwise only its level moved, in a bent book
-    return f"curved, so that middling PDs err one way and extreme ones the other, {level}" if curved else level
+    return "middling PDs err one way and extreme ones the other" if curved else level

@@ -97,16 +97,18 @@ def _describe(part: Slice, model: str, counts: Counts, bound: float) -> dict[str
 
 
 def _test_grade(part: Slice, battery: Battery, pds: Scores, counts: Counts, years: Ints | None) -> None:
-    _test_level(part, battery, pds, counts, years)
+    binomial = _test_level(part, battery, pds, counts, years)
     if _expects_few(counts):
         for test in ("hosmer_lemeshow", "spiegelhalter"):
             battery.skip(part, test, Undefined(f"the PDs expect fewer than {LEAST_EXPECTED} defaults, or good loans"))
         return
     battery.run(part, "hosmer_lemeshow", partial(backtests.chi_square, *counts))
-    battery.run(part, "spiegelhalter", partial(spiegelhalter, pds, is_two_sided(part.config)))
+    # Within a grade this is close to a normal approximation of the binomial test, and its tail runs high.
+    battery.run(part, "spiegelhalter", partial(spiegelhalter, pds, is_two_sided(part.config)), floor=binomial)
 
 
-def _test_level(part: Slice, battery: Battery, pds: Scores, counts: Counts, years: Ints | None) -> None:
+def _test_level(part: Slice, battery: Battery, pds: Scores, counts: Counts, years: Ints | None) -> float:
+    """Run the tests of the default rate against mean PD, and return the exact one's p-value."""
     two_sided, correlation = is_two_sided(part.config), part.config.evaluation.backtests.correlation
     binomial = backtests.binomial(*counts, two_sided=two_sided)
     # Where few defaults are expected Jeffreys rejects too often, even with none seen, so the exact test must agree.
@@ -115,6 +117,7 @@ def _test_level(part: Slice, battery: Battery, pds: Scores, counts: Counts, year
     battery.run(part, "binomial", lambda: binomial)
     battery.run(part, "vasicek", partial(backtests.binomial, *counts, correlation=correlation, two_sided=two_sided))
     battery.run(part, "normal_test", partial(_over_years, part, pds, years, binomial))
+    return binomial
 
 
 def _expects_few(counts: Counts) -> bool:
@@ -149,5 +152,6 @@ def _findings(champion: Battery, config: Config) -> list[Finding]:
     grades = [grade for grade in red if grade != ALL]
     places = ["overall"] * (ALL in red) + [f"in grade{'s' * (len(grades) > 1)} {', '.join(grades)}"] * bool(grades)
     fault = "misstate" if is_two_sided(config) else "understate"
-    message = f"{champion.model} fails the binomial back-test {' and '.join(places)}: its PDs {fault} risk there."
+    failed = f"fails the binomial back-test {' and '.join(places)}, after Holm's correction"
+    message = f"{champion.model} {failed}: its PDs {fault} risk there."
     return [Finding("backtest", message, model=champion.model)]

@@ -42,10 +42,10 @@ class Economics:
                 rate = float(np.clip(np.average(loans.defaulted, weights=loans.weight), 1e-4, 0.9))
                 cutoff = float(f"{2 * rate / (1 + rate):.2g}")
                 assumed.append(
-                    f"No cut-off is given, so it is a PD of {cutoff:.2%}: twice the test loans' odds of default."
+                    f"No cut-off is given, so it is {100 * cutoff:g}%: the PD at twice the test loans' odds."
                 )
             margin = mean_lgd * cutoff / (1 - cutoff)
-            assumed.append(f"No margin is given, so it is {margin:.2%} of exposure, which breaks even at the cut-off.")
+            assumed.append(f"No interest margin is given, so it is {margin:.2%}, which breaks even at the cut-off.")
         lost = np.where(loans.defaulted, lgd * exposure if loans.realised_loss is None else loans.realised_loss, 0.0)
         terms = {
             "cutoff": cutoff or margin / (margin + mean_lgd),

@@ -31,7 +31,7 @@ class Scale:
         for name, grade_pd in (config.champion.scale or {}).items() if isinstance(config.champion, Scored) else ():
             names[grade_pd].append(name)
         if len(names) < 2:
-            return cls(DEFAULT_SCALE, "the default scale")
+            return cls(DEFAULT_SCALE, "pdbench's standard scale")
         pds = sorted(names)
         uppers = [*(math.sqrt(low * high) or high / 2 for low, high in pairwise(pds)), 1.0]
         grades = {"/".join(names[grade_pd]): upper for grade_pd, upper in zip(pds, uppers, strict=True)}

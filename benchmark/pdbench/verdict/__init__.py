@@ -43,7 +43,12 @@ def with_adopted_drift(findings: list[Finding], verdict: Verdict) -> list[Findin
     """Return the findings, with a shift or bend in the model promoted for pricing raised to need attention."""
     pricing = verdict["pricing"]
     adopted = {(pricing["model"], kind) for kind in ("shift", "bend") if pricing["outcome"] == "promote"}
-    return [replace(each, severity="attention") if (each.model, each.kind) in adopted else each for each in findings]
+    return [
+        replace(each, severity="attention", message=f"{each.message} {each.model} still beats the champion.")
+        if (each.model, each.kind) in adopted
+        else each
+        for each in findings
+    ]
 
 
 def _decide(use: Use, contests: list[Contest], recalibrated: str | None) -> dict[str, Any]:
@@ -53,7 +58,7 @@ def _decide(use: Use, contests: list[Contest], recalibrated: str | None) -> dict
         winner = passed[0]
         reasons = [*_account(use, winner), *_slices_cleared(use, winner)]
         if others := [each.model for each in passed[1:]]:
-            reasons.append(f"Also passed every rule, with a gain no larger: {_listed(others)}.")
+            reasons.append(f"{_listed(others)} also passed every rule, with no larger gain.")
         reasons += [sentence for each in contests if each not in passed for sentence in _account(use, each)]
         if not use.ranking and use.orders_as_champion(winner.model):
             same = f"{winner.model} orders loans as {champion} does, so it is {champion} on a better PD scale."
@@ -118,10 +123,12 @@ def _account(use: Use, contest: Contest) -> list[str]:
     against_refit = [f"It {use.describe(over, 'the champion recalibrated')}."] if over else []
     if contest.is_better(use):
         standing = f"That clears {margin} and is significant ({p_value} after Holm's correction)."
+    elif gain.value <= 0:
+        standing = f"That is no gain, though the interval leaves room for {margin}."
     elif gain.value < use.margin:
         standing = f"That is short of {margin}, though the interval leaves room for it."
     elif over and over.value < use.margin:
-        standing = f"So its lead over a refreshed champion is short of {margin}."
+        standing = f"So it does not beat the champion recalibrated by {margin}."
     else:
         standing = f"That is not significant ({p_value} after Holm's correction)."
     blocked = contest.obstacles[:LISTED]
@@ -132,7 +139,8 @@ def _account(use: Use, contest: Contest) -> list[str]:
 
 def _slices_cleared(use: Use, winner: Contest) -> list[str]:
     judged = len(use.slices(winner.model)) - len(winner.not_judged)
-    sentences = [f"No segment or fold is significantly and materially worse ({judged} judged)."] if judged else []
+    cleared = f"It is not significantly and materially worse in any segment or fold, of {judged} judged."
+    sentences = [cleared] if judged else []
     if winner.not_judged:
         sentences.append(f"Too thin to judge, and not counted against it: {_listed(winner.not_judged)}.")
     return sentences
@@ -150,7 +158,7 @@ def _rules(use: Use) -> list[str]:
     better = (
         f"a Gini at least {margin} above the champion's"
         if use.ranking
-        else f"a log loss at least {margin} of the champion's below both the champion and the champion recalibrated"
+        else f"a log loss at least {margin} lower than both the champion's and the recalibrated champion's"
     )
     return [
         f"Promote: {better}, significant at {use.alpha:.1%} after Holm's correction over the challengers.",
@@ -170,4 +178,5 @@ def _decision(
 
 
 def _listed(names: list[str]) -> str:
-    return "; ".join(names[:LISTED]) + (f"; and {len(names) - LISTED} more" if len(names) > LISTED else "")
+    *first, last = names if len(names) <= LISTED + 1 else [*names[:LISTED], f"{len(names) - LISTED} more"]
+    return f"{', '.join(first)} and {last}" if first else last

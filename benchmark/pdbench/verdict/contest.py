@@ -69,19 +69,22 @@ class Use:
     def champion_loss(self, row: MetricRow) -> float:
         return self._rows[self.champion, None, row.fold, row.segment_by, row.segment, "log_loss"].value or math.inf
 
-    def amount(self, gain: float, sign: str = "") -> str:
+    def amount(self, gain: float) -> str:
         finer = 0 < abs(gain) < (5e-4 if self.ranking else 5e-5)  # so that a small gain does not read as none
-        return f"{gain:{sign}z.{(3 if self.ranking else 2) + finer}{'f' if self.ranking else '%'}}".replace("-", "−")
+        return f"{abs(gain):.{(3 if self.ranking else 2) + finer}{'f' if self.ranking else '%'}}"
 
     def describe(self, gain: Gain, baseline: str) -> str:
-        """Return a phrase such as 'has a Gini 0.031 higher than old (gain +0.020 to +0.042, 95% interval)'."""
+        """Return a phrase such as 'has a Gini 0.031 higher than old (95% interval: 0.020 to 0.042 higher)'."""
         what = "Gini" if self.ranking else "log loss"
         if max(abs(gain.lower), abs(gain.upper)) < ROUNDING:
             return f"has the same {what} as {baseline}"
-        side = "higher" if (gain.value > 0) == self.ranking else "lower"
-        interval = f"{self.amount(gain.lower, '+')} to {self.amount(gain.upper, '+')}"
-        level = f"{100 * (1 - self.alpha):.4g}%"
-        return f"has a {what} {self.amount(abs(gain.value))} {side} than {baseline} (gain {interval}, {level} interval)"
+
+        def change(amount: float) -> str:
+            return f"{self.amount(amount)} {'higher' if (amount > 0) == self.ranking else 'lower'}"
+
+        near, far = sorted((gain.lower, gain.upper), key=abs)
+        interval = f"{self.amount(near) if near * far > 0 else change(near)} to {change(far)}"
+        return f"has a {what} {change(gain.value)} than {baseline} ({100 * (1 - self.alpha):.4g}% interval: {interval})"
 
 
 @dataclass
@@ -136,7 +139,9 @@ def _contest(use: Use, model: str, recalibrated: str | None, findings: list[Find
     judged = {name: gain for name, gain in gains.items() if gain}
     for (name, gain), adjusted in zip(judged.items(), holm([gain.p_value for gain in judged.values()]), strict=True):
         if adjusted < use.alpha and gain.value <= -use.margin:
-            contest.obstacles.append(f"In {name}, {model} {use.describe(gain, use.champion)}.")
+            contest.obstacles.append(
+                f"In {name}, {model} {use.describe(gain, use.champion)}, which blocks its promotion."
+            )
     return contest
 
 
@@ -157,7 +162,7 @@ def _leaks(config: Config, model: str, findings: list[Finding]) -> list[str]:
     suspects = dict.fromkeys(finding.column for finding in findings if finding.kind == "leak")
     return [
         f"{model} uses {column}, a suspected leak. Remove it or, if it is known on the loan's date, list it under "
-        "decision.reviewed_features."
+        "`decision.reviewed_features`."
         for column in suspects
         if column in inputs and column not in config.decision.reviewed_features
     ]
