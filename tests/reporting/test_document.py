@@ -44,7 +44,40 @@ def test_every_finding_limit_and_rule_is_somewhere_in_the_document(full):
     results = replace(full, manifest=full.manifest | {"findings": full.manifest["findings"] + many})
     shown = {item for block in build_document(results).find(Bullets) for item in block.items}
     expected = [finding["message"] for finding in results.manifest["findings"]] + results.manifest["limits"]
-    assert shown >= {*expected, *full.verdict["ranking"]["rules"], *full.verdict["pricing"]["rules"]}
+    expected += full.verdict["ranking"]["rules"] + full.verdict["pricing"]["rules"]
+    assert {re.sub("[“”]", "", item) for item in shown} >= {re.sub("[`“”]", "", item) for item in expected}
+
+
+def test_config_keys_are_quoted_and_a_users_backticks_are_kept(full):
+    message = "Add `missing: exclude` or `--refit` for `odd` and the level '`a`'."
+    config = full.manifest["config"] | {"champion": {"name": "`odd`"}}
+    manifest = full.manifest | {"config": config, "findings": [asdict(Finding("leak", message))]}
+    shown = build_document(replace(full, manifest=manifest)).sections[0].blocks[-1].items
+    assert shown == ["Add “missing: exclude” or “--refit” for `odd` and the level '`a`'."]
+
+
+@pytest.mark.parametrize("name", ["full", "thin"])
+def test_no_backtick_of_ours_reaches_the_page(study, full, name):
+    page = ((full if name == "full" else study(name)).folder / "report.html").read_text(encoding="utf-8")
+    assert "`" not in re.sub("<script>.*</script>", "", page, flags=re.DOTALL)
+
+
+def test_sentences_set_the_champion_against_the_challenger_that_the_verdict_chose(full):
+    verdict = full.verdict | {"pricing": full.verdict["pricing"] | {"model": "trees"}}
+    profit = full.overall().query("metric == 'profit'").set_index("model")["value"]
+    sentence = titled(replace(full, verdict=verdict), "Cost and benefit").sentence
+    assert f"{profit['old']:,.0f} for old and {profit['trees']:,.0f} for trees." in sentence
+
+
+def test_the_benchmark_is_left_out_of_ranking_and_the_league_says_when_it_is_cross_fitted(study):
+    assert [row.model for row in titled(study("thin"), "Ranking power").rows] == ["old", "new"]
+    assert "by cross-fitting on the test loans" in titled(study("thin"), "League").sentence
+
+
+def test_an_assumed_lgd_and_margin_are_stated_once(study):
+    money = next(section for section in build_document(study("thin")).sections if section.title == "Money")
+    margin = study("thin").manifest["money"]["margin"]
+    assert (money.blocks[0].text.count("45"), money.blocks[0].text.count(f"{margin:.2%}")) == (1, 1)
 
 
 def test_the_sentence_of_the_cap_matches_a_count_of_the_riskiest_loans(study):
@@ -133,6 +166,14 @@ def test_a_monitor_with_no_mature_loan_shows_stability_and_no_performance(study,
     assert {"Cohorts", "Stability"} <= set(sections(results))
     assert not {"Ranking", "Calibration", "Money"} & set(sections(results))
     assert titled(results, "Default curves").series
+
+
+def test_gini_by_cohort_leaves_no_room_for_immature_cohorts(study, tmp_path):
+    folder, loans = study("with_default_dates").folder, studies.with_default_dates()[1]
+    newer = loans.assign(**{name: loans[name] + pd.DateOffset(years=3) for name in ("date", "defaulted_on")})
+    results = pdbench.monitor(folder, newer, out=tmp_path / "run", observed_until="2025-12-31", mlflow=False)
+    cohorts = [titled(results, title).x.categories[-1][:4] for title in ("Gini by cohort", "Mean PD against")]
+    assert cohorts == ["2024", "2025"]
 
 
 def test_eight_models_and_fifty_segments_fit_in_three_megabytes(study):

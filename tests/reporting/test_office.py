@@ -9,12 +9,14 @@ import zipfile
 import docx
 import openpyxl
 import pytest
+from docx.oxml.ns import qn
+from matplotlib import font_manager
 
 import pdbench
 from pdbench.errors import InputError
-from pdbench.reporting import excel
+from pdbench.reporting import charts, excel
 from pdbench.reporting.again import render_again
-from pdbench.reporting.document import Chart, Document, Table
+from pdbench.reporting.document import Axis, Chart, Document, Series, Table
 from pdbench.reporting.sections import build_document
 from reporting import studies
 
@@ -68,14 +70,33 @@ def test_excel_has_a_sheet_for_each_table_and_chart_with_unrounded_numbers(full)
     assert book["All metrics"].max_row == 4 + len(full.metrics)
 
 
-def test_a_large_workbook_leaves_out_only_unjudged_segments_of_a_fold_and_counts_them(full, monkeypatch):
-    monkeypatch.setattr(excel, "MOST_METRIC_ROWS", 0)
-    metrics = full.metrics.assign(status=full.metrics["status"].mask(full.metrics["metric"] == "gini", "thin"))
+def test_a_table_too_long_for_a_sheet_goes_on_in_further_sheets_and_loses_no_row(full, monkeypatch):
+    monkeypatch.setattr(excel, "ROWS_A_SHEET", 200)
+    metrics = full.metrics[:450].assign(status="thin")
     content = excel.render(Document("", "", full.manifest["created"], [], {}), {"metrics": metrics})
-    _, (sentence, *_), _, _, *rows = openpyxl.load_workbook(io.BytesIO(content))["All metrics"].values
-    cut = len(metrics.query("status != 'ok' and fold != 'pooled' and segment_by == 'region'"))
-    assert 0 < cut == len(metrics) - len(rows)
-    assert f" {cut:,} thin or undefined rows" in sentence
+    sheets = openpyxl.load_workbook(io.BytesIO(content)).worksheets[2:]
+    assert [sheet.title for sheet in sheets] == ["All metrics", "All metrics 2", "All metrics 3"]
+    assert sheets[2]["A2"].value.startswith("Rows 401 to 450 of the 450")
+    assert [row[5] for sheet in sheets for row in list(sheet.values)[4:]] == list(metrics["metric"])
+
+
+def test_the_contents_link_to_each_heading_after_the_summary_and_ask_for_no_update(full):
+    word = docx.Document(full.folder / "report.docx")
+    body = word.element.body
+    marked = {mark.get(qn("w:name")): mark.getparent().text for mark in body.xpath(".//w:bookmarkStart")}
+    links = body.xpath("./w:sdt//w:hyperlink")
+    assert [link.text for link in links] == paragraphs(word, "Heading 1")[1:]
+    assert all(marked[link.get(qn("w:anchor"))] == link.text for link in links)
+    assert body.xpath("./w:sdt//w:instrText/text()")[0].split()[0] == "TOC"
+    assert "updateFields" not in word.settings.element.xml and not body.xpath(".//@w:dirty")
+
+
+def test_pictures_draw_chinese_where_the_machine_has_a_font_for_it():
+    if not set(charts.FALLBACK_FONTS) & set(font_manager.get_font_names()):
+        pytest.skip("no font for Chinese")
+    named = [Chart("", "", Axis(name), Axis(""), [Series("", [0, 1], [0, 1], style="guide")]) for name in "北南"]
+    north, south = charts.draw(named, [], "png")
+    assert north != south  # without the font, both are the same box
 
 
 def test_word_says_where_a_wide_table_goes_on(full):

@@ -7,16 +7,17 @@ measured layout would take three times as long, and the report is part of every 
 import io
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
+from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from pdbench.reporting import palette
 from pdbench.reporting.document import Axis, Chart, Series
-from pdbench.reporting.formatting import printable, shortened
+from pdbench.reporting.formatting import breadth, printable, shortened
 from pdbench.reporting.scales import Scale
 
 # In inches.
@@ -32,16 +33,28 @@ SETTINGS: dict[Any, Any] = {key: value for key, value in matplotlib.rcParamsDefa
     "savefig.dpi": 170,
     "text.hinting": "no_hinting",  # it adds nothing at this resolution, and is slow
 }
+# matplotlib's own font has no Chinese, Japanese or Korean. These do, on Linux, Windows and macOS.
+FALLBACK_FONTS = ["Noto Sans CJK JP", "Droid Sans Fallback", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS"]
 NO_METADATA = {"svg": dict.fromkeys(["Date", "Creator", "Format", "Type"]), "png": {"Software": None}}
 
 Pen = dict[str, Any]
 
 
+class _Key(NamedTuple):
+    """An entry of the legend."""
+
+    name: str
+    pen: Pen
+    x: float
+    line: int
+
+
 def draw(charts: Sequence[Chart], models: Sequence[str], image_format: str) -> list[bytes]:
     """Return each chart as `svg` or `png`. In SVG, a model's lines and key have the id `model-<position>`."""
-    images = []
-    with matplotlib.rc_context(SETTINGS), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the reader's own fonts draw the text of an SVG
+    installed = font_manager.get_font_names() if image_format == "png" else []  # the reader's fonts draw an SVG's text
+    fonts, images = ["DejaVu Sans", *(name for name in FALLBACK_FONTS if name in installed)], []
+    with matplotlib.rc_context(SETTINGS | {"font.family": fonts}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
         for chart in charts:
             image = io.BytesIO()
             _Drawing(chart, models).figure.savefig(image, format=image_format, metadata=NO_METADATA[image_format])
@@ -51,41 +64,36 @@ def draw(charts: Sequence[Chart], models: Sequence[str], image_format: str) -> l
 
 class _Drawing:
     def __init__(self, chart: Chart, models: Sequence[str]) -> None:
-        self.horizontal, pens, shifts = chart.horizontal, list(_pens(chart.series, models)), _shifts(chart)
-        x = Scale.of(chart.x, [series.x for series in chart.series], chart.horizontal)
+        pens = [_pen(series, position, len(chart.series), models) for position, series in enumerate(chart.series)]
+        shifts, legend = _shifts(chart), list(_legend(chart, pens))
         values = [part for series in chart.series for part in (series.y, series.lower, series.upper)]
+        x = Scale.of(chart.x, [series.x for series in chart.series], chart.horizontal)
         y = Scale.of(chart.y, values, chart.horizontal)
+        self.horizontal = chart.horizontal
         self.across, self.up = (y, x) if chart.horizontal else (x, y)
-        pen_of = {series.label: pen for series, pen in zip(chart.series, pens, strict=True)}
-        named = [(_name(label), pen) for label, pen in pen_of.items() if label and label not in chart.x.categories]
-        legend = list(_flow([name for name, _ in named]))
 
         self.left = self.up.widest * CHARACTER + (0.35 if self.up.axis.label else 0.15)
-        self.bottom, self.width, self.height = (
-            0.5 if self.across.axis.label else 0.3,
-            WIDTH - self.left - 0.3,
-            PLOT_HEIGHT,
-        )
-        if chart.horizontal:
-            lines = max(text.count("\n") + 1 for text in x.ticks.values())
-            row = max(0.06 + 0.14 * lines, 0.11 * (len(set(shifts)) + 2 * any(shifts)))
-            self.height = min(max(row * len(x.axis.categories), 0.3 * min(len(x.axis.categories), 5)), TALLEST_PLOT)
-        top = self.bottom + self.height + EDGE + LINE_HEIGHT * (legend[-1][1] + 1 if legend else 0)
+        self.bottom = 0.5 if self.across.axis.label else 0.3
+        self.width = WIDTH - self.left - 0.3
+        self.height = _height_of_rows(x, shifts) if chart.horizontal else PLOT_HEIGHT
+        top = self.bottom + self.height + EDGE + LINE_HEIGHT * (legend[-1].line + 1 if legend else 0)
         self.figure = Figure((WIDTH, top + EDGE))
 
         self._frame()
         for series, pen, shift in zip(chart.series, pens, shifts, strict=True):
             self._plot(series, pen, shift)
-        for (name, pen), (offset, line) in zip(named, legend, strict=True):
-            height = top - LINE_HEIGHT * line
-            self._line(offset + np.array([0, 0.14, 0.28]), [height] * 3, pen | {"markevery": [1]})
-            self._text(offset + KEY, height, name, va="center_baseline", color=palette.INK, gid=pen["gid"])
+        for key in legend:
+            self._key(key, top - LINE_HEIGHT * key.line)
 
     def _line(self, x: Any, y: Any, pen: Pen) -> None:
         self.figure.add_artist(Line2D(x, y, transform=self.figure.dpi_scale_trans, **pen))
 
     def _text(self, x: float, y: float, text: str, **look: Any) -> None:
         self.figure.text(x, y, text, transform=self.figure.dpi_scale_trans, **look)
+
+    def _key(self, key: _Key, y: float) -> None:
+        self._line(key.x + np.array([0, 0.14, 0.28]), [y] * 3, key.pen | {"markevery": [1]})
+        self._text(key.x + KEY, y, key.name, va="center_baseline", color=palette.INK, gid=key.pen["gid"])
 
     def _frame(self) -> None:
         left, bottom, right, top = self.left, self.bottom, self.left + self.width, self.bottom + self.height
@@ -129,44 +137,47 @@ def _title(axis: Axis) -> str:
     return _name(axis.label) + {"linear": "", "log": " (log scale)", "root": " (square-root scale)"}[axis.scale]
 
 
-def _flow(names: list[str]) -> Iterator[tuple[float, int]]:
-    """Yield the offset and line of each entry of a legend that wraps like text."""
+def _legend(chart: Chart, pens: list[Pen]) -> Iterator[_Key]:
+    """Yield a key for each series that the axis does not name, wrapping like text."""
     x, line = EDGE, 0
-    for name in names:
-        # Capitals and the scripts of East Asia are wider than the average letter.
-        width = KEY + 0.15 + CHARACTER * sum(1.8 if each > "\u2e7f" else 1.3 if each.isupper() else 1 for each in name)
-        if x > EDGE and x + width > WIDTH:
-            x, line = EDGE, line + 1
-        yield x, line
-        x += width
+    for series, pen in zip(chart.series, pens, strict=True):
+        if (name := _name(series.label)) and series.label not in chart.x.categories:
+            width = KEY + 0.15 + CHARACTER * breadth(name)
+            if x > EDGE and x + width > WIDTH:
+                x, line = EDGE, line + 1
+            yield _Key(name, pen, x, line)
+            x += width
 
 
-def _pens(all_series: list[Series], models: Sequence[str]) -> Iterator[Pen]:
-    for position, series in enumerate(all_series):
-        pen: Pen = {"gid": None, "linewidth": 1.5, "markersize": 4, "solid_capstyle": "butt"}
-        pen["color"] = str(np.linspace(0.2, 0.75, len(all_series))[-1 - position])  # darker from first to last
-        if series.style == "guide":
-            yield pen | {"color": palette.MUTED, "linewidth": 0.7, "dashes": (3, 3) if series.label else ()}
-        elif series.style == "observed":
-            yield pen | {"color": "black", "marker": "o", "markerfacecolor": "white", "linestyle": ":", "zorder": 3}
-        elif series.style == "span":
-            yield pen | {"linewidth": 9}
-        elif series.model is None:
-            yield pen | {"marker": palette.look(position).marker, "markevery": max(len(series.x) // 6, 1)}
-        else:
-            colour, marker, dashes = palette.look(number := models.index(series.model))
-            marks = {} if series.style == "line" else {"marker": marker}
-            yield (
-                pen
-                | marks
-                | {"color": colour, "dashes": () if series.style == "points" else dashes, "gid": f"model-{number}"}
-            )
+def _pen(series: Series, position: int, total: int, models: Sequence[str]) -> Pen:
+    grey = str(np.linspace(0.2, 0.75, total)[-1 - position])  # darker from first to last
+    pen: Pen = {"gid": None, "color": grey, "linewidth": 1.5, "markersize": 4, "solid_capstyle": "butt"}
+    match series.style:
+        case "guide":
+            return pen | {"color": palette.MUTED, "linewidth": 0.7, "dashes": (3, 3) if series.label else ()}
+        case "observed":
+            return pen | {"color": "black", "marker": "o", "markerfacecolor": "white", "linestyle": ":", "zorder": 3}
+        case "span":
+            return pen | {"linewidth": 9}
+        case "ordered":
+            return pen | {"marker": palette.look(position).marker, "markevery": max(len(series.x) // 6, 1)}
+    number = models.index(series.model)
+    colour, marker, dashes = palette.look(number)
+    pen |= {"gid": f"model-{number}", "color": colour, "dashes": () if series.style == "points" else dashes}
+    return pen if series.style == "line" else pen | {"marker": marker}
 
 
 def _shifts(chart: Chart) -> list[float]:
     """Set side by side the points that share a category, so that one model does not hide another."""
-    marked = [i for i, series in enumerate(chart.series) if series.model and chart.x.categories]
+    marked = [i for i, series in enumerate(chart.series) if series.style == "points"]
     places = [x for i in marked for x in chart.series[i].x]
-    reach = (0.45 if chart.horizontal else 0.2) * (len(set(places)) < len(places))
+    reach = 0.45 if len(set(places)) < len(places) else 0
     shifts = dict(zip(marked, np.linspace(-reach, reach, len(marked) + 2)[1:-1], strict=True))
     return [shifts.get(i, 0) for i in range(len(chart.series))]
+
+
+def _height_of_rows(categories: Scale, shifts: list[float]) -> float:
+    """Return the height that gives each category room for its name, and for the points side by side in it."""
+    lines = max(text.count("\n") + 1 for text in categories.ticks.values())
+    row, rows = max(0.06 + 0.14 * lines, 0.11 * (len(set(shifts)) + 2 * any(shifts))), len(categories.axis.categories)
+    return min(max(row * rows, 0.3 * min(rows, 5)), TALLEST_PLOT)

@@ -111,14 +111,18 @@ class Table:
     def caption(self) -> str:
         return f"Table {self.number}. {self.title}"
 
+    def with_columns(self, others: Sequence[int]) -> "Table":
+        """Return a copy with only the columns that name a row, and those at these positions."""
+        kept = [*range(self.keys), *others]
+        rows = [Row([row.cells[i] for i in kept], row.model) for row in self.rows]
+        return replace(self, columns=[self.columns[i] for i in kept], rows=rows)
+
     def parts(self) -> Iterator["Table"]:
         """Yield the rows that a page shows, in tables of similar width that each fit across it."""
-        others = range(self.keys, len(self.columns))
+        shown, others = replace(self, rows=self.rows[: self.limit]), range(self.keys, len(self.columns))
         step = ceil(len(others) / ceil(len(others) / self.width)) if others else 1
         for start in range(0, len(others) or 1, step):
-            kept = [*range(self.keys), *others[start : start + step]]
-            rows = [Row([row.cells[i] for i in kept], row.model) for row in self.rows[: self.limit]]
-            yield replace(self, columns=[self.columns[i] for i in kept], rows=rows)
+            yield shown.with_columns(others[start : start + step])
 
     def numeric(self) -> list[bool]:
         return [any(row.cells[i].is_number for row in self.rows) for i in range(len(self.columns))]
@@ -126,7 +130,7 @@ class Table:
     def footnotes(self) -> list[str]:
         cells = (cell for row in self.rows[: self.limit] for cell in row.cells if cell.note)
         notes = list(dict.fromkeys(cell.footnote for cell in cells))
-        if len(notes) > 2:  # a reason ends with its slice's own counts, after a colon
+        if len(notes) > 2:  # "Thin: too few defaults: 3, against 20" is one note once each slice's own counts are cut
             notes = list(dict.fromkeys(": ".join(note.split(": ")[:2]).rstrip(".") + "." for note in notes))
         if len(notes) > MOST_FOOTNOTES:
             notes[MOST_FOOTNOTES:] = ["The Excel report gives the note on each cell."]

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 import xlsxwriter
 
-from pdbench.evidence import ALL, POOLED
 from pdbench.reporting import palette
 from pdbench.reporting.document import (
     FILLS,
@@ -28,14 +27,17 @@ from pdbench.reporting.document import (
     Verdicts,
 )
 from pdbench.reporting.formatting import STYLES, day, printable
-from pdbench.reporting.lookup import records
+from pdbench.reporting.lookup import plain_values
 
-ROWS_A_SHEET, MOST_METRIC_ROWS = 1_000_000, 50_000
-HEADER_ROW, WIDEST_COLUMN, PAGE_WIDTH = 3, 90, 130
+ROWS_A_SHEET = 1_000_000  # Excel holds 1,048,576
+HEADER_ROW, NARROWEST_COLUMN, WIDEST_COLUMN, PAGE_WIDTH = 3, 14, 90, 130
 TEXT = {"text_wrap": True, "valign": "top", "align": "left"}
-HEADING = {"bold": True, "font_color": palette.COLOURS[0], "font_size": 13}
+HEADING = {"bold": True, "font_color": palette.NAVY, "font_size": 13}
 HEADER = TEXT | {"bold": True, "bg_color": "#e8ebf1", "bottom": 1}
 NUMBER_FORMATS = {unit: style.excel for unit, style in STYLES.items()} | {"date": "yyyy-mm-dd"}
+
+Columns = Iterable[tuple[str, Sequence[Any]]]
+"""Each column's heading, and its cells or plain values."""
 
 
 def render(document: Document, tables: dict[str, pd.DataFrame]) -> bytes:
@@ -47,33 +49,18 @@ def render(document: Document, tables: dict[str, pd.DataFrame]) -> bytes:
         book = _Book(workbook)
         book.text(document)
         for block in document.find((Table, Chart)):
-            header, rows = _table_grid(block) if isinstance(block, Table) else _chart_grid(block)
-            book.grid(f"{block.caption[0]}{block.number} {block.title}", block.caption, block.sentence, header, rows)
-        for name, whole in tables.items():
-            table = _worth_reading(whole) if name == "metrics" else whole
-            sentence = f"The run folder's {name} table, for every model and fold."
-            if cut := len(whole) - len(table):
-                sentence += f" {cut:,} thin or undefined rows of a segment within one fold are only in metrics.parquet."
+            columns = _table_columns(block) if isinstance(block, Table) else _chart_columns(block)
+            book.sheet(f"{block.caption[0]}{block.number} {block.title}", block.caption, block.sentence, columns)
+        for name, table in tables.items():
             for part, start in enumerate(range(0, len(table), ROWS_A_SHEET)):
-                rows = records(table[start : start + ROWS_A_SHEET])
-                title = f"All {name} {part + 1 if part else ''}"
-                book.grid(title, title, sentence, list(table), rows)
+                rows, title = table[start : start + ROWS_A_SHEET], f"All {name}" + (f" {part + 1}" if part else "")
+                sentence = f"Rows {start + 1:,} to {start + len(rows):,} of the {len(table):,} in the run folder."
+                book.sheet(title, title, sentence, ((label, plain_values(rows[label])) for label in rows))
     return content.getvalue()
 
 
-def _worth_reading(metrics: pd.DataFrame) -> pd.DataFrame:
-    """Drop a large study's unjudged crossings of fold and segment, which would be most of the workbook's cells."""
-    if len(metrics) <= MOST_METRIC_ROWS:
-        return metrics
-    return metrics[(metrics["status"] == "ok") | (metrics["fold"] == POOLED) | (metrics["segment_by"] == ALL)]
-
-
-Grid = tuple[list[str], Iterable[Sequence[Cell]]]
-
-
-def _table_grid(table: Table) -> Grid:
+def _table_columns(table: Table) -> Columns:
     """Give the ends of intervals, and remarks, columns of their own beside the estimates that have them."""
-    columns: list[tuple[str, list[Cell]]] = []
     for position, column in enumerate(table.columns):
         cells = [row.cells[position] for row in table.rows]
         beside = {
@@ -81,9 +68,8 @@ def _table_grid(table: Table) -> Grid:
             "upper": [Cell(cell.upper, cell.unit) for cell in cells],
             "note": [Cell(_remark(cell)) for cell in cells],
         }
-        columns.append((column.label, cells))
-        columns += [(f"{column.label}, {name}", more) for name, more in beside.items() if _any_value(more)]
-    return [label for label, _ in columns], zip(*(cells for _, cells in columns), strict=True)
+        yield column.label, cells
+        yield from ((f"{column.label}, {name}", more) for name, more in beside.items() if _any_value(more))
 
 
 def _remark(cell: Cell) -> str | None:
@@ -94,20 +80,26 @@ def _any_value(cells: Iterable[Cell]) -> bool:
     return any(cell.value is not None for cell in cells)
 
 
-def _chart_grid(chart: Chart) -> Grid:
-    rows = []
-    for series in chart.series:
-        parts = [(series.x, chart.x), *((part, chart.y) for part in series[2:5]), (series.n, Axis("", "count"))]
-        for point in range(len(series.x)):
-            cells = (Cell() if part is None else _on_axis(part[point], axis) for part, axis in parts)
-            rows.append([Cell(series.label or "reference"), *cells])
-    header = ["Series", chart.x.label or "Name", chart.y.label or "Value", "Lower", "Upper", "Loans"]
-    kept = [position for position in range(len(header)) if _any_value(row[position] for row in rows)]
-    return [header[position] for position in kept], ([row[position] for position in kept] for row in rows)
+def _chart_columns(chart: Chart) -> Columns:
+    """Give each point a row."""
+    yield "Series", [series.label or "Zero line" for series in chart.series for _ in series.x]
+    for label, part, axis in (
+        (chart.x.label or "Name", "x", chart.x),
+        (chart.y.label or "Value", "y", chart.y),
+        ("Lower", "lower", chart.y),
+        ("Upper", "upper", chart.y),
+        ("Loans", "n", Axis("", "count")),
+    ):
+        cells = []
+        for series in chart.series:
+            values = getattr(series, part)
+            cells += [Cell()] * len(series.x) if values is None else [_on_axis(value, axis) for value in values]
+        if _any_value(cells):
+            yield label, cells
 
 
-def _on_axis(value: float | None, axis: Axis) -> Cell:
-    if value is None or np.isnan(value):
+def _on_axis(value: float, axis: Axis) -> Cell:
+    if np.isnan(value):
         return Cell()
     if axis.categories:
         return Cell(axis.categories[int(value)] if value == int(value) else None)
@@ -145,38 +137,43 @@ class _Book:
         for sheet in (self.summary, self.contents):
             sheet.set_column(0, 0, PAGE_WIDTH)
             sheet.hide_gridlines(2)
+            sheet.fit_to_pages(1, 0)
 
     def text(self, document: Document) -> None:
         for row, (line, look) in enumerate(_lines(document)):
             self.summary.write_string(row, 0, _text(line), self.style(**TEXT | look))
             self.summary.set_row(row, _height(line, PAGE_WIDTH, look.get("font_size", 11)))
 
-    def grid(self, name: str, title: str, sentence: str, header: list[str], rows: Iterable[Sequence[Any]]) -> None:
-        """Add a sheet of rows, which hold cells or plain values."""
+    def sheet(self, name: str, title: str, sentence: str, columns: Columns) -> None:
         sheet = self.workbook.add_worksheet(" ".join(re.findall(r"[\w,.()-]+", name, re.ASCII))[:31].strip())
         place = len(self.workbook.worksheets()) - 3
         self.contents.write_url(place, 0, f"internal:'{sheet.name}'!A1", string=_text(title))
         sheet.write_string(0, 0, _text(title), self.style(**HEADING))
         sheet.write_string(1, 0, _text(sentence), self.style(font_color=palette.MUTED))
-        widths, sides, row = [14] * len(header), ["right"] * len(header), HEADER_ROW
-        for row, cells in enumerate(rows, HEADER_ROW + 1):
-            for column, cell in enumerate(cells):
-                value, style = (
-                    (cell.value, self.cell_style(cell.unit, cell.tone)) if type(cell) is Cell else (cell, None)
-                )
-                if isinstance(value, str):
-                    sheet.write_string(row, column, _text(value), style)
-                    widths[column], sides[column] = max(widths[column], len(value) + 2), "left"
-                elif type(value) in (int, float):  # `write` would take twice as long to find that out
-                    sheet.write_number(row, column, value, style)
-                elif value is not None:
-                    sheet.write(row, column, value, style)
-        for column, (label, width, side) in enumerate(zip(header, widths, sides, strict=True)):
-            sheet.write_string(HEADER_ROW, column, _text(label), self.style(**HEADER | {"align": side}))
-            sheet.set_column(column, column, min(width, WIDEST_COLUMN))
-        sheet.set_row(HEADER_ROW, max(map(_height, header, widths)) + 15)  # a line more, for the filter's buttons
+        heights = [self._column(sheet, position, *column) for position, column in enumerate(columns)]
+        sheet.set_row(HEADER_ROW, max(heights) + 15)  # a line more, for the filter's buttons
         sheet.freeze_panes(HEADER_ROW + 1, 0)
-        sheet.autofilter(HEADER_ROW, 0, row, len(header) - 1)
+        sheet.autofilter(HEADER_ROW, 0, sheet.dim_rowmax, len(heights) - 1)
+        sheet.repeat_rows(HEADER_ROW)
+        sheet.set_landscape()
+        sheet.fit_to_pages(1, 0)
+
+    def _column(self, sheet: Any, column: int, label: str, cells: Sequence[Any]) -> float:
+        """Write a column under its heading, and return the height that the heading needs."""
+        longest = 0
+        for row, cell in enumerate(cells, HEADER_ROW + 1):
+            value, style = (cell.value, self.cell_style(cell.unit, cell.tone)) if type(cell) is Cell else (cell, None)
+            if isinstance(value, str):
+                sheet.write_string(row, column, _text(value), style)
+                longest = max(longest, len(value))
+            elif type(value) in (int, float):  # `write` would take twice as long to find that out
+                sheet.write_number(row, column, value, style)
+            elif value is not None:
+                sheet.write(row, column, value, style)
+        width, side = min(max(longest + 2, NARROWEST_COLUMN), WIDEST_COLUMN), "left" if longest else "right"
+        sheet.write_string(HEADER_ROW, column, _text(label), self.style(**HEADER | {"align": side}))
+        sheet.set_column(column, column, width)
+        return _height(label, width)
 
 
 def _height(text: str, width: int, size: int = 11) -> float:

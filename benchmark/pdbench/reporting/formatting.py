@@ -23,7 +23,7 @@ STYLES = {
     "rate": Style("z.2%", "0.00%"),
     "share": Style("z.1%", "0.0%"),
     "ratio": Style("z,.2f", "0.00"),
-    "p_value": Style(".3f", "0.000"),
+    "p_value": Style(".3f", f'[<{SMALLEST_P_VALUE}]"<{SMALLEST_P_VALUE}";0.000'),
     "money": Style("z,.0f", "#,##0"),
     "count": Style("z,.0f", "#,##0"),
     "plain": Style("z,.6g", "General"),
@@ -60,9 +60,17 @@ def capitalised(text: str) -> str:
 
 
 def shortened(text: str, length: int) -> str:
-    """Cut the middle, since long names tend to differ at one end or the other."""
+    """Cut the middle to fit a width in average letters, since long names tend to differ at one end or the other."""
     text = " ".join(text.split())
-    return text if len(text) <= length else f"{text[: length // 2]}…{text[-(length // 2 - 1) :]}"
+    if breadth(text) <= length + 1:
+        return text
+    half = int(length * len(text) / breadth(text)) // 2
+    return f"{text[:half]}…{text[-(half - 1) :]}"
+
+
+def breadth(text: str) -> float:
+    """Return a line's width in average letters. Capitals and the scripts of East Asia are wider."""
+    return sum(1.8 if each > "\u2e7f" else 1.3 if each.isupper() else 1 for each in text)
 
 
 def printable(text: str) -> str:

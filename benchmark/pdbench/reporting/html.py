@@ -23,7 +23,7 @@ def render(document: Document) -> dict[str, bytes]:
     page = template(PAGE).render(
         document=document,
         positions=positions,
-        looks=[palette.look(position) for position in positions.values()],
+        palette=palette,
         images={chart.number: _inline(image, chart.title) for chart, image in zip(figures, images, strict=True)},
         pack=lambda explorer: _packed(explorer, positions),
     )

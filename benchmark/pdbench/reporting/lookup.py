@@ -1,9 +1,11 @@
 """A study's long tables, indexed once so that the sections can read single numbers cheaply."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from copy import copy
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,9 @@ from pdbench.evidence import ALL, COHORT, POOLED, MetricRow, segment_names
 from pdbench.reporting.document import Cell, Series
 from pdbench.results import KEYS, Results
 
+Record = dict[str, Any]
+CONFIG_KEY = re.compile(r"(?<!\S)`([-a-z_.]+(?:: [^`]+)?)`(?!\w)")
+
 
 class Where(NamedTuple):
     """A slice of the test loans."""
@@ -21,61 +26,87 @@ class Where(NamedTuple):
     segment_by: str = ALL
     segment: str = ALL
 
+    @property
+    def name(self) -> str:
+        if self.segment_by == ALL:
+            return "All test loans" if self.fold == POOLED else f"Fold {self.fold}"
+        return f"{self.segment_by}: {self.segment}" + ("" if self.fold == POOLED else f", fold {self.fold}")
+
 
 WHOLE = Where()
 
 
-def records(table: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
-    """Yield each row as plain Python values, with None for what is missing."""
-    return zip(*(column.to_numpy(object, na_value=None).tolist() for _, column in table.items()), strict=True)
+def plain_values(column: pd.Series) -> list[Any]:
+    """Return a column as plain Python values, with None for what is missing."""
+    return column.to_numpy(object, na_value=None).tolist()
+
+
+def _rows(table: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
+    return zip(*(plain_values(column) for _, column in table.items()), strict=True)
 
 
 class Lookup:
     def __init__(self, results: Results, whole_only: bool = False) -> None:
         self.manifest, self.verdict, self.tables = results.manifest, results.verdict, results.tables
         self.config = self.manifest["config"]
+        self.confidence = self.config["evaluation"]["confidence"]
         self.described = {model["name"]: model for model in self.manifest["models"]}
         self.models = list(self.described)
-        self.champion, self.rivals = self.models[0], self.models[1:]
-        self.confidence = self.config["evaluation"]["confidence"]
+        self.champion = self.models[0]
+        self.challengers = [name for name in self.models if self.described[name]["role"] == "challenger"]
+        self.benchmark = next((name for name in self.models if self.described[name]["role"] == "recalibrated"), None)
+        self._index_metrics(results.overall() if whole_only else results.metrics)
+        self._index_curves(results.curves[: 0 if whole_only else None])
 
-        metrics = results.overall() if whole_only else results.metrics
-        self._rows = {row[:6]: row for row in records(metrics[list(MetricRow._fields)])}
+    def _index_metrics(self, metrics: pd.DataFrame) -> None:
+        self._rows = {row[:6]: row for row in _rows(metrics[list(MetricRow._fields)])}
         self.measured = set(metrics["metric"].unique())
-        self.sizes: dict[Where, tuple[int, int]] = {}
-        """Loans and defaults of each slice. Grades differ by model; these are the first model's."""
-        for row in records(metrics.drop_duplicates(KEYS[2:])[[*KEYS[2:], "n", "n_defaults"]]):
-            self.sizes[Where(*row[:3])] = row[3:]
+        slices = metrics.drop_duplicates(Where._fields)[[*Where._fields, "n", "n_defaults"]]
+        self.sizes = {Where(*row[:3]): row[3:] for row in _rows(slices)}
+        """Loans and defaults of each slice."""
         self.folds = [fold for fold in dict.fromkeys(where.fold for where in self.sizes) if fold != POOLED]
-        self._levels = defaultdict(list)
+        levels = defaultdict(list)
         for where in self.sizes:
             if where.fold == POOLED:
-                self._levels[where.segment_by].append(where)
-        self._levels[COHORT].sort()
-        self.segments = [
-            where
-            for column in segment_names(self.config["data"]["segments"])
-            for where in sorted(self._levels[column], key=lambda where: _naturally(where.segment))
-        ]
+                levels[where.segment_by].append(where)
+        self.cohorts = sorted(levels[COHORT])
+        columns = segment_names(self.config["data"]["segments"])
+        self.segments = [where for column in columns for where in sorted(levels[column], key=_naturally)]
         self.parts = [*map(Where, self.folds), *self.segments]
         """Each fold over all segments, then each segment over all folds."""
 
-        curves = results.curves[: 0 if whole_only else None]
+    def _index_curves(self, curves: pd.DataFrame) -> None:
         starts = np.flatnonzero(curves["point"].to_numpy() == 0)
         spans = map(slice, starts, [*starts[1:], len(curves)])
-        self._curves = dict(zip(records(curves[[*KEYS, "curve"]].take(starts)), spans, strict=False))
+        self._curves = dict(zip(_rows(curves[[*KEYS, "curve"]].take(starts)), spans, strict=False))
         self._points = [curves[column].to_numpy() for column in ("x", "y", "lower", "upper", "n")]
 
-    def with_role(self, role: str) -> list[str]:
-        return [name for name, model in self.described.items() if model["role"] == role]
+    def without_benchmark(self) -> Self:
+        """Return the study of the champion and its challengers alone."""
+        study = copy(self)
+        study.models = [self.champion, *self.challengers]
+        return study
+
+    def leader(self, use: str) -> str | None:
+        """Return the challenger that the verdict on a use chose or, failing that, the best; of equals, the first."""
+        if (chosen := self.verdict[use]["model"]) in self.challengers:
+            return chosen
+        metric, pick = ("gini", max) if use == "ranking" else ("log_loss", min)
+        values = {model: round(value, 10) for model, value in self.values(metric).items() if model in self.challengers}
+        return pick(values, key=values.__getitem__, default=None)
+
+    def prose(self, message: str) -> str:
+        """Put the config keys of a message in quotes, not backticks. A user's own name keeps its backticks."""
+
+        def quoted(key: re.Match[str]) -> str:
+            names = json.dumps([self.config, self.segments], ensure_ascii=False)
+            return key[0] if key[0] in names else f"“{key[1]}”"
+
+        return CONFIG_KEY.sub(quoted, message)
 
     def in_currency(self, title: str) -> str:
         currency = self.config["evaluation"]["payout"]["currency"]
         return f"{title} ({currency})" if currency else title
-
-    def levels(self, segment_by: str) -> list[Where]:
-        """Return the slices of a column over all folds."""
-        return self._levels[segment_by]
 
     def row(self, metric: str, model: str, where: Where = WHOLE, baseline: str | None = None) -> MetricRow | None:
         """Return a model's own metric or, for a paired one, its row against the champion unless another is named."""
@@ -90,6 +121,10 @@ class Lookup:
     def values(self, metric: str, where: Where = WHOLE) -> dict[str, float]:
         """Return a metric by model, for the models that have it."""
         return {model: value for model in self.models if (value := self.value(metric, model, where)) is not None}
+
+    def figures(self, metric: str) -> dict[str, str]:
+        """Return the whole test sample's metric as text, for the models that have it."""
+        return {model: self.cell(metric, model).text for model in self.values(metric)}
 
     def across(self, metric: str, model: str, slices: list[Where]) -> dict[str, float]:
         """Return a metric by the level of each slice, for the slices that are not too thin to judge."""
@@ -116,7 +151,7 @@ class Lookup:
                     found.append(Series(model, x, y, lower, upper, n, model))
         return found
 
-    def table(self, name: str, **equal: Any) -> list[dict[str, Any]]:
+    def table(self, name: str, **equal: Any) -> list[Record]:
         """Return the rows of one of the further tables that have the given values."""
         table = self.tables.get(name)
         if table is None or table.empty:
@@ -124,9 +159,9 @@ class Lookup:
         for column, value in equal.items():
             table = table[table[column] == value]
         names = list(table)
-        return [dict(zip(names, row, strict=True)) for row in records(table)]
+        return [dict(zip(names, row, strict=True)) for row in _rows(table)]
 
 
-def _naturally(level: str) -> str:
+def _naturally(where: Where) -> str:
     """Return a key on which 2 sorts before 10."""
-    return re.sub(r"(?<![.\d])\d+", lambda digits: digits[0].zfill(20), level)
+    return re.sub(r"(?<![.\d])\d+", lambda digits: digits[0].zfill(20), where.segment)

@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib import dates, ticker
 
 from pdbench.reporting.document import Axis
-from pdbench.reporting.formatting import day, printable, shortened
+from pdbench.reporting.formatting import breadth, day, printable, shortened
 
 MARGIN, CLOSEST_TICKS = 0.04, 0.1  # shares of the range
-CHARACTERS_ACROSS, CATEGORIES_DOWN = 62, 50
+CHARACTERS_ACROSS, LONGEST_LINE, CATEGORIES_DOWN = 62, 35, 50
 MULTIPLES = {"bn": 1e9, "m": 1e6, "k": 1e3}
 
 
@@ -37,36 +37,43 @@ class Scale(NamedTuple):
         room = MARGIN * (high - low) if high - low > 1e-9 else max(0.1 * abs(high), 0.001)
         room += 2 * (axis.unit == "date")
         scale = cls(axis, low - room, high + room, {})
-        return scale._replace(ticks=scale._number_ticks(5 if horizontal else 6))
+        return scale._replace(
+            ticks=scale._date_ticks() if axis.unit == "date" else scale._number_ticks(5 if horizontal else 6)
+        )
 
     def place(self, values: Any) -> Any:
         """Return where values lie, from 0 to 1."""
         return (_spread(values, self.axis) - self.start) / (self.end - self.start)
 
+    @property
+    def widest(self) -> float:
+        return max((breadth(line) for text in self.ticks.values() for line in text.splitlines()), default=0)
+
+    def _date_ticks(self) -> dict[float, str]:
+        days = dates.AutoDateLocator(minticks=2, maxticks=6).tick_values(*dates.num2date([self.start, self.end]))
+        layout = "%Y-%m" if self.end - self.start > 150 else "%Y-%m-%d"
+        return {x: day(x).strftime(layout) for x in days if self.start <= x <= self.end}
+
     def _number_ticks(self, most: int) -> dict[float, str]:
+        """Return the round numbers that lie in the range and do not crowd each other."""
         low, high = self.start, self.end
-        if self.axis.unit == "date":
-            days = dates.AutoDateLocator(minticks=2, maxticks=6).tick_values(*dates.num2date([low, high]))
-            return {x: str(day(x))[: 7 if high - low > 150 else 10] for x in days if low <= x <= high}
         if self.axis.scale != "linear":
             low, high = (10**low, 10**high) if self.axis.scale == "log" else (max(low, 0) ** 2, high**2)
-        if self.axis.scale != "linear" and high > 6 * low:
-            steps = (1,) if self.axis.scale == "log" and high > 300 * low else (1, 2, 5)
-            places: Any = [0, *(step * 10.0**power for power in range(-7, 2) for step in steps)]
-            places = [value for value in places if self.axis.scale == "log" or not 0 < value < high / 200]
-        else:
-            places = ticker.MaxNLocator(
-                most, min_n_ticks=3, steps=[1, 2, 5, 10], integer=self.axis.unit == "count"
-            ).tick_values(low, high)
-        ticks, last = {}, -1.0
-        for value, place in zip(places, self.place(places), strict=True):
+        values, ticks, last = _round_numbers(self.axis, low, high, most), {}, -1.0
+        for value, place in zip(values, self.place(values), strict=True):
             if max(0, last + CLOSEST_TICKS) <= place <= 1:
                 ticks[value], last = _tick_text(value, self.axis.unit, max(-low, high)), place
         return ticks
 
-    @property
-    def widest(self) -> int:
-        return max((len(line) for text in self.ticks.values() for line in text.splitlines()), default=0)
+
+def _round_numbers(axis: Axis, low: float, high: float, most: int) -> Any:
+    """Return even steps or, where a scale that is not linear has a wide range, steps such as 1, 2, 5, 10."""
+    if axis.scale == "linear" or high <= 6 * low:
+        locator = ticker.MaxNLocator(most, min_n_ticks=3, steps=[1, 2, 5, 10], integer=axis.unit == "count")
+        return locator.tick_values(low, high)
+    steps = (1,) if axis.scale == "log" and high > 300 * low else (1, 2, 5)
+    values = [step * 10.0**power for power in range(-7, 2) for step in steps]
+    return values if axis.scale == "log" else [0, *(value for value in values if value >= high / 200)]
 
 
 def _category_ticks(names: Sequence[str], side: bool) -> dict[float, str]:
@@ -80,8 +87,9 @@ def _category_ticks(names: Sequence[str], side: bool) -> dict[float, str]:
 
 def _wrapped(name: str) -> str:
     """Break a long name in two, after a space or an underscore if there is one to hand."""
-    lines = textwrap.wrap(name.replace("_", "_ "), 34)
-    return "\n".join(line.replace("_ ", "_") for line in ([lines[0], " ".join(lines[1:])] if lines[1:] else lines))
+    letters = int(LONGEST_LINE * len(name) / breadth(name)) if name else 1
+    lines = textwrap.wrap(name.replace("_", "_ "), letters)
+    return "\n".join(filter(None, [*lines[:1], " ".join(lines[1:])])).replace("_ ", "_")
 
 
 def _spread(values: Any, axis: Axis) -> Any:

@@ -1,4 +1,4 @@
-"""The templates of the HTML page and of Word's tables. Whatever they are given is escaped."""
+"""The templates of the HTML page and of Word's tables and contents. Whatever they are given is escaped."""
 
 from functools import cache
 

@@ -31,7 +31,7 @@ def print_summary(results: Results) -> None:
     urgent = summary.findings(results.manifest, "attention")
     if (more := len(urgent) - FINDINGS_SHOWN) > 0:
         urgent[FINDINGS_SHOWN:] = [f"The report has {more} more."]
-    screen.bullets("Findings that need attention", urgent, "bold yellow")
+    screen.bullets(summary.URGENT, urgent, "bold yellow")
     screen.line("")
     screen.line(data.overview(results.manifest))
     screen.bullets("", [f"{rows:,}: {reason}" for reason, rows in results.manifest["exclusions"].items()])
@@ -48,7 +48,7 @@ def print_check(manifest: dict[str, Any]) -> None:
     screen.line(data.overview(manifest))
     for table in (data.windows(manifest), *data.left_out(manifest)):
         screen.table(table)
-    screen.bullets("Findings that need attention", summary.findings(manifest, "attention"), "bold yellow")
+    screen.bullets(summary.URGENT, summary.findings(manifest, "attention"), "bold yellow")
     screen.bullets("Notes", summary.findings(manifest, "note"))
     screen.line("\nThe config and the data can be run. Nothing was trained.")
 
@@ -56,6 +56,20 @@ def print_check(manifest: dict[str, Any]) -> None:
 def _text(words: str, style: str = "") -> Text:
     """Return text that is never read as markup, with signs that every terminal and script understands."""
     return Text(printable(words).replace("−", "-"), style)
+
+
+def _grid(table: Table) -> Grid:
+    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for position, (column, numeric) in enumerate(zip(table.columns, table.numeric(), strict=True)):
+        if numeric:  # a heading may wrap, but never a number
+            cells = [row.cells[position] for row in table.rows]
+            lines = [*column.label.split(), *(line for cell in cells for line in (cell.text, cell.below))]
+            grid.add_column(_text(column.label), justify="right", width=max(map(len, lines)))
+        else:
+            grid.add_column(_text(column.label), overflow="fold")
+    for row in table.rows:
+        grid.add_row(*(_text(cell.text) + _text(cell.below and f"\n{cell.below}", "dim") for cell in row.cells))
+    return grid
 
 
 class _Screen:
@@ -86,18 +100,6 @@ class _Screen:
         if table.sentence:
             self.line(table.sentence, "dim")
         for part in table.parts():
-            grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-            for position, (column, numeric) in enumerate(zip(part.columns, part.numeric(), strict=True)):
-                if numeric:  # a heading may wrap, but never a number
-                    cells = (
-                        text for row in part.rows for text in (row.cells[position].text, row.cells[position].below)
-                    )
-                    width = max(map(len, [*cells, *column.label.split()]))
-                    grid.add_column(_text(column.label), justify="right", width=width)
-                else:
-                    grid.add_column(_text(column.label), overflow="fold")
-            for row in part.rows:
-                grid.add_row(*(_text(cell.text) + _text(cell.below and f"\n{cell.below}", "dim") for cell in row.cells))
-            self.console.print(Padding(grid, (int(bool(table.sentence)), 0, 0, 0), expand=False))
+            self.console.print(Padding(_grid(part), (int(bool(table.sentence)), 0, 0, 0), expand=False))
         for note in table.footnotes():
             self.line(note, "dim")

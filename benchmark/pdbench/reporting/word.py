@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import re
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -15,34 +16,37 @@ from docx.oxml.ns import nsdecls, qn
 from docx.shared import Inches, Length, Mm, Pt, RGBColor
 
 from pdbench.errors import InputError
-from pdbench.reporting import charts, palette
+from pdbench.reporting import charts
 from pdbench.reporting.document import Block, Bullets, Chart, Document, Listing, Paragraph, Section, Table, Verdicts
 from pdbench.reporting.formatting import printable
+from pdbench.reporting.palette import INK, MUTED, NAVY
 from pdbench.reporting.templating import template
 
-NAVY = palette.COLOURS[0]
 # Size, colour, bold, points before and after, and whether it stays with the next paragraph.
 BUILT_IN_STYLES = {
-    "Normal": (9.5, palette.INK, False, 0, 6, False),
+    "Normal": (9.5, INK, False, 0, 6, False),
     "Title": (20, NAVY, True, 0, 4, True),
-    "Subtitle": (9.5, palette.MUTED, False, 0, 4, True),
+    "Subtitle": (9.5, MUTED, False, 0, 4, True),
     "Heading 1": (14, NAVY, True, 16, 6, True),
     "Heading 2": (11.5, NAVY, True, 10, 3, True),
     "Heading 3": (10, NAVY, True, 8, 3, True),
-    "Caption": (9.5, palette.INK, True, 10, 2, True),
-    "List Bullet": (9.5, palette.INK, False, 0, 3, False),
+    "Caption": (9.5, INK, True, 10, 2, True),
+    "List Bullet": (9.5, INK, False, 0, 3, False),
+    "TOC Heading": (14, NAVY, True, 16, 6, True),
+    "toc 1": (9.5, NAVY, False, 0, 2, True),
 }
 OWN_STYLES = {
-    "Caption Text": (9, palette.MUTED, False, 0, 4, True),
-    "Table Text": (8, palette.INK, False, 0, 0, False),
-    "Table Detail": (7, palette.MUTED, False, 0, 0, False),
-    "Table Note": (8, palette.MUTED, False, 2, 0, False),
-    "Listing": (8, palette.INK, False, 0, 0, False),
+    "Caption Text": (9, MUTED, False, 0, 4, True),
+    "Table Text": (8, INK, False, 0, 0, False),
+    "Table Detail": (7, MUTED, False, 0, 0, False),
+    "Table Note": (8, MUTED, False, 2, 0, False),
+    "Listing": (8, INK, False, 0, 0, False),
 }
 STYLES = BUILT_IN_STYLES | OWN_STYLES
 LONGEST_HEADING, LONGEST_WORD, LONGEST_COLUMN = 14, 23, 70  # characters; anything longer wraps
 CHARACTER = 84  # twips, in Table Text
 BOLD_SCALE, DETAIL_SCALE = 1.15, 0.87  # widths against Table Text's
+FIRST_BOOKMARK = 100_000  # past any id that a template uses
 BREAK = "\N{ZERO WIDTH SPACE}"
 
 
@@ -58,7 +62,10 @@ def render(document: Document, template_path: Path | None = None) -> bytes:
     writer = _Writer(file, document)
     writer.paragraph(document.title, "Title")
     writer.paragraph(document.subtitle, "Subtitle")
-    for section in document.sections:
+    summary, *others = (section for section in document.sections if not section.interactive)
+    writer.write(summary, 1)
+    writer.contents(others)  # after the summary, so that the verdicts open the first page
+    for section in others:
         writer.write(section, 1)
     return _saved(file)
 
@@ -106,6 +113,16 @@ def _add_field(paragraph: Any, instruction: str, shown: str) -> None:
     paragraph._p.append(field)
 
 
+def _anchor(section: Section) -> str:
+    return "_Toc_" + "_".join(re.findall(r"\w+", section.title))
+
+
+def _add_bookmark(paragraph: Any, name: str, number: int) -> None:
+    identity = {qn("w:id"): str(FIRST_BOOKMARK + number)}
+    paragraph.runs[0].element.addprevious(OxmlElement("w:bookmarkStart", identity | {qn("w:name"): name}))
+    paragraph._p.append(OxmlElement("w:bookmarkEnd", identity))
+
+
 def _saved(file: Any) -> bytes:
     """Return the file without the clock times of its parts, so that equal studies give equal bytes."""
     stamped, plain = io.BytesIO(), io.BytesIO()
@@ -119,6 +136,7 @@ def _saved(file: Any) -> bytes:
 class _Writer:
     def __init__(self, file: Any, document: Document) -> None:
         self.file, self.styles = file, {name: file.styles[name] for name in STYLES}
+        self.sections = document.sections
         self.images = charts.draw(document.find(Chart), document.models, "png")
         page = file.sections[-1]
         self.width = Length((page.page_width or Mm(210)) - (page.left_margin or 0) - (page.right_margin or 0))
@@ -132,8 +150,10 @@ class _Writer:
     def write(self, block: Block, level: int) -> None:
         heading = f"Heading {min(level, 3)}"
         match block:
-            case Section() if not block.interactive:
-                self.paragraph(block.title, heading)
+            case Section():
+                title = self.paragraph(block.title, heading)
+                if level == 1:
+                    _add_bookmark(title, _anchor(block), self.sections.index(block))
                 for inner in block.blocks:
                     self.write(inner, level + 1)
             case Verdicts():
@@ -153,6 +173,19 @@ class _Writer:
                 self._table(block)
             case Chart():
                 self._chart(block)
+
+    def contents(self, sections: list[Section]) -> None:
+        """Add a table of contents whose entries are links.
+
+        Only a word processor knows where pages break, and asking it to find out makes Word prompt the reader. So the
+        entries have no page numbers until the field is updated.
+        """
+        heading = self.paragraph("Contents", "TOC Heading")
+        entries = {_anchor(section): section.title for section in sections}
+        xml = template("contents.xml.jinja").render(
+            entries=entries, style=self.styles["toc 1"], namespaces=nsdecls("w")
+        )
+        heading._p.addnext(parse_xml(xml.strip()))
 
     def _bullets(self, items: list[str]) -> None:
         for item in items:
@@ -196,18 +229,21 @@ def _breakable(name: str, longest: int = LONGEST_WORD) -> str:
 
 def _widths(table: Table, total: int) -> list[int]:
     """Give each column room for its longest word; then fit each interval on one line; then widen the text."""
-    widths, wanted = np.zeros((2, len(table.columns)))
-    for position, column in enumerate(table.columns):
-        cells = [row.cells[position] for row in table.rows]
-        longest = max(max(len(cell.text), DETAIL_SCALE * len(cell.below)) for cell in cells)
-        heading = BOLD_SCALE * max(map(len, column.label.replace(BREAK, " ").split(" ")))
-        word = max(len(word) for cell in cells for word in cell.text.split(" "))
-        widths[position] = min(max(heading, word, longest / 3), LONGEST_WORD) + 2
-        wanted[position] = min(max(longest, len(column.label) / 4), LONGEST_COLUMN) + 2
-    numeric = table.numeric()
-    for sizes in (widths, wanted):
-        sizes[1:] += 1.5 * (np.diff(np.array(numeric, int)) < 0)  # text is set off from a number before it
+    widths, wanted = np.array([_needs(table, position) for position in range(len(table.columns))]).T
+    numeric = np.array(table.numeric())
+    indents = 1.5 * np.append(False, numeric[:-1] & ~numeric[1:])  # text is set off from a number before it
+    widths, wanted = widths + indents, wanted + indents
     for columns in (numeric, True):
         lacking = np.maximum(wanted - widths, 0) * columns
         widths += lacking * np.clip((total / CHARACTER - widths.sum()) / max(lacking.sum(), 1), 0, 1)
     return np.round(total * widths / widths.sum()).astype(int).tolist()
+
+
+def _needs(table: Table, position: int) -> tuple[float, float]:
+    """Return the characters that a column needs to break no word, and those it needs to wrap no cell."""
+    label, cells = table.columns[position].label, [row.cells[position] for row in table.rows]
+    longest = max(max(len(cell.text), DETAIL_SCALE * len(cell.below)) for cell in cells)
+    heading = BOLD_SCALE * max(map(len, label.replace(BREAK, " ").split(" ")))
+    word = max(len(word) for cell in cells for word in cell.text.split(" "))
+    least, wanted = max(heading, word, longest / 3), max(longest, len(label) / 4)
+    return min(least, LONGEST_WORD) + 2, min(wanted, LONGEST_COLUMN) + 2

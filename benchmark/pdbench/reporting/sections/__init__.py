@@ -41,12 +41,12 @@ SECTIONS = {
 def build_document(results: Results) -> Document:
     study = Lookup(results)
     sections = [section(title, blocks(study)) for title, blocks in SECTIONS.items()]
-    baselines = [study.champion, *study.with_role("recalibrated")]
+    baselines = [study.champion, *([study.benchmark] if study.benchmark else [])]
     return Document(
         study.manifest["title"],
         summary.subtitle(study),
         study.manifest["created"],
         study.models,
-        dict.fromkeys(study.with_role("challenger"), baselines),
+        dict.fromkeys(study.challengers, baselines),
         [each for each in sections if each.blocks],
     )

@@ -8,9 +8,9 @@ from typing import Any
 import yaml
 
 from pdbench.catalogue import METRICS
-from pdbench.reporting.document import Block, Bullets, Listing, Table
-from pdbench.reporting.layouts import record_table
-from pdbench.reporting.lookup import Lookup
+from pdbench.reporting.document import Block, Bullets, Listing
+from pdbench.reporting.lookup import Lookup, Record
+from pdbench.reporting.tables import Field, pair_table, record_table
 
 BETTER = {"higher": "higher", "lower": "lower", "zero": "nearer 0", "one": "nearer 1", "neither": None}
 PLACES = ("path", "word_template", "tracking_uri")
@@ -20,28 +20,30 @@ LOCAL = re.compile(r"[/\\~]|[a-z]:[/\\]|file:|sqlite:", re.IGNORECASE)
 def blocks(study: Lookup) -> Iterator[Block]:
     manifest = study.manifest
     for use, verdict in study.verdict.items():
-        yield Bullets(f"Rules of the {use} verdict, fixed before the run", verdict["rules"])
+        yield Bullets(f"Rules of the {use} verdict, fixed before the run", [*map(study.prose, verdict["rules"])])
     formulas = [
         metric._asdict() | {"better": BETTER[metric.better]}
         for name, metric in METRICS.items()
         if name in study.measured
     ]
-    columns = {"label": ("Measure", "plain"), "definition": ("Definition", "plain"), "better": ("Better", "plain")}
-    yield record_table("Formulas", formulas, columns, limit=len(METRICS))
-    # A Windows path takes either kind of slash, so this names the file wherever the study ran.
-    files = [(PureWindowsPath(path).name, digest) for path, digest in manifest["data"]["files"].items()]
-    monitored = [("The study monitored", manifest["study"]["id"])] if manifest["kind"] == "monitor" else []
-    hashes = [("Run id", manifest["id"]), *monitored, ("The data", manifest["data"]["sha256"]), *files]
-    sentence = "The run folder's manifest also holds the SHA-256 of each result; pdbench verify checks them."
-    yield _pairs("Run id and hashes", "Of", "Id or SHA-256", hashes, sentence)
-    yield _pairs("Versions", "Package", "Version", list(manifest["versions"].items()))
+    fields = [Field("label", "Measure"), Field("definition", "Definition"), Field("better", "Better")]
+    yield record_table("Formulas", formulas, fields, limit=len(METRICS))
+    sentence = "The run folder's manifest also holds the SHA-256 of each result; “pdbench verify” checks them."
+    yield pair_table("Run id and hashes", _hashes(manifest), "Of", "Id or SHA-256", sentence=sentence)
+    yield pair_table("Versions", manifest["versions"].items(), "Package", "Version")
     resolved = yaml.safe_dump(_set(study.config), sort_keys=False, allow_unicode=True, default_flow_style=None)
     yield Listing("Resolved config", resolved)
 
 
-def _pairs(title: str, key: str, value: str, pairs: list[tuple[str, str]], sentence: str = "") -> Table:
-    records = [{"key": name, "value": text} for name, text in pairs]
-    return record_table(title, records, {"key": (key, "plain"), "value": (value, "plain")}, sentence)
+def _hashes(manifest: Record) -> Iterator[tuple[str, str]]:
+    yield "Run id", manifest["id"]
+    if manifest["kind"] == "monitor":
+        yield "The study monitored", manifest["study"]["id"]
+    files, whole = manifest["data"]["files"], manifest["data"]["sha256"]
+    if whole not in files.values():
+        yield "The data", whole
+    # A Windows path takes either kind of slash, so this names the file wherever the study ran.
+    yield from ((PureWindowsPath(path).name, digest) for path, digest in files.items())
 
 
 def _set(config: Any, key: str = "") -> Any:

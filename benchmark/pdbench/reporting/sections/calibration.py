@@ -9,46 +9,71 @@ import numpy as np
 from pdbench.evidence import ALL
 from pdbench.reporting.document import Axis, Block, Cell, Chart, Paragraph, Table, section
 from pdbench.reporting.formatting import capitalised, figure
-from pdbench.reporting.layouts import COUNTS, diagonal, extremes, model_table, record_table, slice_table
-from pdbench.reporting.lookup import WHOLE, Lookup, Where
+from pdbench.reporting.lookup import WHOLE, Lookup, Record, Where
+from pdbench.reporting.phrases import compared
+from pdbench.reporting.series import diagonal
+from pdbench.reporting.tables import DEFAULTS, FOLD, LOANS, MODEL, Field, model_table, record_table, slice_table
 
 HEAT = {"heat3": 4, "heat2": 2.5, "heat1": 0}  # the least multiple of the noise floor
-MAP = {"model": ("Model", "plain"), "fold": ("Fold", "plain"), "segment": ("Segment", "plain")}
+MAP = [MODEL, FOLD, Field("segment", "Segment")]
+FIT = [
+    Field("method", "Method"),
+    LOANS,
+    DEFAULTS,
+    Field("intercept", "Intercept", "number"),
+    Field("slope", "Slope", "number"),
+    Field("slope_high", "Upper slope", "number"),
+    Field("blocks", "Blocks", "count"),
+]
+EFFECTS = [
+    Field("brier_in_sample", "Brier, where fitted", "loss"),
+    Field("brier_out_of_sample", "Brier, test", "loss"),
+    Field("test_default_rate", "Default rate", "rate"),
+    Field("test_mean_pd_before", "Mean PD before", "rate"),
+    Field("test_mean_pd_after", "Mean PD after", "rate"),
+    Field("test_log_loss_before", "Log loss before", "loss"),
+    Field("test_log_loss_after", "Log loss after", "loss"),
+]
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
     if study.values("ece"):
-        yield Paragraph(
-            "A calibrated model's PDs match the default rates that follow. Even a perfect model has some expected "
-            "calibration error (ECE) by chance, so each ECE is shown beside that noise floor."
-        )
-        yield _reliability(study)
-        level = ["mean_pd", "default_rate", "observed_to_expected", "observed_to_expected:p", "calibration_intercept"]
-        yield model_table(
-            study, "Level of the PDs", level, "Observed / expected above 1 means that risk is understated."
-        )
-        shape = ["ece", "ece_noise", "ece:p", "calibration_slope"]
-        yield model_table(study, "Shape of the PDs", shape, "A slope below 1 means that the PDs are too extreme.")
-    if study.values("ece") and study.parts:
+        yield from _measured(study)
+    yield section("Calibration maps", _maps(study))
+
+
+def _measured(study: Lookup) -> Iterator[Block]:
+    yield Paragraph(
+        "A calibrated model's PDs match the default rates that follow. Even a perfect model has some expected "
+        "calibration error (ECE) by chance, so each ECE is shown beside that noise floor."
+    )
+    yield _reliability(study)
+    level = ["mean_pd", "default_rate", "observed_to_expected", "observed_to_expected:p", "calibration_intercept"]
+    sentence = (
+        "Observed / expected above 1 means that risk is understated. The intercept is the shift in log-odds that "
+        "would correct it."
+    )
+    yield model_table(study, "Level of the PDs", level, sentence)
+    sentence = "A small p-value means that the ECE is more than noise. A slope below 1 means that PDs are too extreme."
+    yield model_table(study, "Shape of the PDs", ["ece", "ece_noise", "ece:p", "calibration_slope"], sentence)
+    if study.parts:
         sentence = (
-            "Grey cells are within noise or too thin to judge. Darker cells are further above their noise floor, and "
-            f"give observed over expected defaults (O/E). By chance, {1 - study.confidence:.0%} of a calibrated "
-            "model's cells would be shaded."
+            "Grey cells are within noise or too thin to judge. Orange cells are darker the further they are above "
+            f"their noise floor, and give observed over expected defaults (O/E). By chance, {1 - study.confidence:.0%} "
+            "of a calibrated model's cells would be orange."
         )
         yield slice_table(study, "ECE by segment and model", partial(_ece, study), [WHOLE, *study.parts], sentence)
-    yield section("Calibration maps", _maps(study))
 
 
 def _reliability(study: Lookup) -> Chart:
     series = [each._replace(style="marked") for each in study.curves("reliability")]
     scale: Any = "log" if all(np.min([each.x, each.y, each.lower]) > 0 for each in series) else "root"
-    ratios = study.values("observed_to_expected")
+    ratios = compared(study, "pricing", study.figures("observed_to_expected"))
     sentence = (
-        f"Points above the diagonal are PDs that understate risk. Overall, observed over expected "
-        f"{extremes(ratios, 'ratio')}. Bars are intervals."
+        "Points above the diagonal are PDs that understate risk, and bars are intervals. "
+        f"Overall, observed over expected defaults is {ratios}."
     )
     x, y = Axis("Mean PD", "rate", scale), Axis("Default rate", "rate", scale)
-
     return Chart("Reliability curves", sentence, x, y, [*series, diagonal("Calibrated", series)])
 
 
@@ -64,41 +89,32 @@ def _ece(study: Lookup, model: str, where: Where) -> Cell:
 
 
 def _maps(study: Lookup) -> Iterator[Block]:
-    def named(table: str) -> list[dict[str, Any]]:
-        rows = study.table(table)
-        varying = {"fold": study.folds, "segment": any(row["segment_by"] != ALL for row in rows)}
-        return [row | {field: None for field, varies in varying.items() if not varies} for row in rows]
-
-    maps = named("calibration_maps")
-    fits = {"intercept": ("Intercept", "number"), "slope": ("Slope", "number"), "slope_high": ("Upper slope", "number")}
-    columns = MAP | {"method": ("Method", "plain")} | COUNTS | fits | {"blocks": ("Blocks", "count")}
-    noted = [
-        row
-        | {"method": Cell(row["method"], detail=row["note"])}
-        | ({} if row["method"] == "beta" else {"slope_high": None})  # only a beta map has a second slope
-        for row in maps
-    ]
-    yield record_table("The maps", noted, columns, "Loans and defaults are those each map was fitted on.", width=9)
-    effects = {
-        "brier_in_sample": ("Brier, where fitted", "loss"),
-        "brier_out_of_sample": ("Brier, test", "loss"),
-        "test_default_rate": ("Default rate", "rate"),
-        "test_mean_pd_before": ("Mean PD before", "rate"),
-        "test_mean_pd_after": ("Mean PD after", "rate"),
-        "test_log_loss_before": ("Log loss before", "loss"),
-        "test_log_loss_after": ("Log loss after", "loss"),
-    }
+    maps = _named(study, "calibration_maps")
+    sentence = "A map turns a model's PDs into calibrated ones. Loans and defaults are those it was fitted on."
+    yield record_table("The maps", [_fit(row) for row in maps], MAP + FIT, sentence, width=9)
     sentence = "All but the first Brier score are measured on the test loans."
-    yield record_table("What each map changed", maps, MAP | effects, sentence, width=9)
-    yield _choices(named("calibration_choices"))
+    yield record_table("What each map changed", maps, MAP + EFFECTS, sentence, width=9)
+    yield _choices(_named(study, "calibration_choices"))
 
 
-def _choices(trials: list[dict[str, Any]]) -> Table:
-    maps: dict[Any, dict[str, Any]] = {}
+def _named(study: Lookup, table: str) -> list[Record]:
+    """Return a table of maps, without the fold or the segment where all its rows have the same one."""
+    rows = study.table(table)
+    varying = {"fold": study.folds, "segment": any(row["segment_by"] != ALL for row in rows)}
+    return [row | {field: None for field, varies in varying.items() if not varies} for row in rows]
+
+
+def _fit(row: Record) -> Record:
+    upper_slope = row["slope_high"] if row["method"] == "beta" else None  # only a beta map has two
+    return row | {"method": Cell(row["method"], detail=row["note"]), "slope_high": upper_slope}
+
+
+def _choices(trials: list[Record]) -> Table:
+    maps: dict[tuple[Any, ...], Record] = {}
+    methods = {}
     for trial in trials:
-        key = tuple(trial[field] for field in MAP)
-        score = Cell(trial["log_loss"], "loss", detail="chosen" if trial["chosen"] else None)
-        maps.setdefault(key, dict(trial))[f"by {trial['method']}"] = score
-    methods = {f"by {trial['method']}": (capitalised(trial["method"]), "loss") for trial in trials}
+        method = methods[trial["method"]] = Field(f"by {trial['method']}", capitalised(trial["method"]))
+        row = maps.setdefault(tuple(trial[field.name] for field in MAP), dict(trial))
+        row[method.name] = Cell(trial["log_loss"], "loss", detail="chosen" if trial["chosen"] else None)
     sentence = "Each method's log loss, cross-validated inside the calibration window. A simpler map is preferred."
-    return record_table("How each method was chosen", list(maps.values()), MAP | methods, sentence, limit=40)
+    return record_table("How each method was chosen", [*maps.values()], [*MAP, *methods.values()], sentence, limit=40)

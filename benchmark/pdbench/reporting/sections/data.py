@@ -1,16 +1,15 @@
 """Which loans were read, left out and used for what."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from pdbench.reporting.document import Axis, Block, Chart, Paragraph, Series, Table
 from pdbench.reporting.formatting import capitalised, count
-from pdbench.reporting.layouts import COUNTS, record_table
-from pdbench.reporting.lookup import Lookup
+from pdbench.reporting.lookup import Lookup, Record
+from pdbench.reporting.tables import DEFAULTS, FOLD, LOANS, Field, pair_table, record_table
 
-Manifest = dict[str, Any]
+Manifest = Record
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
@@ -33,38 +32,37 @@ def overview(manifest: Manifest) -> str:
 
 def left_out(manifest: Manifest) -> Iterator[Table]:
     """Yield the counts of excluded rows, of loans in no window, and of changed values."""
-    for key, title, labels in (
-        ("exclusions", "Excluded rows", ("Reason", "Rows")),
-        ("unused", "Loans in no window", ("Where", "Loans")),
-        ("changes", "Values not read as written", ("Change", "Values")),
+    for key, title, what, counted in (
+        ("exclusions", "Excluded rows", "Reason", "Rows"),
+        ("unused", "Loans in no window", "Where", "Loans"),
+        ("changes", "Values not read as written", "Change", "Values"),
     ):
-        counts = [{"what": what, "n": n} for what, n in manifest[key].items()]
-        yield record_table(title, counts, {"what": (labels[0], "plain"), "n": (labels[1], "count")})
+        yield pair_table(title, manifest[key].items(), what, counted, "count")
 
 
 def windows(manifest: Manifest) -> Table:
-    columns = {field: (text, "plain") for field, text in (("window", "Window"), ("start", "From"), ("end", "To"))}
-    if len({window["fold"] for window in manifest["windows"]}) > 1:
-        columns = {"fold": ("Fold", "plain")} | columns
-    return record_table("Windows", manifest["windows"], columns | COUNTS)
+    fold = [FOLD] if len({window["fold"] for window in manifest["windows"]}) > 1 else []
+    fields = [*fold, Field("window", "Window"), Field("start", "From"), Field("end", "To"), LOANS, DEFAULTS]
+    return record_table("Windows", manifest["windows"], fields)
 
 
-def _outcome(data: dict[str, Any]) -> str:
+def _outcome(data: Record) -> str:
     horizon = count(data["horizon_months"], "month")
     if data["default_date"]:
-        sentences = [f"A loan is bad if {data['default_date']} is within {horizon} of {data['date']}."]
+        sentences = [f"A loan is bad if “{data['default_date']}” is within {horizon} of “{data['date']}”."]
     elif bad := data["target"]["bad"]:
-        sentences = [f"A loan is bad if {data['target']['column']} is {' or '.join(f'“{each}”' for each in bad)}."]
+        labels = " or ".join(f"“{each}”" for each in bad)
+        sentences = [f"A loan is bad if “{data['target']['column']}” is {labels}."]
     else:
-        sentences = [f"The outcome is the column {data['target']['column']}."]
+        sentences = [f"The outcome is the column “{data['target']['column']}”."]
     if data["obligor"]:
-        sentences.append(f"Intervals treat rows that share {data['obligor']} as one borrower.")
+        sentences.append(f"Intervals treat rows that share “{data['obligor']}” as one borrower.")
     if data["weight"]:
-        sentences.append(f"Rates and amounts are weighted by {data['weight']}; counts of loans are not.")
+        sentences.append(f"Rates and amounts are weighted by “{data['weight']}”; counts of loans are not.")
     return " ".join(sentences)
 
 
-def _timeline(windows: list[dict[str, Any]]) -> Chart:
+def _timeline(windows: list[Record]) -> Chart:
     folds, series = list(dict.fromkeys(window["fold"] for window in windows)), []
     for kind in dict.fromkeys(window["window"] for window in windows):
         spans = [window for window in windows if window["window"] == kind]
@@ -72,7 +70,8 @@ def _timeline(windows: list[dict[str, Any]]) -> Chart:
         places, loans = [folds.index(span["fold"]) for span in spans], [span["n"] for span in spans]
         series.append(Series(capitalised(kind), places, None, start, end, loans, style="span"))
     tested = [window for window in windows if window["window"] == "test"]
-    sentence = f"Testing runs from {tested[0]['start']} to {tested[-1]['end']}, in {count(len(folds), 'fold')}."
+    several, first = (f", in {len(folds)} folds", "first ") if len(folds) > 1 else ("", "")
+    sentence = f"Testing runs from {tested[0]['start']} to {tested[-1]['end']}{several}."
     if fitted := [each["end"] for each in windows if each["fold"] == folds[0] and each["window"] != "test"]:
-        sentence += f" The windows before the {'first ' * (len(folds) > 1)}test hold no loan dated after {max(fitted)}."
+        sentence += f" The windows before the {first}test hold no loan dated after {max(fitted)}."
     return Chart("Timeline of the windows", sentence, Axis("Fold", categories=folds), Axis("", "date"), series, True)

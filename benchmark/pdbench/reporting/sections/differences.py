@@ -3,26 +3,29 @@
 from collections.abc import Iterator
 
 from pdbench.reporting.document import Block, Cell
-from pdbench.reporting.layouts import COUNTS, record_table
 from pdbench.reporting.lookup import Lookup
+from pdbench.reporting.tables import DEFAULTS, FEATURE, LOANS, MODEL, SHARE, Field, measure, record_table
 
 DRIVERS_EACH = 5
+SLICES = [MODEL, Field("slice", "Slice"), Field("direction", "On the first half"), LOANS, DEFAULTS]
+SLICES += [measure("loss_uplift"), Field("confirmed", "Confirmed")]
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
     found = [
-        row | {"uplift": Cell(row["uplift"], "loss", row["lower"], row["upper"])}
+        row | {"loss_uplift": Cell(row["uplift"], "loss", row["lower"], row["upper"])}
         for row in sorted(study.table("disagreement"), key=lambda row: not row["confirmed"])
     ]
-    columns = {"model": ("Model", "plain"), "slice": ("Slice", "plain"), "direction": ("Found as", "plain")} | COUNTS
-    columns |= {"uplift": ("Loss uplift", "loss"), "confirmed": ("Confirmed", "plain")}
+    confirmed = sum(bool(row["confirmed"]) for row in found)
     sentence = (
-        "Slices were found on one half of the test obligors and are measured here on the other. "
-        f"{sum(bool(row['confirmed']) for row in found)} of {len(found)} held up. One that did not may be chance."
+        "Slices were found on one half of the test obligors and are measured here on the other. A negative uplift is "
+        f"a gain. {confirmed} of {len(found)} held up{'; the rest may be chance' * (confirmed < len(found))}."
     )
-    yield record_table("Where challengers gain and lose most", found, columns, sentence)
+    yield record_table("Where challengers gain and lose most", found, SLICES, sentence)
 
-    drivers = [row for model in study.rivals for row in study.table("drivers", model=model)[:DRIVERS_EACH]]
-    columns = {"model": ("Model", "plain"), "feature": ("Feature", "plain"), "share": ("Share", "share")}
-    sentence = "The leading features' shares of the variance of the gap in log-odds between the model and the champion."
-    yield record_table("How much of the difference features explain", drivers, columns, sentence, bar="share")
+    drivers = [row for model in study.challengers for row in study.table("drivers", model=model)[:DRIVERS_EACH]]
+    sentence = (
+        "A model's log-odds differ from the champion's by more for some loans than for others. "
+        "Each share is the part of that variance which the feature explains."
+    )
+    yield record_table("Features behind the difference", drivers, [MODEL, FEATURE, SHARE], sentence, bar=SHARE)

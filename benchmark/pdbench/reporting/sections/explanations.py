@@ -1,22 +1,42 @@
 """What each model is, and what it learned."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from pdbench.reporting.document import Axis, Block, Bullets, Chart, Paragraph, Series, section
 from pdbench.reporting.formatting import count, shortened
-from pdbench.reporting.layouts import COUNTS, extremes, level, record_table
-from pdbench.reporting.lookup import Lookup
+from pdbench.reporting.lookup import Lookup, Record
+from pdbench.reporting.phrases import extremes
+from pdbench.reporting.series import level
+from pdbench.reporting.tables import (
+    DEFAULT_RATE,
+    DEFAULTS,
+    FEATURE,
+    FEATURES_SHOWN,
+    LOANS,
+    MODEL,
+    P_VALUE,
+    Field,
+    measure,
+    record_table,
+)
 
-FEATURE = {"feature": ("Feature", "plain")}
-FEATURES_SHOWN, DEPENDENCE_SHOWN, BINS_DRAWN, TRIALS_SHOWN = 40, 4, 14, 10
+DEPENDENCE_SHOWN, BINS_SHOWN, BINS_DRAWN, TRIALS_SHOWN = 4, 150, 14, 10
+IV, SHAP = Field("iv", "Information value", "number"), Field("mean_abs_shap", "Mean absolute SHAP value", "number")
+SELECTION = [FEATURE, IV, Field("trend", "Trend"), Field("kept", "Kept"), Field("reason", "Why not")]
+COEFFICIENTS = [FEATURE, Field("coefficient", "Coefficient", "number")]
+COEFFICIENTS += [Field("standard_error", "Standard error", "number"), P_VALUE, Field("vif", "VIF", "ratio")]
+BINS = [FEATURE, Field("bin", "Bin"), LOANS, DEFAULTS, DEFAULT_RATE]
+BINS += [Field("woe", "WOE", "number"), IV._replace(label="IV"), Field("points", "Points", "ratio")]
+TRIALS = [Field("trial", "Trial", "count"), Field("state", "State"), measure("log_loss"), Field("settings", "Settings")]
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
-    described = [model | {"model": name} for name, model in study.described.items()]
-    columns = {"model": ("Model", "plain"), "role": ("Role", "plain"), "description": ("What it is", "plain")}
-    saved = {"saved": ("Saved", "plain")} if study.manifest["kind"] == "study" else {}
-    yield record_table("Models", described, columns | saved)
+    described = [
+        model | {"model": name, "role": "benchmark" if name == study.benchmark else model["role"]}
+        for name, model in study.described.items()
+    ]
+    saved = [Field("saved", "Saved")] if study.manifest["kind"] == "study" else []
+    yield record_table("Models", described, [MODEL, Field("role", "Role"), Field("description", "What it is"), *saved])
     for model in study.models:
         yield section(model, _explanation(study, model), model)
 
@@ -26,7 +46,7 @@ def _explanation(study: Lookup, model: str) -> Iterator[Block]:
         return
     fold = settings[-1]["fold"]
 
-    def rows(table: str) -> list[dict[str, Any]]:
+    def rows(table: str) -> list[Record]:
         return study.table(table, model=model, fold=fold)
 
     if study.folds:
@@ -34,47 +54,41 @@ def _explanation(study: Lookup, model: str) -> Iterator[Block]:
     yield from _scorecard(model, rows("selection"), rows("coefficients"), rows("bins"))
     yield from _shap(model, rows("importance"), rows("dependence"))
     trials = sorted(rows("tuning"), key=lambda trial: (trial["log_loss"] is None, trial["log_loss"]))
-    columns = {"trial": ("Trial", "count"), "state": ("State", "plain"), "log_loss": ("Log loss", "loss")}
-    columns["settings"] = ("Settings", "plain")
-    yield record_table(f"Tuning of {model}", trials, columns, "Best first.", limit=TRIALS_SHOWN)
+    yield record_table(f"Tuning of {model}", trials, TRIALS, "Best first.", limit=TRIALS_SHOWN)
     chosen = "; ".join(f"{row['setting']}: {row['value']}" for row in rows("settings"))
     yield Bullets("Settings", [chosen])
 
 
-def _scorecard(model: str, selection: list[Any], coefficients: list[Any], bins: list[Any]) -> Iterator[Block]:
+def _scorecard(model: str, selection: list[Record], coefficients: list[Record], bins: list[Record]) -> Iterator[Block]:
     selection.sort(key=lambda row: (not row["kept"], -(row["iv"] or 0)))
     kept = {row["feature"]: position for position, row in enumerate(selection) if row["kept"]}
-    columns = FEATURE | {"iv": ("Information value", "number"), "trend": ("Trend", "plain")}
-    columns |= {"kept": ("Kept", "plain"), "reason": ("Why not", "plain")}
     sentence = f"It keeps {len(kept):,} of {count(len(selection), 'feature')}."
-    yield record_table(f"Features of {model}", selection, columns, sentence, bar="iv", limit=FEATURES_SHOWN)
+    yield record_table(f"Features of {model}", selection, SELECTION, sentence, bar=IV, limit=FEATURES_SHOWN)
 
-    columns = FEATURE | {"coefficient": ("Coefficient", "number"), "standard_error": ("Standard error", "number")}
-    columns |= {"p_value": ("p-value", "p_value"), "vif": ("VIF", "ratio")}
-    sentence = "They add up to the log-odds of default, and a higher WOE is safer, so slopes are negative."
-    yield record_table(f"Coefficients of {model}", coefficients, columns, sentence, limit=FEATURES_SHOWN)
+    sentence = (
+        "Each multiplies its feature's weight of evidence (WOE) in the log-odds of default. A higher WOE is safer, so "
+        "they should be negative. A variance inflation factor (VIF) near 1 means little overlap with other features."
+    )
+    yield record_table(f"Coefficients of {model}", coefficients, COEFFICIENTS, sentence, limit=FEATURES_SHOWN)
 
     used = [row | {"bin": shortened(row["bin"], 300)} for row in bins if row["feature"] in kept]
     used.sort(key=lambda row: kept[row["feature"]])
-    columns = FEATURE | {"bin": ("Bin", "plain")} | COUNTS | {"default_rate": ("Default rate", "rate")}
-    columns |= {"woe": ("WOE", "number"), "iv": ("IV", "number"), "points": ("Points", "ratio")}
-    sentence = "Training loans in each bin of the features kept, with its weight of evidence (WOE) and points."
-    yield record_table(f"Bins and points of {model}", used, columns, sentence, limit=150)
+    sentence = "Training loans in each bin of the features kept. A loan's score is the sum of its bins' points."
+    yield record_table(f"Bins and points of {model}", used, BINS, sentence, limit=BINS_SHOWN)
 
 
-def _shap(model: str, importance: list[Any], dependence: list[Any]) -> Iterator[Block]:
-    importance.sort(key=lambda row: -row["mean_abs_shap"])
-    columns = FEATURE | {"mean_abs_shap": ("Mean absolute SHAP value", "number")}
+def _shap(model: str, importance: list[Record], dependence: list[Record]) -> Iterator[Block]:
+    importance.sort(key=lambda row: -row[SHAP.name])
     sentence = "How far each feature moves a training loan's log-odds, on average (TreeSHAP)."
     title = f"Importance of the features of {model}"
-    yield record_table(title, importance, columns, sentence, bar="mean_abs_shap", limit=FEATURES_SHOWN)
+    yield record_table(title, importance, [FEATURE, SHAP], sentence, bar=SHAP, limit=FEATURES_SHOWN)
 
     for row in importance[:DEPENDENCE_SHOWN]:
         if bins := [each for each in dependence if each["feature"] == row["feature"]]:
             yield _dependence(model, row["feature"], bins)
 
 
-def _dependence(model: str, feature: str, bins: list[Any]) -> Chart:
+def _dependence(model: str, feature: str, bins: list[Record]) -> Chart:
     largest = sorted(bins, key=lambda row: -row["n"])[:BINS_DRAWN]
     shown = [row for row in bins if row in largest]
     by_value = {f"“{row['bin']}”": row["mean_shap"] for row in shown}

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pdbench.evidence import ALL, POOLED
 from pdbench.reporting.document import Block, Explorer, Row, Slice
 from pdbench.reporting.formatting import count
-from pdbench.reporting.layouts import metric_cell, metric_label, slice_name, slice_table
 from pdbench.reporting.lookup import WHOLE, Lookup, Where
+from pdbench.reporting.tables import metric_cell, metric_label, slice_table
 
 TABLES = [
     ["gini", "gini_difference", "gini_difference:p", "ks", "pr_auc"],
@@ -39,7 +39,7 @@ def explorer(study: Lookup) -> Iterator[Block]:
         absent = "This slice is empty, or among the smallest. To keep the page small, those are in metrics.parquet."
     yield Explorer(
         ["All folds", *study.folds],
-        ["All segments", *map(slice_name, study.segments)],
+        ["All segments", *(where.name for where in study.segments)],
         [[metric_label(metric) for metric in table] for table in groups],
         {places[where]: _slice(study, where, metrics) for where in kept_slices},
         absent,
@@ -48,8 +48,8 @@ def explorer(study: Lookup) -> Iterator[Block]:
 
 def tables(study: Lookup) -> Iterator[Block]:
     by = " and ".join(["fold"] * bool(study.folds) + ["segment"] * bool(study.segments))
-    within = "Gini within a segment is usually lower than overall, since its loans are more alike."
-    yield slice_table(study, f"Gini by {by}", "gini", study.parts, within if study.segments else "")
+    within = "Gini within a segment is lower than overall where its loans are alike in risk."
+    yield slice_table(study.without_benchmark(), f"Gini by {by}", "gini", study.parts, within if study.segments else "")
     yield slice_table(study, f"Loss uplift by {by}", "loss_uplift", study.parts, "A negative uplift is a gain.")
     title, sentence = study.in_currency(f"Provision shortfall by {by}"), "Realised loss minus each model's provisions."
     yield slice_table(study, title, "provision_shortfall", study.parts, sentence, beside="realised_loss")
@@ -61,7 +61,6 @@ def _is_measured(study: Lookup, metric: str) -> bool:
 
 def _slice(study: Lookup, where: Where, metrics: list[str]) -> Slice:
     loans, defaults = study.sizes[where]
-    fold = f", fold {where.fold}" if where.fold != POOLED and where.segment_by != ALL else ""
-    sentence = f"{slice_name(where)}{fold}: {count(loans, 'loan')} with {count(defaults, 'default')}."
+    sentence = f"{where.name}: {count(loans, 'loan')} with {count(defaults, 'default')}."
     rows = [Row([metric_cell(study, metric, model, where) for metric in metrics], model) for model in study.models]
     return Slice(sentence, rows, study.curves("reliability", where))

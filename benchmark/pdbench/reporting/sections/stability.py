@@ -1,52 +1,54 @@
 """Whether the loans, the PDs and the performance have moved since the training window."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from pdbench.evidence import ALL, COHORT
-from pdbench.reporting.document import Axis, Block, Cell, Chart, Paragraph
+from pdbench.evidence import ALL
+from pdbench.reporting.document import Block, Cell, Chart, Paragraph, Table
 from pdbench.reporting.formatting import figure
-from pdbench.reporting.layouts import COUNTS, level, record_table, trends
-from pdbench.reporting.lookup import Lookup
+from pdbench.reporting.lookup import Lookup, Record
+from pdbench.reporting.series import axis, cohort_axis, level, trends
+from pdbench.reporting.tables import FEATURE, FEATURES_SHOWN, FOLD, LOANS, MODEL, P_VALUE, Field, measure, record_table
 
-FEATURES_SHOWN = 40
+PSI = [measure("psi"), Field("limit", "Chance limit", "number"), P_VALUE, LOANS]
+PSI += [Field("worst", "Highest in a cohort"), Field("worst_cohort", "That cohort")]
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
-    limits = study.config["evaluation"]["backtests"]["psi"]
+    limits, reference = study.config["evaluation"]["backtests"]["psi"], "the training window"
+    if study.manifest["kind"] == "monitor":
+        reference = "the study's training window or, if it had none, of its test loans"
     yield Paragraph(
-        "The population stability index (PSI) compares a distribution with that of the training window or, where there "
-        f"is none, of the study's test loans. It is amber above {limits['amber']:g} and red above {limits['red']:g}, "
-        "provided that it also passes the chance limit: what samples of these sizes rarely reach by luck alone."
+        f"The population stability index (PSI) compares a distribution with that of {reference}. It is amber above "
+        f"{limits['amber']:g} and red above {limits['red']:g}, provided that it also passes the chance limit: what "
+        "samples of these sizes rarely reach by luck alone."
     )
-    if len(cohorts := study.levels(COHORT)) > 1:
-        peaks = [(psi, model, where.segment) for where in cohorts for model, psi in study.values("psi", where).items()]
-        if peaks:
-            psi, model, cohort = max(peaks, key=lambda peak: peak[0])
-            sentence = f"The largest PSI is {figure(psi, 'number')}, for {model} in {cohort}."
-            series = [*trends(study, "psi", cohorts), level(limits["amber"], "Amber limit", len(cohorts))]
-            names = Axis("Cohort", categories=[where.segment for where in cohorts])
-            yield Chart("PSI of the PDs by cohort", sentence, names, Axis("PSI", "number"), series)
-
-    columns = {"psi": ("PSI", "number"), "limit": ("Chance limit", "number"), "p_value": ("p-value", "p_value")}
-    columns |= {"n": COUNTS["n"], "worst": ("Highest in a cohort", "number"), "worst_cohort": ("That cohort", "plain")}
-    yield record_table("Stability of the PDs", _summed_up(study, "model"), {"model": ("Model", "plain")} | columns)
+    yield from _by_cohort(study, limits["amber"])
+    yield record_table("Stability of the PDs", _summed_up(study, "model"), [MODEL, *PSI])
     features = sorted(_summed_up(study, "feature"), key=lambda row: -(row["psi"].value or 0))
-    columns = {"feature": ("Feature", "plain")} | columns
-    yield record_table("Stability of the features", features, columns, "Least stable first.", limit=FEATURES_SHOWN)
+    title = "Stability of the features"
+    yield record_table(title, features, [FEATURE, *PSI], "Least stable first.", limit=FEATURES_SHOWN)
+    yield _train_test(study)
 
-    columns = {"model": ("Model", "plain")} | ({"fold": ("Fold", "plain")} if study.folds else {})
-    for metric, name, unit in (
-        ("gini", "Gini", "number"),
-        ("log_loss", "Log loss", "loss"),
-        ("default_rate", "Default rate", "rate"),
-    ):
-        columns |= {f"{window}_{metric}": (f"{name}, {window}", unit) for window in ("train", "test")}
+
+def _by_cohort(study: Lookup, amber: float) -> Iterator[Block]:
+    cohorts = study.cohorts
+    readings = {(model, where.segment): psi for where in cohorts for model, psi in study.values("psi", where).items()}
+    if readings and len(cohorts) > 1:
+        (model, cohort), psi = max(readings.items(), key=lambda reading: reading[1])
+        sentence = f"The largest PSI is {figure(psi, 'number')}, for {model} in {cohort}."
+        series = [*trends(study, "psi", cohorts), level(amber, "Amber limit", len(cohorts))]
+        yield Chart("PSI of the PDs by cohort", sentence, cohort_axis(cohorts), axis("psi"), series)
+
+
+def _train_test(study: Lookup) -> Table:
+    fields = [MODEL, FOLD] if study.folds else [MODEL]
+    for name, label, unit in map(measure, ("gini", "log_loss", "default_rate")):
+        fields += [Field(f"{window}_{name}", f"{label}, {window}", unit) for window in ("train", "test")]
     sentence = "A Gini much lower in the test window suggests overfitting or drift. Log loss follows the default rate."
-    yield record_table("Training against test performance", study.table("train_test"), columns, sentence)
+    return record_table("Training against test performance", study.table("train_test"), fields, sentence)
 
 
-def _summed_up(study: Lookup, kind: str) -> list[dict[str, Any]]:
+def _summed_up(study: Lookup, kind: str) -> list[Record]:
     """Return each model's or feature's overall PSI, with its highest in any one cohort."""
     rows = study.table("stability", kind=kind)
     in_cohorts = sorted(
@@ -58,5 +60,5 @@ def _summed_up(study: Lookup, kind: str) -> list[dict[str, Any]]:
     ]
 
 
-def _psi(row: dict[str, Any]) -> Cell:
+def _psi(row: Record) -> Cell:
     return Cell(row["psi"], "number", tone=row["light"])

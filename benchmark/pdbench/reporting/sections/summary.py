@@ -5,35 +5,40 @@ from typing import Any
 
 from pdbench.reporting.document import Block, Bullets, Decision, Row, Table, Verdicts
 from pdbench.reporting.formatting import count
-from pdbench.reporting.layouts import model_table
 from pdbench.reporting.lookup import WHOLE, Lookup
+from pdbench.reporting.tables import model_table
 
 PURPOSES = {"ranking": "Judged on the order of loans", "pricing": "Judged on the PDs themselves"}
 LEAGUE = ["gini", "gini_difference", "log_loss", "loss_uplift", "ece", "observed_to_expected"]
-ROLES = {"champion": "champion", "recalibrated": "benchmark"}
+URGENT = "Findings that need attention"
 REASONS_FIRST, FINDINGS_FIRST = 3, 5
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
     yield verdicts(study)
     yield league(study)
-    urgent = findings(study.manifest, "attention")
-    if (more := len(urgent) - FINDINGS_FIRST) > 1:
-        urgent[FINDINGS_FIRST:] = [f"{more} more are listed under “Limits of this study”."]
-    yield Bullets("Findings that need attention", urgent, urgent=True)
+    first, further = _urgent(study)
+    pointer = [f"{len(further)} more are listed under “Limits of this study”."] if further else []
+    yield Bullets(URGENT, first + pointer, urgent=True)
 
 
 def limits(study: Lookup) -> Iterator[Block]:
-    yield Bullets("What it cannot show", study.manifest["limits"])
-    if len(urgent := findings(study.manifest, "attention")) > FINDINGS_FIRST + 1:
-        yield Bullets("Further findings that need attention", urgent[FINDINGS_FIRST:], urgent=True)
-    yield Bullets("Notes", findings(study.manifest, "note"))
+    yield Bullets("What it cannot show", [*map(study.prose, study.manifest["limits"])])
+    yield Bullets(f"Further {URGENT.lower()}", _urgent(study)[1], urgent=True)
+    yield Bullets("Notes", [*map(study.prose, findings(study.manifest, "note"))])
+
+
+def _urgent(study: Lookup) -> tuple[list[str], list[str]]:
+    """Return the findings that the first screen has room for, and the rest. One alone is not worth a pointer."""
+    urgent = [*map(study.prose, findings(study.manifest, "attention"))]
+    room = FINDINGS_FIRST if len(urgent) > FINDINGS_FIRST + 1 else len(urgent)
+    return urgent[:room], urgent[room:]
 
 
 def subtitle(study: Lookup) -> str:
     manifest, parts = study.manifest, []
     if manifest["kind"] == "monitor":
-        parts.append(f"Monitoring of “{manifest['study']['title']}”")
+        parts.append("Monitoring of the study's frozen models")
     if study.values("default_rate"):
         loans, defaults = study.sizes[WHOLE]
         parts.append(f"{count(loans, 'test loan')} with {count(defaults, 'default')}")
@@ -45,28 +50,33 @@ def subtitle(study: Lookup) -> str:
 
 
 def verdicts(study: Lookup) -> Verdicts:
-    return Verdicts([_decision(use, verdict) for use, verdict in study.verdict.items()])
+    return Verdicts([_decision(study, use) for use in study.verdict])
 
 
-def _decision(use: str, verdict: dict[str, Any]) -> Decision:
-    reasons = verdict["reasons"]
+def _decision(study: Lookup, use: str) -> Decision:
+    verdict = study.verdict[use]
+    reasons = [*map(study.prose, verdict["reasons"])]
     end = len(reasons) - (verdict["outcome"] == "inconclusive")  # its last reason says what would settle it
     secondary = range(REASONS_FIRST, end) if end > REASONS_FIRST + 1 else range(0)
     return Decision(use.title(), PURPOSES[use], verdict["outcome"].title(), verdict["headline"], reasons, secondary)
 
 
 def league(study: Lookup) -> Table:
-    sentence = f"Each estimate has its {study.confidence * 100:.4g}% interval."
-    sentence += " Higher Gini and lower log loss are better."
-    if study.rivals:
-        sentence += " Differences and uplifts are against the champion; a negative uplift is a gain."
-    if study.with_role("recalibrated"):
-        sentence += " The benchmark is the champion recalibrated."
-    table = model_table(study, "League table", LEAGUE, sentence, len(LEAGUE))
-    for position, ((name, *cells), model) in enumerate(table.rows):
-        role = ROLES.get(study.described[name.value]["role"])
-        table.rows[position] = Row([name._replace(detail=role), *cells], model)
+    table = model_table(study, "League table", LEAGUE, " ".join(_how_to_read(study)), len(LEAGUE))
+    roles = {study.champion: "champion", study.benchmark: "benchmark"}
+    table.rows = [Row([name._replace(detail=roles.get(model)), *cells], model) for (name, *cells), model in table.rows]
     return table
+
+
+def _how_to_read(study: Lookup) -> Iterator[str]:
+    yield f"Each estimate has its {study.confidence * 100:.4g}% interval. Higher Gini and lower log loss are better."
+    if len(study.models) > 1:
+        yield "Differences and uplifts are against the champion; a negative uplift is a gain."
+    if study.values("ece"):
+        yield "ECE is the mean gap between PD and default rate. Observed / expected above 1 means understated risk."
+    if study.benchmark:
+        how = " by cross-fitting on the test loans, which can cost it some Gini" * ("cross_fit_cost" in study.measured)
+        yield f"The benchmark is the champion recalibrated{how}."
 
 
 def findings(manifest: dict[str, Any], severity: str) -> list[str]:

@@ -43,23 +43,23 @@ function sliceChart(curves) {
   const share = (rate) => Math.sqrt(rate / top);
   const x = (rate) => 56 + 340 * share(rate);
   const y = (rate) => 196 - 188 * share(rate);
-  const line = (d, stroke, more) => make("path", { d, stroke, fill: "none", "stroke-width": 0.7, ...more });
+  const line = (d, more) => make("path", { d, stroke: "currentColor", fill: "none", "stroke-width": 0.7, ...more });
   const text = (words, place) => make("text", { "text-anchor": "middle", ...place }, words);
-  const parts = [line(`M${x(0)} ${y(0)}L${x(top)} ${y(top)}`, "#5a6472", { "stroke-dasharray": "4 3" })];
+  const parts = [line(`M${x(0)} ${y(0)}L${x(top)} ${y(top)}`, { class: "guide" })];
   let last = -1;
   for (const percent of [0, 0.001, 0.01, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100]) {
     const rate = percent / 100;
     if (rate > top || share(rate) - last < 0.1) continue;
     last = share(rate);
-    parts.push(line(`M${x(rate)} ${y(0)}V${y(top)}M${x(0)} ${y(rate)}H${x(top)}`, "#dfe3e8"),
+    parts.push(line(`M${x(rate)} ${y(0)}V${y(top)}M${x(0)} ${y(rate)}H${x(top)}`, { class: "grid" }),
       text(`${percent}%`, { x: x(rate), y: 208 }), text(`${percent}%`, { x: 51, y: y(rate) + 3, "text-anchor": "end" }));
   }
   parts.push(text("Mean PD", { x: 226, y: 224 }), text("Default rate", { transform: "translate(14 102) rotate(-90)" }));
   for (const [model, points] of Object.entries(curves)) {
     const whiskers = points.map(([at, , lower, upper]) => `M${x(at)} ${y(lower)}V${y(upper)}`).join("");
     parts.push(make("g", { class: `m${model}`, "data-models": model },
-      line(whiskers, "currentColor", { opacity: 0.5 }),
-      line(`M${points.map(([at, rate]) => `${x(at)} ${y(rate)}`).join("L")}`, "currentColor", { "stroke-width": 1.5 }),
+      line(whiskers, { opacity: 0.5 }),
+      line(`M${points.map(([at, rate]) => `${x(at)} ${y(rate)}`).join("L")}`, { "stroke-width": 1.5 }),
       ...points.map(([at, rate]) => make("circle", { cx: x(at), cy: y(rate), r: 2.2, fill: "currentColor" }))));
   }
   const title = "Reliability of this slice";
