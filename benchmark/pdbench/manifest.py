@@ -10,8 +10,9 @@ from pdbench.evidence import Finding
 from pdbench.loans import Book
 from pdbench.predictions import Predictions
 from pdbench.results import FORMAT_VERSION
-from pdbench.run_folder import public_config, versions
+from pdbench.run_folder import public_config
 from pdbench.splits import Fold, count_unused, describe_windows
+from pdbench.versions import versions
 
 
 def describe(config: Config, book: Book, findings: list[Finding]) -> dict[str, Any]:

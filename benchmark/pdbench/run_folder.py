@@ -4,13 +4,11 @@ import datetime
 import hashlib
 import json
 import os
-import platform
 import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +23,6 @@ from pdbench.results import FORMAT_VERSION, Results, Verdict
 MANIFEST, VERDICT, PREDICTIONS = "manifest.json", "verdict.json", "predictions.parquet"
 RECORDED = ("kind", "id", "created", "title", "config", "config_folder", "data", "models", "findings", "versions")
 REPORTS = re.compile(r"report\.(html|docx|xlsx)|charts/.+")
-PACKAGES = (
-    *("pdbench", "numpy", "pandas", "pyarrow", "scipy", "scikit-learn", "xgboost", "xgboost-cpu", "skops", "optuna"),
-    *("lightgbm", "catboost", "interpret-core", "matplotlib", "mlflow"),
-)
 
 
 def new_folder(out: str | os.PathLike[str] | None, title: str) -> Path:
@@ -154,15 +148,6 @@ def public_config(config: Config) -> dict[str, Any]:
         if model["type"] == "sklearn":
             model["params"] = without_secrets(model["params"])
     return public
-
-
-def versions() -> dict[str, str]:
-    """Return the versions of Python and of the installed packages that numbers or reports depend on."""
-    found = {"python": platform.python_version()}
-    for package in PACKAGES:
-        with suppress(metadata.PackageNotFoundError):
-            found[package] = metadata.version(package)
-    return found
 
 
 def _taken(target: Path) -> InputError:

@@ -23,7 +23,8 @@ from pdbench.data.roles import path_of
 from pdbench.errors import InputError
 from pdbench.reporting.formatting import printable
 from pdbench.results import Results
-from pdbench.run_folder import MANIFEST, files_in, load, read_manifest, recorded_config, sha256, versions
+from pdbench.run_folder import MANIFEST, files_in, load, read_manifest, recorded_config, sha256
+from pdbench.versions import versions
 
 Source: TypeAlias = Path | pd.DataFrame
 SCIKIT_LEARN_CLASS = re.compile(r"sklearn\.[a-z][a-z_]*\.[A-Z]\w*")

@@ -9,7 +9,7 @@ import uuid
 import zipfile
 from contextlib import suppress
 from functools import cache
-from importlib import import_module, metadata
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +20,10 @@ from pdbench.config.models import Sklearn, Trained
 from pdbench.loans import Feature, Loans
 from pdbench.models.saved import Files, unpack
 from pdbench.run_folder import write_atomically
+from pdbench.versions import FITTING, installed
 
 MAX_BYTES = 1_000_000_000
 """Past this, the fits that were used longest ago are removed."""
-LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "xgboost", "xgboost-cpu", "optuna", "skops")
 SOURCES = ("models/*.py", "metrics/*.py", "config/models.py", "config/params.py", "training/fits.py", "loans.py")
 
 
@@ -32,8 +32,7 @@ def software() -> dict[str, str]:
     """Return the versions that fits depend on. pdbench's own is a hash of its source, which a checkout can change."""
     package = Path(__file__).parents[1]
     source = "".join(path.read_text("utf-8") for pattern in SOURCES for path in sorted(package.glob(pattern)))
-    versions = {name: found.version for name in LIBRARIES for found in metadata.distributions(name=name)}
-    return versions | {"pdbench": hashlib.sha256(source.encode()).hexdigest()[:16]}
+    return installed(FITTING) | {"pdbench": hashlib.sha256(source.encode()).hexdigest()[:16]}
 
 
 def key(spec: Trained, features: list[Feature], frame: pd.DataFrame, loans: Loans, *settings: int) -> str:
