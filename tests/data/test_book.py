@@ -114,6 +114,13 @@ def test_scores_that_are_not_what_the_config_says_are_refused(loans, refusal):
     assert "'C' in row 1" in refusal(loans.assign(pd="C"), champion={"kind": "grade", "scale": {"A": 0.1}})
 
 
+def test_fractions_declared_as_percent_are_refused_but_a_safe_books_percentages_are_not(loans, read, refusal):
+    percent = {"kind": "percent"}
+    assert "use `kind: pd`" in refusal(loans, champion=percent)
+    safe = loans.assign(bad=(loans["pd"] == loans["pd"].max()).astype(int))
+    assert read(safe, champion=percent).loans.scores["production"].max() == loans["pd"].max() / 100
+
+
 def test_a_champion_missing_for_some_loans_stops_the_study_unless_they_are_excluded(loans, read, refusal):
     loans.loc[4:6, "pd"] = np.nan
     assert "3 of 120" in refusal(loans) and "row 5" in refusal(loans) and "`missing: exclude`" in refusal(loans)

@@ -24,7 +24,7 @@ from pdbench.data.joining import Joined, join_scores
 from pdbench.data.levels import read_levels, read_segment, without_unused
 from pdbench.data.order import canonical_order, hash_content
 from pdbench.data.outcomes import read_outcomes
-from pdbench.data.scores import check_directions, read_scores
+from pdbench.data.scores import check_against_outcomes, read_scores
 from pdbench.data.sheets import refuse_bare_total
 from pdbench.data.stores import FeaturesInMemory, FeaturesOnDisk
 from pdbench.data.table import Table, by_row
@@ -72,7 +72,7 @@ def read_book(
     order = canonical_order(config, loans, ids, features, tally.kept)
     loans, clustering = _arranged(config, loans, ids, features, order)
     if not newer:  # a frozen model that has turned is a result of monitoring, not bad input
-        check_directions(config, loans)
+        check_against_outcomes(config, loans)
     findings += [*(joined.findings if joined else ()), *tally.findings(), *clustering]
     changes = dict(table.changes) | (joined.changes if joined else {})
     sha256, files = _hashes(loans, features, table, joined)
@@ -123,9 +123,8 @@ def _read_scores(config: Config, table: Table, joined: Joined | None, tally: Tal
     for model in sorted(models, key=lambda model: model.missing == "error"):  # exclusions come first
         key = (*config.key_of(model.name), "column")
         if joined and model.column not in table.names:
-            used = np.bincount(joined.rows[tally.kept] + 1, minlength=joined.table.rows + 1)[1:] > 0
-            values = by_row(read_scores(joined.table.column(model.column, key), model, used), joined.rows, np.nan)
             shown, expected = table.column(str(config.data.id), key), f"match a '{model.column}' in the file of scores"
+            values = joined.scores(model, key, tally.kept)
         else:
             shown, expected = table.column(model.column, key), "hold a score for every loan"
             values = read_scores(shown, model, tally.kept)

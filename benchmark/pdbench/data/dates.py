@@ -98,7 +98,7 @@ def _parse_texts(column: Column) -> Dates:
         day_codes, day_texts = distinct(pa.chunked_array([pc.replace_substring_regex(texts, TIME_OF_DAY, "")]))
         days = _by_shape(column, day_texts.to_pylist(), by_row(day_codes, codes, -1))[day_codes]
     days[blank] = NO_DATE
-    fix = f"{STRAY_FIX} For another layout add, say, `date_format: '%d%m%Y'`; for day counts, `excel` or `sas`."
+    fix = f"{STRAY_FIX} For another layout add, say, `date_format: '%d%m%Y'`, or excel or sas for day counts."
     column.require(by_row(blank | ~np.isnat(days), codes, True), "hold dates", fix)
     return by_row(days, codes, NO_DATE)
 

@@ -7,15 +7,17 @@ import pandas as pd
 import pyarrow as pa
 
 from pdbench.config import Config
+from pdbench.config.models import Scored
 from pdbench.data.dates import read_dates
 from pdbench.data.files import read_table
 from pdbench.data.header import Wanted
 from pdbench.data.identity import dated_keys, id_codes, read_ids, refuse_repeats
 from pdbench.data.roles import path_of, scored_models
-from pdbench.data.table import Table
-from pdbench.errors import InputError
+from pdbench.data.scores import read_scores
+from pdbench.data.table import Table, by_row
+from pdbench.errors import InputError, Key
 from pdbench.evidence import Finding
-from pdbench.loans import Dates, Ints
+from pdbench.loans import Dates, Flags, Floats, Ints
 
 SECTION = ("data", "scores")
 
@@ -29,6 +31,11 @@ class Joined(NamedTuple):
     @property
     def changes(self) -> dict[str, int]:
         return {f"file of scores, {change}": count for change, count in self.table.changes.items()}
+
+    def scores(self, model: Scored, key: Key, kept: Flags) -> Floats:
+        """Return each loan's score, NaN for none. Only those of the `kept` loans must be valid."""
+        used = np.isin(np.arange(self.table.rows), self.rows[kept], kind="table")
+        return by_row(read_scores(self.table.column(model.column, key), model, used), self.rows, np.nan)
 
 
 def join_scores(config: Config, loans: Table, date: Dates | None) -> Joined | None:

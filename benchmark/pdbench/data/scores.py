@@ -14,6 +14,8 @@ from pdbench.loans import Flags, Floats, Loans
 
 # A useless or constant score is a valid model, so only a Gini this low, and this many standard errors, is refused.
 REVERSED_GINI, REVERSED_Z = -0.1, -4.0
+# A safe book may have no PD above 1%, so it must also have this many defaults, and this many times those expected.
+FRACTIONS_DEFAULTS, FRACTIONS_RATIO = 5, 30
 
 
 def read_scores(column: Column, model: Scored, matters: Flags) -> Floats:
@@ -38,14 +40,26 @@ def read_scores(column: Column, model: Scored, matters: Flags) -> Floats:
         return 1 / (1 + model.odds * np.exp2((values - model.points) / model.pdo))
 
 
-def check_directions(config: Config, loans: Loans) -> None:
-    """Refuse a score on which defaults clearly look safer than good loans."""
+def check_against_outcomes(config: Config, loans: Loans) -> None:
+    """Refuse a score that the outcomes show to be upside down, or in fractions where the config says percent."""
     if not loans.scores or not all(map(len, sides := sample_rows(loans))):
         return
     for model in scored_models(config):
-        apart = Separation.of(*(np.sort(loans.scores[model.name][rows]) for rows in sides))
+        scores, key = loans.scores[model.name], config.key_of(model.name)
+        apart = Separation.of(*(np.sort(scores[rows]) for rows in sides))
         if apart.gini < min(REVERSED_GINI, REVERSED_Z * apart.noise):
-            raise InputError(_reversed(model, apart.gini), (*config.key_of(model.name), "column"))
+            raise InputError(_reversed(model, apart.gini), (*key, "column"))
+        if model.kind == "percent" and _were_fractions(scores, loans):
+            raise InputError(
+                f"'{model.column}' holds no value above 1, and as percentages they are far below the default rate. "
+                "A workbook stores 2.5% as 0.025. If they are such fractions, use `kind: pd`.",
+                (*key, "kind"),
+            )
+
+
+def _were_fractions(pds: Floats, loans: Loans) -> bool:
+    rate, mean_pd = (np.average(values, weights=loans.weight) for values in (loans.defaulted, pds))
+    return bool(pds.max() <= 0.01 and loans.defaulted.sum() >= FRACTIONS_DEFAULTS and rate > FRACTIONS_RATIO * mean_pd)
 
 
 def _reversed(model: Scored, gini: float) -> str:

@@ -44,8 +44,10 @@ class Frozen:
         features = {each["name"]: Feature.from_json(each) for each in self.study.manifest["features"]}
         levels: dict[str, set[str]] = defaultdict(set)
         for model in self.models.values():
-            for name, own in getattr(model, "levels", {}).items():
+            for name, own in model.levels.items():
                 levels[name].update(own)
+        for name, level in self.study.metrics[["segment_by", "segment"]].drop_duplicates().itertuples(index=False):
+            levels[name].add(level)
         return Known(features, dict(levels))
 
     def findings(self) -> list[Finding]:

@@ -68,29 +68,35 @@ def _review(
     first, overlap = frozen.unseen_from(book, config)
     with progress("Scoring"):
         scores, scoring = frozen.score(book, slice(first, None))
-    every = _predictions(frozen, book.loans.take(slice(first, None)), scores)
-    # Mature and immature loans must be divided into the same cohorts.
-    cohorts = config.evaluation.cohorts.changed(period=cohort_period(every.loans, config))
-    config = config.changed(split=None, evaluation=config.evaluation.changed(cohorts=cohorts))
+    every, rows = _predictions(frozen, book.loans.take(slice(first, None)), scores), np.arange(first, len(book.loans))
+    config = _with_fixed_cohorts(config, every.loans)
     evidence = Evidence(findings=[*findings, *overlap, *scoring])
     evidence += default_curves(every, config)
     evidence += maturity.describe_immature(every, config)
-    baselines, rows = thaw(frozen.study.tables["stability_bins"]), np.arange(first, len(book.loans))
-    evidence += compare_with(baselines, every, config, book.features, rows)
+    evidence += compare_with(thaw(frozen.study.tables["stability_bins"]), every, config, book.features, rows)
 
     kept = np.flatnonzero(every.loans.mature)  # type: ignore[arg-type]
     mature = _predictions(frozen, every.loans.take(kept), {name: values[kept] for name, values in scores.items()})
     left_out = {reason: count for reason, count in ((SEEN, first), (IMMATURE, len(rows) - len(kept))) if count}
     book = replace(book, loans=mature.loans, exclusions=book.exclusions | left_out)
     results = _judge(config, frozen, book, _with_champion_recalibrated(mature, config), rows[kept], evidence)
-    known = {(each["kind"], each["model"]) for each in results.manifest["findings"]}
-    last = Evidence(
-        findings=[each for each in maturity.early_warning(every, config) if (each.kind, each.model) not in known]
-    )
-    refitted = refit_shifted(frozen.models, mature, config, results.tables.get("cohorts"), last) if refit else {}
-    results.tables.update(last.tables)
-    results.manifest["findings"][:0] = map(asdict, last.findings)
+
+    advice = Evidence(findings=_not_yet_found(maturity.early_warning(every, config), results))
+    refitted = refit_shifted(frozen.models, mature, config, results.tables.get("cohorts"), advice) if refit else {}
+    results.tables.update(advice.tables)
+    results.manifest["findings"][:0] = map(asdict, advice.findings)
     return results, refitted
+
+
+def _with_fixed_cohorts(config: Config, loans: Loans) -> Config:
+    """Mature and immature loans must be divided into the same cohorts, and into no folds."""
+    cohorts = config.evaluation.cohorts.changed(period=cohort_period(loans, config))
+    return config.changed(split=None, evaluation=config.evaluation.changed(cohorts=cohorts))
+
+
+def _not_yet_found(findings: list[Finding], results: Results) -> list[Finding]:
+    found = {(each["kind"], each["model"]) for each in results.manifest["findings"]}
+    return [each for each in findings if (each.kind, each.model) not in found]
 
 
 def _judge(config: Config, frozen: Frozen, book: Book, mature: Predictions, rows: Ints, evidence: Evidence) -> Results:
