@@ -12,7 +12,7 @@ from pdbench.metrics import statistics
 from pdbench.metrics.calibration import Reliability
 from pdbench.metrics.sample import Sample
 from pdbench.metrics.scores import Scores
-from pdbench.metrics.uncertainty import Intervals
+from pdbench.metrics.uncertainty import Intervals, bootstrap
 
 OWN = statistics.OF_ORDER | statistics.OF_PDS
 PAIRED = statistics.PAIRED_OF_ORDER | statistics.PAIRED_OF_PDS
@@ -66,6 +66,11 @@ def test_the_obligor_bootstrap_agrees_with_the_formula(metric):
     formula, resampled = (estimate(*arguments, obligor=book["obligor"], resamples=count) for count in (None, 300))
     assert resampled != formula
     assert resampled.upper - resampled.lower == pytest.approx(formula.upper - formula.lower, rel=0.15)
+
+
+def test_the_bootstrap_leaves_out_a_resample_that_holds_no_loan():
+    totals = bootstrap(np.sum, Sample([0, 1]), 200)
+    assert totals.min() == 1 and len(totals) == pytest.approx(200 * (1 - np.exp(-2)), abs=15)
 
 
 @pytest.mark.parametrize("case", BOOKS)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal, NamedTuple
@@ -141,10 +142,9 @@ def bootstrap(statistic: Callable[[Floats], float], sample: Sample, resamples: i
     """Return a statistic of the loans' weights over resamples of whole obligors, less any where it is undefined."""
     values = []
     for weights in _resampled_weights(sample, resamples, seed):
-        try:
-            values.append(statistic(weights))
-        except Undefined:
-            continue
+        with suppress(Undefined):
+            if weights.any():  # a resample of a few obligors may hold none
+                values.append(statistic(weights))
     return np.array(values)
 
 
