@@ -46,7 +46,7 @@ def full():
     challengers = [
         {"name": "scorecard", "type": "woe_logistic"},
         {"name": "trees", "type": "xgboost", "params": {"n_estimators": 20}},
-        {"name": "trees_auto", "type": "calibrated", "base": "trees"},
+        {"name": "trees_auto", "type": "calibrated", "base": "trees", "by": "region"},
     ]
     split = {"test_from": "2022-01-01", "test_months": 6, "folds": 2, "gap_months": 0}
     return config(None, challengers, data, split=split, title="Full study"), book(6000)

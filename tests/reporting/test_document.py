@@ -12,8 +12,20 @@ from hypothesis import strategies as st
 
 import pdbench
 from pdbench.evidence import Finding
-from pdbench.reporting import write_reports
-from pdbench.reporting.document import Axis, Bullets, Cell, Chart, Column, Explorer, Listing, Row, Table, Verdicts
+from pdbench.reporting import charts, write_reports
+from pdbench.reporting.document import (
+    Axis,
+    Bullets,
+    Cell,
+    Chart,
+    Column,
+    Explorer,
+    Listing,
+    Row,
+    Series,
+    Table,
+    Verdicts,
+)
 from pdbench.reporting.formatting import figure
 from pdbench.reporting.scales import Scale
 from pdbench.reporting.sections import build_document, slices
@@ -64,14 +76,32 @@ def test_no_backtick_of_ours_reaches_the_page(study, full, name):
 
 def test_sentences_set_the_champion_against_the_challenger_that_the_verdict_chose(full):
     verdict = full.verdict | {"pricing": full.verdict["pricing"] | {"model": "trees"}}
-    profit = full.overall().query("metric == 'profit'").set_index("model")["value"]
-    sentence = titled(replace(full, verdict=verdict), "Cost and benefit").sentence
-    assert f"{profit['old']:,.0f} for old and {profit['trees']:,.0f} for trees." in sentence
+    ratios = full.overall().query("metric == 'observed_to_expected'").itertuples()
+    ratio = {row.model: f"{row.value:.2f} ({row.lower:.2f} to {row.upper:.2f})" for row in ratios}
+    sentence = titled(replace(full, verdict=verdict), "Reliability").sentence
+    assert f"{ratio['old']} for old and {ratio['trees']} for trees." in sentence
+
+
+def test_a_line_that_another_lies_on_is_drawn_wider():
+    series = [Series(name, [0, 1], [0, top], model=name) for name, top in (("a", 1), ("b", 1), ("c", 2))]
+    (image,) = charts.draw([Chart("", "", Axis(""), Axis(""), series)], "abc", "svg")
+    widths = dict(re.findall(r'<g id="model-(\d)">\s*<path[^>]*stroke-width: ([\d.]+)', image.decode()))
+    assert float(widths["0"]) > float(widths["1"]) == float(widths["2"])
 
 
 def test_the_benchmark_is_left_out_of_ranking_and_the_league_says_when_it_is_cross_fitted(study):
     assert [row.model for row in titled(study("thin"), "Ranking power").rows] == ["old", "new"]
     assert "by cross-fitting on the test loans" in titled(study("thin"), "League").sentence
+
+
+def test_a_range_over_cohorts_says_when_it_leaves_out_thin_ones(full):
+    gini = full.metrics.query("metric == 'gini' and model == 'old' and segment_by == 'cohort'")
+    thinned = full.metrics.assign(
+        status=full.metrics["status"].mask(full.metrics.index == gini["value"].idxmin(), "thin")
+    )
+    assert f"from {gini['value'].min():.3f} " in titled(full, "Gini by cohort").sentence
+    sentence = titled(replace(full, metrics=thinned), "Gini by cohort").sentence
+    assert f"{gini['value'].min():.3f}" not in sentence and "too thin to judge" in sentence
 
 
 def test_an_assumed_lgd_and_margin_are_stated_once(study):

@@ -64,7 +64,7 @@ def draw(charts: Sequence[Chart], models: Sequence[str], image_format: str) -> l
 
 class _Drawing:
     def __init__(self, chart: Chart, models: Sequence[str]) -> None:
-        pens = [_pen(series, position, len(chart.series), models) for position, series in enumerate(chart.series)]
+        pens = [_pen(chart.series, position, models) for position in range(len(chart.series))]
         shifts, legend = _shifts(chart), list(_legend(chart, pens))
         values = [part for series in chart.series for part in (series.y, series.lower, series.upper)]
         x = Scale.of(chart.x, [series.x for series in chart.series], chart.horizontal)
@@ -92,7 +92,7 @@ class _Drawing:
         self.figure.text(x, y, text, transform=self.figure.dpi_scale_trans, **look)
 
     def _key(self, key: _Key, y: float) -> None:
-        self._line(key.x + np.array([0, 0.14, 0.28]), [y] * 3, key.pen | {"markevery": [1]})
+        self._line(key.x + np.array([0, 0.14, 0.28]), [y] * 3, key.pen | {"markevery": [1], "markersize": 4})
         self._text(key.x + KEY, y, key.name, va="center_baseline", color=palette.INK, gid=key.pen["gid"])
 
     def _frame(self) -> None:
@@ -124,9 +124,9 @@ class _Drawing:
             whisker = {"linewidth": 1.3} if series.style == "points" else {"linewidth": 0.8, "alpha": 0.5}
             line(x.repeat(3), ends, marker="", dashes=(), **({} if series.style == "span" else whisker))
         if series.style == "points":
-            line(x, series.y, linewidth=0, markersize=5)
+            line(x, series.y, linewidth=0)
         elif series.style != "span":
-            line(x, series.y, markersize=4 if len(x) <= MOST_MARKERS or series.style == "ordered" else 2)
+            line(x, series.y)
 
 
 def _name(text: str) -> str:
@@ -149,9 +149,10 @@ def _legend(chart: Chart, pens: list[Pen]) -> Iterator[_Key]:
             x += width
 
 
-def _pen(series: Series, position: int, total: int, models: Sequence[str]) -> Pen:
-    grey = str(np.linspace(0.2, 0.75, total)[-1 - position])  # darker from first to last
-    pen: Pen = {"gid": None, "color": grey, "linewidth": 1.5, "markersize": 4, "solid_capstyle": "butt"}
+def _pen(drawn: list[Series], position: int, models: Sequence[str]) -> Pen:
+    series, grey = drawn[position], str(np.linspace(0.2, 0.75, len(drawn))[-1 - position])  # darker from first to last
+    size = 5 if series.style == "points" else 4 if len(series.x) <= MOST_MARKERS or series.style == "ordered" else 2
+    pen: Pen = {"gid": None, "color": grey, "linewidth": 1.5, "markersize": size, "solid_capstyle": "butt"}
     match series.style:
         case "guide":
             return pen | {"color": palette.MUTED, "linewidth": 0.7, "dashes": (3, 3) if series.label else ()}
@@ -164,7 +165,15 @@ def _pen(series: Series, position: int, total: int, models: Sequence[str]) -> Pe
     number = models.index(series.model)
     colour, marker, dashes = palette.look(number)
     pen |= {"gid": f"model-{number}", "color": colour, "dashes": () if series.style == "points" else dashes}
+    # A calibrated model often lies exactly on its base, which is drawn wider so that it still shows.
+    covered = min(sum(_coincide(series, later) for later in drawn[position + 1 :]), 3)
+    pen |= {"linewidth": 1.5 + 1.1 * covered, "markersize": size + 1.8 * covered, "zorder": 2 - covered / 10}
     return pen if series.style == "line" else pen | {"marker": marker}
+
+
+def _coincide(one: Series, other: Series) -> bool:
+    alike = one.style == other.style != "points" and len(one.x) == len(other.x)
+    return alike and np.allclose([one.x, one.y], [other.x, other.y], equal_nan=True)
 
 
 def _shifts(chart: Chart) -> list[float]:

@@ -30,7 +30,7 @@ from pdbench.reporting.formatting import STYLES, day, printable
 from pdbench.reporting.lookup import plain_values
 
 ROWS_A_SHEET = 1_000_000  # Excel holds 1,048,576
-HEADER_ROW, NARROWEST_COLUMN, WIDEST_COLUMN, PAGE_WIDTH = 3, 14, 90, 130
+HEADER_ROW, NARROWEST_COLUMN, WIDEST_COLUMN, PAGE_WIDTH = 3, 14, 90, 105
 TEXT = {"text_wrap": True, "valign": "top", "align": "left"}
 HEADING = {"bold": True, "font_color": palette.NAVY, "font_size": 13}
 HEADER = TEXT | {"bold": True, "bg_color": "#e8ebf1", "bottom": 1}
@@ -137,7 +137,7 @@ class _Book:
         for sheet in (self.summary, self.contents):
             sheet.set_column(0, 0, PAGE_WIDTH)
             sheet.hide_gridlines(2)
-            sheet.fit_to_pages(1, 0)
+            sheet.set_landscape()
 
     def text(self, document: Document) -> None:
         for row, (line, look) in enumerate(_lines(document)):

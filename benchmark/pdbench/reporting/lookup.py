@@ -123,13 +123,8 @@ class Lookup:
         return {model: value for model in self.models if (value := self.value(metric, model, where)) is not None}
 
     def figures(self, metric: str) -> dict[str, str]:
-        """Return the whole test sample's metric as text, for the models that have it."""
-        return {model: self.cell(metric, model).text for model in self.values(metric)}
-
-    def across(self, metric: str, model: str, slices: list[Where]) -> dict[str, float]:
-        """Return a metric by the level of each slice, for the slices that are not too thin to judge."""
-        rows = (self.row(metric, model, where) for where in slices)
-        return {row.segment: row.value for row in rows if row and row.status == "ok" and row.value is not None}
+        """Return the whole test sample's metric and its interval as text, for the models that have it."""
+        return {model: str(self.cell(metric, model)) for model in self.values(metric)}
 
     def cell(self, metric: str, model: str, where: Where = WHOLE, baseline: str | None = None) -> Cell:
         if not (row := self.row(metric, model, where, baseline)):

@@ -1,5 +1,6 @@
 """Parts of the sentences that say what a chart or table shows."""
 
+from pdbench.catalogue import METRICS
 from pdbench.reporting.formatting import figure
 from pdbench.reporting.lookup import Lookup
 
@@ -7,15 +8,23 @@ from pdbench.reporting.lookup import Lookup
 def compared(study: Lookup, use: str, figures: dict[str, str]) -> str:
     """Return the champion's and the leading challenger's figures, as in '0.31 for old and 0.39 for new'."""
     models = [model for model in (study.champion, study.leader(use)) if model in figures] or list(figures)[:1]
-    return " and ".join(f"{figures[model]} for {model}" for model in models)
+    return " and ".join(f"{figures[model]} for {model}" for model in models) or "undefined"
+
+
+def over_cohorts(study: Lookup, metric: str) -> str:
+    """Return a phrase about the champion's metric in the cohorts that are not too thin to judge."""
+    rows = [row for where in study.cohorts if (row := study.row(metric, study.champion, where))]
+    judged = {row.segment: row.value for row in rows if row.status == "ok" and row.value is not None}
+    if not judged:
+        return "cannot be judged by cohort on so few defaults"
+    thin = ", leaving out cohorts too thin to judge" if len(judged) < len(rows) else ""
+    return extremes(judged, METRICS[metric].unit) + thin
 
 
 def extremes(values: dict[str, float], unit: str) -> str:
-    """Return a phrase about named values, such as 'is lowest for 2021 (0.31) and highest for 2023 (0.39)'."""
-    if not values:
-        return "cannot be judged by cohort on so few defaults"
+    """Return a phrase about named values, such as 'runs from 0.31 for 2021 to 0.39 for 2023'."""
     low, high = (pick(values, key=values.__getitem__) for pick in (min, max))
     least, most = figure(values[low], unit), figure(values[high], unit)
     if least == most:
         return f"is {least} for {'each' if len(values) > 1 else low}"
-    return f"is lowest for {low} ({least}) and highest for {high} ({most})"
+    return f"runs from {least} for {low} to {most} for {high}"

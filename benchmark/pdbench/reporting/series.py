@@ -45,8 +45,8 @@ def contest(study: Lookup, metric: str, leader: str, margin: Cell) -> Chart:
     series = [points(study, model, [metric], position) for position, model in enumerate(models)]
     series += [level(0, "", len(models)), level(margin.value, "Margin for promotion", len(models))]
     sentence = (
-        f"It is {study.cell(metric, leader)} for {leader}. To be promoted, a challenger must reach the margin, "
-        f"{', or '.join(filter(None, [margin.text, margin.detail]))}, and its gain must be significant."
+        f"{label(metric)} is {study.cell(metric, leader)} for {leader}. To be promoted, a challenger must reach the "
+        f"margin, {', or '.join(filter(None, [margin.text, margin.detail]))}, and its gain must be significant."
     )
     side = "right" if METRICS[metric].better == "higher" else "left"
     x, y = Axis("", categories=models), Axis(f"{label(metric)}; {side} is better", margin.unit)

@@ -33,7 +33,7 @@ BUILT_IN_STYLES = {
     "Caption": (9.5, INK, True, 10, 2, True),
     "List Bullet": (9.5, INK, False, 0, 3, False),
     "TOC Heading": (14, NAVY, True, 16, 6, True),
-    "toc 1": (9.5, NAVY, False, 0, 2, True),
+    "toc 1": (9.5, NAVY, False, 0, 2, False),
 }
 OWN_STYLES = {
     "Caption Text": (9, MUTED, False, 0, 4, True),
@@ -64,7 +64,7 @@ def render(document: Document, template_path: Path | None = None) -> bytes:
     writer.paragraph(document.subtitle, "Subtitle")
     summary, *others = (section for section in document.sections if not section.interactive)
     writer.write(summary, 1)
-    writer.contents(others)  # after the summary, so that the verdicts open the first page
+    writer.contents(others)  # after the summary, which has the first page to itself
     for section in others:
         writer.write(section, 1)
     return _saved(file)
@@ -180,12 +180,8 @@ class _Writer:
         Only a word processor knows where pages break, and asking it to find out makes Word prompt the reader. So the
         entries have no page numbers until the field is updated.
         """
-        heading = self.paragraph("Contents", "TOC Heading")
         entries = {_anchor(section): section.title for section in sections}
-        xml = template("contents.xml.jinja").render(
-            entries=entries, style=self.styles["toc 1"], namespaces=nsdecls("w")
-        )
-        heading._p.addnext(parse_xml(xml.strip()))
+        self.file.paragraphs[-1]._p.addnext(self._xml("contents", entries=entries))
 
     def _bullets(self, items: list[str]) -> None:
         for item in items:
@@ -209,17 +205,21 @@ class _Writer:
         self._caption("Table", table)
         if table.sentence:
             self.paragraph(table.sentence, "Caption Text")
-        shared = {"text": self.styles["Table Text"], "detail": self.styles["Table Detail"]}
-        shared |= {"namespaces": nsdecls("w"), "breakable": _breakable}
-        parts = list(table.parts())
-        for part in parts:
-            part.columns = [column._replace(label=_breakable(column.label, LONGEST_HEADING)) for column in part.columns]
-            xml = template("table.xml.jinja").render(table=part, widths=_widths(part, self.width.twips), **shared)
-            if part is parts[-1]:
-                after = self.paragraph("\n".join(table.footnotes()), "Table Note")
-            else:  # Word would join two tables with no paragraph between them
-                after = self.paragraph(f"\nTable {table.number}, further columns", "Caption Text")
-            after._p.addprevious(parse_xml(printable(xml).strip()))
+        *earlier, last = table.parts()
+        for part in earlier:  # Word would join two tables with no paragraph between them
+            self._grid(part, self.paragraph(f"\nTable {table.number}, further columns", "Caption Text"), noted=False)
+        notes = table.footnotes()
+        self._grid(last, self.paragraph("\n".join(notes), "Table Note"), noted=bool(notes))
+
+    def _grid(self, table: Table, following: Any, noted: bool) -> None:
+        """Put a table before a paragraph. If that holds its notes, no page break parts them."""
+        table.columns = [column._replace(label=_breakable(column.label, LONGEST_HEADING)) for column in table.columns]
+        widths = _widths(table, self.width.twips)
+        following._p.addprevious(self._xml("table", table=table, widths=widths, noted=noted, breakable=_breakable))
+
+    def _xml(self, name: str, **values: Any) -> Any:
+        xml = template(f"{name}.xml.jinja").render(styles=self.styles, namespaces=nsdecls("w"), **values)
+        return parse_xml(printable(xml).strip())
 
 
 def _breakable(name: str, longest: int = LONGEST_WORD) -> str:

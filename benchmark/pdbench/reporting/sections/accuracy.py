@@ -102,7 +102,8 @@ def _payout(study: Lookup, leader: str) -> Iterator[Block]:
         sentence = "".join(_bands_won(each, CLASSES[name]) for each in series if each.model == leader)
         y = Axis(study.in_currency("Mean payout a loan"), "ratio")
         yield Chart(f"Payout curves, {name}", sentence, BANDS, y, series)
-    sentence = f"Summed over all bands, the payout is {study.cell('payout', leader)} for {leader}."
+    payout, matched = (study.cell(metric, leader).text for metric in ("payout", "payout_level_matched"))
+    sentence = f"Over all bands, the payout of {leader} is {payout}. Level-matched, it is {matched}."
     y = Axis(study.in_currency("Payout"), "money")
     yield Chart("Running total of the payout", sentence, BANDS, y, study.curves("payout_total"))
 

@@ -78,9 +78,9 @@ def _overall(study: Lookup) -> Table:
 
     def tally(model: str) -> str:
         lights = [results.get((test, model), Cell()).tone for test in tests]
-        return ", ".join(f"{lights.count(light)} {light}" for light in LIGHTS if light in lights) or "none"
+        return ", ".join(f"{lights.count(light)} {light}" for light in LIGHTS if light in lights)
 
-    tallies = compared(study, "pricing", {model: tally(model) for model in models})
+    tallies = compared(study, "pricing", {model: text for model in models if (text := tally(model))})
     limits = study.config["evaluation"]["backtests"]["concentration"]
     sentence = (
         f"The lights are {tallies}. Cells are p-values, except that concentration is an index, amber above "

@@ -7,7 +7,7 @@ from pdbench.evidence import ALL, POOLED
 from pdbench.reporting.document import Axis, Block, Cell, Chart, Paragraph, Table
 from pdbench.reporting.formatting import count, figure
 from pdbench.reporting.lookup import Lookup, Record, Where
-from pdbench.reporting.phrases import extremes
+from pdbench.reporting.phrases import over_cohorts
 from pdbench.reporting.series import bare, cohort_axis, trends
 from pdbench.reporting.tables import DEFAULT_RATE, DEFAULTS, LOANS, MEAN_PD, MODEL, Field, measure, record_table
 
@@ -38,10 +38,10 @@ def _rates(study: Lookup) -> Chart:
         each._replace(label=DEFAULT_RATE.label, model=None, style="observed")
         for each in trends(study, "default_rate", cohorts)[:1]
     ]
-    if ratios := study.across("observed_to_expected", study.champion, cohorts):
-        sentence = f"For the champion, observed over expected defaults {extremes(ratios, 'ratio')}."
+    if study.value("observed_to_expected", study.champion) is not None:
+        sentence = f"For the champion, observed over expected defaults {over_cohorts(study, 'observed_to_expected')}."
     elif observed:
-        sentence = f"The default rate {extremes(study.across('default_rate', study.champion, cohorts), 'rate')}."
+        sentence = f"The default rate {over_cohorts(study, 'default_rate')}."
     else:
         sentence = "No cohort is mature, so there is no default rate to compare."
     sentence += " Bars are the default rate's intervals." * bool(observed)

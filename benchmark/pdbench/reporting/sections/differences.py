@@ -19,7 +19,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
     confirmed = sum(bool(row["confirmed"]) for row in found)
     sentence = (
         "Slices were found on one half of the test obligors and are measured here on the other. A negative uplift is "
-        f"a gain. {confirmed} of {len(found)} held up{'; the rest may be chance' * (confirmed < len(found))}."
+        f"a gain. {confirmed} of {len(found)} held up, allowing for their number."
     )
     yield record_table("Where challengers gain and lose most", found, SLICES, sentence)
 

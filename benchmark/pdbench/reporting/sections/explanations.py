@@ -74,6 +74,8 @@ def _scorecard(model: str, selection: list[Record], coefficients: list[Record], 
     used = [row | {"bin": shortened(row["bin"], 300)} for row in bins if row["feature"] in kept]
     used.sort(key=lambda row: kept[row["feature"]])
     sentence = "Training loans in each bin of the features kept. A loan's score is the sum of its bins' points."
+    if any(row.get("overlap") for row in used):
+        sentence += " Loans that lack several features at once count once, so those bins' WOE is fitted, not measured."
     yield record_table(f"Bins and points of {model}", used, BINS, sentence, limit=BINS_SHOWN)
 
 
@@ -91,7 +93,7 @@ def _shap(model: str, importance: list[Record], dependence: list[Record]) -> Ite
 def _dependence(model: str, feature: str, bins: list[Record]) -> Chart:
     largest = sorted(bins, key=lambda row: -row["n"])[:BINS_DRAWN]
     shown = [row for row in bins if row in largest]
-    by_value = {f"“{row['bin']}”": row["mean_shap"] for row in shown}
+    by_value = {row["bin"]: row["mean_shap"] for row in shown}
     sentence = f"The effect on the log-odds {extremes(by_value, 'ratio')}."
     if len(shown) < len(bins):
         sentence += f" Only the {len(shown)} commonest values are drawn."

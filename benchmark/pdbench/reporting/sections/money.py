@@ -29,10 +29,9 @@ def blocks(study: Lookup) -> Iterator[Block]:
     terms = study.manifest["money"]
     yield Paragraph(" ".join(_terms(study)))
     title = study.in_currency(f"Cost and benefit at a cut-off of {figure(terms['cutoff'], 'rate')}")
-    sentence = (
-        "Each model approves the loans with a PD up to the cut-off. "
-        f"The profit is {compared(study, 'pricing', study.figures('profit'))}."
-    )
+    sentence = "Each model approves the loans with a PD up to the cut-off."
+    if differences := study.figures("profit_difference"):
+        sentence += f" Profit differs from the champion's by {compared(study, 'pricing', differences)}."
     yield model_table(study, title, DECISIONS, sentence, width=6)
     yield _profit(study, "pricing", "cut-off", "profit_by_cutoff", Axis("Highest PD approved", "rate", "root"))
     approved = Axis("Share of loans approved", "share")
@@ -46,7 +45,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
 
     sentence = (
         "Provisions are PD × LGD × exposure. A positive shortfall means that they would not have covered the losses. "
-        f"It is {compared(study, 'pricing', study.figures('provision_shortfall'))}."
+        f"The shortfall is {compared(study, 'pricing', study.figures('provision_shortfall'))}."
     )
     provisions = ["provisions", "realised_loss", "provision_shortfall"]
     yield model_table(study, study.in_currency("Provisions against realised loss"), provisions, sentence)
@@ -54,13 +53,14 @@ def blocks(study: Lookup) -> Iterator[Block]:
 
 def _terms(study: Lookup) -> Iterator[str]:
     """Yield what the figures rest on. Terms that the config does not give are stated among the assumptions."""
-    terms = study.manifest["money"]
+    terms, given = study.manifest["money"], study.config["evaluation"]["money"]
     yield (
         "Only accepted loans are seen: these figures show what declining some of them would have done, and nothing "
         "about applicants who were declined."
     )
-    if study.config["evaluation"]["money"]["margin"] is not None:
-        yield f"A good loan earns {figure(terms['margin'], 'rate')} of its exposure."
+    if given["margin"] is not None:
+        derived = ", which breaks even at the cut-off" if given["cutoff"] is None else ""
+        yield f"A good loan earns {figure(terms['margin'], 'rate')} of its exposure{derived}."
     if study.config["data"]["lgd"] is not None:
         yield f"The mean loss given default (LGD) is {figure(terms['lgd'], 'share')}."
     yield from map(study.prose, terms["assumed"])

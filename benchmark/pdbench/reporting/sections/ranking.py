@@ -7,7 +7,7 @@ import numpy as np
 from pdbench.reporting.document import Axis, Block, Cell, Chart, Paragraph
 from pdbench.reporting.formatting import figure
 from pdbench.reporting.lookup import Lookup
-from pdbench.reporting.phrases import compared, extremes
+from pdbench.reporting.phrases import compared, over_cohorts
 from pdbench.reporting.series import axis, bare, cohort_axis, contest, diagonal, trends
 from pdbench.reporting.tables import model_table
 
@@ -47,7 +47,6 @@ def _cap(study: Lookup) -> Chart:
 def _by_cohort(study: Lookup) -> Iterator[Block]:
     mature = [where for where in study.cohorts if study.row("gini", study.champion, where)]
     if len(mature) > 1:
-        ginis = study.across("gini", study.champion, mature)
-        sentence = f"The champion's Gini {extremes(ginis, 'number')}. Bars are its intervals."
+        sentence = f"The champion's Gini {over_cohorts(study, 'gini')}. Bars are its intervals."
         series = [each if each.model == study.champion else bare(each) for each in trends(study, "gini", mature)]
         yield Chart("Gini by cohort", sentence, cohort_axis(mature), axis("gini"), series)

@@ -50,7 +50,8 @@ def tables(study: Lookup) -> Iterator[Block]:
     by = " and ".join(["fold"] * bool(study.folds) + ["segment"] * bool(study.segments))
     within = "Gini within a segment is lower than overall where its loans are alike in risk."
     yield slice_table(study.without_benchmark(), f"Gini by {by}", "gini", study.parts, within if study.segments else "")
-    yield slice_table(study, f"Loss uplift by {by}", "loss_uplift", study.parts, "A negative uplift is a gain.")
+    if study.values("loss_uplift"):
+        yield slice_table(study, f"Loss uplift by {by}", "loss_uplift", study.parts, "A negative uplift is a gain.")
     title, sentence = study.in_currency(f"Provision shortfall by {by}"), "Realised loss minus each model's provisions."
     yield slice_table(study, title, "provision_shortfall", study.parts, sentence, beside="realised_loss")
 
