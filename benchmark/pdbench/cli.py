@@ -6,7 +6,7 @@ import io
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -24,7 +24,12 @@ RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
 DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A file, folder or glob of loans.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. Default: a new one under reports/.")]
 NoMlflow = Annotated[bool, typer.Option("--no-mlflow", help="Write the run folder and publish nothing.")]
-AsInStudy = Annotated[str | None, typer.Option(help="Default: as in the study.")]
+Reading = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--read", metavar="KEY=VALUE", help="Settles an ambiguous file, as in footer_rows=1. May be repeated."
+    ),
+]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -52,17 +57,14 @@ def init(
     target: Annotated[str | None, typer.Option(metavar="COLUMN", help="The outcome. Default: a guess.")] = None,
     bad: Annotated[list[str] | None, typer.Option(metavar="LABEL", help="An outcome that means default.")] = None,
     date: Annotated[str | None, typer.Option(metavar="COLUMN", help="Each loan's date. Default: a guess.")] = None,
-    reading: Annotated[
-        list[str] | None, typer.Option("--read", metavar="KEY=VALUE", help="Settles an ambiguous file, as in decimal=,")
-    ] = None,
+    reading: Reading = None,
 ) -> None:
     """Draft a commented config from a file of loans."""
     from pdbench.data.draft import draft_config
 
     if out and out.exists():
         raise InputError(f"{out} exists already. Choose another name, or remove it.")
-    options = {key: value for key, _, value in (each.partition("=") for each in reading or ())}
-    text = draft_config(data, out, target=target, bad=bad or (), date=date, reading=options)
+    text = draft_config(data, out, target=target, bad=bad or (), date=date, reading=_keys(reading))
     if not out:
         print(text, end="")
         return
@@ -156,16 +158,12 @@ def score(
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .parquet file to write.")],
     fold: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the last.")] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Add raw_score, the score before any calibration map.")] = False,
-    sheet: AsInStudy = None,
-    decimal: Annotated[Literal[".", ","] | None, typer.Option(help="Default: as in the study.")] = None,
-    encoding: AsInStudy = None,
-    footer_rows: Annotated[int, typer.Option(min=0, help="Rows at the end that are not loans.")] = 0,
+    reading: Reading = None,
 ) -> None:
     """Write PDs from a saved model, in the input's row order."""
     from pdbench.scoring import score_file
 
-    options = {"sheet": sheet, "decimal": decimal, "encoding": encoding, "footer_rows": footer_rows}
-    print("\n".join(score_file(folder, data, model, out, fold, raw, **options)))
+    print("\n".join(score_file(folder, data, model, out, fold, raw, _keys(reading))))
 
 
 @app.command()
@@ -194,12 +192,20 @@ def monitor(
     refit: Annotated[
         bool, typer.Option("--refit", help="Save a refitted copy of each model that has shifted.")
     ] = False,
+    reading: Reading = None,
     no_mlflow: NoMlflow = False,
 ) -> None:
     """Judge a study's frozen models on newer loans."""
-    _summarise(
-        lambda: pdbench.monitor(folder, data, out=out, observed_until=observed_until, refit=refit, mlflow=not no_mlflow)
-    )
+    options = {"out": out, "observed_until": observed_until, "refit": refit, "reading": _keys(reading)}
+    _summarise(lambda: pdbench.monitor(folder, data, mlflow=not no_mlflow, **options))
+
+
+def _keys(pairs: list[str] | None) -> dict[str, Any]:
+    """A key that is given several times, as `missing_values` may be, holds a list."""
+    values: dict[str, list[str]] = {}
+    for key, _, value in (each.partition("=") for each in pairs or ()):
+        values.setdefault(key, []).append(value)
+    return {key: each if len(each) > 1 else each[0] for key, each in values.items()}
 
 
 def _summarise(work: Callable[[], "Results"]) -> None:

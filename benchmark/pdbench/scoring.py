@@ -27,7 +27,6 @@ def score_file(
     fold: str | None = None,
     raw: bool = False,
     reading: Reading = None,
-    **options: object,
 ) -> list[str]:
     """Write each loan's id, where the input has it, its PD and, with `raw`, its raw score. Return lines to print.
 
@@ -38,7 +37,6 @@ def score_file(
     model = load_model(folder, name, fold)
     if not raw and not model.gives_pds:
         raise InputError(f"'{name}' only ranks loans. Add `--raw`, or use a calibrated model of it.")
-    reading = reading or {key: value for key, value in options.items() if value}
     model = replace(model, options=for_new_file(model.options, reading))
     with advice_as_options():
         scoring = model.score(source)
