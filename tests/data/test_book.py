@@ -252,18 +252,19 @@ def test_inputs_for_a_saved_model_keep_every_row_in_order_and_the_studys_kinds(t
         read_inputs(path, [Feature("name", "numeric")], None, None, Source())
 
 
-def test_levels_as_people_type_them_give_the_clean_book_and_are_counted(loans, read, contents):
-    typed = loans.copy()
-    loans.loc[:3, "region"] = ["Côte d'Or", "Côte d'Or", "North East", "NA"]
-    typed.loc[:3, "region"] = ["CÔTE D'OR", "Côte d’Or", "north east.", "na"]
-    book = read(typed)
-    assert_frame_equal(contents(book), contents(read(loans)))
-    assert book.changes == {"""region: levels respelt, such as "CÔTE D'OR" as "Côte d'Or\"""": 4}
+def test_levels_that_differ_only_in_letter_case_stay_apart_and_are_a_finding(loans, read, contents):
+    book = read(loans.assign(region=["aa", "AA", "b"] * 40))
+    (finding,) = (each for each in book.findings if each.kind == "alike_levels")
+    assert finding.column == "region" and "'AA' and 'aa'" in finding.message
+    assert set(contents(book)["region"]) == {"aa", "AA", "b"} and not book.changes
 
 
-def test_two_spellings_as_common_as_each_other_are_joined_alike_in_any_row_order(loans, read, contents):
-    loans["region"] = ["web", "WEB"] * 60
-    assert_frame_equal(contents(read(loans)), contents(read(loans[::-1])))
+def test_a_new_files_level_is_respelt_only_if_the_model_knows_exactly_one_like_it():
+    typed = pd.DataFrame({"region": ["CÔTE D’OR", "north east.", "7", "Aa", "aa", "Other"]})
+    known = {"region": {"Côte d'Or", "North East", "007", "aa", "AA"}}
+    inputs = read_inputs(typed, [Feature("region", "categorical")], None, None, Source(), levels=known)
+    assert list(inputs.frame["region"]) == ["Côte d'Or", "North East", "007", "Aa", "aa", "Other"]
+    assert list(inputs.changes.values()) == [3]
 
 
 def test_padded_ids_are_trimmed_in_a_dataframe_too(loans, read, contents):

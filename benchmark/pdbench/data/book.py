@@ -21,7 +21,7 @@ from pdbench.data.header import fold
 from pdbench.data.identity import as_written, id_codes, loan_codes, obligor_codes, read_ids
 from pdbench.data.inputs import Levels
 from pdbench.data.joining import Joined, join_scores
-from pdbench.data.levels import read_levels, read_segment, without_unused
+from pdbench.data.levels import alike_levels, read_levels, read_segment, without_unused
 from pdbench.data.order import canonical_order, hash_content
 from pdbench.data.outcomes import read_outcomes
 from pdbench.data.scores import check_against_outcomes, read_scores
@@ -73,7 +73,9 @@ def read_book(
     loans, clustering = _arranged(config, loans, ids, features, order)
     if not newer:  # a frozen model that has turned is a result of monitoring, not bad input
         check_against_outcomes(config, loans)
-    findings += [*(joined.findings if joined else ()), *tally.findings(), *clustering]
+    categories = (name for name, feature in features.described.items() if feature.kind == "categorical")
+    levels = loans.segments | {name: features.get(name, slice(0, 1)) for name in categories}
+    findings += [*(joined.findings if joined else ()), *tally.findings(), *clustering, *alike_levels(levels)]
     changes = dict(table.changes) | (joined.changes if joined else {})
     sha256, files = _hashes(loans, features, table, joined)
     return Book(loans, features, table.rows, tally.exclusions, changes, findings, sha256, files)

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from pdbench import limits
 from pdbench.data.header import fold
 from pdbench.data.table import Column, by_row, distinct
 from pdbench.errors import InputError
+from pdbench.evidence import Finding
 from pdbench.loans import MISSING_LEVEL, Ints
 
 
@@ -55,30 +57,45 @@ def _level_name(text: str) -> str:
 def read_category(column: Column, known: Collection[str] = ()) -> pd.Categorical:
     """Return a feature's levels. `known` holds those that a frozen model was fitted on."""
     fix = "If it is an id or free text, remove it from the features."
-    return _spelt_one_way(column, read_levels(column, limits.CATEGORY_LEVELS, fix), known)
+    return _spelt_as_known(column, read_levels(column, limits.CATEGORY_LEVELS, fix), known)
 
 
 def read_segment(column: Column, known: Collection[str] = ()) -> pd.Categorical:
     """Return levels that are never null."""
     fix = "Group its values into bands first."
-    levels = _spelt_one_way(column, read_levels(column, limits.SEGMENT_LEVELS, fix), known)
+    levels = _spelt_as_known(column, read_levels(column, limits.SEGMENT_LEVELS, fix), known)
     if not levels.isna().any():
         return levels
     return levels.set_categories(sorted({*levels.categories, MISSING_LEVEL})).fillna(MISSING_LEVEL)
 
 
-def _spelt_one_way(column: Column, levels: pd.Categorical, known: Collection[str]) -> pd.Categorical:
-    """Make `web`, `WEB` and `Web.` one level, spelt as a frozen model knows it or else as most rows have it."""
-    names, rows = levels.categories.tolist(), _rows_each(levels)
-    commonest = {_as_spoken(names[at]): names[at] for at in np.argsort(rows, kind="stable")}
-    fitted = {_without_zeros(name): name for name in sorted(known)}
-    spelt = [name if name in known else fitted.get(_without_zeros(name), commonest[_as_spoken(name)]) for name in names]
-    changed = (np.array(spelt, object) != np.array(names, object)) & (rows > 0)
+def alike_levels(columns: dict[str, pd.Categorical]) -> Iterator[Finding]:
+    """Name levels that differ only in letter case or a full stop. They stay apart: on some scales "aa" is not "AA"."""
+    for name, levels in columns.items():
+        if alike := next((each for each in _spellings(levels.categories, _as_spoken).values() if len(each) > 1), None):
+            shown = " and ".join(map(repr, alike[:2]))
+            message = f"'{name}' has levels such as {shown}, which are kept apart. If they are one, spell them alike."
+            yield Finding("alike_levels", message, name)
+
+
+def _spelt_as_known(column: Column, levels: pd.Categorical, known: Collection[str]) -> pd.Categorical:
+    """Respell a level that a frozen model does not know, if it can only be one that the model does."""
+    fitted = {key: each[0] for key, each in _spellings(known, _without_zeros).items() if len(each) == 1}
+    names = levels.categories.tolist()
+    spelt = [fitted.get(_without_zeros(name), name) for name in names] if fitted else names
+    changed = (np.array(spelt, object) != np.array(names, object)) & (_rows_each(levels) > 0)
     if not changed.any():
         return levels
     first = changed.argmax()
     column.count(f"levels respelt, such as {names[first]!r} as {spelt[first]!r}", by_row(changed, levels.codes, False))
     return _categorical(spelt, levels.codes)
+
+
+def _spellings(levels: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
+    spellings = defaultdict(list)
+    for level in levels:
+        spellings[key(level)].append(level)
+    return spellings
 
 
 def _as_spoken(level: str) -> str:
