@@ -267,5 +267,9 @@ def test_a_new_files_level_is_respelt_only_if_the_model_knows_exactly_one_like_i
     assert list(inputs.changes.values()) == [3]
 
 
+def test_a_code_saved_as_minus_zero_is_zero(loans, read, contents):
+    assert set(contents(read(loans.assign(region=["-0.0", "0.0", "x"] * 40)))["region"]) == {"0", "x"}
+
+
 def test_padded_ids_are_trimmed_in_a_dataframe_too(loans, read, contents):
     assert_frame_equal(contents(read(loans.assign(loan_id=loans["loan_id"] + " "))), contents(read(loans)))

@@ -69,7 +69,7 @@ def verify(
     found.notes.append(f"All {len(manifest['files'])} files of the run match their hashes.")
     recorded, config = load(folder), recorded_config(folder)
     source = _source(recorded, config, data)
-    config = config.model_copy(update={"execution": Execution(jobs=None), "data": _with_moved_scores(config, source)})
+    config = config.changed(execution=Execution(jobs=None), data=_with_moved_scores(config, source))
     if manifest["kind"] == "monitor":
         rerun = partial(_monitor_again, config, manifest, _study_folder(manifest, study))
     else:
@@ -150,8 +150,7 @@ def _with_moved_scores(config: Config, source: Source) -> Data:
     moved = source.resolve().parent / os.path.relpath(
         config.folder / data.scores.path, (config.folder / data.path).parent
     )
-    scores = data.scores.model_copy(update={"path": str(moved)})
-    return data.model_copy(update={"scores": scores}) if moved.exists() else data
+    return data.changed(scores=data.scores.changed(path=str(moved))) if moved.exists() else data
 
 
 def _compare(recorded: Results, rerun: Callable[[Source], Results], source: Source, found: Verification) -> None:

@@ -116,9 +116,8 @@ class Config(Section):
         if not self.split:
             raise InputError(f"'{model.name}' is trained, so the study needs a `split:` section.", key)
         where = (*key, "features") if model.features else ("data", "features")
-        outcome = self.data.target.column if self.data.target else self.data.default_date
         for position, feature in enumerate(features):
-            if feature == outcome:
+            if feature == self.data.outcome:
                 raise InputError(f"'{feature}' is the outcome, so it cannot be a feature. Remove it.", where)
             if feature in features[:position]:
                 raise InputError(f"'{feature}' is listed twice. Remove one.", where)

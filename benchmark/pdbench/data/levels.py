@@ -49,9 +49,9 @@ def _categorical(names: list[str], codes: Ints) -> pd.Categorical:
 
 
 def _level_name(text: str) -> str:
-    """Spell alike what looks alike: any run of spaces, an accent however it is encoded, TRUE and true."""
+    """Spell alike what looks alike: any run of spaces, an accent however it is encoded, TRUE and true, -0 and 0."""
     name = " ".join(unicodedata.normalize("NFC", text).split())
-    return name.title() if name.lower() in ("true", "false") else name
+    return {"true": "True", "false": "False", "-0": "0"}.get(name.lower(), name)
 
 
 def read_category(column: Column, known: Collection[str] = ()) -> pd.Categorical:

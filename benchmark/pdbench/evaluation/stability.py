@@ -195,7 +195,8 @@ def _findings(readings: list[Reading], champion: str, alpha: float) -> Iterator[
         )
         more = f" and {len(largest) - LISTED} more" if len(largest) > LISTED else ""
         what = "these models' scores" if kind == MODEL else "these features"
-        message = f"The population has moved. PSI is past its limit for {what}: {listed}{more}."
+        message = f"The population has moved. Overall or in the latest cohort, PSI is past its limit for {what}: "
+        message += f"{listed}{more}."
         if kind == MODEL and champion in worst:
             yield Finding("unstable", message, model=champion)
         else:
