@@ -192,11 +192,18 @@ def monitor(
     refit: Annotated[
         bool, typer.Option("--refit", help="Save a refitted copy of each model that has shifted.")
     ] = False,
+    scores: Annotated[Path | None, typer.Option(metavar="FILE", help="DATA's scores, if in a second file.")] = None,
     reading: Reading = None,
     no_mlflow: NoMlflow = False,
 ) -> None:
     """Judge a study's frozen models on newer loans."""
-    options = {"out": out, "observed_until": observed_until, "refit": refit, "reading": _keys(reading)}
+    options = {
+        "out": out,
+        "observed_until": observed_until,
+        "refit": refit,
+        "scores": scores,
+        "reading": _keys(reading),
+    }
     _summarise(lambda: pdbench.monitor(folder, data, mlflow=not no_mlflow, **options))
 
 

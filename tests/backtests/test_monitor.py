@@ -82,6 +82,24 @@ def test_the_command_refits_a_shifted_model_into_a_new_folder_and_leaves_the_old
         monitor(out, loans)
 
 
+def test_scores_that_come_in_a_second_file_are_joined_to_the_newer_loans(simulate, newer, flagged, tmp_path):
+    def apart(loans, name):
+        loans = loans.assign(loan=np.arange(len(loans)))
+        loans[["loan", "sound"]][::-1].to_csv(tmp_path / name, index=False)
+        return loans.drop(columns="sound")
+
+    keys = {"target": "bad", "id": "loan", "scores": {"path": str(tmp_path / "old.csv")}}
+    study, loans = run(apart(simulate(), "old.csv"), tmp_path / "study", keys), newer()
+    unscored = apart(loans, "new.csv")
+    results = pdbench.monitor(study, unscored, scores=tmp_path / "new.csv", observed_until=LONG_AFTER, mlflow=False)
+    assert results.predictions["pd:sound"].tolist() == loans["sound"].tolist()
+    assert pdbench.verify(results.folder, unscored).ok
+    with pytest.raises(pdbench.InputError, match="no column 'sound'"):  # the study's own file is for other loans
+        pdbench.monitor(study, unscored, mlflow=False)
+    with pytest.raises(pdbench.InputError, match="joined to the loans by id"):
+        pdbench.monitor(flagged, unscored, scores=tmp_path / "new.csv", mlflow=False)
+
+
 @pytest.mark.parametrize(("truth", "found"), [(lambda x: x, set()), (lambda x: x / 2 - 1.3, {"bend"})])
 def test_neither_a_sound_nor_a_bent_model_is_refitted(flagged, newer, truth, found):
     results = monitor(flagged, newer(truth=truth), observed_until=LONG_AFTER, refit=True)

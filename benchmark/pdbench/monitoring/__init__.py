@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pdbench.config.data import Data, Source
 from pdbench.config.reading import Reading, for_new_file
 from pdbench.errors import InputError
 from pdbench.interface import published
@@ -26,18 +27,20 @@ def monitor(
     out: str | os.PathLike[str] | None = None,
     observed_until: datetime.date | str | None = None,
     refit: bool = False,
+    scores: str | os.PathLike[str] | None = None,
     reading: Reading = None,
     mlflow: bool = True,
 ) -> Results:
     """Judge the models saved in a study's run folder on `data`, write a new run folder, and publish it.
 
     `observed_until` is the last day on which defaults were recorded. Without it, the youngest cohorts are immature
-    unless the data shows otherwise. `refit` saves a new copy of each model whose level has shifted. `reading`
-    holds keys that settle how `data` is read, such as `{"footer_rows": 1}`.
+    unless the data shows otherwise. `refit` saves a new copy of each model whose level has shifted. `scores` is
+    a second file, as the study's `data.scores` was. `reading` holds keys that settle how `data` is read, such as
+    `{"footer_rows": 1}`.
     """
     study, until = Path(folder).resolve(), _day(observed_until)
     config = recorded_config(study)
-    config = config.changed(data=for_new_file(config.data, reading))
+    config = config.changed(data=for_new_file(config.data, reading).changed(scores=_second_file(config.data, scores)))
     if mlflow:
         check_recorded_server(config, study, "Add `--no-mlflow`, then use `pdbench publish --tracking-uri`.")
 
@@ -48,6 +51,14 @@ def monitor(
         return write_review(study, config, source, out, until, refit)
 
     return published(config, write, mlflow)
+
+
+def _second_file(study: Data, path: str | os.PathLike[str] | None) -> Source | None:
+    if path is None:
+        return None
+    if not study.id:
+        raise InputError("is joined to the loans by id, but the study has no `data.id`.", place="--scores")
+    return for_new_file(study.scores or Source(), None).changed(path=str(Path(path).resolve()))
 
 
 def _day(given: datetime.date | str | None) -> datetime.date | None:

@@ -122,7 +122,7 @@ def _for_newer_loans(config: Config, source: Path | pd.DataFrame) -> Config:
     """Point the config at the new data, and at none of the study's files that may be gone."""
     path, template = str(source.absolute()) if isinstance(source, Path) else None, config.output.word_template
     template = template if template and (config.folder / template).is_file() else None
-    data, output = config.data.changed(path=path, scores=None), config.output.changed(word_template=template)
+    data, output = config.data.changed(path=path), config.output.changed(word_template=template)
     return config.changed(data=data, output=output)
 
 
