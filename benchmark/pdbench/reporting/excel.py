@@ -30,7 +30,7 @@ from pdbench.reporting.formatting import STYLES, day, printable
 from pdbench.reporting.lookup import plain_values
 
 ROWS_A_SHEET = 1_000_000  # Excel holds 1,048,576
-HEADER_ROW, NARROWEST_COLUMN, WIDEST_COLUMN, PAGE_WIDTH = 3, 14, 90, 105
+HEADER_ROW, NARROWEST_COLUMN, WIDEST_COLUMN, PAGE_WIDTH = 3, 14, 90, 95
 TEXT = {"text_wrap": True, "valign": "top", "align": "left"}
 HEADING = {"bold": True, "font_color": palette.NAVY, "font_size": 13}
 HEADER = TEXT | {"bold": True, "bg_color": "#e8ebf1", "bottom": 1}
@@ -170,7 +170,9 @@ class _Book:
                 sheet.write_number(row, column, value, style)
             elif value is not None:
                 sheet.write(row, column, value, style)
-        width, side = min(max(longest + 2, NARROWEST_COLUMN), WIDEST_COLUMN), "left" if longest else "right"
+        heading = round(1.2 * max(map(len, label.split(" "))))  # in bold, with no word broken
+        width = min(max(longest + 2, heading + 2, NARROWEST_COLUMN), WIDEST_COLUMN)
+        side = "left" if longest else "right"
         sheet.write_string(HEADER_ROW, column, _text(label), self.style(**HEADER | {"align": side}))
         sheet.set_column(column, column, width)
         return _height(label, width)

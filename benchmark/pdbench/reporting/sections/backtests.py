@@ -55,8 +55,7 @@ def _introduction(scale: list[Record], settings: Record) -> str:
         f"Every model is graded on {scale[0]['source']}, which has {count(len(scale), 'grade')}. The PDs are tested "
         f"for use in {purpose}, so the tests are {tails}. Only the Vasicek and multi-period tests allow for an economy "
         f"that moves all loans together. A light is amber below a p-value of {limits['amber']:g} and red below "
-        f"{limits['red']:g}. Where fewer than 5 defaults are expected, the Jeffreys light changes only if the binomial "
-        "test agrees. Each test is judged alone, so among many lights a few will not be green by chance. Where "
+        f"{limits['red']:g}. Each test is judged alone, so among many lights a few will not be green by chance. Where "
         "defaults are few, green is weak evidence."
     )
 
@@ -104,7 +103,11 @@ def _by_grade(study: Lookup, model: str, order: list[str]) -> Iterator[Block]:
     for row in tested:
         results[row["grade"]][row["test"]] = _result(study, row)
     fields = [GRADE, *dict.fromkeys(measure(row["test"]) for row in tested)]
-    yield record_table(f"Back-tests of {model} by grade", [*results.values()], fields, "Cells are p-values.")
+    sentence = (
+        "Cells are p-values. The Spiegelhalter light changes only if the binomial test agrees, as does the Jeffreys "
+        "light where fewer than 5 defaults are expected."
+    )
+    yield record_table(f"Back-tests of {model} by grade", [*results.values()], fields, sentence)
 
     for between, title, side in (
         ("models", f"Migration from the champion to {model}", "Champion's grade"),

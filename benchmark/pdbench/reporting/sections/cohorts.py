@@ -77,11 +77,10 @@ def _champion(study: Lookup) -> Table:
 
 
 def _alarms(study: Lookup) -> Table:
-    alarms = [row for diagnosis in LIGHTS for row in study.table("cohorts", diagnosis=diagnosis)]
-    alarms.sort(key=lambda row: -row["n"])
+    judged = [row for row in study.table("cohorts") if row["diagnosis"] in (*LIGHTS, "unchanged")]
+    alarms = sorted((row for row in judged if row["diagnosis"] in LIGHTS), key=lambda row: -row["n"])
     shown = [row for model in study.models for row in [row for row in alarms if row["model"] == model][:ALARMS_EACH]]
-    examined = len(study.tables.get("cohorts", ()))
-    sentence = f"Found in {len(alarms):,} of {examined:,} combinations of model, cohort and segment."
+    sentence = f"Found in {len(alarms):,} of the {len(judged):,} combinations of model, cohort and segment judged."
     if len(shown) < len(alarms):
         sentence += f" Each model's {ALARMS_EACH} with most loans are shown; the Excel report has them all."
     if any(row["diagnosis"] == "bend" for row in shown):
