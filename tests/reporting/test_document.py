@@ -94,6 +94,16 @@ def test_the_benchmark_is_left_out_of_ranking_and_the_league_says_when_it_is_cro
     assert "by cross-fitting on the test loans" in titled(study("thin"), "League").sentence
 
 
+def test_the_uplift_over_a_cross_fitted_benchmark_can_be_traced_to_the_verdict(study):
+    results = study("thin")
+    table, loss = titled(results, "Loss uplift over"), results.league().loc["old", "log_loss"]
+    cost = float(re.search(r"adds ([\d.]+) to each", table.sentence)[1])
+    stated = re.search(
+        r"([\d.]+)% lower than the champion recalibrated", " ".join(results.verdict["pricing"]["reasons"])
+    )
+    assert -100 * (table.rows[0].cells[1].value + cost) / loss == pytest.approx(float(stated[1]), abs=0.02)
+
+
 def test_a_range_over_cohorts_says_when_it_leaves_out_thin_ones(full):
     gini = full.metrics.query("metric == 'gini' and model == 'old' and segment_by == 'cohort'")
     thinned = full.metrics.assign(

@@ -81,6 +81,8 @@ def _over_benchmark(study: Lookup, benchmark: str) -> Table:
     ]
     fields = [MODEL, measure("loss_uplift"), P_VALUE]
     sentence = f"A challenger must also beat the benchmark, {benchmark}, so that it cannot win merely by being fresher."
+    if cost := study.cell("cross_fit_cost", benchmark).text:
+        sentence += f" The verdict first adds {cost} to each uplift: what cross-fitting cost the benchmark."
     return record_table("Loss uplift over the champion recalibrated", records, fields, sentence)
 
 
