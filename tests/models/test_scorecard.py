@@ -148,3 +148,43 @@ def test_a_flag_learnt_as_true_and_false_scores_the_same_as_one_and_zero():
     as_words, as_digits = (model.predict_proba(pd.DataFrame({"flag": each})) for each in (["True", "False"], [1, 0]))
     assert as_digits.tolist() == as_words.tolist()
     assert as_words[0, 1] > 2 * as_words[1, 1]
+
+
+def test_loans_that_lack_every_bureau_feature_are_not_penalised_once_for_each():
+    rng = np.random.default_rng(0)
+    bureau, no_record = rng.normal(size=(6, 20_000)), rng.random(20_000) < 0.15
+    defaulted = rng.random(20_000) < expit(np.where(no_record, -1.2, 0.4 * bureau.sum(axis=0) - 2.5))
+    frame = pd.DataFrame(np.where(no_record, np.nan, bureau).T).add_prefix("x")
+    fitted, textbook = (WoeLogistic(shrinkage=each).fit(frame, defaulted) for each in (None, 0))
+    errors = [abs(pds_of(model, frame[no_record])[0] - defaulted[no_record].mean()) for model in (fitted, textbook)]
+    assert errors[0] < 0.01 and errors[1] > 0.03
+    missing = fitted.explain()["bins"].query("kind == 'missing'")
+    measured = np.log(no_record[~defaulted].mean() / no_record[defaulted].mean())
+    assert (missing.woe + missing.overlap).tolist() == pytest.approx([measured] * 6, abs=0.01)
+    assert fitted.woe(frame[no_record]).iloc[0].tolist() == missing.woe.tolist()
+
+
+def test_a_few_loans_that_lack_every_feature_in_a_large_book_keep_a_sane_pd():
+    rng = np.random.default_rng(0)
+    bureau = rng.normal(size=(4, 300_000))
+    defaulted = rng.random(300_000) < expit(0.4 * bureau.sum(axis=0) - 3)
+    passed_over = [row for row in range(120) if row % 19 and row % 20]  # by an evenly spaced sample of the goods
+    lacking = np.r_[np.flatnonzero(defaulted)[:12], np.flatnonzero(~defaulted)[passed_over]]
+    bureau[:, lacking] = np.nan
+    frame = pd.DataFrame(bureau.T).add_prefix("x")
+    model = fit_as_in_a_study(frame, defaulted, type="woe_logistic")
+    assert pds_of(model, frame.iloc[lacking])[0] < 2 * defaulted[lacking].mean()
+
+
+@pytest.mark.parametrize("kind", [float, str])
+def test_a_rare_but_decisive_flag_gets_its_own_bin_in_a_small_book(kind):
+    flag = np.arange(2_000) < 20
+    defaulted = np.random.default_rng(0).random(2_000) < np.where(flag, 0.9, 0.05)
+    frame = pd.DataFrame({"bankrupt": flag.astype(kind)})
+    assert pds_of(WoeLogistic().fit(frame, defaulted), frame)[0] > 0.25
+
+
+def test_the_ridge_makes_coefficients_alike_rather_than_small():
+    fits = [WoeLogistic(ridge=ridge).fit(FRAME.drop(columns="noise"), DEFAULTED) for ridge in (0, 100)]
+    free, pulled = (np.array(list(model.coefficients_.values())) for model in fits)
+    assert np.ptp(pulled) < np.ptp(free) and pulled.mean() < 0.75 * free.mean()

@@ -35,13 +35,13 @@ class ScorecardParams(Section):
     trend: Trend | None = None
     """Shape of the default rate across a numeric feature's bins. `auto`: monotone, or one clear peak or valley."""
     shrinkage: Penalty | None = None
-    """Defaults added to each bin, with goods at the average odds. 0 also turns off the shrinkage of levels."""
+    """Defaults added to each bin, with goods at the average odds. 0 gives textbook WOE and the highest IV."""
     min_iv: Penalty | None = None
     """Features of lower information value are dropped."""
     max_correlation: Share | None = None
     """Of two features whose WOE is more correlated than this, the one of lower IV is dropped."""
     ridge: Penalty | None = None
-    """L2 penalty on the coefficients: 1 / the variance of their prior."""
+    """L2 penalty that pulls the coefficients towards nine tenths of their mean."""
     optimism: Penalty | None = None
     """Penalty on a coefficient's size for each degree of freedom that its bins took from the same loans."""
     points: float | None = None

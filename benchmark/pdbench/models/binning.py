@@ -1,8 +1,8 @@
-"""Optimal binning: join a feature's cells into the bins of highest information value."""
+"""Optimal binning: join a feature's cells into the bins that best tell goods from bads."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,8 @@ from pdbench.models.sample import Sample
 from pdbench.models.tallies import default_rates, level_credibility, rank_levels, shrink_levels, weight_of_evidence
 
 CELLS = 64
-TURN_COST = 12.0  # chi-squared that a peak or valley must add to the best monotone bins
+TURN_COST = 20.0  # chi-squared that a peak or valley must add to the best monotone bins
+THIN_SHARE, THIN_COST = 0.02, 4.0  # a bin with a smaller share of the loans must add this chi-squared
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Bins:
     n_defaults: tuple[int, ...]
     freedom: float
     """About how many free numbers were fitted to the outcomes."""
+    overlap: tuple[float, ...] | float = 0.0
+    """What was taken off each bin's WOE because other features have a bin of the same loans. IV ignores it."""
 
     @property
     def woe_of_cell(self) -> Floats:
@@ -58,12 +61,17 @@ class Bins:
         """Return each value's WOE, exactly as the table has it."""
         return self.woe_of_cell.take(self.grid.cells(pd.Series(values)))
 
+    def less_overlap(self, cell: int, amount: float) -> Self:
+        """Return a copy with this much taken off the WOE of the cell's bin."""
+        taken = amount * (np.arange(len(self.woe)) == self.bin_of_cell[cell])
+        return replace(self, woe=tuple((self.woe - taken).tolist()), overlap=tuple((taken + self.overlap).tolist()))
+
     def table(self) -> pd.DataFrame:
         """Return a row a bin. `n` and `n_defaults` count rows; the other columns respect weights."""
         return pd.DataFrame(self.records())
 
     def records(self) -> Iterator[dict[str, Any]]:
-        total = sum(self.goods) + sum(self.bads)
+        total, overlap = sum(self.goods) + sum(self.bads), np.broadcast_to(self.overlap, len(self.woe))
         for number, iv in enumerate(self._ivs().tolist()):
             cells = np.flatnonzero(np.equal(self.bin_of_cell, number)).tolist()
             weight = self.goods[number] + self.bads[number]
@@ -76,11 +84,13 @@ class Bins:
                 "share": weight / total,
                 "default_rate": self.bads[number] / weight if weight else np.nan,
                 "woe": self.woe[number],
+                "overlap": overlap[number],
                 "iv": iv,
             }
 
     def _ivs(self) -> Floats:
-        return (np.divide(self.goods, sum(self.goods)) - np.divide(self.bads, sum(self.bads))) * self.woe
+        tally = np.array([self.goods, self.bads])
+        return _information(tally, tally.sum(axis=1), np.add(self.woe, self.overlap))
 
 
 def bin_feature(
@@ -125,11 +135,11 @@ def fixed_grid(feature: Feature, column: pd.Series, fixed: Sequence[Any]) -> Gri
 def fit_bins(grid: Grid, cells: Ints, sample: Sample, rules: Rules, fixed: Sequence[Any] | None = None) -> Bins:
     weights = sample.tally(cells, grid.unseen + 1)
     counts = weights if sample.weights is None else sample.tally(cells, grid.unseen + 1, weighted=False)
-    evidence, levels = weights.copy(), 0.0
+    evidence, credibility = weights.copy(), np.zeros(0)
     ordinary = evidence[:, : grid.missing]
     if grid.levels and fixed is None:
         credibility = level_credibility(ordinary) if rules.shrinkage else np.ones(grid.missing)
-        ordinary[:], levels = shrink_levels(ordinary, credibility), float(credibility.sum())
+        ordinary[:] = shrink_levels(ordinary, credibility)
     groups, trend = _group(grid, ordinary, sample.totals, rules, fixed)
     bin_of_cell = np.r_[groups, groups.max(initial=-1) + 1 + np.arange(grid.unseen + 1 - grid.missing)]
     if grid.levels is None:
@@ -144,8 +154,17 @@ def fit_bins(grid: Grid, cells: Ints, sample: Sample, rules: Rules, fixed: Seque
         bads=tuple(weights[1].tolist()),
         n=tuple(map(int, counts.sum(axis=0))),
         n_defaults=tuple(map(int, counts[1])),
-        freedom=max(levels, float(weights.any(axis=0).sum())) - 1,
+        freedom=_freedom(weights, groups, credibility, rules.shrinkage),
     )
+
+
+def _freedom(tally: Floats, groups: Ints, credibility: Floats, shrinkage: float) -> float:
+    """Count one number a bin, or for a bin of levels the sum of their `credibility`, less what is shrunk away."""
+    levels = np.bincount(groups[: len(credibility)], credibility)
+    shares = tally.sum(axis=0) / tally.sum()
+    defaults = shares * tally.sum(axis=1).min()
+    numbers = np.r_[levels, np.ones(len(shares) - len(levels))]
+    return float(numbers @ ((1 - shares) * defaults / (defaults + shrinkage + 1e-12)))
 
 
 def _add_up(groups: Ints, tally: Floats) -> Floats:
@@ -165,13 +184,30 @@ def _group(grid: Grid, tally: Floats, totals: Floats, rules: Rules, fixed: Seque
     return _join(_add_up(ranks, tally), totals, replace(rules, trend="increasing"))[0][ranks], "grouped"
 
 
+def _information(tally: Floats, totals: Floats, woe: Floats) -> Floats:
+    return (tally[0] / totals[0] - tally[1] / totals[1]) * woe
+
+
+def _chi_squared(tally: Floats, totals: Floats, woe: Floats) -> Floats:
+    """Return each bin's part of the likelihood-ratio statistic.
+
+    IV grows without limit as a bin's defaults near zero, so it cuts out bins that are safe by luck.
+    """
+    rate = totals[1] / totals.sum()
+    return 2 * (tally[0] * woe - tally.sum(axis=0) * np.log(rate + (1 - rate) * np.exp(woe)))
+
+
 def _join(tally: Floats, totals: Floats, rules: Rules) -> tuple[Ints, str]:
     before = np.c_[np.zeros(2), np.cumsum(tally, axis=1)]
     spans = np.maximum(before[:, None, :] - before[:, :, None], 0)
     woe = weight_of_evidence(spans, totals, rules.shrinkage)
-    gain = (spans[0] / totals[0] - spans[1] / totals[1]) * woe
-    gain[spans.sum(axis=0) < rules.min_bin_share * totals.sum() * (1 - 1e-9)] = -np.inf
-    turns = dict.fromkeys(("peak", "valley"), TURN_COST * (1 / totals).sum())  # chi-squared as IV
+    shares, as_iv = spans.sum(axis=0) / totals.sum() * (1 + 1e-9), (1 / totals).sum()  # of a chi-squared of one
+    if rules.shrinkage:
+        gain = as_iv * (_chi_squared(spans, totals, woe) - THIN_COST * (shares < THIN_SHARE))
+    else:
+        gain = _information(spans, totals, woe)
+    gain[shares < rules.min_bin_share] = -np.inf
+    turns = dict.fromkeys(("peak", "valley"), TURN_COST * as_iv)
     monotone = dict.fromkeys(("increasing", "decreasing"), 0.0)
     trends = {rules.trend: 0.0} if rules.trend in PHASES else monotone | (turns if rules.trend == "auto" else {})
     while True:

@@ -19,7 +19,7 @@ from pdbench.models.encoding import Encoding, matrix
 from pdbench.models.estimator import Columns, Estimator, Threads, check_monotone
 from pdbench.models.grid import Grid
 from pdbench.models.rounds import Stopping, Window, best_rounds
-from pdbench.models.sample import Holdout, Sample
+from pdbench.models.sample import MANY_DEFAULTS, Holdout, Sample
 from pdbench.models.shap import affordable_loans, shap_tables
 
 LADDER: tuple[dict[str, Any], ...] = (
@@ -28,7 +28,6 @@ LADDER: tuple[dict[str, Any], ...] = (
     {"max_depth": 6, "min_child_weight": 0.5, "reg_lambda": 1.0},
 )
 """Ever more flexible trees. Most credit data is too noisy to get past the first."""
-MANY_DEFAULTS = 5_000
 PATIENCE = 40
 WORTH_A_RUNG = 0.001  # share of the holdout log loss
 
@@ -37,7 +36,7 @@ def default_settings(events: float) -> dict[str, Any]:
     """Return the settings for this effective number of defaults, before any that a holdout chooses."""
     return {
         "max_depth": 2 if events < MANY_DEFAULTS else 4,
-        "learning_rate": 0.05 if events < MANY_DEFAULTS else 0.1,
+        "learning_rate": 0.05,
         "min_child_weight": round(float(np.clip(events / 100, 1, 20)), 1),
         "reg_lambda": 20.0,
     }

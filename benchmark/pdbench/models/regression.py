@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from pdbench.loans import Floats, Ints, Rows
+from pdbench.loans import Flags, Floats, Ints, Rows
 from pdbench.metrics.logistic import fit_logistic
 from pdbench.models.binning import Bins
 from pdbench.models.estimator import Columns
@@ -14,6 +14,8 @@ from pdbench.models.sample import Sample
 
 SKETCH_LOANS = 15_000  # of each class
 CACHED_VALUES = 250_000
+TOWARDS_THE_MEAN = 0.9
+OVERLAP_RIDGE = 2.0  # on the change in the log-odds of loans that several features lack
 
 
 class Fit(NamedTuple):
@@ -29,6 +31,9 @@ class Fit(NamedTuple):
 class Regression:
     """Ridge logistic regression of default on WOE. The intercept is not penalised.
 
+    WOE puts all features on one scale, so their coefficients are alike: near -1 where features are independent and
+    smaller where they overlap. The ridge therefore pulls each towards most of their mean, and not towards zero.
+
     WOE is fitted on the same loans, which raises the slope of the log-likelihood in each coefficient by about
     its bins' degrees of freedom. Left alone, that would undo their shrinkage; `optimism` takes it off again.
     """
@@ -36,15 +41,17 @@ class Regression:
     def __init__(
         self, bins: list[Bins], columns: Columns, sample: Sample, bad_weight: float, ridge: float, optimism: float
     ) -> None:
-        self.bins, self.columns, self.sample, self.ridge = bins, columns, sample, ridge
-        self.optimism = optimism
-        self.woe = [each.woe_of_cell for each in bins]
+        self.bins, self.columns, self.sample = list(bins), columns, sample
+        self.ridge, self.optimism = max(ridge, 1e-6), optimism
         self.weights = sample.fitting_weights(bad_weight)
         # Keeps the penalty's strength against the data the same whatever the class weight.
         self.weights *= (sample.totals[0] + bad_weight * sample.totals[1]) / (bad_weight * sample.totals.sum())
 
-    def fit(self, min_iv: float, max_correlation: float) -> Fit:
-        """Drop features for a low IV, for correlation with a stronger one, then one at a time for a wrong sign."""
+    def fit(self, min_iv: float, max_correlation: float, overlap: bool) -> Fit:
+        """Drop features for a low IV, for correlation with a stronger one, then one at a time for a wrong sign.
+
+        With `overlap`, the WOE of bins that hold the same loans is refitted in `self.bins`.
+        """
         reasons = {j: why for j, bins in enumerate(self.bins) if (why := _too_weak(bins, min_iv))}
         by_iv = sorted(range(len(self.bins)), key=lambda j: (-round(self.bins[j].iv, 10), self.bins[j].grid.name))
         kept = [j for j in by_iv if j not in reasons]
@@ -53,8 +60,8 @@ class Regression:
         correlation[np.ix_(kept, kept)] = _correlation(self._terms(kept, rows)[1:], weights)
         reasons |= self._too_alike(kept, correlation, max_correlation)
         kept = [j for j in kept if j not in reasons]
-        rough = fit_logistic(self._terms(kept, rows), self.sample.defaulted[rows], weights, ridge=self._penalty(kept))
-        coefficients, inverse, variance = self._converge(kept, rough.coefficients)
+        start = self._rough_fit(kept, self._same_loans(kept) if overlap else [], rows, weights)
+        coefficients, inverse, variance = self._converge(kept, start)
         while wrong := _wrong_signs(coefficients, inverse):
             reasons |= {kept[term - 1]: "wrong sign: it adds nothing to the other features" for term in wrong}
             kept = [j for j in kept if j not in reasons]
@@ -73,9 +80,44 @@ class Regression:
                 kept.append(j)
         return reasons
 
-    def _sketch(self) -> tuple[Ints, Floats]:
+    def _same_loans(self, kept: list[int]) -> list[dict[int, int]]:
+        """Return each group of missing and special cells, by feature, that hold exactly the same loans."""
+        groups: dict[bytes, dict[int, int]] = {}
+        for j in kept:
+            bins = self.bins[j]
+            for cell in range(bins.grid.missing, bins.grid.unseen):
+                if bins.n[bins.bin_of_cell[cell]]:
+                    groups.setdefault(np.packbits(self.columns[j] == cell).tobytes(), {})[j] = cell
+        return [group for group in groups.values() if len(group) > 1]
+
+    def _rough_fit(self, kept: list[int], groups: list[dict[int, int]], rows: Ints, weights: Floats) -> Floats:
+        """Return coefficients to start from, having moved the WOE of each group of cells to where it fits.
+
+        A loan with no bureau record lacks every bureau feature, and measured WOE counts that once for each of them.
+        So each group's loans get a change of log-odds of their own, which is then spread over its features.
+        """
+        members = [self.columns[j] == cell for group in groups for j, cell in list(group.items())[:1]]
+
+        def terms(rows: Ints) -> Floats:
+            return np.vstack([self._terms(kept, rows), *(each[rows] for each in members)])
+
+        ridge = np.r_[0, [self.ridge] * len(kept), [OVERLAP_RIDGE] * len(groups)]
+        joint = fit_logistic(terms(rows), self.sample.defaulted[rows], weights, ridge=ridge).coefficients
+        changes = []
+        for term, member in enumerate(members, len(kept) + 1):  # again, since the sketch may miss a small group
+            own, own_weights = self._sketch(member)
+            rest, ones = joint @ terms(own) - joint[term], np.ones((1, len(own)))
+            fit = fit_logistic(ones, self.sample.defaulted[own], own_weights, offset=rest, ridge=OVERLAP_RIDGE)
+            changes.append(float(fit.coefficients[0]))
+        for group, change in zip(groups, changes, strict=True):
+            if (times_counted := -sum(joint[kept.index(j) + 1] for j in group)) > 1:
+                for j, cell in group.items():
+                    self.bins[j] = self.bins[j].less_overlap(cell, change / times_counted)
+        return joint[: len(kept) + 1]
+
+    def _sketch(self, among: Flags | bool = True) -> tuple[Ints, Floats]:
         """Return evenly spaced loans of each class, weighted to stand for the rest."""
-        classes = [np.flatnonzero((self.sample.defaulted == bad) & (self.weights > 0)) for bad in (False, True)]
+        classes = [np.flatnonzero((self.sample.defaulted == bad) & (self.weights > 0) & among) for bad in (False, True)]
         steps = [len(rows) // SKETCH_LOANS + 1 for rows in classes]
         rows = np.concatenate([rows[::step] for rows, step in zip(classes, steps, strict=True)])
         return rows, self.weights[rows] * np.where(self.sample.defaulted[rows], steps[1], steps[0])
@@ -83,18 +125,15 @@ class Regression:
     def _terms(self, kept: list[int], rows: Rows) -> Floats:
         terms = np.ones((len(kept) + 1, len(self.weights[rows])))
         for term, j in zip(terms[1:], kept, strict=True):
-            self.woe[j].take(self.columns[j][rows], out=term, mode="clip")
+            self.bins[j].woe_of_cell.take(self.columns[j][rows], out=term, mode="clip")
         return terms
-
-    def _penalty(self, kept: list[int]) -> Floats:
-        return np.r_[0, np.full(len(kept), max(self.ridge, 1e-6))]
 
     def _converge(self, kept: list[int], coefficients: Floats) -> tuple[Floats, Floats, Floats]:
         """Finish a nearly right fit on every loan. Also return its inverse information and its score's variance."""
-        penalty = self._penalty(kept)
+        penalty = np.pad(self.ridge * (np.eye(len(kept)) - TOWARDS_THE_MEAN / max(len(kept), 1)), (1, 0))
         flattery = self.optimism * np.array([0, *(self.bins[j].freedom for j in kept)])
         for _ in range(25):
-            gradient, information = flattery - penalty * coefficients, np.diag(penalty)
+            gradient, information = flattery - penalty @ coefficients, penalty.copy()
             variance = np.zeros_like(information)
             for rows, firsts in self._batches(len(coefficients)):
                 terms, weights = self._terms(kept, rows), self.weights[rows]

@@ -14,6 +14,8 @@ from pdbench.metrics.logistic import log_odds
 
 Holdout = tuple[Ints, Ints]
 """The rows to fit on, and the rows to judge that fit on."""
+MANY_DEFAULTS = 5_000
+"""From here on, the default settings allow a model more detail."""
 FEWEST_TO_JUDGE = 3  # loans of either class on either side of a holdout
 
 
@@ -73,7 +75,7 @@ class Sample:
         variance = np.square(given * residuals).sum()
         if self.obligor is not None:
             variance = max(variance, np.square(np.bincount(self.obligor, given * residuals)).sum())
-        return given * ((given * residuals**2).sum() / variance)
+        return given * ((given * residuals**2).sum() / variance) if variance else given
 
     @cached_property
     def totals(self) -> Floats:
@@ -96,7 +98,7 @@ class Sample:
         by_class = np.where(self.defaulted, bad_weight, float(good_weight))
         return by_class if self.weights is None else by_class * self.weights
 
-    def log_loss(self, pds: Floats, bad_weight: float) -> float:
+    def log_loss(self, pds: Floats, bad_weight: float = 1.0) -> float:
         """Return the mean log loss of PDs, after undoing the class weight they were fitted with."""
         odds_against = (log_odds(pds) - np.log(bad_weight)) * np.where(self.defaulted, -1, 1)
         return float(np.average(np.logaddexp(0, odds_against), weights=self.weights))

@@ -18,19 +18,21 @@ from pdbench.models.binning import CELLS, Bins, Rules, fit_bins, fixed_grid
 from pdbench.models.estimator import Columns, Estimator, Records, Threads, check_monotone
 from pdbench.models.grid import Grid
 from pdbench.models.regression import Fit, Regression
-from pdbench.models.sample import Sample
+from pdbench.models.sample import MANY_DEFAULTS, Sample
+
+MIN_BIN_SHARE = 0.005  # a rare flag can be decisive, and shrinkage guards against thin bins that are not
 
 
 def default_settings(events: float) -> dict[str, Any]:
     """Return the settings for a training window with this effective number of defaults."""
     return {
-        "max_bins": 12,
-        "min_bin_share": round(float(np.clip(5 / events, 0.01, 0.05)), 3),
+        "max_bins": 12 if events < MANY_DEFAULTS else 20,
+        "min_bin_share": MIN_BIN_SHARE,
         "trend": "auto",
         "shrinkage": 2.0,
         "min_iv": round(min(0.02, 3 / events), 5),
         "max_correlation": 0.95,
-        "ridge": 4.0,
+        "ridge": 10.0,
         "optimism": 1.0,
         "points": 600.0,
         "odds": 50.0,
@@ -91,23 +93,21 @@ class WoeLogistic(Estimator):
         return pd.DataFrame(woe, index=X.index if isinstance(X, pd.DataFrame) else None)
 
     def _grid(self, feature: Feature, column: pd.Series) -> Grid:
-        fixed = (self.bins or {}).get(feature.name)
-        return (
-            fixed_grid(feature, column, fixed)
-            if fixed is not None
-            else Grid.fit(feature, column, CELLS, self.min_bin_share)
-        )
+        if (fixed := (self.bins or {}).get(feature.name)) is not None:
+            return fixed_grid(feature, column, fixed)
+        return Grid.fit(feature, column, CELLS, self.min_bin_share or MIN_BIN_SHARE)
 
     def _learn(self, columns: Columns, sample: Sample, threads: Threads) -> dict[str, Any]:
         settings = default_settings(sample.events) | self._given(ScorecardParams)
         rules = Rules(**{name: settings[name] for name in Rules.__annotations__})
-        self.bins_ = []
+        binned = []
         for grid, cells in zip(self.grids_, columns, strict=True):
             threads()
             own = replace(rules, trend=(self.monotone or {}).get(grid.name, rules.trend))
-            self.bins_.append(fit_bins(grid, cells, sample, own, (self.bins or {}).get(grid.name)))
-        regression = Regression(self.bins_, columns, sample, self.bad_weight_, settings["ridge"], settings["optimism"])
-        fit = regression.fit(settings["min_iv"], settings["max_correlation"])
+            binned.append(fit_bins(grid, cells, sample, own, (self.bins or {}).get(grid.name)))
+        regression = Regression(binned, columns, sample, self.bad_weight_, settings["ridge"], settings["optimism"])
+        fit = regression.fit(settings["min_iv"], settings["max_correlation"], overlap=rules.shrinkage > 0)
+        self.bins_ = regression.bins
         self.intercept_, *slopes = fit.coefficients.tolist()
         self.coefficients_ = {self.grids_[j].name: slope for j, slope in zip(fit.kept, slopes, strict=True)}
         self.tables_ = {"selection": self._selection(fit), "coefficients": self._coefficients(fit)}

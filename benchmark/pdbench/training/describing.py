@@ -98,9 +98,7 @@ def _description(config: Config, spec: ModelSpec) -> str:
         return f"Frozen model: {SCORE_KINDS[spec.kind]} from column {spec.column}"
     if isinstance(spec, Calibrated):
         return f"{spec.base}, calibrated by {MAPS[spec.method]}" + (f" for each {spec.by}" if spec.by else "")
-    learner, count = (
-        spec.class_path if isinstance(spec, Sklearn) else LEARNERS[spec.type],
-        config.features_of(spec.name),
-    )
+    learner = spec.class_path if isinstance(spec, Sklearn) else LEARNERS[spec.type]
+    count = len(config.features_of(spec.name))
     tuned = f", tuned in {spec.tune.trials} trials" if spec.tune else ""
-    return f"{learner}, from {len(count)} feature{'s' * (len(count) > 1)}{tuned}"
+    return f"{learner}, from {count} feature{'s' * (count > 1)}{tuned}"
