@@ -10,6 +10,7 @@ from pdbench.models import CannotSave, SklearnModel
 
 FRAME, DEFAULTED, _ = loans(1000)
 LOGISTIC = "sklearn.linear_model.LogisticRegression"
+CATBOOST = "catboost.CatBoostClassifier"
 
 
 class HomeMade(DummyClassifier):
@@ -38,12 +39,17 @@ class NotAModel:
         ("sklearn.ensemble.HistGradientBoostingClassifier", {"max_iter": 5}),
         ("xgboost.XGBClassifier", {"n_estimators": 5}),
         ("lightgbm.LGBMClassifier", {"n_estimators": 5}),
+        (CATBOOST, {"iterations": 20}),
+        (CATBOOST, {"iterations": 20, "random_seed": 1, "silent": True}),
+        ("interpret.glassbox.ExplainableBoostingClassifier", {"outer_bags": 1, "interactions": 0, "max_rounds": 50}),
     ],
 )
-def test_a_named_class_is_seeded_quiet_and_saved_exactly(path, params, tmp_path, capfd):
+def test_a_named_class_is_seeded_quiet_and_saved_exactly(path, params, tmp_path, capfd, monkeypatch):
     pytest.importorskip(path.partition(".")[0])
+    monkeypatch.chdir(tmp_path)
     spec = {"type": "sklearn", "class": path, "params": params}
     first, second = (fit_as_in_a_study(FRAME, DEFAULTED, **spec) for _ in range(2))
+    assert not list(tmp_path.iterdir())
     first.save(tmp_path)
     assert pds_of(SklearnModel.load(tmp_path), FRAME) == pytest.approx(pds_of(second, FRAME), abs=1e-13)
     assert roc_auc_score(DEFAULTED, pds_of(first, FRAME)) > 0.7 and capfd.readouterr() == ("", "")
@@ -93,6 +99,22 @@ def test_the_classes_own_class_weight_is_reported(given, weight):
     model = SklearnModel(LOGISTIC, {"class_weight": given}).fit(FRAME[["flag"]].assign(flag=0), DEFAULTED)
     odds = model.predict_proba(FRAME.assign(flag=0))[0] / [1 - DEFAULTED.mean(), DEFAULTED.mean()]
     assert model.bad_weight_ == pytest.approx(weight) == pytest.approx(odds[1] / odds[0], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "given", [{"class_weights": [1, 3]}, {"class_weights": {"0": 2, "1": 6}}, {"auto_class_weights": "SqrtBalanced"}]
+)
+def test_catboosts_class_weights_are_reported(given):
+    pytest.importorskip("catboost")
+    model = SklearnModel(CATBOOST, {"iterations": 2, **given}).fit(FRAME, DEFAULTED)
+    good, bad = model.classifier_.get_all_params()["class_weights"]
+    assert model.bad_weight_ == pytest.approx(bad / good)
+
+
+def test_a_setting_fixed_under_another_of_its_names_is_not_tuned():
+    pytest.importorskip("lightgbm")
+    free, fixed = (SklearnModel("lightgbm.LGBMClassifier", each).open_settings() for each in ({}, {"lambda_l2": 1}))
+    assert free.keys() - fixed.keys() == {"reg_lambda"}
 
 
 def test_an_unknown_type_is_neither_saved_nor_loaded(tmp_path):

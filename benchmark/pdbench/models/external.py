@@ -32,10 +32,23 @@ QUIET: dict[str, dict[str, Any]] = {
     "interpret": {"n_jobs": 1},
     "catboost": {"thread_count": 1, "verbose": False, "allow_writing_files": False},
 }
+# A setting that `params` gives under another of its names is neither defaulted nor tuned. CatBoost would refuse both.
+SYNONYMS = {
+    "random_state": ("random_seed", "seed"),
+    "verbose": ("silent", "logging_level", "verbosity"),
+    "learning_rate": ("eta",),
+    "max_depth": ("depth",),
+    "min_child_samples": ("min_data_in_leaf",),
+    "reg_lambda": ("l2_leaf_reg", "lambda_l2", "lambda"),
+    "colsample_bytree": ("feature_fraction",),
+}
+CLASS_WEIGHTS = ("class_weight", "class_weights", "scale_pos_weight", "is_unbalance", "auto_class_weights")
 TRAINING_ROWS = ("_fit_X", "support_vectors_", "base_estimator_", "X_")  # neighbours, SVM, Gaussian process, labels
 # Beyond what skops trusts itself. Each holds data only: building one imports, evaluates and unpickles nothing.
 TRUSTED = (
+    "catboost.core.CatBoostClassifier",
     "collections.OrderedDict",
+    "interpret.glassbox._ebm._ebm.ExplainableBoostingClassifier",
     "lightgbm.basic.Booster",
     "lightgbm.sklearn.LGBMClassifier",
     "sklearn.calibration._CalibratedClassifier",
@@ -93,7 +106,7 @@ class SklearnModel(Estimator):
         return super().with_settings({"params": {**(self.params or {}), **settings}})
 
     def is_open(self, name: str) -> bool:
-        return name not in (self.params or {})
+        return {name, *SYNONYMS.get(name, ())}.isdisjoint(self.params or {})
 
     def open_settings(self) -> dict[str, Range]:
         classifier = self.build()
@@ -110,10 +123,12 @@ class SklearnModel(Estimator):
             if accepted is not None and name not in accepted:
                 raise InputError(f"{kind.__name__} has no such argument. {suggest(name, accepted)}", ("params", name))
         seeded = {"random_state": self.random_state} if accepted is None or "random_state" in accepted else {}
-        if isinstance(weights := given.get("class_weight"), dict):  # a config's keys are text
-            given["class_weight"] = {int(label) if label in ("0", "1") else label: w for label, w in weights.items()}
+        for name in ("class_weight", "class_weights"):
+            if isinstance(weights := given.get(name), dict):  # a config's keys are text
+                given[name] = {int(label) if label in ("0", "1") else label: w for label, w in weights.items()}
+        ours = QUIET.get(kind.__module__.partition(".")[0], {}) | seeded
         try:
-            classifier = kind(**QUIET.get(kind.__module__.partition(".")[0], {}) | seeded | given)
+            classifier = kind(**{name: value for name, value in ours.items() if self.is_open(name)}, **given)
             if hasattr(classifier, "_parameter_constraints"):
                 classifier._validate_params()
         except (TypeError, ValueError) as error:
@@ -191,18 +206,20 @@ class SklearnModel(Estimator):
         return np.hstack(blocks, dtype=float)
 
     def _own_class_weight(self) -> Any:
-        params = self.params or {}
-        balanced = "balanced" if params.get("is_unbalance") or params.get("auto_class_weights") == "Balanced" else None
-        return params.get("class_weight") or params.get("scale_pos_weight") or balanced
+        return next(filter(None, map((self.params or {}).get, CLASS_WEIGHTS)), None)
 
     def _bad_weight(self, sample: Sample) -> float:
-        own = self._own_class_weight()
-        if isinstance(own, dict):
-            by_label = {str(label): weight for label, weight in own.items()}
-            return float(by_label.get("1", 1) / by_label.get("0", 1))
-        if isinstance(own, str):
-            return float(sample.totals[0] / sample.totals[1])
-        return float(own or super()._bad_weight(sample))
+        match own := self._own_class_weight():
+            case dict():
+                by_label = {str(label): weight for label, weight in own.items()}
+                return float(by_label.get("1", 1) / by_label.get("0", 1))
+            case [good, bad]:
+                return float(bad / good)
+            case None | "None":
+                return super()._bad_weight(sample)
+            case str() | True:
+                return float(sample.totals[0] / sample.totals[1]) ** (0.5 if own == "SqrtBalanced" else 1)
+        return float(own)
 
     def _public_params(self) -> dict[str, Any]:
         return super()._public_params() | {"params": without_secrets(dict(self.params or {}))}
