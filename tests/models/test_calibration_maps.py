@@ -11,6 +11,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from pdbench.errors import InputError
 from pdbench.models import Calibrator
+from pdbench.models.calibration import Recipe, Window
 
 STRICT = ["prior", "intercept", "platt", "beta", "isotonic"]
 EXTREME = [0, 5e-324, 1e-300, 1e-30, 1e-12, 1e-7, 0.3, 0.1 + 0.2, 0.99, 1 - 1e-9, 1 - 2**-52, 1 - 2**-53, 1]
@@ -168,10 +169,22 @@ def test_auto_mostly_takes_the_simplest_map_that_repairs_the_fault(distort, expe
     assert sum(method in expected for method in chosen) >= 4
 
 
+def test_auto_usually_finds_a_halved_slope_in_a_thousand_loans_and_leaves_true_pds_alone():
+    def left_alone(distort):
+        return sum(Calibrator().fit(*book(1_000, seed, distort)[:2]).map_.method == "none" for seed in range(20))
+
+    assert left_alone(lambda odds: odds) >= 17 and left_alone(lambda odds: 0.5 * odds - 1.3) <= 3
+
+
+def test_auto_copes_with_a_window_whose_loans_all_repaid():
+    window = Window(np.linspace(0.01, 0.2, 50), np.zeros(50, bool), np.ones(50), np.arange(50))
+    assert np.isfinite(Recipe("auto").fit(window).map(window.scores)).all()
+
+
 def test_auto_is_not_fooled_by_repeated_snapshots_of_the_same_obligors():
     scores, defaulted, _ = book(400, distort=lambda odds: odds)
     panel, obligor = (np.tile(scores, 24), np.tile(defaulted, 24)), np.tile(np.arange(400), 24)
-    assert Calibrator().fit(*panel).map_.method == "isotonic"
+    assert Calibrator().fit(*panel).map_.method in ("beta", "isotonic")
     assert Calibrator().fit(*panel, obligor=obligor).map_.method == "none"
 
 
@@ -180,7 +193,7 @@ def test_auto_is_not_fooled_by_repeated_snapshots_of_the_same_obligors():
     [
         (Calibrator("plat"), [0.1, 0.2], [0, 1], "Did you mean 'platt'"),
         (Calibrator(), [10, 20], [0, 1], "rank=True"),
-        (Calibrator(), [0.1, 0.2], [0, 0], "some of each"),
+        (Calibrator(), [0.1, 0.2], [0, 0], "only one class"),
     ],
 )
 def test_the_calibrator_says_what_is_wrong_with_its_input(calibrator, scores, defaulted, message):

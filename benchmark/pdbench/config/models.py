@@ -135,7 +135,7 @@ class Calibrated(Model):
     base: Name
     """The model to calibrate. Its one fit is shared."""
     method: Method = "auto"
-    """The kind of map. `auto` takes the simplest that cross-validates about as well as the best."""
+    """The kind of map. `auto` takes the lowest cross-validated log loss, with a charge for flexibility."""
     by: Name | None = None
     """A column with one map per level. Thin levels get Platt or the pooled map."""
     bad_oversampling: float | None = Field(None, gt=0)

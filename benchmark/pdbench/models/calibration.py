@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from pdbench.loans import Flags, Floats, Ints, Loans
-from pdbench.metrics import log_loss_per_loan
 from pdbench.models.calibration_maps import STEP_FLOOR, Map, fit_map
+from pdbench.models.sample import Sample
 
 PARTS = 5
 SIMPLEST_FIRST = ("none", "intercept", "platt", "beta", "isotonic")
-TOLERANCE = 0.75
-"""In standard errors. At this, simulated scores that need no map are left alone over nine times in ten."""
+NATS = (0.0, 2.0, 2.5, 3.0, 3.5, 4.0)
+"""What `auto` adds to each candidate's total log loss. Scores that need no map are left alone nine times in ten."""
+WORTH_A_STEP = 0.0003  # share of the log loss; in a large window, this is what keeps the map simple
 FLEXIBLE = ("beta", "isotonic", "isotonic_step")
 DEFAULTS_FOR_FLEXIBLE = 100
 """A segment with fewer gets Platt instead of a flexible map."""
@@ -30,8 +31,12 @@ class Window(NamedTuple):
 
     @classmethod
     def of(cls, scores: Floats, loans: Loans) -> Self:
-        weights = np.ones(len(loans)) if loans.weight is None else loans.weight
-        return cls(scores, loans.defaulted, weights, np.arange(len(loans)) if loans.obligor is None else loans.obligor)
+        return cls.given(scores, loans.defaulted, loans.weight, loans.obligor)
+
+    @classmethod
+    def given(cls, scores: Floats, defaulted: Flags, weights: Floats | None, obligor: Ints | None) -> Self:
+        weights = np.ones(len(scores)) if weights is None else weights
+        return cls(scores, defaulted, weights, np.arange(len(scores)) if obligor is None else obligor)
 
     def take(self, rows: Flags) -> Self:
         return type(self)(self.scores[rows], self.defaulted[rows], self.weights[rows], self.obligor[rows])
@@ -46,8 +51,8 @@ class Candidate(NamedTuple):
 
     method: str
     log_loss: float
-    standard_error: float
-    """Of the gap between this method's log loss and the lowest."""
+    charge: float
+    """What was added to the log loss, so that a simpler map is preferred."""
     chosen: bool
 
 
@@ -104,11 +109,14 @@ class Recipe:
     def cross_fitted(self, window: Window, method: str) -> Floats:
         """Return each loan's PD from a map fitted on the other parts. Parts hold whole obligors, drawn at random."""
         obligors, inverse = np.unique(window.obligor, return_inverse=True)
-        if len(obligors) == 1:
+        parts = np.random.default_rng(self.seed).permutation(len(obligors)) % PARTS
+        return self._in_parts(window, method, parts[inverse])
+
+    def _in_parts(self, window: Window, method: str, parts: Ints) -> Floats:
+        if not parts.any():  # a single obligor
             return self._fit(method, window)(window.scores) if self.rank else window.scores
-        part = (np.random.default_rng(self.seed).permutation(len(obligors)) % PARTS)[inverse]
-        pds = np.empty(len(part))
-        for held_out in (part == number for number in range(min(PARTS, len(obligors)))):
+        pds = np.empty(len(parts))
+        for held_out in (parts == number for number in range(parts.max() + 1)):
             pds[held_out] = self._fit(method, window.take(~held_out))(window.scores[held_out])
         return pds
 
@@ -116,22 +124,17 @@ class Recipe:
         return fit_map(method, window.scores, window.defaulted, window.weights, rank=self.rank, floor=self.floor)
 
     def _auto(self, window: Window, pooled: Map | None) -> Choice:
-        """Choose the simplest method whose cross-validated log loss is within `TOLERANCE` of the lowest."""
+        """Choose the method whose cross-validated log loss, with its charge, is lowest."""
+        sample = Sample(window.defaulted, window.weights, window.obligor)
+        # With few defaults, parts that differ in default rate would add more noise than the maps differ by.
+        parts = sample.groups(PARTS, self.seed)
         methods = SIMPLEST_FIRST[SIMPLEST_FIRST.index("platt") :] if self.rank else SIMPLEST_FIRST
         pds = {"pooled": pooled(window.scores)} if pooled else {}
-        pds |= {method: self.cross_fitted(window, method) for method in methods}
-        obligor, shares = pd.factorize(window.obligor)[0], window.weights / window.weights.sum()
-        losses = np.array(
-            [np.bincount(obligor, shares * log_loss_per_loan(window.defaulted, each)) for each in pds.values()]
-        )
-        totals = losses.sum(axis=1)
-        gaps = losses - losses[totals.argmin()]
-        errors = gaps.std(axis=1) * np.sqrt(gaps.shape[1])
-        chosen = list(pds)[np.argmax(totals - totals.min() <= TOLERANCE * errors)]
-        candidates = tuple(
-            Candidate(method, float(total), float(error), method == chosen)
-            for method, total, error in zip(pds, totals, errors, strict=True)
-        )
+        pds |= {method: self._in_parts(window, method, parts) for method in methods}
+        losses = np.array([sample.log_loss(each) for each in pds.values()])
+        charges = NATS[: len(pds)] / sample.totals.sum() + WORTH_A_STEP * np.arange(len(pds)) * losses
+        chosen = list(pds)[np.argmin(losses + charges)]
+        candidates = tuple(map(Candidate, pds, losses.tolist(), charges.tolist(), (each == chosen for each in pds)))
         if pooled and chosen == "pooled":
             return Choice(pooled, "pooled map: chosen by auto", candidates)
         return Choice(self._fit(chosen, window), "chosen by auto", candidates)

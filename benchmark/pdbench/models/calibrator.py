@@ -3,10 +3,9 @@
 from typing import Self, get_args
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from pdbench.config.models import Method
 from pdbench.config.section import suggest
@@ -14,6 +13,7 @@ from pdbench.errors import InputError
 from pdbench.loans import Floats
 from pdbench.models.calibration import Recipe, Window
 from pdbench.models.calibration_maps import STEP_FLOOR, prior_map
+from pdbench.models.sample import Sample
 
 
 class Calibrator(ClassifierMixin, BaseEstimator):
@@ -45,15 +45,15 @@ class Calibrator(ClassifierMixin, BaseEstimator):
             raise InputError(f"no method is called '{self.method}'. {suggest(self.method, get_args(Method))}")
         if self.method == "prior" and (self.rank or not self.bad_oversampling > 0):
             raise InputError("`prior` needs PDs, not a rank, and a positive `bad_oversampling`.")
-        scores, defaulted = self._scores(X), column_or_1d(y)
-        weights = np.ones(len(scores)) if sample_weight is None else np.asarray(sample_weight, float)
-        codes = np.arange(len(scores)) if obligor is None else pd.factorize(np.asarray(obligor), sort=True)[0]
-        check_consistent_length(scores, defaulted, weights, codes)
-        if not (np.isfinite(weights) & (weights >= 0)).all() or set(np.unique(defaulted[weights > 0])) != {0, 1}:
-            raise InputError("needs outcomes of 0 and 1, some of each, and weights that are finite and not negative.")
-        window = Window(scores, defaulted.astype(bool), weights, codes).take(weights > 0)
+        scores = self._scores(X)
+        sample = Sample.of(len(scores), y, sample_weight, obligor)
+        window = Window.given(scores, sample.defaulted, sample.sampling_weights, sample.obligor)
         recipe = Recipe(self.method, self.rank, self.random_state, self.floor)
-        self.map_ = prior_map(self.bad_oversampling) if self.method == "prior" else recipe.fit(window).map
+        self.map_ = (
+            prior_map(self.bad_oversampling)
+            if self.method == "prior"
+            else recipe.fit(window.take(window.weights > 0)).map
+        )
         self.classes_ = np.array([0, 1])
         return self
 
