@@ -121,7 +121,7 @@ def show(title, table):
 
 
 def main(repeats):
-    print(f"# Simulated back-tests\n\nWritten by `alarm_rates.py {repeats}`: {repeats} repeats a cell.")
+    print(f"# Simulated back-tests\n\n{repeats} repeats a cell for rejections, and {repeats // 5} for findings.")
     for purpose in ("capital", "pricing"):
         table = pd.DataFrame({name: rejections(make_book, purpose, repeats) for name, make_book in BOOKS.items()})
         show(f"True PDs rejected at 5%, purpose: {purpose}", table)
@@ -129,10 +129,10 @@ def main(repeats):
     for name, make_book in BOOKS.items():
         for change, (_, right) in CHANGES.items():
             if name == "independent" or change in ("unchanged", "shift of +0.5", "slope halved"):
-                seen = diagnoses(make_book, change, repeats)
+                seen = diagnoses(make_book, change, repeats // 5)
                 table.loc[change, name] = f"{seen[right]:.1%}" + (f" ({seen['both']:.1%})" if seen["both"] else "")
     show("The right finding alone (in brackets: both findings)", table.fillna(""))
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 400)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 2_000)

@@ -29,7 +29,9 @@ def intervals(book, naive=False):
         yield metric, estimate(metric, defaulted, challenger, champion=champion, **design)
     pds = Scores(champion, Sample(defaulted, **design))
     yield "observed_to_expected", observed_to_expected(pds, Intervals())
-    yield "ece", Reliability(Scores(0.6 * champion, pds.sample)).ece(Intervals())
+    wrong = {"ece": 0.6 * champion, "ece_riskiest": np.where(champion > 0.11, champion**0.75, champion)}
+    for name, values in wrong.items():
+        yield name, Reliability(Scores(values, pds.sample)).ece(Intervals())
 
 
 def coverage(case, repeats, population=2_000_000, naive=False, seed=0):

@@ -58,7 +58,7 @@ def _decide(use: Use, contests: list[Contest], recalibrated: str | None) -> dict
         winner = passed[0]
         reasons = [*_account(use, winner), *_slices_cleared(use, winner)]
         if others := [each.model for each in passed[1:]]:
-            reasons.append(f"{_listed(others)} also passed every rule, with no larger gain.")
+            reasons.append(f"Also passed every rule, with no larger gain: {_listed(others)}.")
         reasons += [sentence for each in contests if each not in passed for sentence in _account(use, each)]
         if not use.ranking and use.orders_as_champion(winner.model):
             same = f"{winner.model} orders loans as {champion} does, so it is {champion} on a better PD scale."
@@ -179,4 +179,6 @@ def _decision(
 
 def _listed(names: list[str]) -> str:
     *first, last = names if len(names) <= LISTED + 1 else [*names[:LISTED], f"{len(names) - LISTED} more"]
+    if any("," in name for name in names):
+        return "; ".join([*first, last])
     return f"{', '.join(first)} and {last}" if first else last
