@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -48,7 +49,7 @@ class Bins:
     overlap: tuple[float, ...] | float = 0.0
     """What was taken off each bin's WOE because other features have a bin of the same loans. IV ignores it."""
 
-    @property
+    @cached_property
     def woe_of_cell(self) -> Floats:
         return np.take(self.woe, self.bin_of_cell)
 
