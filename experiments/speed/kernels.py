@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 NUMERIC, CATEGORICAL = [f"x{j}" for j in range(24)], [f"c{j}" for j in range(6)]
-MAX_BINS, MIN_BIN_SHARE, RESAMPLES = 8, 0.05, 100
+MAX_BINS, MIN_BIN_SHARE, PREBINS, RESAMPLES = 8, 0.05, 64, 100
 
 
 def best_of(repeats, work, clock=time.perf_counter):
@@ -31,25 +31,33 @@ def two_models(book):
 def our_binning(book):
     from pdbench.models import bin_feature
 
-    settings = {"max_bins": MAX_BINS, "min_bin_share": MIN_BIN_SHARE}
+    settings = {"max_bins": MAX_BINS, "min_bin_share": MIN_BIN_SHARE, "trend": "monotone"}
     return best_of(
         3, lambda: [bin_feature(book[name], book["defaulted"], **settings).iv for name in NUMERIC + CATEGORICAL]
     )
 
 
 def peer_binning(book):
+    """Time it with its default pre-bins, which is quicker, and take its IV with ours: 64 quantiles, or one a level.
+
+    By default a tree cuts pre-bins of at least 5% of the loans. That is one more constraint, which pairs levels
+    of 4% beforehand, and one more freedom, since its edges follow the outcomes' noise.
+    """
     from optbinning import OptimalBinning
 
-    def information_value(name):
+    def information_value(name, **prebins):
         kind = "categorical" if name in CATEGORICAL else "numerical"
         binning = OptimalBinning(
-            dtype=kind, max_n_bins=MAX_BINS, min_bin_size=MIN_BIN_SHARE, monotonic_trend="auto_asc_desc"
+            dtype=kind, max_n_bins=MAX_BINS, min_bin_size=MIN_BIN_SHARE, monotonic_trend="auto_asc_desc", **prebins
         )
         table = binning.fit(book[name].to_numpy(), book["defaulted"].to_numpy()).binning_table
         table.build()
         return float(table.iv)
 
-    return best_of(1, lambda: [information_value(name) for name in NUMERIC + CATEGORICAL])
+    timed = best_of(1, lambda: [information_value(name) for name in NUMERIC + CATEGORICAL])
+    alike = {"max_n_prebins": PREBINS, "min_prebin_size": 1 / PREBINS}
+    amounts = [information_value(name, prebinning_method="quantile", **alike) for name in NUMERIC]
+    return timed | {"result": amounts + [information_value(name, **alike) for name in CATEGORICAL]}
 
 
 def our_paired_gini(book):
