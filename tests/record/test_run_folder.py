@@ -29,15 +29,19 @@ def test_a_run_folder_loads_as_it_was_written(trained_run):
     assert loaded.tables.keys() == trained_run.tables.keys()
 
 
-def test_a_folder_of_format_version_1_still_opens_scores_and_renders(tmp_path):
+def test_a_folder_of_format_version_1_still_opens_scores_renders_publishes_and_monitors(tmp_path):
     folder = shutil.copytree(FORMAT_1 / "run", tmp_path / "run")
     results = pdbench.load(folder)
     assert results.manifest["format_version"] == 1
     for name in recorded_config(folder).models:
         pds = pdbench.load_model(folder, name).predict(FORMAT_1 / "test_loans.csv")
         np.testing.assert_allclose(pds, results.predictions[f"pd:{name}"], rtol=1e-6)  # trees sum in float32
-    write_reports(results, folder, ["html"])
+    write_reports(results, folder, ["html", "word", "excel"])
     assert results.verdict["ranking"]["headline"] in html.unescape((folder / "report.html").read_text("utf-8"))
+    record_files(folder)
+    assert "/artifacts/report.html" in pdbench.publish(folder)
+    again = pdbench.monitor(folder, FORMAT_1 / "test_loans.csv", observed_until="2030-01-01", mlflow=False)
+    assert again.league().loc["xgb", "gini"] == pytest.approx(results.league().loc["xgb", "gini"], abs=1e-3)
 
 
 def test_the_manifest_holds_the_hash_of_every_other_file(trained_run):

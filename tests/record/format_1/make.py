@@ -18,13 +18,18 @@ CONFIG = {
         "target": "default_12m",
         "features": ["bureau_score", "utilisation", "purpose"],
         "special_values": {"bureau_score": [-9, -8]},
+        "segments": ["channel"],
+        "exposure": "balance",
     },
     "split": {"test_from": "2024-07-01", "calibration_months": 12},
     "champion": {"name": "scorecard", "type": "woe_logistic"},
     "challengers": [
         {"name": "xgb", "type": "xgboost", "params": {"n_estimators": 5, "max_depth": 2, "learning_rate": 0.5}},
         {"name": "xgb_isotonic", "type": "calibrated", "base": "xgb", "method": "isotonic"},
+        {"name": "production", "type": "scored", "column": "pd_production"},
+        {"name": "by_channel", "type": "calibrated", "base": "production", "method": "auto", "by": "channel"},
     ],
+    "evaluation": {"min_defaults": 10},
     "execution": {"reuse_fits": False},
 }
 
@@ -33,7 +38,7 @@ if __name__ == "__main__":
     shutil.rmtree(here / "run", ignore_errors=True)
     config = pdbench.load_config(CONFIG, Path(tempfile.gettempdir()))
     results = pdbench.run(config, loans, out=here / "run", mlflow=False)
-    loans.iloc[results.predictions["row"]][CONFIG["data"]["features"]].to_csv(here / "test_loans.csv", index=False)
+    loans.iloc[results.predictions["row"]].to_csv(here / "test_loans.csv", index=False)
     # Reports are rendered from the tables, so the repository need not hold them.
     shutil.rmtree(here / "run" / "charts")
     (here / "run" / "report.html").unlink()

@@ -74,7 +74,7 @@ def _scorecard(model: str, selection: list[Record], coefficients: list[Record], 
     used = [row | {"bin": shortened(row["bin"], 300)} for row in bins if row["feature"] in kept]
     used.sort(key=lambda row: kept[row["feature"]])
     sentence = "Training loans in each bin of the features kept. A loan's score is the sum of its bins' points."
-    if any(row.get("overlap") for row in used):
+    if any(row["overlap"] for row in used):
         sentence += " Loans that lack several features are counted once, so those bins' WOE is fitted, not measured."
     yield record_table(f"Bins and points of {model}", used, BINS, sentence, limit=BINS_SHOWN)
 
