@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from importlib import metadata
 
 FITTING = ("numpy", "pandas", "scipy", "scikit-learn", "xgboost", "xgboost-cpu", "skops", "optuna")
-RECORDED = ("pdbench", *FITTING, "lightgbm", "catboost", "interpret-core", "pyarrow", "matplotlib", "mlflow")
+CLASSIFIERS = ("lightgbm", "catboost", "interpret-core")  # that a `type: sklearn` model may come from
+RECORDED = ("pdbench", *FITTING, *CLASSIFIERS, "pyarrow", "matplotlib", "mlflow")
 
 
 def installed(packages: Iterable[str]) -> dict[str, str]:

@@ -145,6 +145,8 @@ def test_a_classifier_that_may_hold_training_rows_is_published_only_to_be_regist
     with edited_manifest(folder) as manifest:
         manifest["config"]["output"]["mlflow"]["register"] = "pd"
     assert with_models() == {"tree", "scorecard"}
+    needs = {child["name"]: child["texts"].get("model/requirements.txt") for child in described(folder)["children"]}
+    assert "lightgbm==" in needs["tree"] and "lightgbm" not in needs["scorecard"]
 
 
 def test_what_mlflow_would_distort_or_choke_on_is_cut_or_left_out(copied):

@@ -190,6 +190,7 @@ def _size(cell: Any, kind: str, config: Config) -> str:
     if kind == SHIFT or np.isnan(cell.slope):
         return level
     if abs(cell.slope - 1) >= config.evaluation.cohorts.bend_tolerance:
-        return f"slope {cell.slope:.2f}: PDs too {'far apart' if cell.slope < 1 else 'close together'}"
+        fault = "in the wrong order" if cell.slope < 0 else "too far apart" if cell.slope < 1 else "too close together"
+        return f"slope {cell.slope:.2f}: PDs {fault}"
     curved = cell.p_bend < 1 - config.evaluation.confidence  # otherwise only its level moved, in a bent book
     return "middling PDs err one way and extreme ones the other" if curved else level

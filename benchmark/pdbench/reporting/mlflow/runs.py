@@ -18,6 +18,7 @@ from pdbench.evidence import ALL, COHORT, POOLED, RATING_GRADE
 from pdbench.reporting.palette import look
 from pdbench.results import HEADLINE, Results
 from pdbench.run_folder import MANIFEST, PREDICTIONS
+from pdbench.versions import CLASSIFIERS
 
 AGGREGATES = re.compile(r"report\.(html|docx|xlsx)|verdict\.json|(metrics|curves|tables/.+)\.parquet|charts/.+\.svg")
 SLICE_METRICS = ["gini", "log_loss", "loss_uplift", "ece", "mean_pd", "default_rate"]
@@ -120,19 +121,20 @@ def _child(results: Results, model: dict[str, Any], registered: bool) -> dict[st
         "texts": {},
     }
     # An arbitrary classifier, such as a tree with a leaf for each loan, can give away its training rows.
-    if _gives_saved_pds(model) and (registered or _root_type(results, model) != "sklearn"):
+    external = _root_type(results, model) == "sklearn"
+    if _gives_saved_pds(model) and (registered or not external):
         saved = [file for file in results.manifest["files"] if file.startswith(f"{model['folder']}/")]
         for file, path in _paths(results, saved).items():
             child["files"][f"model/data{file.removeprefix(model['folder'])}"] = path
-        child["texts"] = _model_files(results.manifest["versions"])
+        child["texts"] = _model_files(results.manifest["versions"], [*MODEL_PACKAGES, *CLASSIFIERS * external])
     return child
 
 
-def _model_files(versions: dict[str, str]) -> dict[str, str]:
+def _model_files(versions: dict[str, str], packages: list[str]) -> dict[str, str]:
     """Return the files that make a saved model an MLflow model. `log_model` would take seconds and add more."""
     flavour = {"loader_module": "pdbench.models.pyfunc", "data": "data", "python_version": versions["python"]}
     flavour["env"] = {"virtualenv": "python_env.yaml"}  # type: ignore[assignment]
-    pinned = [f"{package}=={versions[package]}\n" for package in MODEL_PACKAGES if package in versions]
+    pinned = [f"{package}=={versions[package]}\n" for package in packages if package in versions]
     return {
         "model/MLmodel": yaml.safe_dump({"artifact_path": "model", "flavors": {"python_function": flavour}}),
         "model/python_env.yaml": yaml.safe_dump(
