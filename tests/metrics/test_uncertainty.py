@@ -68,6 +68,12 @@ def test_the_obligor_bootstrap_agrees_with_the_formula(metric):
     assert resampled.upper - resampled.lower == pytest.approx(formula.upper - formula.lower, rel=0.15)
 
 
+def test_a_resample_that_holds_only_defaults_has_no_calibration_intercept():
+    intercept = statistics.OF_PDS["calibration_intercept"](Scores([0.1, 0.2, 0.3], Sample([0, 1, 1])))
+    with pytest.raises(metrics.Undefined):
+        intercept.reweighted(np.array([0.0, 1.0, 2.0]))
+
+
 def test_the_bootstrap_leaves_out_a_resample_that_holds_no_loan():
     totals = bootstrap(np.sum, Sample([0, 1]), 200)
     assert totals.min() == 1 and len(totals) == pytest.approx(200 * (1 - np.exp(-2)), abs=15)

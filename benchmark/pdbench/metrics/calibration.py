@@ -46,7 +46,7 @@ def _last_coefficient(pds: Scores, terms: Floats, null: float) -> Statistic:
 
     def fit(weights: Floats) -> tuple[float, Floats, Floats]:
         coefficients, fitted, information, converged = fit_logistic(terms, sample.outcome, weights, offset=pds.log_odds)
-        if not converged or np.linalg.det(information / information.max()) < 1e-12:
+        if not converged or np.linalg.det(information / max(information.max(), TINY)) < 1e-12:
             raise Undefined("the PDs separate goods from defaults completely")
         return null + float(coefficients[-1]), fitted, information
 
