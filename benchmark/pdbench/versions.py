@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Iterable
+from contextlib import suppress
 from importlib import metadata
 
 FITTING = ("numpy", "pandas", "scipy", "scikit-learn", "xgboost", "xgboost-cpu", "skops", "optuna")
@@ -10,7 +11,11 @@ RECORDED = ("pdbench", *FITTING, *CLASSIFIERS, "pyarrow", "matplotlib", "mlflow"
 
 
 def installed(packages: Iterable[str]) -> dict[str, str]:
-    return {name: metadata.version(name) for name in packages if any(metadata.distributions(name=name))}
+    found = {}
+    for name in packages:
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
+    return found
 
 
 def versions() -> dict[str, str]:

@@ -80,9 +80,11 @@ def alike_levels(columns: dict[str, pd.Categorical]) -> Iterator[Finding]:
 
 def _spelt_as_known(column: Column, levels: pd.Categorical, known: Collection[str]) -> pd.Categorical:
     """Respell a level that a frozen model does not know, if it can only be one that the model does."""
+    if not known:
+        return levels
     fitted = {key: each[0] for key, each in _spellings(known, _without_zeros).items() if len(each) == 1}
     names = levels.categories.tolist()
-    spelt = [fitted.get(_without_zeros(name), name) for name in names] if fitted else names
+    spelt = [fitted.get(_without_zeros(name), name) for name in names]
     changed = (np.array(spelt, object) != np.array(names, object)) & (_rows_each(levels) > 0)
     if not changed.any():
         return levels

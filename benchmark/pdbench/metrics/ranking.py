@@ -37,8 +37,7 @@ def pr_auc(scores: Scores) -> Statistic:
 
     def bias(_: float) -> float:
         """The few goods with the highest scores are often missed, above all when goods are sampled. Add half of one."""
-        by_obligor = scores.sample.by_obligor(scores.sample.weights * ~scores.sample.defaulted)
-        half_a_good = float(by_obligor @ by_obligor / by_obligor.sum()) / 2
+        half_a_good = scores.sample.good_obligor_weight / 2
 
         def with_it(goods: Floats, bads: Floats) -> tuple[float, Floats, Floats]:
             return _average_precision(np.append(goods[:-1], goods[-1] + half_a_good), bads)

@@ -54,6 +54,12 @@ class Sample:
         goods, bads = (np.count_nonzero(self.by_obligor(rows)) for rows in (1 - self.outcome, self.outcome))
         return int(goods), int(bads)
 
+    @cached_property
+    def good_obligor_weight(self) -> float:
+        """Return the weighted mean of the weight that an obligor's good rows hold together."""
+        weights = self.by_obligor(self.weights * ~self.defaulted)
+        return float(weights @ weights / weights.sum())
+
     @property
     def equivalent_obligors(self) -> float:
         """Return Kish's effective size, as if each obligor's rows said no more than one of them."""
