@@ -14,6 +14,7 @@ from pdbench.config.reading import Reading, advice_as_options, for_new_file
 from pdbench.data.files import list_files
 from pdbench.errors import InputError
 from pdbench.models.saved import Scoring, load_model
+from pdbench.reporting.formatting import count
 from pdbench.run_folder import MANIFEST, read_manifest, write_atomically
 
 WRITERS = {".csv": pyarrow.csv.write_csv, ".parquet": pyarrow.parquet.write_table}
@@ -63,5 +64,5 @@ def _write(table: pd.DataFrame, out: Path) -> None:
 def _remarks(scoring: Scoring) -> list[str]:
     counts = {f"{column}: a level unseen when the model was fitted": n for column, n in scoring.unseen.items()}
     counts["no score, so no PD"] = int(np.isnan(scoring.raw).sum())
-    loans = [f"{what} ({count:,} loan{'s' * (count > 1)})" for what, count in counts.items() if count]
-    return [*loans, *(f"{change} ({count:,})" for change, count in scoring.changes.items())]
+    loans = [f"{what} ({count(n, 'loan')})" for what, n in counts.items() if n]
+    return [*loans, *(f"{change} ({n:,})" for change, n in scoring.changes.items())]
