@@ -184,7 +184,7 @@ def test_auto_copes_with_a_window_whose_loans_all_repaid():
 def test_auto_is_not_fooled_by_repeated_snapshots_of_the_same_obligors():
     scores, defaulted, _ = book(400, distort=lambda odds: odds)
     panel, obligor = (np.tile(scores, 24), np.tile(defaulted, 24)), np.tile(np.arange(400), 24)
-    assert Calibrator().fit(*panel).map_.method in ("beta", "isotonic")
+    assert Calibrator().fit(*panel).map_.method == "beta"
     assert Calibrator().fit(*panel, obligor=obligor).map_.method == "none"
 
 

@@ -125,5 +125,5 @@ def test_a_local_cluster_listens_on_loopback_alone_and_leaves_nothing_behind(con
     on_cluster = runner.study(configure(SCORECARD, execution={"dask": "local", "jobs": 1}), book)
     # The scheduler and the worker each have a port for Dask and one for health checks; the nanny has one.
     assert len(opened) >= 5 and {address.ip for address in opened} == {"127.0.0.1"}
-    assert not opened & listening()
+    assert listening() <= before
     assert on_cluster.metrics.equals(runner.study(configure(SCORECARD), book, fresh=True).metrics)
