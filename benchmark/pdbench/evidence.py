@@ -7,6 +7,8 @@ from typing import Any, Literal, NamedTuple, Self
 import pandas as pd
 
 POOLED, ALL, RATING_GRADE, COHORT = "pooled", "all", "rating_grade", "cohort"
+FEWEST_OBLIGORS = 10
+"""A figure about fewer obligors than this is about people, and is pooled with others or withheld."""
 Status = Literal["ok", "thin", "undefined"]
 
 
