@@ -5,7 +5,6 @@ import hashlib
 import json
 import os
 import re
-import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -19,10 +18,13 @@ from pdbench.errors import InputError
 from pdbench.home import home
 from pdbench.redaction import redact, without_secrets
 from pdbench.results import FORMAT_VERSION, Results, Verdict
+from pdbench.scratch import create, removed_afterwards, replacing
 
 MANIFEST, VERDICT, PREDICTIONS = "manifest.json", "verdict.json", "predictions.parquet"
 RECORDED = ("kind", "id", "created", "title", "config", "config_folder", "data", "models", "findings", "versions")
 REPORTS = re.compile(r"report\.(html|docx|xlsx)|charts/.+")
+CHARTS = re.compile(r"charts/([^/]+\.svg|index\.json)")
+MODELS = "models"
 
 
 def new_folder(out: str | os.PathLike[str] | None, title: str) -> Path:
@@ -39,20 +41,18 @@ def new_folder(out: str | os.PathLike[str] | None, title: str) -> Path:
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
     """Yield a hidden folder beside `target`, which becomes `target` only if the block finishes."""
-    stage = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex[:8]}.partial")
-    try:
-        stage.mkdir(parents=True)
-    except OSError as error:
-        raise InputError(f"cannot be created: {error.strerror}. Choose another `--out`.", place=str(target)) from None
-    try:
+    with removed_afterwards(target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex[:8]}.partial")) as stage:
+        try:
+            stage.mkdir(parents=True)
+        except OSError as error:
+            problem = f"cannot be created: {error.strerror}. Choose another `--out`."
+            raise InputError(problem, place=str(target)) from None
         yield stage
         with suppress(OSError):
             target.rmdir()  # succeeds only on an empty folder, which Windows would not rename over
         if target.exists():
             raise _taken(target)
         stage.rename(target)
-    finally:
-        shutil.rmtree(stage, ignore_errors=True)
 
 
 def save_results(results: Results, stage: Path) -> None:
@@ -62,35 +62,79 @@ def save_results(results: Results, stage: Path) -> None:
     for name, table in (tables | {f"tables/{name}": table for name, table in results.tables.items()}).items():
         # Dictionary encoding of PDs costs time and saves nothing.
         labels = [column for column in table.columns if table[column].dtype.kind != "f"]
-        table.to_parquet(stage / f"{name}.parquet", index=False, use_dictionary=labels)
+        with create(stage / f"{name}.parquet", private=table is results.predictions) as file:
+            table.to_parquet(file, index=False, use_dictionary=labels)
     _write_json(stage / VERDICT, results.verdict)
     results.manifest["files"] = _hashes(stage, files_in(stage))
     _write_json(stage / MANIFEST, results.manifest)
 
 
-def record_files(folder: Path) -> None:
-    """Hash the reports again after rendering. Results keep their first hash, so a change to them still shows."""
+def record_reports(folder: Path, reports: Iterable[Path]) -> None:
+    """Hash the reports that were just rendered, and their charts. Any other file keeps its hash, or its lack of one."""
     manifest = read_manifest(folder)
-    kept = {name: digest for name, digest in manifest["files"].items() if not REPORTS.fullmatch(name)}
-    manifest["files"] = dict(sorted((kept | _hashes(folder, filter(REPORTS.fullmatch, files_in(folder)))).items()))
+    rendered = [*(report.name for report in reports), *filter(CHARTS.fullmatch, files_in(folder))]
+    kept = {name: digest for name, digest in manifest["files"].items() if not CHARTS.fullmatch(name)}
+    manifest["files"] = dict(sorted((kept | _hashes(folder, rendered)).items()))
     _write_json(folder / MANIFEST, manifest)
 
 
 def load(folder: str | os.PathLike[str], *, predictions: bool = True) -> Results:
-    """Return the results in a run folder. With `predictions=False` the loan-level table is left empty."""
+    """Return the results in a run folder, checked against their hashes.
+
+    With `predictions=False` the loan-level table is left empty.
+    """
     folder = Path(folder).resolve()
     manifest = read_manifest(folder)
+    tables = [name for name in manifest["files"] if re.fullmatch(r"tables/.+\.parquet", name)]
+    check_files(folder, "metrics.parquet", "curves.parquet", VERDICT, *tables, *[PREDICTIONS] * predictions)
     with _reading(folder):
-        tables = [Path(name) for name in manifest["files"] if re.fullmatch(r"tables/.+\.parquet", name)]
         return Results(
             manifest,
             pd.read_parquet(folder / PREDICTIONS) if predictions else pd.DataFrame(),
             pd.read_parquet(folder / "metrics.parquet"),
             pd.read_parquet(folder / "curves.parquet"),
             Verdict(json.loads((folder / VERDICT).read_bytes())),
-            {table.stem: pd.read_parquet(folder / table) for table in tables},
+            {Path(table).stem: pd.read_parquet(folder / table) for table in tables},
             folder,
         )
+
+
+def check_files(folder: str | os.PathLike[str], *used: str) -> None:
+    """Raise `InputError` unless these files and folders of a run, such as `models/xgb/2024-07`, are as written."""
+    folder = Path(folder)
+    changed = changed_files(folder, read_manifest(folder)["files"], used)
+    if not changed:
+        return
+    first, *others = changed.values()
+    more = f" Further files that are not as recorded: {len(others):,}." if others else ""
+    reports_only = all(map(REPORTS.fullmatch, changed))
+    fix = "render the reports again with `pdbench report`" if reports_only else "run the study again"
+    raise InputError(f"is damaged: {first}{more} Restore the folder from a copy, or {fix}.", place=str(folder))
+
+
+def changed_files(folder: Path, hashes: dict[str, str], used: Iterable[str]) -> dict[str, str]:
+    """Return a sentence for each file, at or below these paths, that is missing, changed or not in the manifest.
+
+    A hidden file that is not in the manifest does not count: file managers leave them, and nothing reads them.
+    """
+    names: set[str] = set()
+    for part in used:
+        names.update(name for name in hashes if name == part or name.startswith(f"{part}/"))
+        found = [path for path in (folder / part, *(folder / part).rglob("[!.]*")) if path.is_file()]
+        names.update(path.relative_to(folder).as_posix() for path in found)
+    return {name: f"{name} {how}." for name in sorted(names) if (how := _change(folder / name, hashes.get(name)))}
+
+
+def _change(path: Path, recorded: str | None) -> str | None:
+    if recorded is None:
+        return "was added: the manifest does not list it"
+    if not path.is_file():
+        return "is missing"
+    try:
+        found = sha256(path)
+    except PermissionError:
+        raise InputError("may not be read by this account. Ask its owner for access.", place=str(path)) from None
+    return None if found == recorded else "has changed since it was written: its SHA-256 is not the manifest's"
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -129,14 +173,15 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Write a file so that a reader, or a kill, finds either the old content or the new."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+def write_atomically(path: Path, content: bytes, *, private: bool = False) -> None:
+    """Write a file whole or not at all. One that may hold loans is `private`: its owner's alone."""
+    with replacing(path, private=private) as file:
+        file.write(content)
+
+
+def json_bytes(content: Any, indent: int | None = 2) -> bytes:
+    """Return JSON in UTF-8, with names in any script as they are. A file name that is not Unicode is escaped."""
+    return json.dumps(content, indent=indent, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
 
 
 def public_config(config: Config) -> dict[str, Any]:
@@ -170,4 +215,4 @@ def _hashes(folder: Path, names: Iterable[str]) -> dict[str, str]:
 
 
 def _write_json(path: Path, content: Any) -> None:
-    write_atomically(path, json.dumps(content, indent=2).encode() + b"\n")
+    write_atomically(path, json_bytes(content))

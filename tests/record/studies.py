@@ -66,13 +66,13 @@ def with_startup(folder, code):
     """Return an environment in which every Python process runs `code` as it starts."""
     folder.mkdir(exist_ok=True)
     (folder / "sitecustomize.py").write_text(code)
-    return {"PYTHONPATH": str(folder)}
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}
 
 
 @contextmanager
 def edited_manifest(folder):
     """Edit a manifest as a careful forger would: the hashes match afterwards."""
-    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest = json.loads((folder / "manifest.json").read_bytes())
     yield manifest
     manifest["files"] |= {name: sha256(folder / name) for name in manifest["files"] if (folder / name).is_file()}
     (folder / "manifest.json").write_text(json.dumps(manifest))
@@ -96,7 +96,7 @@ def runs_by_name(client, experiment="pdbench"):
 
 def assert_whole(client, folder, experiment="pdbench"):
     """The experiment holds one finished parent with its report, and under it one finished child for each model."""
-    manifest, runs = json.loads((folder / "manifest.json").read_text()), runs_by_name(client, experiment)
+    manifest, runs = json.loads((folder / "manifest.json").read_bytes()), runs_by_name(client, experiment)
     assert {run.info.status for run in runs.values()} == {"FINISHED"}
     parent = runs.pop(manifest["title"]).info.run_id
     assert "report.html" in [each.path for each in client.list_artifacts(parent)]

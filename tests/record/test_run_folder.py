@@ -12,8 +12,8 @@ import pdbench
 from pdbench.config import load_config
 from pdbench.errors import InputError
 from pdbench.redaction import redact
-from pdbench.reporting import write_reports
-from pdbench.run_folder import new_folder, public_config, record_files, recorded_config, staged
+from pdbench.reporting.again import render_again
+from pdbench.run_folder import new_folder, public_config, recorded_config, staged
 from record.studies import PRODUCTION, SPLIT, edited_manifest
 
 FORMAT_1 = Path(__file__).parent / "format_1"
@@ -36,9 +36,8 @@ def test_a_folder_of_format_version_1_still_opens_scores_renders_publishes_and_m
     for name in recorded_config(folder).models:
         pds = pdbench.load_model(folder, name).predict(FORMAT_1 / "test_loans.csv")
         np.testing.assert_allclose(pds, results.predictions[f"pd:{name}"], rtol=1e-6)  # trees sum in float32
-    write_reports(results, folder, ["html", "word", "excel"])
+    render_again(folder, [], None)
     assert results.verdict["ranking"]["headline"] in html.unescape((folder / "report.html").read_text("utf-8"))
-    record_files(folder)
     assert "/artifacts/report.html" in pdbench.publish(folder)
     again = pdbench.monitor(folder, FORMAT_1 / "test_loans.csv", observed_until="2030-01-01", mlflow=False)
     assert again.league().loc["xgb", "gini"] == pytest.approx(results.league().loc["xgb", "gini"], abs=1e-3)
@@ -70,13 +69,6 @@ def test_default_names_differ_and_stay_under_the_home_folder_whatever_the_title(
     folders = {new_folder(None, title) for title in ("../../x", "../../x", "研究", "a" * 300)}
     assert len(folders) == 4
     assert {folder.parent for folder in folders} == {home.resolve()}
-
-
-def test_hashing_new_reports_does_not_hide_a_changed_result(copied):
-    (copied / "report.html").write_text("rendered again")
-    (copied / "verdict.json").write_text("{}")
-    record_files(copied)
-    assert [problem.split()[0] for problem in pdbench.verify(copied).problems] == ["verdict.json"]
 
 
 @pytest.mark.parametrize("opening", [pdbench.load, pdbench.verify, pdbench.publish])

@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,7 +22,8 @@ from pdbench.data.roles import path_of
 from pdbench.errors import InputError
 from pdbench.reporting.formatting import printable
 from pdbench.results import Results
-from pdbench.run_folder import MANIFEST, files_in, load, read_manifest, recorded_config, sha256
+from pdbench.run_folder import MANIFEST, MODELS, changed_files, files_in, load, read_manifest, recorded_config
+from pdbench.scratch import scratch_folder
 from pdbench.versions import versions
 
 Source: TypeAlias = Path | pd.DataFrame
@@ -63,7 +63,8 @@ def verify(
     """
     folder = Path(folder).resolve()
     manifest = read_manifest(folder)
-    found = Verification(list(_changed_files(folder, manifest["files"])), list(_notes(folder, manifest)))
+    changed = changed_files(folder, manifest["files"], [*manifest["files"], MODELS])
+    found = Verification(list(changed.values()), list(_notes(folder, manifest, changed)))
     if not found.ok:
         return found
     found.notes.append(f"All {len(manifest['files'])} files of the run match their hashes.")
@@ -79,18 +80,10 @@ def verify(
     return found
 
 
-def _changed_files(folder: Path, hashes: dict[str, str]) -> Iterator[str]:
-    for name, digest in hashes.items():
-        if not (folder / name).is_file():
-            yield f"{name} is missing."
-        elif sha256(folder / name) != digest:
-            yield f"{name} has changed since it was written: its SHA-256 is not the manifest's."
-
-
-def _notes(folder: Path, manifest: dict[str, Any]) -> Iterator[str]:
+def _notes(folder: Path, manifest: dict[str, Any], changed: Collection[str]) -> Iterator[str]:
     for package, then, now in changes(manifest["versions"], versions()).itertuples(index=False):
         yield f"Version differs: {package} was {then or 'not installed'}, and is {now or 'not installed'} here."
-    if added := [name for name in files_in(folder) if name not in manifest["files"]]:
+    if added := [name for name in files_in(folder) if name not in manifest["files"] and name not in changed]:
         yield f"Not part of the run, and not checked: {', '.join(added)}."
 
 
@@ -118,8 +111,8 @@ def _monitor_again(config: Config, manifest: dict[str, Any], study: Path, source
 
     kinds = {finding["kind"] for finding in manifest["findings"]}  # they tell which options the run was given
     until = None if "observed_until" in kinds else config.data.observed_until
-    with TemporaryDirectory() as scratch:
-        return write_review(study, config, source, Path(scratch, "again"), until, refit="refit" in kinds)
+    with scratch_folder() as scratch:
+        return write_review(study, config, source, scratch / "again", until, refit="refit" in kinds)
 
 
 def _study_folder(monitor: dict[str, Any], given: str | os.PathLike[str] | None) -> Path:

@@ -9,7 +9,7 @@ from pdbench.config.output import Format
 from pdbench.config.section import suggest
 from pdbench.errors import InputError
 from pdbench.reporting import check_template, write_reports
-from pdbench.run_folder import load, record_files
+from pdbench.run_folder import load, record_reports
 
 
 def render_again(folder: Path, formats: Sequence[str], template: Path | None) -> list[Path]:
@@ -25,7 +25,7 @@ def render_again(folder: Path, formats: Sequence[str], template: Path | None) ->
     if "word" in wanted and not template:
         template = _recorded_template(results.manifest)
     written = write_reports(results, folder, wanted, template)
-    record_files(folder)
+    record_reports(folder, written)
     return written
 
 
