@@ -38,6 +38,12 @@ def positions(rows: Rows) -> Ints:
     return np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
 
 
+def developed_until(config: Config) -> datetime.date | None:
+    """Return the last day of the loans that any model made elsewhere was built on."""
+    days = (model.developed_until for model in config.models.values() if isinstance(model, Scored))
+    return max(filter(None, days), default=None)
+
+
 def make_folds(config: Config, loans: Loans) -> list[Fold]:
     """Return the folds, in time order, having checked that every window a model needs can serve it."""
     split = config.split

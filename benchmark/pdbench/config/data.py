@@ -4,6 +4,7 @@ import calendar
 import codecs
 import datetime
 import re
+import zoneinfo
 from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any, Literal, Self
@@ -52,6 +53,10 @@ class Source(Section):
     """Decimal mark, when values such as `1,234` could be read both ways."""
     date_format: str | None = None
     """A `strptime` format such as `%d/%m/%Y`, when day and month are ambiguous; `excel` or `sas` for day counts."""
+    time_zone: str | None = None
+    """The lender's time zone, such as `Europe/Berlin`, for timestamps stored in UTC. `UTC` takes them as they are."""
+    latest_year: int | None = Field(None, ge=1999, le=2099)
+    """The latest year that a two-digit year can mean. With 2025, `25` is 2025 and `26` is 1926."""
     missing_values: Labels = Field([], max_length=100)
     """Text or codes that mean no value in a column of numbers, dates or outcomes, such as `n/a` or `unknown`."""
     footer_rows: int = Field(0, ge=0, le=100)
@@ -65,10 +70,20 @@ class Source(Section):
         except (LookupError, ValueError):
             raise InputError(f"no encoding is called {name!r:.80}. Give a name such as cp1250 or shift_jis.") from None
 
+    @field_validator("time_zone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        if name is None:
+            return None
+        zones = {zone.lower(): zone for zone in zoneinfo.available_timezones() - {"localtime"}}
+        if name.lower() not in zones:
+            raise InputError(f"no time zone is called {name!r:.80}. Give a name such as Europe/Berlin or UTC.")
+        return zones[name.lower()]
+
     @field_validator("date_format")
     @classmethod
     def _usable_format(cls, layout: str | None) -> str | None:
-        if layout is None or layout in ("excel", "sas"):
+        if layout is None or layout in ("excel", "sas", "%Y"):
             return layout
         day = datetime.datetime(2001, 2, 1, tzinfo=datetime.UTC)
         with suppress(ValueError, re.error):
@@ -103,6 +118,8 @@ class Data(Source):
     """How long an outcome takes to be known."""
     observed_until: LastDay | None = None
     """Last day, or month, of recorded defaults. Cohorts not yet `horizon_months` old are excluded whole."""
+    period_day: Literal["first", "last"] | None = None
+    """The day that a date written as a month, quarter or year stands for. Default: it may be any of its days."""
     id: Name | None = None
     """Loan identifier."""
     obligor: Name | None = None
@@ -114,13 +131,13 @@ class Data(Source):
     lgd: Annotated[float, Field(ge=0, le=1)] | Name | None = Field(None, union_mode="left_to_right")
     """Loss given default: a fraction, or a column of fractions."""
     realised_loss: Name | None = None
-    """Amount lost on a defaulted loan. Without it, realised loss is LGD times exposure."""
+    """Amount lost on a defaulted loan. Needs `exposure`. Without it, realised loss is LGD times exposure."""
     features: Names = Field([], max_length=limits.FEATURES)
     """Inputs of every trained model that does not list its own."""
     categorical: Names = []
     """Features to treat as categories. Needed only for numeric codes."""
     special_values: dict[Name, Annotated[list[float], OneOrMore]] = {}
-    """Per feature, codes that are not amounts. Each gets its own bin."""
+    """Per column, codes that are not amounts. In a feature each gets its own bin; in a score it means no score."""
     segments: Names = Field([], max_length=limits.SEGMENT_COLUMNS)
     """Columns by whose levels every metric is also reported."""
     scores: Source | None = None
@@ -174,6 +191,8 @@ class Split(Section):
     """For undated data: the share of obligors to test on."""
     column: Name | None = None
     """For undated data: a column holding `train`, `test` and, optionally, `calibration`."""
+    shared_loans: Literal["error", "allow"] = "error"
+    """For `random` and `column`: what to do about a loan that is both fitted on and tested on."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:

@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from pdbench import limits
+from pdbench.config.data import LastDay
 from pdbench.config.params import BoostingParams, ScorecardParams
-from pdbench.config.section import Name, Names, Section
+from pdbench.config.section import Name, Names, OneOrMore, Section
 from pdbench.errors import InputError
 
 Method = Literal["auto", "prior", "intercept", "platt", "beta", "isotonic", "isotonic_step"]
@@ -40,6 +41,12 @@ class Scored(Model):
     """For `rank`: which way the score runs."""
     missing: Literal["error", "exclude"] = "error"
     """What to do about loans with no score: stop, or leave them out for every model and count them."""
+    special_values: Annotated[list[float], OneOrMore] = []
+    """Codes that mean no score, besides any that `data.special_values` lists for the column."""
+    real_values: Annotated[list[float], OneOrMore] = []
+    """Values that look like such codes, but are scores."""
+    developed_until: LastDay | None = None
+    """Last day, or month, of the loans that the model was built on. No model is judged on loans up to then."""
 
     @model_validator(mode="after")
     def _keys_match_kind(self) -> Self:

@@ -19,7 +19,12 @@ def path_of(config: Config, path: str | None, section: Key) -> Path:
 
 
 def scored_models(config: Config) -> list[Scored]:
-    return [model for model in config.models.values() if isinstance(model, Scored)]
+    return [with_special_values(model, config.data) for model in config.models.values() if isinstance(model, Scored)]
+
+
+def with_special_values(model: Scored, data: Data) -> Scored:
+    """Return the model with every code that means no score, so that it can be saved without the config."""
+    return model.changed(special_values=sorted({*model.special_values, *data.special_values.get(model.column, ())}))
 
 
 def feature_keys(config: Config) -> dict[str, Key]:
