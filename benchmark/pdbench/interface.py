@@ -67,6 +67,7 @@ def compare(
     target: str,
     champion: str,
     challengers: str | Sequence[str],
+    date: str | None = None,
     obligor: str | None = None,
     weight: str | None = None,
     segments: str | Sequence[str] = (),
@@ -74,7 +75,8 @@ def compare(
 ) -> Results:
     """Judge PD columns of a DataFrame, and write nothing. Models are named after their columns.
 
-    Further keywords are sections of a config, such as `decision={"gini_margin": 0.02}`.
+    With `date`, the verdict allows for variation between periods. Further keywords are sections of a config,
+    such as `decision={"gini_margin": 0.02}`.
     """
     from pdbench.runner import study
 
@@ -82,7 +84,7 @@ def compare(
         return {"name": name, "type": "scored", "column": column}
 
     columns = [challengers] if isinstance(challengers, str) else challengers
-    roles = {"target": target, "obligor": obligor, "weight": weight}
+    roles = {"target": target, "date": date, "obligor": obligor, "weight": weight}
     config = {
         **sections,
         "data": roles | {"segments": segments} | sections.get("data", {}),

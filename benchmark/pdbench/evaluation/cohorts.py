@@ -6,6 +6,7 @@ import numpy as np
 
 from pdbench.config import Config
 from pdbench.evaluation.grades import is_two_sided
+from pdbench.evaluation.periods import MONTHS, spans
 from pdbench.evaluation.slices import Slice
 from pdbench.evidence import COHORT, POOLED, Curve, Evidence
 from pdbench.loans import Dates, Ints, Loans
@@ -14,7 +15,6 @@ from pdbench.metrics.goodness import effective_counts
 from pdbench.metrics.uncertainty import Estimate
 from pdbench.predictions import Predictions
 
-MONTHS = {"month": 1, "quarter": 3, "year": 12}
 MOST_COHORTS, USUAL_DEFAULTS = 36, 50
 
 
@@ -23,14 +23,14 @@ def cohort_period(loans: Loans, config: Config) -> str:
     if period := config.evaluation.cohorts.period:
         return period
     most = min(MOST_COHORTS, np.count_nonzero(loans.defaulted) / USUAL_DEFAULTS)
-    counts = {period: len(_spans(loans.date, period)) for period in MONTHS}
+    counts = {period: len(spans(loans.date, period)) for period in MONTHS}
     fitting = (period for period, count in counts.items() if count <= most)
     return next(fitting, "year") if counts["year"] > 2 else "month" if counts["month"] <= most else "quarter"
 
 
 def cohorts_of(loans: Loans, config: Config) -> dict[str, slice]:
     """Return the rows of each cohort that has loans, in time order. Undated loans have no cohorts."""
-    return _spans(loans.date, cohort_period(loans, config))
+    return spans(loans.date, cohort_period(loans, config))
 
 
 def cohort_codes(cohorts: dict[str, slice]) -> Ints:
@@ -79,18 +79,3 @@ def _months_to(start: Dates, end: Any) -> Ints:
     """Return the fewest whole months after `start` that reach `end`."""
     first, last = start.astype("M8[M]"), end.astype("M8[M]")
     return (last - first).astype(int) + (end - last > start - first)
-
-
-def _spans(dates: Dates | None, period: str) -> dict[str, slice]:
-    if dates is None:
-        return {}
-    months = MONTHS[period]
-    first, last = dates[[0, -1]].astype("M8[M]").astype(int) // months
-    starts = (np.arange(first, last + 2) * months).astype("M8[M]")
-    rows = np.searchsorted(dates, starts.astype(dates.dtype)).tolist()
-    return {_label(starts[at], period): slice(*rows[at : at + 2]) for at in np.flatnonzero(np.diff(rows))}
-
-
-def _label(start: np.datetime64, period: str) -> str:
-    year, month = str(start).split("-")
-    return {"month": f"{year}-{month}", "quarter": f"{year}-Q{(int(month) + 2) // 3}", "year": year}[period]

@@ -77,7 +77,7 @@ def find_disagreement(predictions: Predictions, features: Features, test_rows: I
                 label = " and ".join(condition for _, condition in conditions)
                 counts = {"slice": label, "direction": direction, "n": sample.n, "n_defaults": sample.n_defaults}
                 measured = dict(zip(("uplift", "lower", "upper", "p_value"), estimate, strict=True))
-                judged = min(sample.obligors_by_class) >= config.evaluation.min_defaults
+                judged = min(sample.effective_by_class) >= config.evaluation.min_defaults
                 found.append(pair | counts | {"found_uplift": mean} | measured | {"confirmed": judged})
         gap = log_odds(pds[model][searched]) - log_odds(pds[champion][searched])
         drivers += [pair | {"feature": name, "share": share} for name, share in search.drivers(gap, weights)]

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config import Config
+from pdbench.evaluation.periods import Calendar, calendar_of
 from pdbench.evidence import ALL, POOLED, Curve, Evidence, MetricRow, segment_names
 from pdbench.loans import Ints, Loans, Rows
+from pdbench.metrics.periods import Periods
 from pdbench.metrics.sample import Sample, Undefined
 from pdbench.metrics.scores import Scores
 from pdbench.metrics.uncertainty import Estimate, Intervals, Statistic
@@ -58,14 +60,43 @@ class Slice:
         return intervals_of(self.config)
 
     @cached_property
-    def why_thin(self) -> str | None:
-        goods, bads = self.sample.obligors_by_class
-        least = self.config.evaluation.min_defaults
-        if min(goods, bads) >= least:
+    def calendar(self) -> Calendar | None:
+        dates = self.predictions.loans.date
+        return None if dates is None else calendar_of(dates[self.rows])
+
+    @cached_property
+    def periods(self) -> Periods | None:
+        """Return the periods over which a difference between models may vary. A thin slice shows no more than luck."""
+        if self.why_thin or not self.calendar:
             return None
+        return self.calendar.periods(self.config.data.horizon_months)
+
+    @cached_property
+    def why_thin(self) -> str | None:
+        least = self.config.evaluation.min_defaults
+        if min(self.sample.effective_by_class) >= least:
+            return None
+        goods, bads = self.sample.obligors_by_class
+        if min(goods, bads) >= least:
+            return self._why_outweighed(least)
         kind = "defaults" if bads <= goods else "good loans"
         counted = kind if self.sample.obligor is None else f"obligors with {kind}"
         return f"too few {counted} to judge: {min(goods, bads)}, against a minimum of {least}"
+
+    def _why_outweighed(self, least: int) -> str:
+        sample, data = self.sample, self.config.data
+        goods, bads = sample.effective_by_class
+        kind, members = ("defaults", sample.defaulted) if bads <= goods else ("good loans", ~sample.defaulted)
+        weights = sample.by_obligor(sample.weights * members)
+        causes = {
+            f"the weights in '{data.weight}'": bool(np.ptp(sample.weights[members])),
+            f"the rows that share one '{data.obligor}'": sample.obligor is not None,
+        }
+        cause = " and ".join(cause for cause, applies in causes.items() if applies)
+        return (
+            f"too few {kind} to judge: {cause} leave them worth {min(goods, bads):.1f} equal obligors, against a "
+            f"minimum of {least}, and the largest obligor holds {weights.max() / weights.sum():.0%} of them"
+        )
 
     def scores(self, model: str) -> Scores:
         return Scores(self.predictions.scores[model][self.rows], self.sample)
@@ -88,7 +119,7 @@ class Slice:
             self.evidence.metrics.append(MetricRow(*keys, None, status="undefined", note=str(measured)))
             return
         if isinstance(measured, Statistic):
-            measured = self.intervals.estimate(measured, self.sample)
+            measured = self.intervals.estimate(measured, self.sample, self.periods if baseline else None)
         estimate = measured if isinstance(measured, Estimate) else Estimate(float(measured))
         self.evidence.metrics.append(MetricRow(*keys, *estimate, "thin" if self.why_thin else "ok", self.why_thin))
 

@@ -11,7 +11,7 @@ from pdbench.metrics.calibration import Reliability
 from pdbench.metrics.logistic import CLIP
 from pdbench.metrics.sample import Undefined
 from pdbench.metrics.scores import Scores
-from pdbench.metrics.uncertainty import effective_size
+from pdbench.metrics.uncertainty import ROUNDING, mean_of
 
 
 class Counts(NamedTuple):
@@ -27,8 +27,19 @@ def effective_counts(pds: Scores, at_most: float = math.inf) -> Counts:
     sample, mean_pd = pds.sample, min(pds.sample.mean(pds.values), 1.0)
     if sample.obligor is None and not np.ptp(sample.weights):
         return Counts(sample.n, sample.n_defaults, mean_pd)
-    n = min(effective_size(sample, pds.values), at_most)
+    n = min(_independent_loans(pds), at_most)
     return Counts(n, n * min(sample.default_rate, 1.0), mean_pd)
+
+
+def _independent_loans(pds: Scores) -> float:
+    """Return the count of loans over the factor by which weights and repeats multiply their residuals' variance."""
+    sample = pds.sample
+    if 0 < sample.n_defaults < sample.n and sample.obligors > 1:
+        residual = mean_of(pds.residual, sample)
+        of_one_loan = sample.mean((pds.residual - residual.value) ** 2) * sample.n / (sample.n - 1)
+        if (variance := sample.variance(residual.influence())) > ROUNDING**2:
+            return of_one_loan / variance
+    return sample.equivalent_obligors
 
 
 def hosmer_lemeshow(pds: Scores, groups: int = 10) -> Backtest:

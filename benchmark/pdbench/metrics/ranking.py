@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from pdbench.metrics.sample import Floats, Undefined
 from pdbench.metrics.scores import Scores
-from pdbench.metrics.uncertainty import Statistic, difference
+from pdbench.metrics.uncertainty import ByFold, Statistic, difference
 
 # From the goods and bads on each step: the value, and its derivatives for a good and for a bad on each step.
 Measure = Callable[[Floats, Floats], tuple[float, Floats, Floats]]
@@ -85,22 +85,27 @@ def _within_folds(measure: Measure, scores: Scores) -> Statistic:
     sample = scores.sample
     sample.require_both_classes()
 
-    def pool(weights: Floats) -> tuple[float, Callable[[], Floats]]:
-        parts = []
-        for rows, steps in scores.steps_by_fold:
+    def pool(weights: Floats) -> tuple[float, Callable[[], Floats], ByFold]:
+        pairs, values = np.zeros((2, len(sample.folds)))
+        derivatives = []
+        for fold, (rows, steps) in enumerate(scores.steps_by_fold):
             goods, bads = steps.tally(weights[rows])
-            if pairs := float(goods.sum() * bads.sum()):
-                parts.append((rows, steps, pairs, *measure(goods, bads)))
-        if not (all_pairs := sum(part[2] for part in parts)):
+            pairs[fold] = goods.sum() * bads.sum()
+            if pairs[fold]:
+                values[fold], if_good, if_bad = measure(goods, bads)
+                derivatives.append((fold, rows, steps, if_good, if_bad))
+        if not pairs.any():
             raise Undefined("no fold has both goods and defaults")
+        shares = pairs / pairs.sum()
 
         def influence() -> Floats:
             terms = np.zeros(sample.n)
-            for rows, steps, pairs, _, if_good, if_bad in parts:
-                terms[rows] = steps.spread(if_good * (pairs / all_pairs), if_bad * (pairs / all_pairs))
+            for fold, rows, steps, if_good, if_bad in derivatives:
+                terms[rows] = steps.spread(if_good * shares[fold], if_bad * shares[fold])
             terms *= weights
             return terms
 
-        return sum(pairs / all_pairs * value for _, _, pairs, value, *_ in parts), influence
+        return float(shares @ values), influence, ByFold(shares, values)
 
-    return Statistic(*pool(sample.weights), lambda weights: pool(weights)[0])
+    value, influence, by_fold = pool(sample.weights)
+    return Statistic(value, influence, lambda weights: pool(weights)[0], by_fold=by_fold)

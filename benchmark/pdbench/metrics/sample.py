@@ -55,6 +55,12 @@ class Sample:
         return int(goods), int(bads)
 
     @cached_property
+    def effective_by_class(self) -> tuple[float, float]:
+        """Return how many equal obligors the good rows, and the bad, are worth: few if one outweighs the rest."""
+        goods, bads = (self.by_obligor(self.weights * rows) for rows in (~self.defaulted, self.defaulted))
+        return _kish(goods), _kish(bads)
+
+    @cached_property
     def good_obligor_weight(self) -> float:
         """Return the weighted mean of the weight that an obligor's good rows hold together."""
         weights = self.by_obligor(self.weights * ~self.defaulted)
@@ -63,13 +69,12 @@ class Sample:
     @property
     def equivalent_obligors(self) -> float:
         """Return Kish's effective size, as if each obligor's rows said no more than one of them."""
-        weights = self.by_obligor(self.weights)
-        return self.total**2 / float(weights @ weights)
+        return _kish(self.by_obligor(self.weights))
 
     @property
-    def degrees_of_freedom(self) -> int:
+    def degrees_of_freedom(self) -> float:
         """The rarer class carries most of the variance, so it sets how well that variance is known."""
-        return min(count for count in self.obligors_by_class if count) - 1
+        return min(count for count in self.effective_by_class if count) - 1
 
     def require_both_classes(self) -> None:
         if self.n_defaults in (0, self.n) or not 0 < self.default_rate < 1:
@@ -85,3 +90,9 @@ class Sample:
         """Return the variance of a statistic from each loan's weighted influence on it, summed within obligor."""
         sums = self.by_obligor(influence)
         return float(sums @ sums) * self.obligors / max(self.obligors - 1, 1)
+
+
+def _kish(weights: Floats) -> float:
+    """Return the effective number of weights. It is rounded, so that equal ones give exactly their count."""
+    squares = float(weights @ weights)
+    return round(float(weights.sum()) ** 2 / squares, 6) if squares else 0.0

@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr, ndtri, pdtr, stdtr, stdtrit
 
+from pdbench.metrics.periods import Periods, Shocks, shocks
 from pdbench.metrics.sample import Floats, Sample, Undefined
 
 ROUNDING = 1e-12
@@ -26,6 +27,13 @@ class Estimate(NamedTuple):
     p_value: float | None = None
 
 
+class ByFold(NamedTuple):
+    """The parts of a statistic that is a mean of its folds' own values. An entry a fold."""
+
+    shares: Floats
+    values: Floats
+
+
 class Statistic(NamedTuple):
     """A metric on one sample, with what either kind of interval needs."""
 
@@ -39,6 +47,7 @@ class Statistic(NamedTuple):
     """The value to test against."""
     bias: Callable[[float], float] = lambda error: 0.0
     """How far too high the value runs on untied scores, given its standard error."""
+    by_fold: ByFold | None = None
 
 
 def mean_of(terms: Floats, sample: Sample, among: NDArray[np.bool_] | None = None) -> Statistic:
@@ -69,12 +78,27 @@ def total_of(terms: Floats, sample: Sample) -> Statistic:
 
 def difference(first: Statistic, second: Statistic) -> Statistic:
     """Return first minus second on the same loans, tested against zero."""
+    by_fold = None
+    if first.by_fold and second.by_fold:
+        by_fold = ByFold(first.by_fold.shares, first.by_fold.values - second.by_fold.values)
     return Statistic(
         first.value - second.value,
         lambda: first.influence() - second.influence(),
         lambda weights: first.reweighted(weights) - second.reweighted(weights),
         null=0.0,
+        by_fold=by_fold,
     )
+
+
+def shocks_to(statistic: Statistic, sample: Sample, periods: Periods) -> Shocks:
+    """Return what variation between periods adds to a statistic's variance."""
+    weights, drift = sample.weights, np.zeros(sample.n)
+    if statistic.by_fold:
+        weights = weights.copy()
+        for rows, share, value in zip(sample.folds, *statistic.by_fold, strict=True):
+            weights[rows] *= share / weights[rows].sum()
+            drift[rows] = weights[rows] * (value - statistic.value)
+    return shocks(statistic.influence(), drift, weights, sample, periods)
 
 
 @dataclass(frozen=True)
@@ -95,11 +119,19 @@ class Intervals:
         values = bootstrap(statistic.reweighted, sample, self.resamples, self.seed)
         return float(values.std(ddof=1)) if len(values) > 1 else math.inf
 
-    def estimate(self, statistic: Statistic, sample: Sample) -> Estimate:
-        """Return Student's interval, made on a scale on which it cannot leave the statistic's range."""
+    def estimate(self, statistic: Statistic, sample: Sample, periods: Periods | None = None) -> Estimate:
+        """Return Student's interval, made on a scale on which it cannot leave the statistic's range.
+
+        Given `periods`, it is of the value in periods like these, and not of the loans at hand alone.
+        """
+        statistic = statistic._replace(influence=cache(statistic.influence))
         value, freedom = statistic.value, sample.degrees_of_freedom
         if freedom < 1 or not math.isfinite(error := self.standard_error(statistic, sample)):
             return Estimate(value)
+        if periods and error > ROUNDING:
+            added = shocks_to(statistic, sample, periods)
+            error = math.sqrt(error**2 + added.variance)
+            freedom = min(freedom, added.freedom)
         p_value = None
         if statistic.null is not None:
             distance = abs(value - statistic.null)
@@ -170,8 +202,8 @@ def _poisson_table() -> NDArray[np.uint8]:
     return np.searchsorted(pdtr(np.arange(12), 1), (np.arange(2**16) + 0.5) / 2**16).astype(np.uint8)
 
 
-@cache
-def _student(freedom: int, confidence: float) -> float:
+@lru_cache
+def _student(freedom: float, confidence: float) -> float:
     return float(stdtrit(freedom, (1 + confidence) / 2))
 
 
