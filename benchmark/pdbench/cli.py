@@ -30,6 +30,10 @@ Reading = Annotated[
         "--read", metavar="KEY=VALUE", help="Settles an ambiguous file, as in footer_rows=1. May be repeated."
     ),
 ]
+AcceptShift = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="A column whose change from the study's loans is real. May be repeated."),
+]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -159,11 +163,12 @@ def score(
     fold: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the last.")] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Add raw_score, the score before any calibration map.")] = False,
     reading: Reading = None,
+    accept_shift: AcceptShift = None,
 ) -> None:
     """Write PDs from a saved model, in the input's row order."""
     from pdbench.scoring import score_file
 
-    print("\n".join(score_file(folder, data, model, out, fold, raw, _keys(reading))))
+    print("\n".join(score_file(folder, data, model, out, fold, raw, _keys(reading), accept_shift or ())))
 
 
 @app.command()
@@ -194,6 +199,7 @@ def monitor(
     ] = False,
     scores: Annotated[Path | None, typer.Option(metavar="FILE", help="DATA's scores, if in a second file.")] = None,
     reading: Reading = None,
+    accept_shift: AcceptShift = None,
     no_mlflow: NoMlflow = False,
 ) -> None:
     """Judge a study's frozen models on newer loans."""
@@ -203,6 +209,7 @@ def monitor(
         "refit": refit,
         "scores": scores,
         "reading": _keys(reading),
+        "accept_shift": accept_shift or (),
     }
     _summarise(lambda: pdbench.monitor(folder, data, mlflow=not no_mlflow, **options))
 

@@ -1,6 +1,7 @@
 """Score a file of loans with a saved model."""
 
 import io
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,6 +29,7 @@ def score_file(
     fold: str | None = None,
     raw: bool = False,
     reading: Reading = None,
+    accept_shift: Sequence[str] = (),
 ) -> list[str]:
     """Write each loan's id, where the input has it, its PD and, with `raw`, its raw score. Return lines to print.
 
@@ -40,7 +42,7 @@ def score_file(
         raise InputError(f"'{name}' only ranks loans. Add `--raw`, or use a calibrated model of it.")
     model = replace(model, options=for_new_file(model.options, reading))
     with advice_as_options():
-        scoring = model.score(source)
+        scoring = model.score(source, accept_shift=accept_shift)
     outputs = {"pd": scoring.pds, "raw_score": scoring.raw if raw else None}
     columns = {f"{model.id_column}_id" if model.id_column in outputs else model.id_column: scoring.ids} | outputs
     _write(pd.DataFrame({column: values for column, values in columns.items() if values is not None}), out)
@@ -65,4 +67,5 @@ def _remarks(scoring: Scoring) -> list[str]:
     counts = {f"{column}: a level unseen when the model was fitted": n for column, n in scoring.unseen.items()}
     counts["no score, so no PD"] = int(np.isnan(scoring.raw).sum())
     loans = [f"{what} ({count(n, 'loan')})" for what, n in counts.items() if n]
-    return [*loans, *(f"{change} ({n:,})" for change, n in scoring.changes.items())]
+    shifts = [f"Accepted as real: '{column}' {shift}" for column, shift in scoring.shifts.items()]
+    return [*shifts, *loans, *(f"{change} ({n:,})" for change, n in scoring.changes.items())]

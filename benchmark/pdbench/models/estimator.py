@@ -97,7 +97,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         state = {name: TypeAdapter(kind).dump_python(getattr(self, name)) for name, kind in self._saved.items()}
         record = {"format_version": FORMAT_VERSION, "params": self._public_params(), "state": state}
         try:
-            text = json.dumps(record, default=lambda value: np.asarray(value).tolist())
+            text = json.dumps(record, ensure_ascii=False, default=lambda value: np.asarray(value).tolist())
         except (TypeError, ValueError):
             raise CannotSave("its arguments are not all numbers, text, lists and mappings") from None
         Path(folder).mkdir(parents=True, exist_ok=True)
@@ -128,6 +128,11 @@ class Estimator(ClassifierMixin, BaseEstimator):
     @property
     def feature_names_in_(self) -> Any:
         return np.array([grid.name for grid in self.grids_], object)
+
+    @property
+    def used_features(self) -> set[str]:
+        """Return the features that can move a PD."""
+        return {grid.name for grid in self.grids_}
 
     @property
     def n_features_in_(self) -> int:

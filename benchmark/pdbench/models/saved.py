@@ -5,7 +5,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,8 +18,10 @@ from pdbench.config.data import Source
 from pdbench.config.models import Scored
 from pdbench.config.section import suggest
 from pdbench.errors import InputError
-from pdbench.loans import Feature, Floats, Loans
+from pdbench.loans import Feature, Floats, Ints, Loans
 from pdbench.models.calibration import Calibration, Recipe, Window
+from pdbench.models.profiles import Column, Profile, columns_of, in_own_units, rows_to_profile
+from pdbench.models.shifts import Expected, accepted_columns, find_shifts, refuse_shifts
 
 FORMAT_VERSION = 1
 INDEX = "models/index.json"
@@ -70,6 +72,8 @@ class Scoring(NamedTuple):
     unseen: dict[str, int]
     """By column: loans whose level the model was not fitted on."""
     changes: dict[str, int]
+    shifts: dict[str, str]
+    """By column: the evident shift that the caller accepted."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,8 @@ class SavedModel:
     id_column: str | None
     calibrations: tuple[Calibration, ...] = ()
     """Applied in turn to the base's score."""
+    profiles: dict[str, Profile] | None = field(default=None, repr=False)
+    """By input column. None for a model that was saved without them."""
 
     @property
     def features(self) -> list[Feature]:
@@ -106,6 +112,34 @@ class SavedModel:
         return levels
 
     @property
+    def inputs(self) -> list[str]:
+        """Return the columns that the model reads."""
+        own = [self.scored.column] if self.scored else [feature.name for feature in self.features]
+        return list(dict.fromkeys([*own, *filter(None, [self.by])]))
+
+    @cached_property
+    def expected(self) -> dict[str, Expected]:
+        """Return what is known of each input that moves the PDs."""
+        profiles = self.profiles
+        if profiles is None:
+            profiles = {} if self.scored else {grid.name: Profile.of_grid(grid) for grid in self.base.estimator.grids_}
+        used = self.inputs if self.scored else {*self.base.estimator.used_features, self.by}
+        special, levels = {feature.name: feature.special for feature in self.features}, self.levels
+        return {
+            name: Expected(profile, special.get(name, ()), levels.get(name, ()))
+            for name, profile in profiles.items()
+            if name in used
+        }
+
+    def columns(
+        self, frame: pd.DataFrame, scores: Floats | None, segments: Mapping[str, pd.Categorical]
+    ) -> dict[str, Column]:
+        """Return converted inputs by column name, in the form in which they are profiled."""
+        own = {self.scored.column: in_own_units(self.scored, scores)} if self.scored and scores is not None else {}
+        by = {self.by: segments[self.by]} if self.by else {}
+        return by | own | columns_of(frame)
+
+    @property
     def gives_pds(self) -> bool:
         return bool(self.calibrations) or not (self.scored and self.scored.kind == "rank")
 
@@ -114,30 +148,40 @@ class SavedModel:
         """Return where in a run folder the model is saved."""
         return _location(self.name, self.fold)
 
-    def predict(self, loans: pd.DataFrame | PathLike, *, raw: bool = False) -> Floats:
+    def predict(self, loans: pd.DataFrame | PathLike, *, raw: bool = False, accept_shift: Iterable[str] = ()) -> Floats:
         """Return the PDs or, with `raw`, the score before any calibration map, on which higher is riskier."""
         if raw:
-            return replace(self, calibrations=()).score(loans).raw
-        if (pds := self.score(loans).pds) is None:
+            base = replace(self, calibrations=())
+            accepted = [name for name in accepted_columns(accept_shift, self.inputs) if name in base.inputs]
+            return base.score(loans, accept_shift=accepted).raw
+        if (pds := self.score(loans, accept_shift=accept_shift).pds) is None:
             raise InputError(f"'{self.name}' only ranks loans. Pass `raw=True`, or use a calibrated model of it.")
         return pds
 
-    def score(self, loans: pd.DataFrame | PathLike) -> Scoring:
-        """Return the PDs and raw scores of a DataFrame, file, folder or glob, with the counts of unseen levels."""
+    def score(self, loans: pd.DataFrame | PathLike, *, accept_shift: Iterable[str] = ()) -> Scoring:
+        """Return the PDs and raw scores of a DataFrame, file, folder or glob, with the counts of unseen levels.
+
+        An evident change of units or an emptied column is an `InputError`, unless the column is in `accept_shift`.
+        """
         from pdbench.data import read_inputs
 
         if not isinstance(loans, pd.DataFrame | str | os.PathLike):
             raise InputError(f"expected a DataFrame with named columns, or a path, but found {type(loans).__name__}.")
+        accepted = accepted_columns(accept_shift, self.inputs)
         source, by = loans if isinstance(loans, pd.DataFrame) else Path(loans), self.by
         inputs = read_inputs(source, self.features, self.scored, by, self.options, self.id_column, self.levels)
         segments: dict[str, Any] = {by: inputs.by} if by else {}
+        columns, rows = self.columns(inputs.frame, inputs.scores, segments), _one_row_a_loan(inputs.ids, inputs.frame)
+        shifts = find_shifts(self.expected, {name: values[rows] for name, values in columns.items()})
+        refuse_shifts(shifts, accepted)
         unseen = {} if self.scored else dict(self.base.estimator.unseen(inputs.frame))
         if by:
             known = [level for each in self.calibrations for level in each.segments]
             unseen[by] = max(unseen.get(by, 0), int((~segments[by].isin(known)).sum()))
         raw = self.base.raw(inputs.frame, inputs.scores)
         pds = self.apply(inputs.frame, raw, segments) if self.gives_pds else None
-        return Scoring(pds, raw, inputs.ids, {name: count for name, count in unseen.items() if count}, inputs.changes)
+        unseen = {name: count for name, count in unseen.items() if count}
+        return Scoring(pds, raw, inputs.ids, unseen, inputs.changes, shifts)
 
     def apply(self, frame: pd.DataFrame, scores: Floats | None, segments: Mapping[str, pd.Categorical]) -> Floats:
         """Return the output for inputs that are already converted: features, or a scored model's `scores`."""
@@ -158,7 +202,10 @@ class SavedModel:
         _write_files(self.base.files, folder / "estimator")
         record = {"format_version": FORMAT_VERSION, "name": self.name, "fold": self.fold, "id_column": self.id_column}
         options = self.options.model_dump(exclude_defaults=True)
-        _write_json(folder / "model.json", record | {"options": options, "base": self.base.to_json()})
+        record |= {"options": options, "base": self.base.to_json()}
+        if self.profiles is not None:
+            record["profiles"] = {name: asdict(profile) for name, profile in self.profiles.items()}
+        _write_json(folder / "model.json", record)
         maps = [asdict(calibration) for calibration in self.calibrations]
         _write_json(folder / "calibration.json", {"fitted_for": self.base.fingerprint, "calibrations": maps})
 
@@ -175,6 +222,9 @@ class SavedModel:
             calibrations = tuple(map(Calibration.from_json, maps["calibrations"]))
             options = Source(**record["options"])
             model = cls(record["name"], record["fold"], base, options, record["id_column"], calibrations)
+            if "profiles" in record:
+                profiles = {name: Profile.from_json(each) for name, each in record["profiles"].items()}
+                model = replace(model, profiles=profiles)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise InputError(f"is damaged ({error!r}). Run the study again.", place=str(folder)) from None
         if maps.get("fitted_for") != base.fingerprint:
@@ -225,6 +275,12 @@ def unpack(type: str, files: Files) -> Any:
         return load_estimator(type, Path(folder))
 
 
+def _one_row_a_loan(ids: Any, frame: pd.DataFrame) -> Ints:
+    """One loan's monthly rows are alike, and say no more about the file than one of them does."""
+    codes = None if ids is None else pd.factorize(ids)[0]
+    return rows_to_profile(np.arange(len(frame)), None if codes is None or (codes < 0).any() else codes)
+
+
 def _location(name: str, fold: str) -> str:
     return f"models/{_folder_name(name)}/{_folder_name(fold)}"
 
@@ -256,4 +312,4 @@ def _read_json(path: Path) -> dict[str, Any]:
 
 
 def _write_json(path: Path, record: dict[str, Any]) -> None:
-    path.write_bytes(json.dumps(record, indent=1).encode())
+    path.write_bytes(json.dumps(record, indent=1, ensure_ascii=False).encode())

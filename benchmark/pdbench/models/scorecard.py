@@ -92,6 +92,10 @@ class WoeLogistic(Estimator):
         woe = {bins.grid.name: bins.woe_of_cell.take(cells) for cells, bins in pairs}
         return pd.DataFrame(woe, index=X.index if isinstance(X, pd.DataFrame) else None)
 
+    @property
+    def used_features(self) -> set[str]:
+        return set(self.coefficients_)
+
     def _grid(self, feature: Feature, column: pd.Series) -> Grid:
         if (fixed := (self.bins or {}).get(feature.name)) is not None:
             return fixed_grid(feature, column, fixed)

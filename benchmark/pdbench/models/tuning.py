@@ -99,7 +99,8 @@ def tune(
     for number, (settings, means) in enumerate(tried):
         state = "best" if settings is best[0] else "complete" if len(means) == folds else "pruned"
         loss = np.nan if state == "pruned" else means[-1]
-        records.append({"trial": number, "state": state, "log_loss": loss, "settings": json.dumps(settings)})
+        written = json.dumps(settings, ensure_ascii=False)
+        records.append({"trial": number, "state": state, "log_loss": loss, "settings": written})
     return estimator.with_settings(best[0]), records
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,7 @@ def monitor(
     refit: bool = False,
     scores: str | os.PathLike[str] | None = None,
     reading: Reading = None,
+    accept_shift: Sequence[str] = (),
     mlflow: bool = True,
 ) -> Results:
     """Judge the models saved in a study's run folder on `data`, write a new run folder, and publish it.
@@ -36,7 +38,8 @@ def monitor(
     `observed_until` is the last day on which defaults were recorded. Without it, the youngest cohorts are immature
     unless the data shows otherwise. `refit` saves a new copy of each model whose level has shifted. `scores` is
     a second file, as the study's `data.scores` was. `reading` holds keys that settle how `data` is read, such as
-    `{"footer_rows": 1}`.
+    `{"footer_rows": 1}`. An evident change of units or an emptied column stops the run, unless the column is in
+    `accept_shift`.
     """
     study, until = Path(folder).resolve(), _day(observed_until)
     config = recorded_config(study)
@@ -48,7 +51,7 @@ def monitor(
         from pdbench.monitoring.review import write_review
 
         source = Path(data).resolve() if isinstance(data, str | os.PathLike) else data
-        return write_review(study, config, source, out, until, refit)
+        return write_review(study, config, source, out, until, refit, accept_shift)
 
     return published(config, write, mlflow)
 

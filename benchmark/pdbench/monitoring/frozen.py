@@ -1,6 +1,7 @@
 """What a study's run folder holds for monitoring: its last fold's models, and what they were measured against."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -14,12 +15,15 @@ from pdbench.data import Known
 from pdbench.errors import InputError
 from pdbench.evaluation.ageing import Initial
 from pdbench.evidence import ALL, Finding
-from pdbench.loans import Book, Feature, Floats
+from pdbench.loans import Book, Feature, Floats, Ints
+from pdbench.models.profiles import rows_to_profile
 from pdbench.models.saved import SavedModel, load_model
+from pdbench.models.shifts import accepted_columns, find_shifts, refuse_shifts
 from pdbench.results import Results
 from pdbench.run_folder import load
 
 SEEN = "fitted or calibrated on in the study"
+MONTHS_CHECKED, LOANS_IN_A_MONTH = 12, 30
 
 
 @dataclass(frozen=True)
@@ -27,9 +31,11 @@ class Frozen:
     study: Results
     models: dict[str, SavedModel]
     """The champion first."""
+    accepted: tuple[str, ...] = ()
+    """The columns whose shift the user calls real."""
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, accept_shift: Sequence[str] = ()) -> Self:
         study = load(folder, predictions=False)
         if study.manifest["kind"] != "study":
             problem = f"holds a monitor run. Give the folder of its study, {study.manifest['study']['folder']}."
@@ -37,7 +43,9 @@ class Frozen:
         if "stability_bins" not in study.tables:
             raise InputError("has no table of stability bins. Run the study again.", place=str(folder))
         names = [each["name"] for each in study.manifest["models"] if each["saved"] or each["role"] == "champion"]
-        return cls(study, {name: load_model(folder, name) for name in names})
+        models = {name: load_model(folder, name) for name in names}
+        inputs = dict.fromkeys(name for model in models.values() for name in model.inputs)
+        return cls(study, models, accepted_columns(accept_shift, inputs))
 
     @property
     def known(self) -> Known:
@@ -102,8 +110,8 @@ class Frozen:
         return first, findings
 
     def score(self, book: Book, rows: slice) -> tuple[dict[str, Floats], list[Finding]]:
-        """Return every model's scores, and its counts of unseen levels. Variants share their base's one pass."""
-        loans, raw, findings = book.loans.take(rows), {}, []
+        """Return every model's scores, and what is unusual in its inputs. Variants share their base's one pass."""
+        loans, raw, findings = book.loans.take(rows), {}, self._accepted_shifts(book, rows)
         for name, model in self.models.items():
             if model.base.fingerprint in raw:
                 continue
@@ -121,6 +129,24 @@ class Frozen:
         }
         return scores, findings
 
+    def _accepted_shifts(self, book: Book, rows: slice) -> list[Finding]:
+        """Stop on a change of units or an emptied column, unless it was accepted."""
+        shifts: dict[str, str] = {}
+        for when, part in _whole_and_latest_months(book, rows):
+            loans, checked = book.loans.take(part), set[str]()
+            for model in self.models.values():
+                if expected := {name: each for name, each in model.expected.items() if name not in checked}:
+                    frame = book.features.window(part, [feature.name for feature in model.features])
+                    scores = loans.scores[model.scored.name] if model.scored else None
+                    for name, shift in find_shifts(expected, model.columns(frame, scores, loans.segments)).items():
+                        shifts.setdefault(name, shift + when)
+                    checked.update(expected)
+        refuse_shifts(shifts, self.accepted)
+        return [
+            Finding("accepted_shift", f"'{name}' {shift}. This was accepted as a real shift.", name)
+            for name, shift in shifts.items()
+        ]
+
     def _last_day(self, *kinds: str) -> Any:
         ends = [each["end"] for each in self.study.manifest["windows"] if each["window"] in kinds and each["end"]]
         return np.datetime64(max(ends), "D") if ends else None
@@ -133,3 +159,14 @@ class Frozen:
             "that is not blank is taken as final. Make sure that the data holds only new, mature loans."
         )
         return [Finding("seen_loans", message)]
+
+
+def _whole_and_latest_months(book: Book, rows: slice) -> Iterator[tuple[str, Ints]]:
+    """Yield rows to check, with the words that place them. A feed that broke lately hardly shows in the whole."""
+    loans, every = book.loans, np.arange(len(book.loans))[rows]
+    yield "", rows_to_profile(every, loans.obligor)
+    if loans.date is not None:
+        months, starts = np.unique(loans.date[rows].astype("M8[M]"), return_index=True)
+        for month, own in list(zip(months, np.split(every, starts[1:]), strict=True))[-MONTHS_CHECKED:]:
+            if len(own := rows_to_profile(own, loans.obligor)) >= LOANS_IN_A_MONTH:
+                yield f" (in {month})", own

@@ -2,6 +2,9 @@
 
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
+
 from pdbench.config import Config
 from pdbench.config.data import Source
 from pdbench.config.models import Calibrated, Scored
@@ -9,6 +12,7 @@ from pdbench.evidence import Evidence
 from pdbench.loans import Book, Floats, Rows, evenly_spread
 from pdbench.models.calibration import PARTS, Calibration, Choice, Recipe, Window
 from pdbench.models.calibration_maps import STEP_FLOOR, prior_map
+from pdbench.models.profiles import Profile, columns_of, profile_columns, rows_to_profile
 from pdbench.models.saved import Base, SavedModel
 from pdbench.predictions import Reference
 from pdbench.splits import Fold, positions
@@ -49,6 +53,7 @@ class Lineup:
         if recalibrated:
             self.cross_fitted = self._window(recalibrated, "calibration").rarer_class() < config.evaluation.min_defaults
             (self._cross_fit if self.cross_fitted else self._calibrate)(recalibrated)
+        self._add_profiles(book)
 
     def reference(self, names: list[str]) -> Reference:
         scores = {name: self.fits[name].scores["reference"] for name in names}
@@ -57,6 +62,21 @@ class Lineup:
     def _add_base(self, name: str, base: Base) -> None:
         options = Source.model_validate(self.config.data.model_dump(include=KEYS_FOR_NEW_FILES))
         self.models[name] = SavedModel(name, self.fold, base, options, self.config.data.id)
+
+    def _add_profiles(self, book: Book) -> None:
+        """Features are profiled on training loans. A scored model has none, so its column is on the test loans too."""
+        reference = positions(self.rows["reference"])
+        rows = rows_to_profile(reference, book.loans.obligor)
+        special = {name: feature.special for name, feature in book.features.described.items()}
+        features = profile_columns(columns_of(book.features.window(rows, self.config.features)), special)
+        seen = book.loans.take(rows_to_profile(np.r_[reference, positions(self.rows["test"])], book.loans.obligor))
+        for name, model in self.models.items():
+            scores = seen.scores[model.scored.name] if model.scored else None
+            profiles = profile_columns(model.columns(pd.DataFrame(), scores, seen.segments), {})
+            if model.scored and model.scored.scale and model.scored.column in profiles:
+                profiles[model.scored.column] = Profile(missing=0.0)  # a grade has no units, and `scale` checks it
+            profiles |= {each.name: features[each.name] for each in model.features if each.name in features}
+            self.models[name] = replace(model, profiles=profiles)
 
     def _calibrate(self, spec: Calibrated) -> None:
         window, recipe, segments = self._window(spec, "calibration"), self._recipe(spec), {}

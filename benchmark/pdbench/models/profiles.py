@@ -1,0 +1,135 @@
+"""What a model's inputs looked like when it was fitted, in round figures that describe no single customer."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pdbench.config.models import Scored
+from pdbench.evidence import FEWEST_OBLIGORS
+from pdbench.loans import Flags, Floats, Ints, evenly_spread
+from pdbench.models.grid import Grid, is_amount
+from pdbench.models.obligors import Obligors
+
+QUANTILES = (0.005, 0.25, 0.5, 0.75, 0.9, 0.995)
+MOST_OBLIGORS = 10_000
+COMMON_SHARE, MOST_COMMON = 0.01, 20
+MOST_PARTITIONS, MOST_PARTS = 20, 50  # categories, and their levels, tried as the reason why a column is empty
+ALWAYS = 0.99
+EDGES_AS_QUANTILES = 30
+
+Column = Floats | pd.Categorical
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One column. Shares are of all obligors."""
+
+    missing: float
+    """The share that is blank or holds a special code."""
+    sizes: tuple[float, ...] = ()
+    """`QUANTILES` of the amounts other than zero, without their sign. Empty for a category, or too few amounts."""
+    common: dict[str, float] = field(default_factory=dict)
+    """The share of each of the commonest amounts or levels."""
+    distinct: int = 0
+    whole: bool = False
+    """Whether every amount is a whole number."""
+    rare: float = 0.0
+    """The share with a level too rare for a model to know."""
+    empty_for: dict[str, list[str]] = field(default_factory=dict)
+    """By category, the levels whose loans leave this column blank or zero, as unsecured ones do a property's value."""
+
+    @classmethod
+    def of(cls, values: Column, special: Collection[float] = ()) -> Self:
+        """Summarise a column that has one row an obligor."""
+        if isinstance(values, pd.Categorical):
+            counts = values.value_counts()
+            rare = _share(counts[counts < FEWEST_OBLIGORS].sum(), len(values))
+            return cls(_share(values.isna().sum(), len(values)), common=_common(counts, len(values)), rare=rare)
+        amounts = values[is_amount(values, special)]
+        distinct, times = np.unique(amounts, return_counts=True)
+        return cls(
+            missing=_share(len(values) - len(amounts), len(values)),
+            sizes=_sizes(amounts),
+            common=_common(pd.Series(times, distinct + 0.0), len(values)),
+            distinct=len(distinct),
+            whole=bool((distinct % 1 == 0).all()),
+        )
+
+    @classmethod
+    def of_grid(cls, grid: Grid) -> Self:
+        """Stand in for a model saved without profiles. Its edges are about quantiles; its shares are taken as half."""
+        if len(grid.edges) < EDGES_AS_QUANTILES:
+            return cls(missing=0.5 if grid.edges or grid.levels else 1.0, rare=0.5)
+        sizes = np.quantile(np.abs([edge for edge in grid.edges if edge]), QUANTILES)
+        return cls(missing=0.5, sizes=tuple(sizes.tolist()), common={"0.0": 0.5}, distinct=len(grid.edges))
+
+    @classmethod
+    def from_json(cls, record: dict[str, Any]) -> Self:
+        return cls(**record | {"sizes": tuple(record["sizes"])})
+
+
+def rows_to_profile(rows: Ints, obligor: Ints | None) -> Ints:
+    """Return some of the rows, evenly spaced and no two of one obligor."""
+    own = rows if obligor is None else rows[Obligors(obligor[rows]).one_row_each]
+    return own[evenly_spread(len(own), MOST_OBLIGORS)]
+
+
+def profile_columns(columns: Mapping[str, Column], special: Mapping[str, Collection[float]]) -> dict[str, Profile]:
+    """Summarise columns that have one row an obligor. Too few obligors give no profile."""
+    categories = ((name, values) for name, values in columns.items() if isinstance(values, pd.Categorical))
+    partitions = dict(islice((each for each in categories if len(each[1].categories) <= MOST_PARTS), MOST_PARTITIONS))
+    profiles = {}
+    for name, values in columns.items():
+        if len(values) >= 2 * FEWEST_OBLIGORS:
+            codes = special.get(name, ())
+            empty = values.isna() if isinstance(values, pd.Categorical) else ~is_amount(values, (*codes, 0.0))
+            profiles[name] = replace(Profile.of(values, codes), empty_for=_empty_for(empty, partitions))
+    return profiles
+
+
+def columns_of(frame: pd.DataFrame) -> dict[str, Column]:
+    return {name: column.array if column.dtype == "category" else column.to_numpy() for name, column in frame.items()}
+
+
+def in_own_units(scored: Scored, scores: Floats) -> Floats:
+    """Undo the conversion of a scored model's column to PDs, or to a rank on which higher is riskier."""
+    if scored.points is None or scored.odds is None or scored.pdo is None:
+        return scores * (100 if scored.kind == "percent" else -1 if scored.higher_is == "safer" else 1) + 0.0
+    pds = np.clip(scores, 1e-300, 1 - 2**-53)
+    return np.round(scored.points + scored.pdo * np.log2((1 - pds) / pds / scored.odds), 2) + 0.0
+
+
+def _share(count: int, total: int) -> float:
+    return _rounded(count / total) if count >= FEWEST_OBLIGORS else 0.0
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.2g}")
+
+
+def _sizes(amounts: Floats) -> tuple[float, ...]:
+    """No quantile lies among the largest or the smallest few."""
+    sizes = np.sort(np.abs(amounts[amounts != 0]))
+    if len(sizes) < 2 * FEWEST_OBLIGORS:
+        return ()
+    places = np.multiply(QUANTILES, len(sizes)).astype(int).clip(FEWEST_OBLIGORS - 1, len(sizes) - FEWEST_OBLIGORS)
+    return tuple(map(_rounded, sizes[places]))
+
+
+def _common(counts: pd.Series, total: int) -> dict[str, float]:
+    common = counts[counts >= max(FEWEST_OBLIGORS, COMMON_SHARE * total)].nlargest(MOST_COMMON)
+    return {str(value): _share(count, total) for value, count in common.items()}
+
+
+def _empty_for(empty: Flags, partitions: dict[str, pd.Categorical]) -> dict[str, list[str]]:
+    found = {}
+    for name, levels in partitions.items() if empty.sum() >= FEWEST_OBLIGORS else ():
+        codes, size = levels.codes + np.intp(1), len(levels.categories) + 1
+        loans, emptied = (np.bincount(codes, weights, size)[1:] for weights in (None, empty))
+        if (always := (loans >= FEWEST_OBLIGORS) & (emptied >= ALWAYS * loans)).any():
+            found[name] = levels.categories[always].tolist()
+    return found

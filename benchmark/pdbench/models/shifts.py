@@ -1,0 +1,144 @@
+"""Tell a new file's change of units, or emptied column, from the drift and the segments that any book has."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pdbench.config.section import suggest
+from pdbench.errors import InputError
+from pdbench.loans import Floats
+from pdbench.models.grid import is_amount
+from pdbench.models.profiles import QUANTILES, Column, Profile
+
+CHANCE = 1e-9
+ENOUGH = 10  # loans, below which a file has no distribution to speak of
+ENOUGH_FOR_SHAPE = 100
+MOVED, OUTSIDE = 5, 0.25  # the factor on the median, and the share outside the usual range, of a change of units
+FAR, FAR_RANGES, FAR_SHARE = 30, 3, 0.1
+USUAL_FACTORS, SAME_SHAPE = np.array([12, 100, 1000]), 1.3
+NEARLY_ALL_NEW = 0.9
+VALUES_OF_A_FLAG, VALUES_OF_AN_AMOUNT = 3, 200
+CODE = re.compile(r"(-[1-9]|-?9{2,}[6-9]?)\.0")
+PLACEHOLDERS = {"unknown", "missing", "na", "n/a", "#n/a", "nan", "null", "?", "-", "."}
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What a model knows of one of its inputs."""
+
+    profile: Profile
+    special: Collection[float] = ()
+    levels: Collection[str] = ()
+
+    def shift(self, values: Column, others: Mapping[str, Column]) -> str | None:
+        """Return how new values, one an obligor, differ beyond any drift. `others` are the same loans' columns."""
+        should_be_filled = np.ones(len(values), bool)
+        for name, levels in self.profile.empty_for.items():
+            if isinstance(category := others.get(name), pd.Categorical):
+                should_be_filled &= ~category.isin(levels)
+        if isinstance(values, pd.Categorical):
+            return self._blank(values.isna()[should_be_filled]) or self._other_levels(values.dropna())
+        held = is_amount(values, self.special)
+        emptied = self._blank(~held[should_be_filled]) or self._one_code(values[held & should_be_filled])
+        return emptied or self._other_units(np.abs(values[held & (values != 0)]))
+
+    def _blank(self, blank: np.ndarray) -> str | None:
+        if not _taken_over(int(blank.sum()), len(blank), self.profile.missing):
+            return None
+        return f"is blank{' or a special code' * bool(self.special)} for {blank.mean():.0%} of the loans"
+
+    def _one_code(self, amounts: Floats) -> str | None:
+        """A file of one term, or of one month's unemployment rate, holds one value too, but that is no code."""
+        if not len(amounts):
+            return None
+        profile, value = self.profile, float(np.sort(amounts)[len(amounts) // 2]) + 0.0
+        count, share = int((amounts == value).sum()), profile.common.get(str(value), 0.0)
+        if profile.distinct <= VALUES_OF_A_FLAG and (share or value == 0):
+            return None
+        _, lower, _, _, upper, _ = profile.sizes or [np.nan] * len(QUANTILES)
+        imputed = not share and profile.distinct > VALUES_OF_AN_AMOUNT and lower <= abs(value) <= upper
+        is_code = value == 0 or CODE.fullmatch(str(value)) or imputed
+        if is_code and _taken_over(count, len(amounts), share / max(1 - profile.missing, 0.01)):
+            return f"is {value:g} for {count / len(amounts):.0%} of the loans that have it"
+        return None
+
+    def _other_levels(self, levels: pd.Categorical) -> str | None:
+        if not self.levels or not len(levels):
+            return None
+        filled, new = max(1 - self.profile.missing, 0.01), int((~levels.isin(list(self.levels))).sum())
+        if new >= NEARLY_ALL_NEW * len(levels) and _taken_over(new, len(levels), self.profile.rare / filled):
+            return f"has a level that the model does not know for {new / len(levels):.0%} of the loans that have one"
+        counts = levels.value_counts()
+        commonest, count = str(counts.idxmax()), int(counts.max())
+        share = self.profile.common.get(commonest, 0.0) / filled
+        if commonest.lower() in PLACEHOLDERS and _taken_over(count, len(levels), share):
+            return f"is '{commonest}' for {count / len(levels):.0%} of the loans that have a level"
+        return None
+
+    def _other_units(self, sizes: Floats) -> str | None:
+        if not self.profile.sizes or not len(sizes):
+            return None
+        low, _, median, _, _, high = self.profile.sizes
+        usual = f"the model was fitted on {low:g} to {high:g}, typically {median:g}"
+        if len(sizes) >= ENOUGH and self._rescaled(sizes):
+            return f"seems to be in other units: it is typically {np.median(sizes):.2g}, but {usual}"
+        # The longer a column's tail, the further out an honest loan can be.
+        down, up = (max(np.log(FAR), FAR_RANGES * np.log(tail)) for tail in (median / low, high / median))
+        distances = np.log(sizes) - np.log(median)
+        far = (distances < -down) | (distances > up)
+        if far.sum() >= max(FAR_SHARE * len(sizes), min(ENOUGH, len(sizes))):
+            return f"seems to be in other units for {far.mean():.0%} of the loans: {usual}"
+        return None
+
+    def _rescaled(self, sizes: Floats) -> bool:
+        """A segment may have another median, but it stays inside the book's range and has a shape of its own."""
+        low, *inner, high = self.profile.sizes
+        factors = np.quantile(sizes, QUANTILES[1:-1]) / inner
+        grown = factors[1] > 1
+        if not grown:
+            factors = 1 / factors
+        if factors[1] < MOVED:
+            return False
+        outside = sizes > high if grown else sizes < low
+        divided = self.profile.whole and not grown and (sizes % 1 != 0).mean() > 0.5
+        same_shape = (np.abs(np.log(factors / USUAL_FACTORS[:, None])) < np.log(SAME_SHAPE)).all(axis=1).any()
+        return bool(outside.mean() >= OUTSIDE or divided or (same_shape and len(sizes) >= ENOUGH_FOR_SHAPE))
+
+
+def find_shifts(expected: Mapping[str, Expected], columns: Mapping[str, Column]) -> dict[str, str]:
+    """Return, by column, what has evidently changed."""
+    return {name: shift for name, each in expected.items() if (shift := each.shift(columns[name], columns))}
+
+
+def accepted_columns(accept_shift: str | Iterable[str], inputs: Collection[str]) -> tuple[str, ...]:
+    """Return the columns whose shift the user calls real, having checked that each is an input."""
+    names = tuple(dict.fromkeys([accept_shift] if isinstance(accept_shift, str) else accept_shift))
+    for name in names:
+        if name not in inputs:
+            raise InputError(f"no input is called '{name}'. {suggest(name, inputs)}", place="--accept-shift")
+    return names
+
+
+def refuse_shifts(shifts: Mapping[str, str], accepted: Collection[str]) -> None:
+    """Stop on every shift that the user has not accepted."""
+    if not (refused := [name for name in shifts if name not in accepted]):
+        return
+    found = " ".join(f"'{name}' {shifts[name]}." for name in refused)
+    options = " ".join(f"--accept-shift {name if name.isidentifier() else repr(name)}" for name in refused)
+    raise InputError(
+        f"the loans are unlike those that the model was fitted on. {found} Correct the file or, if the loans really "
+        f"are so, add `{options}` (in Python, `accept_shift={refused}`)."
+    )
+
+
+def _taken_over(count: int, loans: int, usual_share: float) -> bool:
+    """Return whether one kind of value has driven out the rest, beyond what chance or a segment would do."""
+    if usual_share >= 1 or not loans:
+        return False
+    may_be_left = (1 - usual_share) * (0.2 if usual_share <= 0.2 else 0.01)
+    # A segment's loans are more alike than a sample's, so the usual share is taken at its square root.
+    by_chance = max(usual_share**0.5, 0.1) ** count
+    return loans - count <= may_be_left * loans and by_chance < CHANCE
