@@ -60,7 +60,7 @@ def _write(table: pd.DataFrame, out: Path) -> None:
     content = io.BytesIO()
     WRITERS[out.suffix.lower()](pa.Table.from_pandas(table, preserve_index=False), content)
     out.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(out, content.getvalue())
+    write_atomically(out, content.getvalue(), private=True)
 
 
 def _remarks(scoring: Scoring) -> list[str]:

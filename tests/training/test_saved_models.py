@@ -9,7 +9,7 @@ import pytest
 
 import pdbench
 from pdbench.errors import InputError
-from pdbench.models.saved import SavedModel, model_folder, save_models
+from pdbench.models.saved import SavedModel, model_folder
 from pdbench.scoring import score_file
 
 MODELS = [
@@ -116,7 +116,7 @@ def test_mistakes_are_named(results, book, tmp_path):
         pdbench.load_model(results.folder, "scorcard")
     with pytest.raises(InputError, match="2022-01, 2022-07"):
         pdbench.load_model(results.folder, "xgb", "2021")
-    with pytest.raises(InputError, match="pdbench run"):
+    with pytest.raises(InputError, match="is not a run folder"):
         pdbench.load_model(tmp_path, "xgb")
 
 
@@ -148,27 +148,28 @@ def test_a_newer_or_damaged_model_is_refused(results, tmp_path, change, message)
         SavedModel.load(record.parent)
 
 
-def test_any_name_gets_its_own_folder_on_any_file_system(trained, configure, tmp_path):
+def test_any_name_gets_its_own_folder_on_any_file_system(book, configure, tmp_path):
     names = ["../up", "a/b", "a_b", "A_B", "con", "..", "模型", "index.json", "x" * 200]
     challengers = [{"name": name, "type": "scored", "column": "production"} for name in names]
-    save_models(trained(configure(*challengers)).models, tmp_path)
-    assert [pdbench.load_model(tmp_path, name).name for name in names] == names
-    folders = {model_folder(tmp_path, name).parent for name in names}
-    assert {folder.parent for folder in folders} == {tmp_path / "models"}
+    run = pdbench.run(configure(*challengers), book, out=tmp_path / "run", mlflow=False).folder
+    assert [pdbench.load_model(run, name).name for name in names] == names
+    assert "模型" in (model_folder(run, "模型") / "model.json").read_text("utf-8")
+    folders = {model_folder(run, name).parent for name in names}
+    assert {folder.parent for folder in folders} == {run / "models"}
     assert len({folder.name.lower() for folder in folders} - {"con"}) == len(names)
 
 
-def test_a_model_that_cannot_be_saved_is_still_judged(trained, configure, tmp_path, monkeypatch):
+def test_a_model_that_cannot_be_saved_is_still_judged(book, configure, tmp_path, monkeypatch):
     source = "from sklearn.linear_model import LogisticRegression\nclass InHouse(LogisticRegression): pass"
     (tmp_path / "in_house.py").write_text(source)
     monkeypatch.syspath_prepend(tmp_path)
     own = {"name": "own", "type": "sklearn", "class": "in_house.InHouse"}
-    result = trained(configure(own, {"name": "mapped", "type": "calibrated", "base": "own"}))
-    assert [model["saved"] for model in result.described] == [True, False, False, True]
-    assert [finding.model for finding in result.evidence.findings if finding.kind == "not_saved"] == ["own"]
-    save_models(result.models, tmp_path)
+    config = configure(own, {"name": "mapped", "type": "calibrated", "base": "own"})
+    result = pdbench.run(config, book, out=tmp_path / "run", mlflow=False)
+    assert [model["saved"] for model in result.manifest["models"]] == [True, False, False, True]
+    assert [finding["model"] for finding in result.manifest["findings"] if finding["kind"] == "not_saved"] == ["own"]
     with pytest.raises(InputError, match="could not be saved"):
-        pdbench.load_model(tmp_path, "mapped")
+        pdbench.load_model(result.folder, "mapped")
 
 
 def test_a_date_feature_is_scored_in_the_studys_date_format():

@@ -39,8 +39,9 @@ class Profile:
     """Whether every amount is a whole number."""
     rare: float = 0.0
     """The share with a level too rare for a model to know."""
-    empty_for: dict[str, list[str]] = field(default_factory=dict)
-    """By category, the levels whose loans leave this column blank or zero, as unsecured ones do a property's value."""
+    due_for: dict[str, list[str]] = field(default_factory=dict)
+    """By category, the only levels whose loans fill this column, as mortgages do a property's value."""
+    missing_where_due: float = 0.0
 
     @classmethod
     def of(cls, values: Column, special: Collection[float] = ()) -> Self:
@@ -86,9 +87,22 @@ def profile_columns(columns: Mapping[str, Column], special: Mapping[str, Collect
     for name, values in columns.items():
         if len(values) >= 2 * FEWEST_OBLIGORS:
             codes = special.get(name, ())
-            empty = values.isna() if isinstance(values, pd.Categorical) else ~is_amount(values, (*codes, 0.0))
-            profiles[name] = replace(Profile.of(values, codes), empty_for=_empty_for(empty, partitions))
+            due_for = _due_for(lacking(values, (*codes, 0.0)), partitions)
+            missing = lacking(values, codes)[where_due(due_for, columns, len(values))]
+            share = _share(missing.sum(), len(missing))
+            profiles[name] = replace(Profile.of(values, codes), due_for=due_for, missing_where_due=share)
     return profiles
+
+
+def lacking(values: Column, special: Collection[float]) -> Flags:
+    return values.isna() if isinstance(values, pd.Categorical) else ~is_amount(values, special)
+
+
+def where_due(due_for: Mapping[str, list[str]], columns: Mapping[str, Any], rows: int) -> Flags:
+    due = np.ones(rows, bool)
+    for name, levels in due_for.items():
+        due &= columns[name].isin(levels)
+    return due
 
 
 def columns_of(frame: pd.DataFrame) -> dict[str, Column]:
@@ -125,11 +139,12 @@ def _common(counts: pd.Series, total: int) -> dict[str, float]:
     return {str(value): _share(count, total) for value, count in common.items()}
 
 
-def _empty_for(empty: Flags, partitions: dict[str, pd.Categorical]) -> dict[str, list[str]]:
+def _due_for(empty: Flags, partitions: dict[str, pd.Categorical]) -> dict[str, list[str]]:
     found = {}
     for name, levels in partitions.items() if empty.sum() >= FEWEST_OBLIGORS else ():
         codes, size = levels.codes + np.intp(1), len(levels.categories) + 1
         loans, emptied = (np.bincount(codes, weights, size)[1:] for weights in (None, empty))
-        if (always := (loans >= FEWEST_OBLIGORS) & (emptied >= ALWAYS * loans)).any():
-            found[name] = levels.categories[always].tolist()
+        named, never_filled = loans >= FEWEST_OBLIGORS, emptied >= ALWAYS * loans
+        if (named & never_filled).any():
+            found[name] = levels.categories[named & ~never_filled].tolist()
     return found

@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import re
-import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -22,6 +21,8 @@ from pdbench.loans import Feature, Floats, Ints, Loans
 from pdbench.models.calibration import Calibration, Recipe, Window
 from pdbench.models.profiles import Column, Profile, columns_of, in_own_units, rows_to_profile
 from pdbench.models.shifts import Expected, accepted_columns, find_shifts, refuse_shifts
+from pdbench.run_folder import check_files, json_bytes
+from pdbench.scratch import scratch_folder
 
 FORMAT_VERSION = 1
 INDEX = "models/index.json"
@@ -240,6 +241,7 @@ def load_model(run_folder: PathLike, name: str, fold: str | None = None) -> Save
 
 def model_folder(run_folder: PathLike, name: str, fold: str | None = None) -> Path:
     """Return the self-contained folder of a model of a study, by default that of the last fold."""
+    check_files(run_folder, INDEX)
     index = _read_json(Path(run_folder, INDEX))
     if name not in index:
         raise InputError(f"no model is called '{name}'. {suggest(name, index)}", place=str(run_folder))
@@ -248,7 +250,9 @@ def model_folder(run_folder: PathLike, name: str, fold: str | None = None) -> Pa
         raise InputError(f"'{name}' could not be saved; the study's findings say why.", place=str(run_folder))
     if fold is not None and fold not in folds:
         raise InputError(f"no fold is called '{fold}'. Choose from: {', '.join(folds)}.", place=str(run_folder))
-    return Path(run_folder, _location(name, fold or folds[-1]))
+    location = _location(name, fold or folds[-1])
+    check_files(run_folder, location)
+    return Path(run_folder, location)
 
 
 def save_models(models: Mapping[str, list[SavedModel]], run_folder: Path) -> None:
@@ -262,17 +266,17 @@ def save_models(models: Mapping[str, list[SavedModel]], run_folder: Path) -> Non
 
 def pack(estimator: Any) -> Files:
     """Return the files an estimator saves itself as."""
-    with tempfile.TemporaryDirectory() as folder:
-        estimator.save(Path(folder))
-        return _read_files(Path(folder))
+    with scratch_folder() as folder:
+        estimator.save(folder)
+        return _read_files(folder)
 
 
 def unpack(type: str, files: Files) -> Any:
     from pdbench.models.specs import load_estimator
 
-    with tempfile.TemporaryDirectory() as folder:
-        _write_files(files, Path(folder))
-        return load_estimator(type, Path(folder))
+    with scratch_folder() as folder:
+        _write_files(files, folder)
+        return load_estimator(type, folder)
 
 
 def _one_row_a_loan(ids: Any, frame: pd.DataFrame) -> Ints:
@@ -312,4 +316,4 @@ def _read_json(path: Path) -> dict[str, Any]:
 
 
 def _write_json(path: Path, record: dict[str, Any]) -> None:
-    path.write_bytes(json.dumps(record, indent=1, ensure_ascii=False).encode())
+    path.write_bytes(json_bytes(record, indent=1))

@@ -10,8 +10,7 @@ import pandas as pd
 from pdbench.config.section import suggest
 from pdbench.errors import InputError
 from pdbench.loans import Floats
-from pdbench.models.grid import is_amount
-from pdbench.models.profiles import QUANTILES, Column, Profile
+from pdbench.models.profiles import QUANTILES, Column, Profile, lacking, where_due
 
 CHANCE = 1e-9
 ENOUGH = 10  # loans, below which a file has no distribution to speak of
@@ -35,20 +34,15 @@ class Expected:
 
     def shift(self, values: Column, others: Mapping[str, Column]) -> str | None:
         """Return how new values, one an obligor, differ beyond any drift. `others` are the same loans' columns."""
-        should_be_filled = np.ones(len(values), bool)
-        for name, levels in self.profile.empty_for.items():
-            if isinstance(category := others.get(name), pd.Categorical):
-                should_be_filled &= ~category.isin(levels)
+        profile, blank = self.profile, lacking(values, self.special)
+        due_for = {name: levels for name, levels in profile.due_for.items() if name in others}
+        due = where_due(due_for, others, len(values))
+        usually_blank = profile.missing_where_due if due_for and due_for == profile.due_for else profile.missing
+        if _taken_over(int(blank[due].sum()), int(due.sum()), usually_blank):
+            return f"is blank{' or a special code' * bool(self.special)} for {blank.mean():.0%} of the loans"
         if isinstance(values, pd.Categorical):
-            return self._blank(values.isna()[should_be_filled]) or self._other_levels(values.dropna())
-        held = is_amount(values, self.special)
-        emptied = self._blank(~held[should_be_filled]) or self._one_code(values[held & should_be_filled])
-        return emptied or self._other_units(np.abs(values[held & (values != 0)]))
-
-    def _blank(self, blank: np.ndarray) -> str | None:
-        if not _taken_over(int(blank.sum()), len(blank), self.profile.missing):
-            return None
-        return f"is blank{' or a special code' * bool(self.special)} for {blank.mean():.0%} of the loans"
+            return self._other_levels(values[~blank])
+        return self._one_code(values[~blank & due]) or self._other_units(np.abs(values[~blank & (values != 0)]))
 
     def _one_code(self, amounts: Floats) -> str | None:
         """A file of one term, or of one month's unemployment rate, holds one value too, but that is no code."""
@@ -130,7 +124,7 @@ def refuse_shifts(shifts: Mapping[str, str], accepted: Collection[str]) -> None:
     options = " ".join(f"--accept-shift {name if name.isidentifier() else repr(name)}" for name in refused)
     raise InputError(
         f"the loans are unlike those that the model was fitted on. {found} Correct the file or, if the loans really "
-        f"are so, add `{options}` (in Python, `accept_shift={refused}`)."
+        f"are so, add `{options}` (`accept_shift={refused}` in Python)."
     )
 
 

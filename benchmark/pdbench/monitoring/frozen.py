@@ -21,6 +21,7 @@ from pdbench.models.saved import SavedModel, load_model
 from pdbench.models.shifts import accepted_columns, find_shifts, refuse_shifts
 from pdbench.results import Results
 from pdbench.run_folder import load
+from pdbench.splits import developed_until
 
 SEEN = "fitted or calibrated on in the study"
 MONTHS_CHECKED, LOANS_IN_A_MONTH = 12, 30
@@ -81,6 +82,8 @@ class Frozen:
     def unseen_from(self, book: Book, config: Config) -> tuple[int, list[Finding]]:
         """Return the position of the first loan that no model was fitted on, and what a reader must know of that."""
         dates, fitted = book.loans.date, self._last_day("train", "calibration")
+        if developed := developed_until(config):
+            fitted = np.datetime64(developed, "D") if fitted is None else max(fitted, np.datetime64(developed, "D"))
         if dates is None:
             return 0, self._undated(book, config)
         first, tested = (
@@ -89,13 +92,13 @@ class Frozen:
         )
         if first == len(dates):
             raise InputError(
-                f"every loan is dated on or before {fitted}, so the study's models were fitted or calibrated on that "
-                "period. Give newer loans.",
+                f"every loan is dated on or before {fitted}, so the study's models were developed, fitted or "
+                "calibrated on that period. Give newer loans.",
                 ("data",),
             )
         findings = []
         if first:
-            message = f"{first:,} loans dated up to {fitted} are left out, since the study fitted on that period."
+            message = f"{first:,} loans dated up to {fitted} are left out, since a model was fitted on that period."
             findings.append(Finding("seen_loans", message, severity="note"))
         if tested > first:
             message = (

@@ -2,6 +2,7 @@
 
 import datetime
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -42,9 +43,10 @@ def write_review(
     out: str | os.PathLike[str] | None,
     until: datetime.date | None,
     refit: bool,
+    accept_shift: Sequence[str] = (),
 ) -> Results:
     """Judge the study's models on the source's loans, into a new run folder."""
-    frozen, folder = Frozen.load(study), new_folder(out, f"monitor {recorded.title}")
+    frozen, folder = Frozen.load(study, accept_shift), new_folder(out, f"monitor {recorded.title}")
     if folder.is_relative_to(study):
         raise InputError("is in the study's folder, which is never changed. Choose another `--out`.", place=str(folder))
     with staged(folder) as stage, threadpool_limits(1, "blas"):
@@ -56,6 +58,7 @@ def write_review(
             book = read_book(config, None if isinstance(source, Path) else source, known=frozen.known)
         results, refitted = _review(config, frozen, book, [*frozen.findings(), *findings, *book.findings], refit)
         results.manifest["config"] = public_config(recorded)
+        results.manifest["accept_shift"] = list(frozen.accepted)
         if refitted:
             save_models({name: [model] for name, model in refitted.items()}, stage)
         write_results(config, results, stage)

@@ -8,6 +8,7 @@ import pandas as pd
 from pdbench.config import Config
 from pdbench.config.data import Source
 from pdbench.config.models import Calibrated, Scored
+from pdbench.data.roles import with_special_values
 from pdbench.evidence import Evidence
 from pdbench.loans import Book, Floats, Rows, evenly_spread
 from pdbench.models.calibration import PARTS, Calibration, Choice, Recipe, Window
@@ -21,7 +22,7 @@ from pdbench.training.fits import Fit
 
 REFERENCE_LOANS = 30_000
 # Not `footer_rows`, which would drop loans from a new file that has no footer.
-KEYS_FOR_NEW_FILES = {"encoding", "sheet", "decimal", "date_format", "missing_values"}
+KEYS_FOR_NEW_FILES = {"encoding", "sheet", "decimal", "date_format", "missing_values", "time_zone", "latest_year"}
 
 
 def windows_to_predict(fold: Fold) -> dict[str, Rows]:
@@ -43,7 +44,7 @@ class Lineup:
         for name, spec in config.models.items():
             if isinstance(spec, Scored):
                 self.fits[name] = Fit({window: loans.scores[name] for window, loans in self.loans.items()})
-                self._add_base(name, Base(spec.type, spec))
+                self._add_base(name, Base(spec.type, with_special_values(spec, config.data)))
             elif name in trained:
                 features = tuple(book.features.described[each] for each in config.features_of(name))
                 self._add_base(name, Base(spec.type, None, features, trained[name].files))

@@ -74,7 +74,7 @@ def keep(entry: Path, files: Files) -> None:
             archive.writestr(name, content)
     with suppress(OSError):
         entry.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(entry, zipped.getvalue())
+        write_atomically(entry, zipped.getvalue(), private=True)
         _trim(entry.parent)
 
 
