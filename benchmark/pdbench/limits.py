@@ -12,3 +12,14 @@ CATEGORY_LEVELS = 10_000
 GRADES = 100
 TRIALS = 1_000
 RESAMPLES = 10_000
+COLUMNS = 50_000  # of a text file, read or not
+LINE_BYTES = 2**22
+# A packed file may unpack to the larger of these.
+UNPACKED_BYTES = 64_000_000
+UNPACKED_RATIO = 200
+# Beyond two for each filled row. A spreadsheet may save all its 1,048,576 rows.
+EMPTY_ROWS = 1_100_000
+EMPTY_CELLS = 30_000_000
+# From A1 to its last row and column, a sheet may span the larger of these.
+SHEET_CELLS = 2_000_000
+SHEET_CELLS_PER_VALUE = 20

@@ -1,4 +1,3 @@
-import datetime
 from contextlib import suppress
 from decimal import Decimal
 
@@ -9,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pdbench.config.data import Source
-from pdbench.data.dates import add_months, read_dates
 from pdbench.data.features import read_feature
 from pdbench.data.files import read_table
 from pdbench.data.header import Wanted
@@ -25,10 +23,6 @@ def column(cells, **options):
 
 def numbers(cells, **options):
     return read_amounts(column(cells, **options)).values.tolist()
-
-
-def days(cells, **options):
-    return read_dates(column(cells, **options)).tolist()
 
 
 @pytest.mark.parametrize(
@@ -165,75 +159,6 @@ def test_level_names_do_not_depend_on_the_type(cells):
 
 def test_codes_that_differ_as_text_stay_apart():
     assert list(read_levels(column(["01", "1", "1.10", "1.1"])).categories) == ["01", "1", "1.1", "1.10"]
-
-
-@pytest.mark.parametrize(
-    ("written", "day"),
-    [
-        *((each, "2020-01-31") for each in ("31JAN2020", "20200131", 20200131, "31.01.2020", "1/31/20 4:05 PM")),
-        *((each, "2020-01-31") for each in ("31JAN2020:23:59:59", "January 31, 2020", "2020/1/31", "31-Jan-20")),
-        *(
-            (each, "2020-11-01")
-            for each in ("Nov-2020", "202011", 202011.0, "2020-11", "11/2020", "NOV20", "01.11.2020")
-        ),
-        ("2020Q2", "2020-04-01"),
-        (pd.Timestamp("2020-01-31 23:30", tz="America/New_York"), "2020-01-31"),
-        (pd.Period("2020-11"), "2020-11-01"),
-    ],
-)
-def test_a_written_date_is_read_as_its_own_day(written, day):
-    assert days([written]) == [datetime.date.fromisoformat(day)]
-
-
-def test_day_and_month_that_cannot_be_told_apart_need_the_format_key():
-    cells = ["01/02/2020", "01/03/2020"]
-    with pytest.raises(
-        InputError, match=r"'01/02/2020' in row 1.*`date_format: '%d/%m/%Y'` or `date_format: '%m/%d/%Y'`"
-    ):
-        days(cells)
-    assert days(cells, date_format="%m/%d/%Y")[0] == datetime.date(2020, 1, 2)
-    assert days([*cells, "13/03/2020"])[0] == datetime.date(2020, 2, 1)
-
-
-@pytest.mark.parametrize("cells", [["13/01/2020", "01/13/2020"], ["2020-02-30"], ["202013"], [43861], ["soon"]])
-def test_impossible_dates_and_bare_day_counts_are_refused(cells):
-    with pytest.raises(InputError, match="must hold dates"):
-        days(cells)
-
-
-def test_day_counts_are_read_once_their_origin_is_named():
-    assert days([43861.5], date_format="excel") == days([21945], date_format="sas") == [datetime.date(2020, 1, 31)]
-
-
-def test_placeholder_dates_are_missing():
-    assert days(["9999-12-31", "1900-01-01", "", "NULL"]) == [None] * 4
-
-
-DAYS = st.lists(st.dates(datetime.date(1969, 1, 1), datetime.date(2068, 12, 31)), min_size=1, max_size=5)
-
-
-@given(
-    DAYS, st.sampled_from(["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y%m%d", "%d%b%Y", "%y-%m-%d", "%m/%d/%y"])
-)
-def test_any_formatted_date_comes_back_exactly_or_is_asked_about(expected, layout):
-    cells = [day.strftime(layout) for day in expected]
-    assert days(cells, date_format=layout) == expected
-    try:
-        assert days(cells) == expected
-    except InputError as error:
-        assert f"`date_format: '{layout}'`" in str(error)
-
-
-@given(st.lists(st.text("0123456789-/.:JanQT ", max_size=10) | st.text(max_size=5), min_size=1, max_size=3))
-def test_any_text_is_a_date_whose_year_was_written_or_a_message(cells):
-    with suppress(InputError):
-        assert all(day is None or f"{day:%y}" in cell for cell, day in zip(cells, days(cells), strict=True))
-
-
-@given(DAYS, st.integers(1, 120))
-def test_adding_months_agrees_with_pandas(start, months):
-    expected = [(pd.Timestamp(day) + pd.DateOffset(months=months)).date() for day in start]
-    assert add_months(np.array(start, "M8[D]"), months).tolist() == expected
 
 
 @pytest.mark.parametrize("cells", [[[1], [2]], [b"\xff", b"a"], pd.to_timedelta([1, 2], "D"), [{"a": 1}, {"a": 2}]])

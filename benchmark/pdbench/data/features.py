@@ -10,15 +10,14 @@ import pyarrow.compute as pc
 
 from pdbench.data.dates import holds_dates, read_dates
 from pdbench.data.levels import read_category
-from pdbench.data.numbers import STRAY_FIX, Numbers, parse_numbers
+from pdbench.data.numbers import STRAY_FIX, Numbers, in_days, parse_numbers
 from pdbench.data.table import Column
 from pdbench.loans import SAS_MISSING, Feature, Floats
 
 
 def read_feature(column: Column, special: tuple[float, ...] = (), *, categorical: bool = False) -> tuple[Feature, Any]:
     """Return what kind of feature the column is, and its values. A date becomes days since 1970."""
-    declared = pa.types.is_dictionary(column.values.type) or pa.types.is_boolean(column.values.type)
-    if not categorical and (special or not declared):
+    if not categorical and (special or not _declared_a_category(column)):
         numbers = _numbers(column)
         if numbers.stray is None or special or _mostly_numbers(column, numbers):
             values = _finite(column, numbers, " If they are all codes, list the column under `categorical`.")
@@ -39,9 +38,21 @@ def read_known_feature(column: Column, feature: Feature, levels: Collection[str]
     return values
 
 
+def _declared_a_category(column: Column) -> bool:
+    """Labels on only some values, such as 999 for "refused", leave the others amounts."""
+    if column.labels is not None:
+        return column.labels.null_count == column.values.null_count < len(column.values)
+    return bool(pa.types.is_dictionary(column.values.type) or pa.types.is_boolean(column.values.type))
+
+
 def _numbers(column: Column) -> Numbers:
     column = column.decoded()
-    numbers = None if pa.types.is_temporal(column.values.type) else parse_numbers(column)
+    if pa.types.is_duration(column.values.type):
+        lengths = in_days(column.values)
+        column.count("durations read as days", ~np.isnan(lengths))
+        return Numbers(lengths)
+    dated = pa.types.is_timestamp(column.values.type) or pa.types.is_date(column.values.type)
+    numbers = None if dated else parse_numbers(column)
     if numbers and (numbers.stray is None or not holds_dates(column)):
         return numbers
     days = read_dates(column)

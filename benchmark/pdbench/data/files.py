@@ -2,27 +2,31 @@
 
 import glob
 import os
-import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from pdbench.config.data import Source
+from pdbench.data.formats import describe_format, refuse_logged_tables
 from pdbench.data.header import Wanted
-from pdbench.data.sheets import DECOMPRESSORS, read_text, read_workbook
-from pdbench.data.table import Part, Table, frame_part, to_arrow
+from pdbench.data.packages import PACKAGES, read_package
+from pdbench.data.r_files import read_r
+from pdbench.data.sheets import read_text
+from pdbench.data.stamps import Stamp
+from pdbench.data.table import Part, Table, frame_part
+from pdbench.data.unpacking import DECOMPRESSORS
+from pdbench.data.workbooks import read_workbook
 from pdbench.errors import InputError, Key
 from pdbench.run_folder import sha256
 
-SAS_EPOCH = np.datetime64("1960-01-01", "s")
-SAS_DATETIME = re.compile(r"DATETIME|DATEAMPM|DT[A-Z]|MDYAMPM|NLDATM|(B|E|IS)8601D[TNZ]")
-SAS_DATE = re.compile(r"DATE|DDMMYY|MMDDYY|MMYY|MONYY|YY[MQ]|NLDATE|EURDFD[DE]|(WEEK|WORD)DAT|JULIAN|(B|E|IS)8601DA")
+PARQUET, R_FILES = (".parquet", ".pq"), (".rds", ".rda", ".rdata")
+WORKING_FILES = {*R_FILES, ".sav", ".zsav", ".por", ".dta"}
+"""An analyst's own, which lie beside an extract as often as they are part of it."""
 
 
 def read_table(source: Path | pd.DataFrame, wanted: Wanted, options: Source, key: Key = ("data",)) -> Table:
@@ -33,14 +37,15 @@ def read_table(source: Path | pd.DataFrame, wanted: Wanted, options: Source, key
         )
     try:
         if isinstance(source, pd.DataFrame):
-            files, parts = [], [frame_part(source, wanted, options)]
+            parts = [frame_part(source, wanted, options)]
         else:
             files = list_files(Path(source))
+            refuse_logged_tables([path for path in files if _suffix(path) in PARQUET])
             parts = [_read_file(path, wanted, options) for path in files]
     except InputError as error:
         own = bool(error.key) and error.key[0] in Source.model_fields
         raise InputError(error.problem, (*key, *error.key) if own else error.key) from None
-    table = Table(parts, files, wanted, options)
+    table = Table(parts, wanted, options)
     if not table.rows:
         raise InputError(f"{parts[0].name} has a header but no rows.", (*key, "path"))
     return table
@@ -57,6 +62,7 @@ def list_files(source: Path) -> list[Path]:
         ]
         found = [path for path in shown if _suffix(path) in known]
         found = found or [path for path in shown if _suffix(path) == ".txt"]  # beside data, such a file is a note
+        _refuse_copies(source, found)
     else:
         fixed = next(folder for folder in source.absolute().parents if folder.is_dir())  # may itself hold [ or *
         pattern = str(source.absolute().relative_to(fixed))
@@ -64,6 +70,21 @@ def list_files(source: Path) -> list[Path]:
     if files := sorted(path for path in found if path.is_file()):
         return files
     raise InputError(f"no data file was found at {source}. A path in a config is relative to it.", ("path",))
+
+
+def _refuse_copies(folder: Path, files: list[Path]) -> None:
+    """Ask about a folder that may hold the same loans twice, in two formats."""
+    fix = f"Name the ones that hold the loans, as in `path: {folder.name}/*{{}}`."
+    by_stem: dict[Path, Path] = {}
+    for path in sorted(filter(Path.is_file, files)):
+        plain = path.with_suffix("") if path.suffix.lower() in DECOMPRESSORS else path
+        first = by_stem.setdefault(plain.with_suffix(""), path)
+        earliest = next(iter(by_stem.values()))
+        if (_suffix(path) in WORKING_FILES) != (_suffix(earliest) in WORKING_FILES):
+            first = earliest
+        if first != path:
+            problem = f"{first.name} and {path.name} in {folder} may hold the same loans."
+            raise InputError(f"{problem} {fix.format(first.suffix)}", ("path",))
 
 
 def hash_files(files: list[Path]) -> dict[str, str]:
@@ -80,20 +101,32 @@ def _read_file(path: Path, wanted: Wanted, options: Source) -> Part:
     folders = [unquote(name).split("=", 1) for name in path.parent.parts if "=" in name]
     reader = READERS.get(_suffix(path), read_text)
     in_path = Wanted(wanted.keys, wanted.keys).locate([name for name, _ in folders], path.name)
-    part = _guarded(path, reader, path, Wanted(wanted.keys, {*wanted.optional, *in_path}), options)
+    stamp = _explained(path, Stamp, path)
+    part = _guarded(stamp, reader, path, Wanted(wanted.keys, {*wanted.optional, *in_path}), options)
+    part.stamp = stamp
+    part.columns = {name: partial(_guarded, stamp, fetch) for name, fetch in part.columns.items()}
     for name, at in in_path.items():
         level = pa.scalar(None if folders[at][1] == "__HIVE_DEFAULT_PARTITION__" else folders[at][1], pa.string())
         part.columns.setdefault(name, partial(pa.chunked_array, [pa.repeat(level, part.rows)]))
     return part
 
 
-def _guarded(path: Path, read: Callable[..., Any], *arguments: Any) -> Any:
+def _guarded(stamp: Stamp, read: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return _explained(stamp.path, read, *arguments)
+    finally:
+        stamp.check()  # a file that changed is the cause of whatever else went wrong
+
+
+def _explained(path: Path, read: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return read(*arguments)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # each format's library has its own family of errors for a damaged file
         fix = "Check that it is whole, that its name ends as its format does and, for text, its `encoding` and quotes."
+        if what := describe_format(path):
+            fix = f"It starts as {what} does. Check that it is whole, and that its name ends as its format does."
         raise InputError(f"{path.name} cannot be read: {str(error).rstrip('.'):.200}. {fix}", ("path",)) from None
 
 
@@ -102,15 +135,16 @@ def _read_parquet(path: Path, wanted: Wanted, options: Source) -> Part:
 
     with pq.ParquetFile(path) as file:
         names, metadata = file.schema_arrow.names, file.metadata
+        int96 = {column.path for column in file.schema if column.physical_type == "INT96"}
 
     def fetch(at: int) -> pa.ChunkedArray:
-        with pq.ParquetFile(path, metadata=metadata) as file:
-            return file.read([names[at]], use_threads=False).column(0)
+        # Spark and Hive store instants in UTC as INT96. In nanoseconds, 9999-12-31 would wrap around to 1816.
+        with pq.ParquetFile(path, metadata=metadata, coerce_int96_timestamp_unit="us") as file:
+            values = file.read([names[at]], use_threads=False).column(0)
+        return values.cast(pa.timestamp("us", "UTC")) if names[at] in int96 else values
 
-    positions = wanted.locate(names, path.name)
-    return Part(
-        path.name, {name: partial(_guarded, path, fetch, at) for name, at in positions.items()}, metadata.num_rows
-    )
+    columns = {name: partial(fetch, at) for name, at in wanted.locate(names, path.name).items()}
+    return Part(path.name, dict(columns), metadata.num_rows, header=names)
 
 
 def _read_feather(path: Path, wanted: Wanted, options: Source) -> Part:
@@ -119,39 +153,16 @@ def _read_feather(path: Path, wanted: Wanted, options: Source) -> Part:
             return file.read_all()
 
     with pa.ipc.open_file(path) as file:
-        positions = wanted.locate(file.schema.names, path.name)
-    columns = {name: partial(_guarded, path, lambda at: read([at]).column(0), at) for name, at in positions.items()}
-    return Part(path.name, dict(columns), read([0]).num_rows)
-
-
-def _read_sas(path: Path, wanted: Wanted, options: Source) -> Part:
-    import pyreadstat
-
-    reader = (
-        pyreadstat.read_xport if path.suffix.lower() == ".xpt" else partial(pyreadstat.read_sas7bdat, user_missing=True)
-    )
-    read: Any = partial(reader, str(path), encoding=options.encoding)
-    header = read(metadataonly=True)[1].column_names
-    names = {name: header[at] for name, at in wanted.locate(header, path.name).items()}
-    frame, meta = read(usecols=list(names.values()), disable_datetime_conversion=True)
-
-    def fetch(name: str) -> pa.ChunkedArray:
-        cells, shown_as = frame[name], (meta.original_variable_types[name] or "").upper()
-        if meta.readstat_variable_types[name] == "string":
-            return to_arrow(cells)
-        if seconds := 1 if SAS_DATETIME.match(shown_as) else 86_400 if SAS_DATE.match(shown_as) else 0:
-            elapsed = np.floor(pd.to_numeric(cells, errors="coerce").to_numpy(float) * seconds)
-            return to_arrow(pd.Series(SAS_EPOCH + elapsed.astype("m8[s]")))
-        if not pd.api.types.is_numeric_dtype(cells):  # the special missing value .A arrives as "A"
-            cells = [f".{cell}" if isinstance(cell, str) else cell for cell in cells]
-        return to_arrow(cells, options.decimal)
-
-    return Part(path.name, {name: partial(fetch, own) for name, own in names.items()}, len(frame))
+        names = file.schema.names
+    positions = wanted.locate(names, path.name)
+    columns = {name: partial(lambda at: read([at]).column(0), at) for name, at in positions.items()}
+    return Part(path.name, dict(columns), read([0]).num_rows, header=names)
 
 
 READERS: dict[str, Callable[[Path, Wanted, Source], Part]] = {
-    **dict.fromkeys((".parquet", ".pq"), _read_parquet),
+    **dict.fromkeys(PARQUET, _read_parquet),
     **dict.fromkeys((".feather", ".ftr", ".arrow"), _read_feather),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_workbook),
-    **dict.fromkeys((".sas7bdat", ".xpt"), _read_sas),
+    **dict.fromkeys(PACKAGES, read_package),
+    **dict.fromkeys(R_FILES, read_r),
 }

@@ -1,15 +1,20 @@
 """Find the columns a config names, whatever their spacing and letter case, and the row that holds them."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import NamedTuple
 
 from pdbench.config.section import suggest
 from pdbench.errors import InputError, Key
 
 HEAD_ROWS = 200  # searched for the header
+MOST_LOANS_ABOVE = 3  # a title's rows may happen to look like loans, but not more than these
+WORD = re.compile(r"\W*[^\W\d]")
+Rows = Sequence[Sequence[str]]
 
 
 def fold(text: str) -> str:
@@ -54,22 +59,107 @@ class Wanted:
                 raise InputError(f"{file} has no column '{name}'. {suggest(name, choices)}", key)
         return positions
 
-    def find_header(self, rows: Sequence[Sequence[str]]) -> tuple[Fit, int]:
-        """Return how well the likeliest header fits, and its position.
+    def count_in(self, row: Sequence[str]) -> int:
+        """Return how many of the wanted names the row holds."""
+        return len({fold(name) for name in self.keys} & {fold(cell) for cell in set(row)})
+
+    def find_header(self, rows: Rows) -> tuple[Fit, int | None]:
+        """Return how well the likeliest header fits, and its position, or None if there are only loans.
 
         It is the first row with the most wanted names or, failing that, the full-width row with the most words.
         """
-        names = {fold(name) for name in self.keys}
-        widths = Counter(len(row) for row in rows if row)
-        usual = max(widths, key=widths.__getitem__, default=0)
+        named = []
+        for row in rows:
+            named.append(self.count_in(row))
+            if named[-1] == len(self.keys) > 1:
+                return Fit(named[-1]), len(named) - 1
+        width, loans = usual_width(rows), _loan_rows(rows)
+        half_filled = _usual([_filled(row) for row in rows]) / 2
+        fits = {
+            at: Fit(named[at], abs(len(row) - width) <= 1 < width, len(set(map(fold, filter(WORD.match, row)))))
+            for at, row in enumerate(rows)
+            if named[at] > 1 or (at not in loans and (named[at] or _filled(row) > half_filled))
+        }
+        top = max(fits, key=fits.__getitem__, default=None)
+        if top is None or (not named[top] and sum(at < top for at in loans) > MOST_LOANS_ABOVE):
+            return Fit(), None
+        return fits[top], top
 
-        def fit(row: Sequence[str]) -> Fit:
-            words = {fold(cell) for cell in row if re.match(r"\W*[^\W\d]", cell)}
-            return Fit(len(names.intersection(map(fold, row))), len(row) == usual > 1, len(words))
 
-        best = Fit(), 0
-        for at, row in enumerate(rows):
-            best = max(best, (fit(row), at), key=lambda each: each[0])
-            if names and best[0].names == len(names):
-                break
-        return best
+def require_header(name: str, rows: Rows, top: int | None) -> int:
+    """Return the header's position, having checked that there is one and that no loans would pass for its title."""
+    if top is None:
+        problem = f"{name} has no header: its first rows hold values, where the names of its columns were expected."
+        raise InputError(f"{problem} Add a first row that names each column.", ("path",))
+    if top > MOST_LOANS_ABOVE:
+        above = [at for at in _loan_rows(rows) if at < top and len(rows[at]) == len(rows[top])]
+        if len(above) > MOST_LOANS_ABOVE:
+            problem = f"{name} has {len(above)} rows like its loans above the header, which is row {top + 1}."
+            raise InputError(f"{problem} Move the header to the top, or remove those rows.", ("path",))
+    return top
+
+
+def usual_width(rows: Rows) -> int:
+    return _usual([len(row) for row in rows])
+
+
+def _usual(counts: list[int]) -> int:
+    """Return the commonest count but 0, and the largest of equally common ones."""
+    times = Counter(filter(None, counts))
+    return max(times, key=lambda count: (times[count], count), default=0)
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(map(bool, map(str.strip, row)))
+
+
+def _loan_rows(rows: Rows) -> set[int]:
+    """Return the rows whose cells are like the others of their columns, as a header's and a title's are not."""
+    distinct = list(dict.fromkeys(tuple(map(str.strip, row)) for row in rows))  # a header may be repeated
+    columns = [Counter(filter(None, cells)) for cells in zip_longest(*distinct)]
+    of_figures = [_holds_figures(column) for column in columns]
+    half_filled = _usual([_filled(row) for row in distinct]) / 2
+
+    def is_loan(row: Sequence[str]) -> bool:
+        cells = [(at, cell) for at, cell in enumerate(map(str.strip, row)) if cell]
+        repeats = sum(columns[at][cell] > 1 for at, cell in cells)
+        figures = sum(of_figures[at] and not WORD.match(cell) for at, cell in cells)
+        names = sum(of_figures[at] and columns[at][cell] == 1 and bool(WORD.match(cell)) for at, cell in cells)
+        if len(cells) <= half_filled:
+            return False
+        if names:  # a loan may have stray text, and a header may name columns 2019 and 2020
+            return repeats > 0 and figures > names
+        return figures > 0 or repeats > len(cells) / 2
+
+    return {at for at, row in enumerate(rows) if is_loan(row)}
+
+
+def _holds_figures(column: Counter[str]) -> bool:
+    return sum(times for cell, times in column.items() if not WORD.match(cell)) > column.total() / 2
+
+
+def unreadable_columns(header: Sequence[str]) -> dict[str, str]:
+    """Return the columns that cannot be asked for by name, each with the reason."""
+    places: dict[str, list[str]] = {}
+    for at, name in enumerate(header, 1):
+        places.setdefault(name.strip(), []).append(str(at))
+    unnamed = {f"column {at}": "has no name" for at in places.pop("", ())}
+    twins = {name: " and ".join(at) for name, at in places.items() if len(at) > 1}
+    return unnamed | {name: f"columns {at} share this name. Rename all but one" for name, at in twins.items()}
+
+
+def named_sheets(file: str, sheets: list[str], sheet: str | None) -> list[str]:
+    """Return the sheets that may hold the loans: the one that the user named, or all."""
+    if sheet and sheet not in sheets:
+        raise InputError(f"{file} has no `sheet` '{sheet}'. {suggest(sheet, sheets)}", ("sheet",))
+    return [sheet] if sheet else sheets
+
+
+def choose_sheet(file: str, sheets: dict[str, tuple[int, int]], called: str = "sheets") -> str:
+    """Return the sheet with the most wanted names, or else the most rows. Each is given as those two counts."""
+    best = max(sheets, key=sheets.__getitem__)
+    rivals = [sheet for sheet, (names, _) in sheets.items() if names == sheets[best][0] > 0]
+    if len(rivals) > 1:
+        problem = f"the {called} {', '.join(map(repr, rivals))} of {file} all hold the named columns."
+        raise InputError(f"{problem} Choose one, as in `sheet: {shlex.quote(rivals[0])}`.", ("sheet",))
+    return best

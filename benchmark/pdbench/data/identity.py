@@ -10,11 +10,14 @@ import pyarrow.compute as pc
 
 from pdbench.config.data import Data
 from pdbench.data.levels import as_text
-from pdbench.data.table import Column, by_row, distinct
+from pdbench.data.table import Column, by_row, distinct, flags
 from pdbench.evidence import Finding
 from pdbench.loans import Dates, Flags, Ints
 
 PANEL_SHARE = 0.1  # if fewer of the ids repeat, they are duplicates and not snapshots
+ROUNDED_FIX = "Ids that differed may now be equal. Export them again from their source, as text or as integers."
+SPREADSHEET_DIGITS = 15
+FROM_A_FLOAT = r"^-?\d([.,]\d+)?[eE]\+\d+$|^-?\d{16,}[.,]0$"
 
 
 def read_ids(column: Column) -> pa.ChunkedArray:
@@ -22,13 +25,41 @@ def read_ids(column: Column) -> pa.ChunkedArray:
     values = column.decoded().values
     if pa.types.is_integer(values.type):
         return values
-    texts = as_text(values, column.table.decimal)
+    if pa.types.is_floating(values.type):
+        column.require(~_rounded(values.to_numpy()), "hold whole ids, not floats too long to be exact", ROUNDED_FIX)
+    texts = as_text(_written_out(column, values) if column.decoded().is_text else values, column.table.decimal)
     texts = pc.if_else(pc.is_in(texts, pa.array(["", "NULL", "NA", "NaN", "nan", "."])), None, texts)
     with suppress(pa.ArrowInvalid):
         texts.slice(0, 100).cast(pa.int64())  # a cast that fails is slow, so fail on a few
         if pc.all(pc.equal((numbers := texts.cast(pa.int64())).cast(pa.string()), texts)).as_py():
             return numbers
     return texts
+
+
+def _rounded(ids: np.ndarray) -> Flags:
+    """Return the floats that are too large for every digit, or whose last a spreadsheet has evidently set to 0."""
+    sizes = np.abs(ids)
+    beyond = sizes >= 2.0 ** (np.finfo(ids.dtype).nmant + 1)
+    if beyond.any():
+        return beyond
+    long = sizes.astype(float) >= 10.0**SPREADSHEET_DIGITS
+    return long & (len(np.unique(ids[long])) > 5 and not (ids[long] % 10).any())
+
+
+def _written_out(column: Column, texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return ids with those such as 1e+05 in digits, having refused those such as 1.23457E+15, which have lost some."""
+    texts = pc.utf8_trim_whitespace(texts).cast(pa.string())
+    floats = flags(pc.match_substring_regex(texts, FROM_A_FLOAT))
+    if not floats.any():
+        return texts
+    written = pc.replace_substring(pc.if_else(floats, texts, "0"), ",", ".")
+    numbers = written.cast(pa.float64())
+    digits = pc.utf8_length(pc.replace_substring_regex(written, r"[eE].*|\D", "")).to_numpy()
+    complete = np.abs(numbers.to_numpy()) < 10.0 ** np.minimum(digits, 20)
+    round_in_r = (digits < 5) & flags(pc.match_substring(written, "e"))  # R shortens only an id that ends in zeros
+    exact = (complete | round_in_r) & ~_rounded(numbers.to_numpy())
+    column.require(exact, "hold whole ids, not numbers that a spreadsheet or a float has rounded", ROUNDED_FIX)
+    return pc.if_else(floats, as_text(numbers), texts)
 
 
 def id_codes(ids: pa.ChunkedArray) -> Ints:

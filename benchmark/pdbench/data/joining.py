@@ -1,5 +1,6 @@
 """Scores delivered in a second file, matched to the loans by id."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -56,7 +57,8 @@ def join_scores(config: Config, loans: Table, date: Dates | None) -> Joined | No
     message = (
         f"{unused:,} of the {scores.rows:,} rows in the file of scores are unmatched: no loan has their '{data.id}'."
     )
-    return Joined(scores, rows, [Finding("unmatched_scores", message, data.id)] if unused else [])
+    findings = [replace(each, message=f"In the file of scores: {each.message}") for each in scores.findings]
+    return Joined(scores, rows, [*findings, Finding("unmatched_scores", message, data.id)] if unused else findings)
 
 
 def _match(loans: Table, scores: Table, id_column: str, date_column: str | None, date: Dates | None) -> Ints:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,24 +14,44 @@ import pyarrow.compute as pc
 
 from pdbench import limits
 from pdbench.data.header import fold
+from pdbench.data.numbers import in_days
 from pdbench.data.table import Column, by_row, distinct
 from pdbench.errors import InputError
 from pdbench.evidence import Finding
 from pdbench.loans import MISSING_LEVEL, Ints
 
+WHOLE_NUMBER = re.compile(r"(?=.*\d)\+?(-?\d+|)(\.0*|,0{1,2}|,0{4,})?")  # 1,000 is not 1
+
 
 def as_text(values: pa.Array | pa.ChunkedArray, decimal: str | None = ".") -> Any:
     """Return trimmed text in which 1, 1.0 and "1.0" are all "1", and a null is empty. Leading zeros stay."""
+    if pa.types.is_duration(values.type):
+        days = pa.array(in_days(values), from_pandas=True).cast(pa.string())
+        return pc.binary_join_element_wise(days, "days", " ").fill_null("")
     if pa.types.is_floating(values.type):
         whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**62))
         integers = pc.if_else(whole, values, None).cast(pa.int64()).cast(pa.string())
         return pc.if_else(pc.is_nan(values), "", pc.coalesce(integers, values.cast(pa.string()))).fill_null("")
     texts = pc.utf8_trim_whitespace(values.cast(pa.string())).fill_null("")
+    # Databases write a decimal zero as .00 or 0E-10.
+    texts = pc.replace_substring_regex(texts, rf"^(\.0+|[{decimal or '.'}]0+|0E-\d+)$", "0")
     return pc.replace_substring_regex(texts, rf"^(-?\d+)(\.0|[{decimal or '.'}]0+)$", r"\1")
 
 
-def read_levels(column: Column, limit: int | None = None, fix: str = "") -> pd.Categorical:
-    """Return a categorical of text with sorted levels, null where the cell is blank. `NA` is a level."""
+def read_levels(column: Column, limit: int | None = None, fix: str = "", known: Collection[str] = ()) -> pd.Categorical:
+    """Return a categorical of text with sorted levels, null where the cell is blank. `NA` is a level.
+
+    Codes that have value labels are called by those, unless more of the codes themselves are among the `known`.
+    """
+    coded = _levels(column, limit, fix)
+    if column.labels is None:
+        return coded
+    named = _levels(replace(column, values=pc.coalesce(column.labels, as_text(column.values))), limit, fix)
+    keys = set(map(label_key, known))
+    return max(named, coded, key=lambda levels: len(keys.intersection(map(label_key, levels.categories))))
+
+
+def _levels(column: Column, limit: int | None, fix: str) -> pd.Categorical:
     codes, values = distinct(column.values)
     if limit and len(values) > limit and (count := np.count_nonzero(np.bincount(codes + 1)[1:])) > limit:
         raise InputError(f"'{column.name}' has {count:,} levels, over the limit of {limit:,}. {fix}", column.key)
@@ -57,13 +78,13 @@ def _level_name(text: str) -> str:
 def read_category(column: Column, known: Collection[str] = ()) -> pd.Categorical:
     """Return a feature's levels. `known` holds those that a frozen model was fitted on."""
     fix = "If it is an id or free text, remove it from the features."
-    return _spelt_as_known(column, read_levels(column, limits.CATEGORY_LEVELS, fix), known)
+    return _spelt_as_known(column, read_levels(column, limits.CATEGORY_LEVELS, fix, known), known)
 
 
 def read_segment(column: Column, known: Collection[str] = ()) -> pd.Categorical:
     """Return levels that are never null."""
     fix = "Group its values into bands first."
-    levels = _spelt_as_known(column, read_levels(column, limits.SEGMENT_LEVELS, fix), known)
+    levels = _spelt_as_known(column, read_levels(column, limits.SEGMENT_LEVELS, fix, known), known)
     if not levels.isna().any():
         return levels
     return levels.set_categories(sorted({*levels.categories, MISSING_LEVEL})).fillna(MISSING_LEVEL)
@@ -105,8 +126,9 @@ def _as_spoken(level: str) -> str:
 
 
 def _without_zeros(level: str) -> str:
-    """A spreadsheet saves the code 007 as 7."""
-    return re.sub(r"^0+(?=\d+$)", "", _as_spoken(level))
+    """A spreadsheet saves the code 007 as 7, and 1.50 as 1.5."""
+    trimmed = re.sub(r"^(-?\d+\.\d+?)0+$", r"\1", _as_spoken(level))
+    return re.sub(r"^0+(?=\d+$)", "", trimmed)
 
 
 def _rows_each(levels: pd.Categorical) -> Ints:
@@ -120,5 +142,5 @@ def without_unused(levels: pd.Categorical) -> pd.Categorical:
 
 def label_key(label: str) -> str:
     """Return the form in which a config's label and a file's are compared."""
-    whole, _, decimals = label.strip().partition(".")
-    return whole if whole.lstrip("-").isdigit() and not decimals.strip("0") else fold(label)
+    whole = WHOLE_NUMBER.fullmatch(label.strip())
+    return (whole[1] or "0") if whole else fold(label)

@@ -58,8 +58,6 @@ def parse_numbers(column: Column) -> Numbers:
     kind = column.values.type
     if column.is_text:
         numbers = _parse_text(column)
-    elif pa.types.is_decimal(kind):  # through text, which rounds as a CSV file of the same numbers would
-        numbers = Numbers(column.values.cast(pa.string()).cast(pa.float64()).to_numpy())
     elif pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
         numbers = Numbers(column.values.cast(pa.float64(), safe=False).to_numpy())
     else:
@@ -70,6 +68,10 @@ def parse_numbers(column: Column) -> Numbers:
         column.count("listed codes read as missing", missing)
         return numbers._replace(values=np.where(missing, np.nan, numbers.values))
     return numbers
+
+
+def in_days(durations: pa.Array | pa.ChunkedArray) -> Floats:
+    return durations.to_numpy(zero_copy_only=False) / np.timedelta64(1, "D")
 
 
 def no_value(column: Column, texts: pa.Array | pa.ChunkedArray) -> Flags:

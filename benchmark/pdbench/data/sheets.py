@@ -1,17 +1,12 @@
-"""Files laid out for people, text or workbook: a title above the header, empty rows, a footer."""
+"""Delimited text, and what it shares with a workbook: a title above the header, empty rows, a footer."""
 
-import bz2
 import csv
-import gzip
 import io
-import lzma
 import re
-import shlex
-import zipfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
-from itertools import islice, product
+from itertools import product
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -20,39 +15,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from pdbench import limits
 from pdbench.config.data import Source
-from pdbench.config.loading import detect_encoding
-from pdbench.config.section import suggest
-from pdbench.data.header import HEAD_ROWS, Wanted
+from pdbench.data.header import HEAD_ROWS, Wanted, require_header, usual_width
 from pdbench.data.numbers import suggested_mark
-from pdbench.data.table import EXAMPLES, FOOTER_FIX, Part, Table, flags, to_arrow
+from pdbench.data.table import EXAMPLES, FOOTER_FIX, Part, Table, flags
+from pdbench.data.unpacking import survey_text, unpacked
 from pdbench.errors import InputError, Key
 from pdbench.loans import Flags, Ints
 
-Parsed = tuple[dict[int, pa.ChunkedArray], list[Any]]
-"""Columns by position, and the rows that have another number of fields than the header."""
+Parsed = tuple[dict[int, pa.ChunkedArray], list[Any], list[int]]
+"""Columns by position; then, of the rows with another number of fields, those with content and the numbers of all."""
 
 SEPARATORS = ",;\t|"
 MOST_RAGGED = 1_000  # reading stops after this many
 END_ROWS = 5  # searched for a total, which notes may follow
 TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|totaal|totale|sum|summe|gesamt\w*)( ?[:(].*)?", re.IGNORECASE)
-
-
-def _unzip(path: Path) -> IO[bytes]:
-    with zipfile.ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
-        if len(names) != 1:
-            raise InputError(f"{path.name} must hold one file, but holds {len(names)}. Unzip it.", ("path",))
-        return archive.open(names[0])
-
-
-DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zip": _unzip,
-    ".zst": pa.input_stream,
-}
 
 
 class Head(NamedTuple):
@@ -63,6 +41,8 @@ class Head(NamedTuple):
     lines: int
     """Those of the title and the header."""
     below: list[list[str]]
+    spare_field: bool = False
+    """Whether the rows end in a separator that the header lacks. `header` then ends in a blank."""
 
 
 class Body(NamedTuple):
@@ -78,101 +58,88 @@ class Body(NamedTuple):
 
 def read_text(path: Path, wanted: Wanted, options: Source) -> Part:
     """Read delimited text with every column as text, since no reader's guess at types is safe."""
-    opened = partial(DECOMPRESSORS.get(path.suffix.lower(), partial(Path.open, mode="rb")), path)
-    with opened() as file:
-        encoding = options.encoding or detect_encoding(file.read())
-    if encoding is None:
-        raise InputError(f"{path.name} is not UTF-8, UTF-16 or Windows text. Name its `encoding`.", ("encoding",))
-    with io.TextIOWrapper(opened(), encoding) as file:
-        head = _text_head(path.name, [line.lstrip("\ufeff") for line in islice(file, HEAD_ROWS)], wanted)
+    text = survey_text(path, options.encoding)
+    with io.TextIOWrapper(unpacked(path), text.encoding) as file:
+        head = _text_head(path.name, _first_lines(file), wanted)
+    text.lines.check(path.name, len(head.header))
 
     def parse(columns: Iterable[int]) -> Parsed:
-        with opened() as file:
-            return _parse(file, encoding, head, sorted(columns))
+        with unpacked(path) as file:
+            return _parse(file, text.encoding, head, sorted(columns))
 
     positions = wanted.locate(head.header, path.name)
     body = _text_body(path.name, parse, head, positions.values(), options)
     decimal = suggested_mark(head.below, otherwise=None if head.separator == ";" else ".")
-    return _part(path.name, head.header, body, positions, decimal, options)
+    header = head.header[:-1] if head.spare_field else head.header
+    part = rows_of_loans(path.name, header, body, positions, decimal, options)
+    part.findings += text.findings
+    return part
+
+
+def _first_lines(file: IO[str]) -> list[str]:
+    lines, length = [], 0
+    while len(lines) < HEAD_ROWS and length < limits.LINE_BYTES and (line := file.readline()):
+        lines.append(line.lstrip("\ufeff"))
+        length += len(line)
+    return lines
 
 
 def _text_head(name: str, lines: list[str], wanted: Wanted) -> Head:
-    """The separator is the one under which some row holds the wanted names."""
-    if lines and "\0" in lines[0]:
-        fix = "If it is UTF-16 with no byte-order mark, add `encoding: utf-16-le`."
-        raise InputError(f"{name} cannot be read as text. {fix}", ("encoding",))
+    """The separator is the one under which some row holds the wanted names or, failing that, the likeliest header."""
     records = {each: _records(lines, each) for each in SEPARATORS}
-    fits = {each: wanted.find_header(list(records[each].values())) for each in SEPARATORS}
-    separator = max(fits, key=lambda each: fits[each][0])
-    rows, top = list(records[separator].values()), fits[separator][1]
-    if not any(rows):
-        raise InputError(f"{name} is empty.", ("path",))
-    return Head(separator, rows[top], list(records[separator])[top], rows[top + 1 :])
+    tables = {each: list(records[each].values()) for each in SEPARATORS}
+    if max(len(row) for rows in tables.values() for row in [[], *rows]) > limits.COLUMNS:
+        raise InputError(f"{name} has a row over the limit of {limits.COLUMNS:,} fields.", ("path",))
+    widths = {each: usual_width(tables[each]) for each in SEPARATORS}
+    found = {each: wanted.find_header(tables[each]) for each in SEPARATORS}
+    separator = max(SEPARATORS, key=lambda each: (found[each][0].names, widths[each] > 1, found[each][0]))
+    rows, (fit, top) = tables[separator], found[separator]
+    if not any(line.strip(f"{SEPARATORS} \n") for line in lines):
+        raise InputError(f"{name} is empty, at least in its first {HEAD_ROWS} rows.", ("path",))
+    if not fit.names and not fit.full_width:
+        _refuse_fixed_width(name, lines, separated=widths[separator] > 1)
+    top = require_header(name, rows, top)
+    head = Head(separator, rows[top], list(records[separator])[top], rows[top + 1 :])
+    return _as_wide_as_its_rows(head)
+
+
+def _refuse_fixed_width(name: str, lines: list[str], *, separated: bool) -> None:
+    """Columns are lined up with spaces or, where nothing separates them, parted by one or packed into equal lines."""
+    filled = [line.rstrip("\n") for line in lines if line.strip()]
+    spaced = sum(("  " if separated else " ") in line.strip() for line in filled) > len(filled) / 2
+    packed = not separated and len(filled) > 2 and len(set(map(len, filled))) == 1
+    if spaced or packed:
+        problem = f"{name} looks fixed-width or space-separated: no header has commas, semicolons, tabs or bars."
+        raise InputError(f"{problem} Export it as CSV, with a first row that names each column.", ("path",))
+
+
+def _as_wide_as_its_rows(head: Head) -> Head:
+    """Some programs end each row with a separator but not the header, and some the header alone."""
+    header, width = head.header, usual_width(head.below)
+    if width == len(header) + 1 and not any(row[-1].strip() for row in head.below if len(row) == width):
+        return head._replace(header=[*header, ""], spare_field=True)
+    if width == len(header) - 1 > 0 and not header[-1].strip():
+        return head._replace(header=header[:-1])
+    return head
 
 
 def _text_body(
     name: str, parse: Callable[[Iterable[int]], Parsed], head: Head, columns: Iterable[int], options: Source
 ) -> Body:
     width = len(head.header)
-    cells, ragged = parse({0, width - 1, *columns})  # an open quote runs on from the last column
-    numbers = np.arange(len(cells[0]) + len(ragged)) + head.lines + 1
-    numbers = numbers[~np.isin(numbers, [row.number for row in ragged])][: len(cells[0])]
+    cells, ragged, skipped = parse({0, width - 1, *columns})  # an open quote runs on from the last column
+    numbers = np.arange(len(cells[0]) + len(skipped)) + head.lines + 1
+    numbers = numbers[~np.isin(numbers, skipped)][: len(cells[0])]
     _refuse_open_quote(name, cells[width - 1], head.separator, width, numbers)
+    if head.spare_field and not (blank := _empty_rows({0: cells[width - 1]})).all():
+        problem = f"row {numbers[blank.argmin()]} of {name} has a value beyond the header's {width - 1} fields."
+        raise InputError(f"{problem} Name that column, or put quotes around values with a separator.", ("path",))
     empty = _empty_rows(cells)
     if empty.any() and len(cells) < width:  # a loan may be blank in just the columns that were read
         empty = _empty_rows(parse(range(width))[0])
-    ragged = list(filter(_has_content, ragged))
-    end = _footer_start(np.sort([*(row.number for row in ragged), *numbers[~empty][-MOST_RAGGED:]]), options)
+    end = footer_start(np.sort([*(row.number for row in ragged), *numbers[~empty][-MOST_RAGGED:]]), options)
     _refuse_ragged(name, [row for row in ragged if row.number < end], head.separator, width)
     return Body(cells, numbers, empty, end)
-
-
-def read_workbook(path: Path, wanted: Wanted, options: Source) -> Part:
-    from python_calamine import CalamineWorkbook
-
-    with CalamineWorkbook.from_path(path) as workbook:
-        if options.sheet and options.sheet not in workbook.sheet_names:
-            problem = f"{path.name} has no `sheet` '{options.sheet}'. {suggest(options.sheet, workbook.sheet_names)}"
-            raise InputError(problem, ("sheet",))
-        names = [options.sheet] if options.sheet else workbook.sheet_names
-        sheets = {name: _sheet_rows(workbook.get_sheet_by_name(name, load_merged_cells=False)) for name in names}
-    sheet, top = _find_sheet(path.name, sheets, wanted)
-    header, rows = list(map(_cell_text, sheets[sheet][top])), sheets[sheet][top + 1 :]
-    positions = wanted.locate(header, path.name)
-    texts = [[cell for cell in row if isinstance(cell, str)] for row in rows[:HEAD_ROWS]]
-    decimal = options.decimal or suggested_mark(texts, otherwise=".")
-    cells = {
-        at: to_arrow([None if row[at] == "" else row[at] for row in rows], decimal) for at in {0, *positions.values()}
-    }
-    empty = np.array([all(isinstance(cell, str) and not cell.strip() for cell in row) for row in rows], bool)
-    numbers = np.arange(len(rows)) + top + 2
-    body = Body(cells, numbers, empty, _footer_start(numbers[~empty], options))
-    return _part(path.name, header, body, positions, decimal, options)
-
-
-def _find_sheet(name: str, sheets: dict[str, list[list[Any]]], wanted: Wanted) -> tuple[str, int]:
-    """Return the sheet with the most wanted names, or else the most rows, and the position of its header."""
-    heads = {sheet: [list(map(_cell_text, row)) for row in rows[:HEAD_ROWS]] for sheet, rows in sheets.items() if rows}
-    found = {sheet: wanted.find_header(head) for sheet, head in heads.items()}
-    if not found:
-        raise InputError(f"{name} is empty.", ("path",))
-    named = {sheet: fit.names for sheet, (fit, _) in found.items()}
-    best = max(named, key=lambda sheet: (named[sheet], len(sheets[sheet])))
-    if named[best] and len(rivals := [sheet for sheet in named if named[sheet] == named[best]]) > 1:
-        problem = f"the sheets {', '.join(map(repr, rivals))} of {name} all hold the named columns."
-        raise InputError(f"{problem} Choose one, as in `sheet: {shlex.quote(rivals[0])}`.", ("sheet",))
-    return best, found[best][1]
-
-
-def _sheet_rows(sheet: Any) -> list[list[Any]]:
-    """Return the cells, with an error such as #DIV/0! as the text that a CSV export would hold."""
-    from python_calamine import CellError
-
-    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    for row in rows:
-        if CellError in map(type, row):
-            row[:] = [cell.value if isinstance(cell, CellError) else cell for cell in row]
-    return rows
 
 
 def _records(lines: list[str], separator: str) -> dict[int, list[str]]:
@@ -184,19 +151,15 @@ def _records(lines: list[str], separator: str) -> dict[int, list[str]]:
     return records
 
 
-def _cell_text(cell: Any) -> str:
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
-
-
 def _parse(file: IO[bytes], encoding: str, head: Head, columns: list[int]) -> Parsed:
     ragged: list[Any] = []
-    filled = 0
+    skipped: list[int] = []
 
     def set_aside(row: Any) -> str:
-        nonlocal filled
-        ragged.append(row)
-        filled += _has_content(row)
-        return "skip" if filled <= MOST_RAGGED else "error"
+        skipped.append(row.number)
+        if _has_content(row):
+            ragged.append(row)
+        return "skip" if len(ragged) <= MOST_RAGGED else "error"
 
     names = [str(at) for at in range(len(head.header))]
     try:
@@ -204,7 +167,11 @@ def _parse(file: IO[bytes], encoding: str, head: Head, columns: list[int]) -> Pa
             file,
             # Only on one thread does the reader know a ragged row's number.
             pyarrow.csv.ReadOptions(
-                use_threads=False, block_size=2**22, skip_rows=head.lines, column_names=names, encoding=encoding
+                use_threads=False,
+                block_size=limits.LINE_BYTES,
+                skip_rows=head.lines,
+                column_names=names,
+                encoding=encoding,
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=head.separator,
@@ -220,10 +187,10 @@ def _parse(file: IO[bytes], encoding: str, head: Head, columns: list[int]) -> Pa
             ),
         )
     except pa.ArrowInvalid:
-        if filled <= MOST_RAGGED:
+        if len(ragged) <= MOST_RAGGED:
             raise
-        return {at: pa.chunked_array([], pa.string()) for at in columns}, ragged
-    return dict(zip(columns, table.columns, strict=True)), ragged
+        return {at: pa.chunked_array([], pa.string()) for at in columns}, ragged, skipped
+    return dict(zip(columns, table.columns, strict=True)), ragged, skipped
 
 
 def _has_content(row: Any) -> bool:
@@ -253,11 +220,11 @@ def _empty_rows(cells: dict[int, pa.ChunkedArray]) -> Flags:
     return empty
 
 
-def _footer_start(filled_rows: Ints, options: Source) -> float:
+def footer_start(filled_rows: Ints, options: Source) -> float:
     return filled_rows[-options.footer_rows :].min(initial=2**62) if options.footer_rows else np.inf
 
 
-def _part(
+def rows_of_loans(
     name: str, header: list[str], body: Body, positions: dict[str, int], decimal: str | None, options: Source
 ) -> Part:
     """Return the rows between the header and the footer."""
@@ -268,7 +235,7 @@ def _part(
     _refuse_labelled_total(name, header, cells, body.numbers[kept])
     changes = {"empty rows skipped": int(body.empty.sum()), "footer rows skipped": options.footer_rows}
     columns = {column: partial(pa.chunked_array, cells[at]) for column, at in positions.items()}
-    return Part(name, dict(columns), int(kept.sum()), body.numbers[kept], decimal, changes)
+    return Part(name, dict(columns), int(kept.sum()), body.numbers[kept], decimal, changes, header)
 
 
 def _refuse_labelled_total(name: str, header: list[str], cells: dict[int, pa.ChunkedArray], numbers: Ints) -> None:

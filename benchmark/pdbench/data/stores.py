@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from pdbench.loans import Feature, Rows
+from pdbench.scratch import replacing
 
 ROW_GROUP = 2**16
 EVERY_ROW = slice(None)
@@ -46,7 +47,8 @@ class FeaturesOnDisk(FeaturesInMemory):
         path = self._folder / f"{list(self.described).index(feature.name)}.parquet"
         self._columns[feature.name] = path, len(values), values.dtype
         stored = pa.table({"values": getattr(values, "codes", values)})
-        pq.write_table(stored, path, ROW_GROUP, use_dictionary=False, compression="none", write_statistics=False)
+        with replacing(path, private=True) as file:
+            pq.write_table(stored, file, ROW_GROUP, use_dictionary=False, compression="none", write_statistics=False)
 
     def get(self, name: str, rows: Rows = EVERY_ROW) -> Any:
         import pyarrow.parquet as pq

@@ -1,9 +1,11 @@
 """Columns as the source holds them, and messages that point at their rows."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
@@ -14,8 +16,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pdbench.config.data import Source
-from pdbench.data.header import Wanted
+from pdbench.data.header import Wanted, unreadable_columns
+from pdbench.data.stamps import Stamp
 from pdbench.errors import InputError, Key
+from pdbench.evidence import Finding
 from pdbench.loans import Flags, Ints
 
 EXAMPLES = 3
@@ -35,26 +39,55 @@ class Part:
     decimal: str | None = "."
     """The decimal mark that the file's text suggests."""
     changes: dict[str, int] = field(default_factory=dict)
+    header: Sequence[str] = ()
+    labels: dict[str, Callable[[], pa.ChunkedArray]] = field(default_factory=dict)
+    """For columns of codes that the file gives labels, each row's label or null."""
+    findings: list[Finding] = field(default_factory=list)
+    stamp: Stamp | None = None
 
 
 class Table:
     """The parts of one source, end to end."""
 
-    def __init__(self, parts: list[Part], files: list[Path], wanted: Wanted, options: Source) -> None:
-        self.parts, self.files, self.keys, self.options = parts, files, wanted.keys, options
+    def __init__(self, parts: list[Part], wanted: Wanted, options: Source) -> None:
+        self.parts, self.keys, self.options = parts, wanted.keys, options
         self.rows = sum(part.rows for part in parts)
         self.names = [name for name in parts[0].columns if all(name in part.columns for part in parts)]
         marks = {part.decimal for part in parts}
         self.decimal = options.decimal or (marks.pop() if len(marks) == 1 else None)
         self.changes: dict[str, int] = sum((Counter(part.changes) for part in parts), Counter())
+        self.findings = list(dict.fromkeys(finding for part in parts for finding in part.findings))
+
+    @property
+    def files(self) -> list[Path]:
+        return [part.stamp.path for part in self.parts if part.stamp]
+
+    @property
+    def unread(self) -> dict[str, str]:
+        """Return why each column is not among `names`, where all were asked for."""
+        reasons = {name: "not in every file" for part in self.parts for name in part.columns}
+        for part in self.parts:
+            reasons |= unreadable_columns(part.header)
+        return {name: reason for name, reason in reasons.items() if name not in self.names}
+
+    def hashes(self) -> dict[str, str]:
+        """Return the SHA-256 of each file as it was read, by absolute path. One that has changed since is refused."""
+        return {str(part.stamp.resolved): part.stamp.sha256() for part in self.parts if part.stamp}
 
     def column(self, name: str, key: Key | None = None) -> "Column":
         key = self.keys.get(name, ()) if key is None else key
         pieces = [part.columns[name]() for part in self.parts]
         with suppress(pa.ArrowException):
             if not pa.types.is_nested((values := _joined(pieces)).type):
-                return Column(name, key, values, self)
+                return Column(name, key, values, self, self._labels(name))
         raise InputError(f"'{name}' must hold numbers, dates or text, but holds {pieces[0].type}. Convert it.", key)
+
+    def _labels(self, name: str) -> pa.ChunkedArray | None:
+        if not any(name in part.labels for part in self.parts):
+            return None
+        unlabelled = partial(pa.nulls, type=pa.string())
+        pieces = (part.labels[name]().chunks if name in part.labels else [unlabelled(part.rows)] for part in self.parts)
+        return pa.chunked_array([chunk for piece in pieces for chunk in piece], pa.string())
 
     def release(self, name: str) -> None:
         """Free a column that will not be asked for again."""
@@ -76,6 +109,8 @@ class Column:
     key: Key
     values: pa.ChunkedArray
     table: Table
+    labels: pa.ChunkedArray | None = None
+    """Each row's value label or null, where the file gives labels to its codes."""
 
     @property
     def is_text(self) -> bool:
@@ -85,7 +120,7 @@ class Column:
         """Return the column with a categorical's values written out."""
         if not pa.types.is_dictionary(self.values.type):
             return self
-        return Column(self.name, self.key, self.values.cast(self.values.type.value_type), self.table)
+        return replace(self, values=self.values.cast(self.values.type.value_type))
 
     def count(self, change: str, changed: Flags) -> None:
         """Record that some values were read as something other than what was written."""
@@ -127,16 +162,27 @@ def flags(values: pa.Array | pa.ChunkedArray) -> Flags:
 
 def to_arrow(cells: Any, decimal: str | None = None) -> pa.ChunkedArray:
     """Return a Series or a list of cells as one type: text, where its cells are of several."""
-    if pd.api.types.infer_dtype(cells) not in ("mixed", "mixed-integer"):
+    if not _is_mixed(cells):
         with suppress(pa.ArrowException, OverflowError, TypeError):
             if not isinstance((values := pa.array(cells, from_pandas=True)).type, pa.BaseExtensionType):
                 return pa.chunked_array(values if isinstance(values, pa.ChunkedArray) else [values])
 
     def text(cell: Any) -> str:
-        return str(cell).replace(".", decimal or ".") if isinstance(cell, float) else str(cell)
+        if isinstance(cell, float | Decimal):
+            return (f"{cell:f}" if isinstance(cell, Decimal) else str(cell)).replace(".", decimal or ".")
+        return str(cell)
 
     texts = (None if pd.isna(cell) is True else text(cell) for cell in cells)
     return pa.chunked_array([pa.array(texts, pa.string())])
+
+
+def _is_mixed(cells: Any) -> bool:
+    """Times of several zones count too: Arrow would move them all to the first one's."""
+    kind = pd.api.types.infer_dtype(cells)
+    if kind in ("datetime", "date"):
+        zones = {str(cell.tzinfo) for cell in cells if isinstance(cell, datetime) and cell is not pd.NaT}
+        return len(zones) > 1
+    return kind in ("mixed", "mixed-integer")
 
 
 def frame_part(frame: pd.DataFrame, wanted: Wanted, options: Source) -> Part:
@@ -151,8 +197,9 @@ def frame_part(frame: pd.DataFrame, wanted: Wanted, options: Source) -> Part:
             return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, categories, mask=codes < 0)])
         return to_arrow(cells, options.decimal)
 
-    positions = wanted.locate([str(each) for each in (*frame.columns, *levels)], name)
-    return Part(name, {column: partial(fetch, at) for column, at in positions.items()}, len(frame))
+    header = [str(each) for each in (*frame.columns, *levels)]
+    columns = {column: partial(fetch, at) for column, at in wanted.locate(header, name).items()}
+    return Part(name, dict(columns), len(frame), header=header)
 
 
 def _joined(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray:
@@ -169,9 +216,24 @@ def _plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
     kind = values.type
     if isinstance(kind, pa.BaseExtensionType):
         return to_arrow(values.to_pandas())
+    if pa.types.is_decimal(kind):
+        return _from_decimals(values)
+    if pa.types.is_dictionary(kind) and pa.types.is_decimal(kind.value_type):
+        return pc.dictionary_encode(_from_decimals(values.cast(kind.value_type)))
     if pa.types.is_dictionary(kind) and values.num_chunks > 1:  # together they may have more levels than each
         return values.cast(pa.dictionary(pa.int32(), kind.value_type))
     return values.cast(pa.string()) if kind in (pa.string_view(), pa.binary(), pa.large_binary()) else values
+
+
+def _from_decimals(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return whole numbers exactly, as integers or else as digits, and others as the nearest floats."""
+    try:
+        whole = values.cast(pa.decimal256(76, 0))
+    except pa.ArrowInvalid:  # through text, which rounds as a CSV file of the same numbers would
+        return values.cast(pa.string()).cast(pa.float64())
+    with suppress(pa.ArrowInvalid):
+        return whole.cast(pa.int64())
+    return whole.cast(pa.string())
 
 
 def _shown(value: Any) -> str:
