@@ -55,6 +55,10 @@ class Loans:
     """By scored model: its PDs or, for a rank, a score on which higher is riskier."""
     labels: dict[str, Any] = field(default_factory=dict)
     """The id and obligor columns as the source has them, by column name."""
+    last_day: Dates | None = None
+    """Where only a month, quarter or year is known, its last day. `date` is then its first."""
+    loan: Ints | None = None
+    """Set for a split that is not by time, if some rows are the same loan: a code for each loan, -1 for unknown."""
 
     def __len__(self) -> int:
         return len(self.row)

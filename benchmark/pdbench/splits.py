@@ -1,22 +1,27 @@
 """Divide loans into folds: train, calibrate, gap, test."""
 
 import datetime
-from dataclasses import dataclass, field
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pdbench.config import Config
 from pdbench.config.data import Split
 from pdbench.config.models import Calibrated, Scored, Trained
+from pdbench.data.dates import ONE_DAY, add_months
 from pdbench.errors import InputError
 from pdbench.evidence import Finding
-from pdbench.loans import Ints, Loans, Rows
+from pdbench.loans import Dates, Ints, Loans, Rows
 
 DEFAULT_CALIBRATION_MONTHS = 6
 RANDOM_CALIBRATION_SHARE = 0.25  # of the obligors not tested on
 NO_ROWS = slice(0, 0)
+# Obligors in each class. With fewer defaults, not even a default rate is known to within a factor of two.
+FEWEST_TO_FIT = {"train": 10, "calibration": 5}
+MOST_OVERLAP = 0.2  # past this share, the loans that do not overlap are no fair sample of their window
+DEVELOPED_ON, OVERLAPPING = "in a scored model's development period", "within a horizon of the obligor's training loans"
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,9 @@ class Fold:
     spans: dict[str, tuple[datetime.date, datetime.date]] = field(default_factory=dict)
     """For a time split, each window's first day and the day after its last."""
     gap_months: int = 0
-    """The gap to keep between fitting and validating inside the training window, where obligors repeat."""
+    """The gap to keep between fitting and validating inside the training window, if it is a panel."""
+    left_out: dict[str, Ints] = field(default_factory=dict)
+    """By reason, the loans that were taken out of a window."""
 
     def windows(self) -> dict[str, Rows]:
         return {"train": self.train, "calibration": self.calibration, "test": self.test}
@@ -56,8 +63,11 @@ def make_folds(config: Config, loans: Loans) -> list[Fold]:
     else:
         train, calibration, test = (np.flatnonzero(loans.sample == part) for part in ("train", "calibration", "test"))
         folds = [Fold("test", train, calibration, test)]
+    folds = [_without_development_loans(config, loans, fold) for fold in folds]
     for fold in folds:
         _check_windows(config, loans, fold)
+    if split and not split.test_from and split.shared_loans == "error":
+        _check_no_loan_is_shared(config, loans, folds[0])
     return folds
 
 
@@ -84,18 +94,34 @@ def count_unused(folds: list[Fold], loans: Loans) -> dict[str, int]:
     for fold in folds:
         for rows in fold.windows().values():
             used[rows] = True
-    unused, first, last = np.flatnonzero(~used), used.argmax(), len(used) - used[::-1].argmax()
-    before, after = int((unused < first).sum()), int((unused >= last).sum())
-    counts = {
-        "before the first window": before,
-        "in a gap": len(unused) - before - after,
-        "after the last window": after,
+    first, last = used.argmax(), len(used) - used[::-1].argmax()
+    counts: Counter[str] = Counter()
+    for fold in folds:
+        for reason, rows in fold.left_out.items():
+            counts[reason] += int(np.count_nonzero(~used[rows]))
+            used[rows] = True
+    places = {
+        "before the first window": used[:first],
+        "in a gap": used[first:last],
+        "after the last window": used[last:],
     }
+    counts.update({place: int(np.count_nonzero(~rows)) for place, rows in places.items()})
     return {reason: count for reason, count in counts.items() if count}
 
 
 def split_findings(config: Config, loans: Loans, folds: list[Fold]) -> list[Finding]:
-    """Say where the split is weaker than a full out-of-time test."""
+    """Say which loans are kept from the test, and where the split is weaker than a full out-of-time test."""
+    findings = _weaknesses(config, loans, folds)
+    if count := sum(len(fold.left_out.get(DEVELOPED_ON, ())) for fold in folds):
+        message = (
+            f"{count:,} loans dated up to {developed_until(config)} are left out of the test for every model, since a "
+            "scored model was developed on that period."
+        )
+        findings.append(Finding("development_loans", message, severity="note"))
+    return findings
+
+
+def _weaknesses(config: Config, loans: Loans, folds: list[Fold]) -> list[Finding]:
     split, horizon = config.split, config.data.horizon_months
     if split is None:
         return []
@@ -115,6 +141,9 @@ def split_findings(config: Config, loans: Loans, folds: list[Fold]) -> list[Find
     ):
         message = f"{shared:,} obligors are in both the training and the test sample, which flatters flexible models."
         findings.append(Finding("shared_obligors", message, config.data.obligor))
+    elif split.shared_loans == "allow" and (shared := len(_shared_loans(config, loans, folds[0]))):
+        message = f"{shared:,} test rows are of loans that are also fitted on, which flatters flexible models."
+        findings.append(Finding("shared_obligors", message, config.data.id))
     return findings
 
 
@@ -123,30 +152,61 @@ def _needs_calibration(config: Config) -> bool:
 
 
 def _time_fold(config: Config, split: Split, loans: Loans, number: int) -> Fold:
-    dates, test_from = loans.date, split.test_from
-    assert dates is not None and test_from is not None
-
-    def day(months: int) -> datetime.date:
-        return (pd.Timestamp(test_from) + pd.DateOffset(months=months)).date()
-
+    dates = loans.date
+    assert dates is not None
+    # A loan known only by its period is fitted on by the period's last day, and tested on by its first.
+    last_days = dates if loans.last_day is None else np.maximum.accumulate(loans.last_day)
     gap = config.data.horizon_months if split.gap_months is None else split.gap_months
-    calibration = split.calibration_months
-    if calibration is None:
-        calibration = DEFAULT_CALIBRATION_MONTHS if _needs_calibration(config) else 0
-    repeats = loans.obligor is not None and np.bincount(loans.obligor).max() > 1
-    inner_gap = gap if repeats else 0
+    length = split.calibration_months
+    if length is None:
+        length = DEFAULT_CALIBRATION_MONTHS if _needs_calibration(config) else 0
     opens = number * (split.test_months or 0)
-    trained_until = opens - gap - calibration - (inner_gap if calibration else 0)
-    first, after_last = (each.astype("M8[D]").item() for each in (dates[0], dates[-1] + np.timedelta64(1, "D")))
+    calibrated_from = opens - gap - length
+    first, after_last = (each.astype("M8[D]").item() for each in (dates[0], dates[-1] + ONE_DAY))
     spans = {
-        "train": (day(trained_until - split.train_months) if split.train_months else first, day(trained_until)),
-        "calibration": (day(opens - gap - calibration), day(opens - gap)),
-        "test": (day(opens), day(opens + split.test_months) if split.test_months else after_last),
+        "calibration": (split.day(calibrated_from), split.day(opens - gap)),
+        "test": (split.day(opens), split.day(opens + split.test_months) if split.test_months else after_last),
     }
-    train, calibrate, test = (
-        slice(*np.searchsorted(dates, np.array(span, "M8[D]")).tolist()) for span in spans.values()
-    )
-    return Fold(f"{day(opens):%Y-%m}", train, calibrate, test, spans, inner_gap)
+    calibration: Rows = _between(last_days, spans["calibration"])
+    for inner_gap in range(gap + 1):
+        until = calibrated_from - inner_gap
+        spans["train"] = (split.day(until - split.train_months) if split.train_months else first, split.day(until))
+        train = _between(last_days, spans["train"])
+        overlapping, share = _overlap(loans, train, calibration, gap)
+        if share <= MOST_OVERLAP:
+            break
+    if len(overlapping):
+        calibration = np.setdiff1d(positions(calibration), overlapping, assume_unique=True)
+    test, holdout_gap = _between(dates, spans["test"]), gap if _is_panel(loans, train, gap) else 0
+    return Fold(f"{split.day(opens):%Y-%m}", train, calibration, test, spans, holdout_gap, {OVERLAPPING: overlapping})
+
+
+def _between(days: Dates, span: tuple[datetime.date, datetime.date]) -> slice:
+    return slice(*np.searchsorted(days, np.array(span, "M8[D]")).tolist())
+
+
+def _overlap(loans: Loans, earlier: slice, later: Rows, months: int) -> tuple[Ints, float]:
+    """Return the later loans that may share a default with an earlier one, and their share of those that could.
+
+    It is the later loan that gives way. An obligor who comes back has usually not defaulted, so dropping the earlier
+    one would choose training loans by their outcomes.
+    """
+    rows = positions(later)
+    if loans.obligor is None or loans.date is None or not months or not len(rows) or earlier.start >= earlier.stop:
+        return rows[:0], 0.0
+    reach = add_months(loans.date[rows].astype("M8[D]"), -months)
+    first_in_reach = np.searchsorted(loans.date, reach.astype(loans.date.dtype))
+    near = np.arange(max(earlier.start, first_in_reach[0]), earlier.stop)
+    latest = np.full(loans.obligor.max() + 1, -1)
+    np.maximum.at(latest, loans.obligor[near], near)
+    overlapping = rows[latest[loans.obligor[rows]] >= first_in_reach]
+    return overlapping, len(overlapping) / max(np.count_nonzero(first_in_reach < earlier.stop), 1)
+
+
+def _is_panel(loans: Loans, window: slice, months: int) -> bool:
+    """Return whether many of the window's latest loans overlap earlier ones of their obligors."""
+    cut = window.stop - (window.stop - window.start) // 5
+    return _overlap(loans, slice(window.start, cut), slice(cut, window.stop), months)[1] > MOST_OVERLAP
 
 
 def _random_fold(loans: Loans, test_share: float, calibrate: bool, seed: int) -> Fold:
@@ -160,16 +220,82 @@ def _random_fold(loans: Loans, test_share: float, calibrate: bool, seed: int) ->
     return Fold("test", train, calibration, test)
 
 
+def _without_development_loans(config: Config, loans: Loans, fold: Fold) -> Fold:
+    """A model looks better than it is on the loans it was built on. The other models may still learn from them."""
+    if not (until := developed_until(config)):
+        return fold
+    name = next(name for name, model in config.models.items() if getattr(model, "developed_until", None) == until)
+    key = (*config.key_of(name), "developed_until")
+    if loans.date is None:
+        raise InputError("needs each loan's date. Add `data.date` with that column's name.", key)
+    rows, opens = positions(fold.test), until + datetime.timedelta(days=1)
+    count = int(np.searchsorted(loans.date[rows], np.datetime64(opens)))
+    if not count:
+        return fold
+    if count == len(rows):
+        window = f"the test window of fold {fold.name}" if fold.spans else "the test sample"
+        fix = (
+            f"Set `split.test_from` to {opens} or later, with loans from then on." if fold.spans else "Add newer loans."
+        )
+        raise InputError(f"every loan in {window} is dated up to {until}, so '{name}' was developed on it. {fix}", key)
+    test = slice(fold.test.start + count, fold.test.stop) if isinstance(fold.test, slice) else rows[count:]
+    spans = fold.spans and fold.spans | {"test": (opens, fold.spans["test"][1])}
+    return replace(fold, test=test, spans=spans, left_out=fold.left_out | {DEVELOPED_ON: rows[:count]})
+
+
+def _shared_loans(config: Config, loans: Loans, fold: Fold) -> Ints:
+    """Return the test rows whose loan is also fitted on, unless the test comes a horizon after all that is."""
+    fitted, test = np.r_[positions(fold.train), positions(fold.calibration)], positions(fold.test)
+    if not len(fitted) or all(isinstance(model, Scored) for model in config.models.values()):
+        return test[:0]
+    if loans.date is not None:
+        known_on = add_months(loans.date[fitted].max().astype("M8[D]"), config.data.horizon_months)
+        test = test[loans.date[test] < known_on]
+    if loans.loan is not None:
+        return test[(loans.loan[test] >= 0) & np.isin(loans.loan[test], loans.loan[fitted])]
+    if loans.obligor is None or config.data.id:
+        return test[:0]
+    # With no id, a few shared obligors are customers with two loans. Where most are shared, the rows are snapshots.
+    shared = test[np.isin(loans.obligor[test], loans.obligor[fitted])]
+    return shared if len(shared) > len(test) / 2 else test[:0]
+
+
+def _check_no_loan_is_shared(config: Config, loans: Loans, fold: Fold) -> None:
+    if not len(shared := _shared_loans(config, loans, fold)):
+        return
+    name = config.data.id or (config.data.obligor if loans.loan is None else None)
+    example = f"such as '{name}' {loans.labels[name][shared[0]]}" if name else "being copies of other rows"
+    fix = (
+        "Give each loan one value of `split.column`, or use `random` or `test_from`"
+        if loans.sample is not None
+        else "Remove any copies, name an `obligor` that each loan keeps throughout, or use `test_from`"
+    )
+    raise InputError(
+        f"{len(shared):,} test rows are of loans that are on both sides of the split, {example}. A model is then "
+        f"tested on loans that it has learnt. {fix}. If this is meant, add `shared_loans: allow` under `split`.",
+        ("split",),
+    )
+
+
+def _too_few_to_fit(loans: Loans, rows: Rows, fewest: int) -> str | None:
+    defaulted = loans.defaulted[rows]
+    for kind, members in (("defaulted", defaulted), ("good", ~defaulted)):
+        count = np.count_nonzero(members if loans.obligor is None else np.bincount(loans.obligor[rows][members]))
+        if count < fewest:
+            found = f"only {count} {kind} obligor{'s' * (count != 1)}" if count else f"no {kind} obligor"
+            return (
+                f"has {len(defaulted):,} loans but {found}, and a fit needs {fewest} with defaults and {fewest} without"
+            )
+    return None
+
+
 def _check_windows(config: Config, loans: Loans, fold: Fold) -> None:
     trains = any(isinstance(model, Trained) for model in config.models.values())
     needed = {"test": True, "calibration": _needs_calibration(config), "train": trains}
     for window in filter(needed.get, needed):
-        defaulted = loans.defaulted[fold.windows()[window]]
-        if not len(defaulted):
-            lacks = "is empty"
-        elif window != "test" and (defaulted.all() or not defaulted.any()):
-            lacks = f"has {len(defaulted):,} loans but no {'good loans' if defaulted.all() else 'defaults'} to fit on"
-        else:
+        rows = fold.windows()[window]
+        lacks = _too_few_to_fit(loans, rows, FEWEST_TO_FIT.get(window, 0)) if len(loans.row[rows]) else "is empty"
+        if not lacks:
             continue
         if not fold.spans or loans.date is None:
             fix = "Change `split.column`'s values." if loans.sample is not None else "Change the share, or add loans."

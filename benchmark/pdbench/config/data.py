@@ -194,6 +194,18 @@ class Split(Section):
     shared_loans: Literal["error", "allow"] = "error"
     """For `random` and `column`: what to do about a loan that is both fitted on and tested on."""
 
+    @property
+    def tested_until(self) -> datetime.date | None:
+        """Return the day after the last test window, if that has a length."""
+        return self.day(self.folds * self.test_months) if self.test_months else None
+
+    def day(self, months: int) -> datetime.date:
+        """Return the day so many months after `test_from`, or that month's last day if it is shorter."""
+        assert self.test_from is not None
+        year, month = divmod(12 * self.test_from.year + self.test_from.month - 1 + months, 12)
+        year = min(year, datetime.MAXYEAR)
+        return datetime.date(year, month + 1, min(self.test_from.day, calendar.monthrange(year, month + 1)[1]))
+
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         if sum(kind is not None for kind in (self.test_from, self.random, self.column)) != 1:

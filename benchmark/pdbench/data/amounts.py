@@ -8,7 +8,11 @@ from pdbench.config.data import Data
 from pdbench.data.exclusions import NO_WEIGHT, Tally
 from pdbench.data.numbers import read_amounts
 from pdbench.data.table import Column, Table
+from pdbench.errors import InputError
 from pdbench.loans import Flags, Floats
+
+# Beyond any real book, in any currency, and far from where a product of squares overflows.
+LIGHTEST, HEAVIEST, LARGEST_AMOUNT = 1e-15, 1e15, 1e20
 
 
 def read_weights(column: Column, tally: Tally) -> Floats:
@@ -19,7 +23,19 @@ def read_weights(column: Column, tally: Tally) -> Floats:
         valid | ~tally.kept, "hold a finite weight of 0 or more", "Fill them in; a weight of 0 leaves a loan out."
     )
     tally.exclude(NO_WEIGHT, weights == 0)
+    usable = (weights >= LIGHTEST) & (weights <= HEAVIEST)
+    fix = "A weight is the number of loans that a row stands for. Correct them, or rescale them all."
+    column.require(usable | ~tally.kept, f"hold weights from {LIGHTEST:g} to {HEAVIEST:g}", fix)
     return weights
+
+
+def check_money_has_one_unit(data: Data) -> None:
+    if data.realised_loss and not data.exposure:
+        raise InputError(
+            "needs `exposure`. Without it every loan counts as one unit, and its margin cannot be set against a loss "
+            "in money. Add `exposure`, or remove `realised_loss`.",
+            ("data", "realised_loss"),
+        )
 
 
 def read_money(data: Data, table: Table, kept: Flags, defaulted: Flags) -> dict[str, Any]:
@@ -41,6 +57,9 @@ def read_money(data: Data, table: Table, kept: Flags, defaulted: Flags) -> dict[
     if data.realised_loss and data.realised_loss in table.names:
         column = table.column(data.realised_loss, ("data", "realised_loss"))
         loss = _finite(column, kept)
+        if not data.exposure:  # in monitoring an earlier study, whose config cannot be changed
+            column.count("losses not used, for want of an exposure", kept & defaulted & ~np.isnan(loss))
+            return money
         column.count("missing losses on defaults read as 0", kept & defaulted & np.isnan(loss))
         column.count("losses on loans with no default in the horizon read as 0", kept & ~defaulted & (abs(loss) > 0))
         money["realised_loss"] = np.where(defaulted & ~np.isnan(loss), loss, 0.0)
@@ -49,5 +68,6 @@ def read_money(data: Data, table: Table, kept: Flags, defaulted: Flags) -> dict[
 
 def _finite(column: Column, kept: Flags) -> Floats:
     values = read_amounts(column).values
-    column.require(~np.isinf(values) | ~kept, "hold finite amounts", "Correct them, or leave them blank.")
+    expected = f"hold finite amounts of at most {LARGEST_AMOUNT:g}"
+    column.require(~(abs(values) > LARGEST_AMOUNT) | ~kept, expected, "Correct them, or leave them blank.")
     return values

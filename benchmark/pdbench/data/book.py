@@ -13,7 +13,8 @@ import pyarrow as pa
 from pdbench.config import Config
 from pdbench.config.data import Data
 from pdbench.data import roles
-from pdbench.data.amounts import read_money, read_weights
+from pdbench.data.amounts import check_money_has_one_unit, read_money, read_weights
+from pdbench.data.copies import same_loans
 from pdbench.data.exclusions import Tally
 from pdbench.data.features import read_feature, read_known_feature
 from pdbench.data.files import hash_files, read_table
@@ -23,7 +24,7 @@ from pdbench.data.inputs import Levels
 from pdbench.data.joining import Joined, join_scores
 from pdbench.data.levels import alike_levels, read_levels, read_segment, without_unused
 from pdbench.data.order import canonical_order, hash_content
-from pdbench.data.outcomes import read_outcomes
+from pdbench.data.outcomes import check_flag_marks_defaults, check_maturity, read_outcomes
 from pdbench.data.scores import check_against_outcomes, read_scores
 from pdbench.data.sheets import refuse_bare_total
 from pdbench.data.stores import FeaturesInMemory, FeaturesOnDisk
@@ -56,6 +57,8 @@ def read_book(
     With `known`, the loans are newer than a study's, and those whose outcome is not known yet are kept.
     """
     data, newer, known = config.data, known is not None, known or Known({}, {})
+    if not newer:
+        check_money_has_one_unit(data)
     origin = frame if frame is not None else source or roles.path_of(config, data.path, ("data",))
     table = read_table(origin, roles.wanted_columns(config, newer=newer), data)
     tally = Tally(table.rows)
@@ -70,9 +73,14 @@ def read_book(
     refuse_bare_total(table, amounts, ("data",))
 
     order = canonical_order(config, loans, ids, features, tally.kept)
+    every_row = loans if loans.obligor is not None else replace(loans, obligor=ids)
     loans, clustering = _arranged(config, loans, ids, features, order)
     if not newer:  # a frozen model that has turned is a result of monitoring, not bad input
+        check_flag_marks_defaults(data, loans)
         check_against_outcomes(config, loans)
+        findings += check_maturity(config, every_row, tally)
+        if config.split and not config.split.test_from:
+            loans = replace(loans, loan=same_loans(loans, None if ids is None else ids[order], features))
     categories = (name for name, feature in features.described.items() if feature.kind == "categorical")
     levels = loans.segments | {name: features.get(name, slice(0, 1)) for name in categories}
     findings += [*(joined.findings if joined else ()), *tally.findings(), *clustering, *alike_levels(levels)]

@@ -17,15 +17,23 @@ class Tally:
     def __init__(self, rows: int) -> None:
         self.kept = np.ones(rows, bool)
         self.exclusions: dict[str, int] = {}
+        self._rows: dict[str, Flags] = {}
 
     def exclude(self, reason: str, rows: Flags) -> None:
         if count := int(np.count_nonzero(rows & self.kept)):
             self.exclusions[reason] = count
+            self._rows[reason] = rows & self.kept
             self.kept &= ~rows
         if not self.kept.any():
             reasons = ", ".join(f"{reason}: {count:,}" for reason, count in self.exclusions.items())
             fix = "Check `observed_until` and `horizon_months`." if reason == IMMATURE else "Check the data."
             raise InputError(f"no loan is left to judge, since every row is excluded ({reasons}). {fix}", ("data",))
+
+    def left_out_for(self, *reasons: str) -> Flags:
+        rows = np.zeros_like(self.kept)
+        for reason in self._rows.keys() & reasons:
+            rows |= self._rows[reason]
+        return rows
 
     def findings(self) -> list[Finding]:
         rows, findings = len(self.kept), []

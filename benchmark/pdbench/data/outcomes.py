@@ -1,15 +1,18 @@
 """Which loans defaulted, which cannot be judged yet, and which are left out."""
 
 import datetime
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
 
+from pdbench.config import Config
 from pdbench.config.data import Data, Target
-from pdbench.data.dates import add_months, read_dates
+from pdbench.data.dates import Periods, add_months, read_periods
 from pdbench.data.exclusions import ALREADY_BAD, EXCLUDED_LABEL, IMMATURE, NO_DATE, NO_OUTCOME, Tally
 from pdbench.data.levels import label_key, read_levels
+from pdbench.data.maturity import Ages, sign_of_immaturity
 from pdbench.data.numbers import no_value
 from pdbench.data.table import Column, Table, by_row
 from pdbench.errors import InputError
@@ -17,24 +20,29 @@ from pdbench.evidence import Finding
 from pdbench.loans import SAS_MISSING, Dates, Flags, Loans
 
 GOOD, BAD, EXCLUDED, BLANK, UNLISTED = range(5)
+HIGHEST_UNASKED_RATE = 0.6
+UNSURE_DEFAULTS = 0.05  # the share of defaults that vague dates may leave in doubt
 
 
 def read_outcomes(data: Data, table: Table, tally: Tally, keep_immature: bool) -> tuple[Loans, list[Finding]]:
     """Return every row's date and outcome, and leave out of the tally those with none that can be used."""
-    date, default_date = read_days(data, table)
-    mature, defaulted, findings = np.ones(table.rows, bool), np.zeros(table.rows, bool), []
-    if date is not None:
-        tally.exclude(NO_DATE, np.isnat(date))
-        until = data.observed_until
-        if default_date is not None:
-            tally.exclude(ALREADY_BAD, default_date < date)
-            defaulted = ~np.isnat(default_date)
-            defaulted[defaulted] = default_date[defaulted] <= add_months(date[defaulted], data.horizon_months)
-            if not until:
-                until = latest_day(date, default_date)
-                findings.append(_assumed_end(data, until))
+    dated, defaults = read_days(data, table)
+    loans, findings = Loans(np.arange(table.rows), np.zeros(table.rows, bool)), []
+    mature = np.ones(table.rows, bool)
+    if dated is not None:
+        opened, until = _as_declared(dated, data), data.observed_until
+        loans = replace(loans, date=dated.first, last_day=None if opened.last is dated.first else opened.last)
+        tally.exclude(NO_DATE, np.isnat(dated.first))
+        if defaults is not None and not until:
+            until = latest_day(dated, defaults)
+            findings.append(_assumed_end(data, until))
         if until:
-            mature = ~_immature(date, data.horizon_months, np.datetime64(until, "D"))
+            mature = ~_immature(opened.last, data.horizon_months, np.datetime64(until, "D"))
+        if defaults is not None:
+            failed = _as_declared(defaults, data)
+            tally.exclude(ALREADY_BAD, failed.last < opened.first)
+            defaulted = _within_horizon(data, table, opened, failed, tally.kept & mature, ask=not keep_immature)
+            loans = replace(loans, defaulted=defaulted, default_date=defaults.first)
     if not keep_immature:
         tally.exclude(IMMATURE, ~mature)
     if data.target and data.target.column in table.names:
@@ -42,20 +50,92 @@ def read_outcomes(data: Data, table: Table, tally: Tally, keep_immature: bool) -
         tally.exclude(EXCLUDED_LABEL, (status == EXCLUDED) & mature)
         if not keep_immature:
             tally.exclude(NO_OUTCOME, status == BLANK)
-        defaulted, mature = status == BAD, mature & (status != BLANK)
-    rows = np.arange(table.rows)
-    return Loans(rows, defaulted, date, default_date=default_date, mature=mature if keep_immature else None), findings
+        loans, mature = replace(loans, defaulted=status == BAD), mature & (status != BLANK)
+    return replace(loans, mature=mature if keep_immature else None), findings
 
 
-def read_days(data: Data, table: Table) -> list[Dates | None]:
+def read_days(data: Data, table: Table) -> list[Periods | None]:
     """Return the loans' dates and their default dates, each if the table has it."""
     names = (data.date, data.default_date)
-    return [read_dates(table.column(name)) if name and name in table.names else None for name in names]
+    return [read_periods(table.column(name)) if name and name in table.names else None for name in names]
 
 
-def latest_day(*columns: Dates | None) -> datetime.date | None:
-    days = (np.fmax.reduce(column).item() for column in columns if column is not None)
+def latest_day(*columns: Periods | None) -> datetime.date | None:
+    """Return the latest day that the data is known to reach."""
+    days = (np.fmax.reduce(column.first).item() for column in columns if column is not None)
     return max(filter(None, days), default=None)
+
+
+def check_flag_marks_defaults(data: Data, loans: Loans) -> None:
+    """Ask about a bare flag on which most loans default, since many files write 1 for a good loan."""
+    target = data.target
+    if not target or target.bad or target.good:
+        return
+    if (rate := np.average(loans.defaulted, weights=loans.weight)) > HIGHEST_UNASKED_RATE:
+        raise InputError(
+            f"'{target.column}' is 1 for {rate:.0%} of the loans, which is high for a default rate. If 1 marks a good "
+            f"loan, write `target: {{column: {target.column}, bad: [0], good: [1]}}`. If it does mark a default, write "
+            "`bad: [1], good: [0]` there. For true and false, write those words.",
+            ("data", "target"),
+        )
+
+
+def check_maturity(config: Config, loans: Loans, tally: Tally) -> list[Finding]:
+    """Ask for `observed_until` if the latest loans look immature. Where it is given, a finding doubts it."""
+    data, unknown = config.data, tally.left_out_for(NO_OUTCOME, EXCLUDED_LABEL)
+    if loans.date is None:
+        return []
+    rows = tally.kept | (unknown if loans.weight is None else unknown & (loans.weight > 0))
+    end = config.split and config.split.tested_until
+    # Loans a horizon later than any that is tested on may be as young as they like.
+    if end and loans.date[tally.kept].max() >= add_months(np.array(end, "M8[D]"), data.horizon_months):
+        rows &= loans.date < np.datetime64(end)
+    if not tally.kept[rows].any():
+        return []
+    seen = Loans(loans.row, loans.defaulted, loans.date, loans.weight, loans.obligor).take(rows)
+    sign = sign_of_immaturity(Ages.of(seen, tally.kept[rows], data.horizon_months))
+    if not sign:
+        return []
+    if data.observed_until:
+        message = (
+            f"The latest loans look immature, though `observed_until` is {data.observed_until}: {sign}. Check that "
+            f"date, and that outcomes take no longer than the {data.horizon_months} months of `horizon_months`."
+        )
+        return [Finding("observed_until", message, data.date)]
+    raise InputError(
+        f"the latest loans look immature: {sign}. Add `observed_until`, the last day on which defaults were "
+        f"recorded. Cohorts not yet {data.horizon_months} months old (`horizon_months`) on that day are left out "
+        "whole, so if every outcome is final, none is.",
+        ("data", "observed_until"),
+    )
+
+
+def _as_declared(periods: Periods, data: Data) -> Periods:
+    day = {"first": periods.first, "last": periods.last}.get(data.period_day or "")
+    return periods if day is None else Periods(day, day)
+
+
+def _within_horizon(data: Data, table: Table, opened: Periods, failed: Periods, matters: Flags, ask: bool) -> Flags:
+    """Return the loans that defaulted within the horizon of the last day that their date may be."""
+    rows, horizon = np.flatnonzero(~np.isnat(failed.first)), data.horizon_months
+    within, unsure = np.zeros((2, table.rows), bool)
+    within[rows] = failed.first[rows] <= add_months(opened.last[rows], horizon)
+    unsure[rows] = failed.last[rows] > add_months(opened.first[rows], horizon)
+    unsure &= within & matters
+    for name, periods in ((data.date, opened), (data.default_date, failed)):
+        if not (vague := unsure & (periods.last > periods.first)).any():
+            continue
+        column = table.column(str(name))
+        column.count("defaults in the period in which the horizon ends, read as within it", vague)
+        vague &= periods.last - periods.first > np.timedelta64(31, "D")
+        if ask and vague.sum() > UNSURE_DEFAULTS * np.count_nonzero(within & matters):
+            raise InputError(
+                f"'{name}' gives only a quarter or a year, so {vague.sum():,} defaults may or may not be within the "
+                f"{horizon}-month horizon ({column.examples(vague)}). Supply the months or days. If each date stands "
+                "for its period's last or first day, as a snapshot's does, add `period_day: last` or `first`.",
+                column.key,
+            )
+    return within
 
 
 def _assumed_end(data: Data, until: datetime.date | None) -> Finding:

@@ -4,6 +4,7 @@ import numpy as np
 
 from pdbench.config import Config
 from pdbench.config.models import Scored
+from pdbench.data.codes import evident_codes
 from pdbench.data.levels import label_key, read_levels
 from pdbench.data.numbers import NO_VALUE, STRAY_FIX, read_amounts
 from pdbench.data.roles import scored_models
@@ -16,22 +17,27 @@ from pdbench.loans import Flags, Floats, Loans
 REVERSED_GINI, REVERSED_Z = -0.1, -4.0
 # A safe book may have no PD above 1%, so it must also have this many defaults, and this many times those expected.
 FRACTIONS_DEFAULTS, FRACTIONS_RATIO = 5, 30
+FEW_LOANS = 20
 
 
 def read_scores(column: Column, model: Scored, matters: Flags) -> Floats:
     """Return NaN where there is no score. Only the rows that matter must hold a valid one."""
     if model.scale is not None:
-        return _graded(column, model.scale, matters)
+        return _graded(column, model.scale, model.special_values, matters)
     numbers = read_amounts(column, f"{STRAY_FIX} If they are grades, add `kind: grade` and a `scale`.")
-    values = numbers.values
+    coded = np.isin(numbers.values, model.special_values)
+    column.count("special values read as no score", coded & matters)
+    values = np.where(coded, np.nan, numbers.values)
     ignored = ~matters | np.isnan(values)
+    _check_for_codes(column, model, values, ~ignored)
     if model.kind in ("pd", "percent"):
         top = 100 if model.kind == "percent" and not numbers.percent else 1
         if not (valid := ignored | ((values >= 0) & (values <= top))).all():
             low, high = values[~ignored].min(), values[~ignored].max()
             other = "percentages, add `kind: percent`" if low >= 0 and high <= 100 else "scores, add `kind: rank`"
             expected = "hold percentages between 0 and 100" if model.kind == "percent" else "hold PDs between 0 and 1"
-            column.refuse(~valid, expected, f"The values run from {low:g} to {high:g}. If they are {other}.")
+            fix = f"If they are {other}. List any code for no score under the model's `special_values`."
+            column.refuse(~valid, expected, f"The values run from {low:g} to {high:g}. {fix}")
         return values / top
     column.require(ignored | np.isfinite(values), "hold finite numbers", "Correct them, or leave them blank.")
     if model.points is None or model.odds is None or model.pdo is None:
@@ -57,6 +63,25 @@ def check_against_outcomes(config: Config, loans: Loans) -> None:
             )
 
 
+def _check_for_codes(column: Column, model: Scored, values: Floats, scored: Flags) -> None:
+    scores = values[scored & np.isfinite(values)]
+    if model.kind == "pd":  # a code is out of its range
+        return
+    if model.points is not None and model.odds and model.pdo and len(scores) < FEW_LOANS:
+        usual_odds = np.geomspace(1, 1_000, FEW_LOANS)  # the scale itself shows where scores lie
+        scores = np.r_[scores, model.points + model.pdo * np.log2(usual_odds / model.odds)]
+    codes = [code for code in evident_codes(scores) if code not in model.real_values]
+    if model.kind == "percent":
+        codes = [code for code in codes if code not in (0, 100)]
+    if (coded := scored & np.isin(values, codes)).any():
+        listed = f"[{', '.join(f'{code:.15g}' for code in codes)}]"
+        fix = (
+            f"If they mean no score, add `special_values: {listed}` and `missing: exclude` to the model, or list them "
+            f"under `missing_values`. If they are scores, add `real_values: {listed}`."
+        )
+        column.refuse(coded, "hold scores, and no codes far outside the rest", fix)
+
+
 def _were_fractions(pds: Floats, loans: Loans) -> bool:
     rate, mean_pd = (np.average(values, weights=loans.weight) for values in (loans.defaulted, pds))
     return bool(pds.max() <= 0.01 and loans.defaulted.sum() >= FRACTIONS_DEFAULTS and rate > FRACTIONS_RATIO * mean_pd)
@@ -75,9 +100,10 @@ def _reversed(model: Scored, gini: float) -> str:
     )
 
 
-def _graded(column: Column, scale: dict[str, float], matters: Flags) -> Floats:
+def _graded(column: Column, scale: dict[str, float], codes: list[float], matters: Flags) -> Floats:
     grades = read_levels(column)
-    blank = dict.fromkeys(map(label_key, [*NO_VALUE, *column.table.options.missing_values]), np.nan)
+    no_grade = [*NO_VALUE, *column.table.options.missing_values, *(f"{code:.15g}" for code in codes)]
+    blank = dict.fromkeys(map(label_key, no_grade), np.nan)
     by_key = blank | {label_key(grade): value for grade, value in scale.items()}
     # An exact match comes first, for scales on which "aa" and "AA" differ.
     of_grade = [scale.get(grade, by_key.get(label_key(grade), -1.0)) for grade in grades.categories]

@@ -1,6 +1,7 @@
 """How long newer loans have been observed, and what can be said of those that are not mature yet."""
 
 import datetime
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,12 @@ import pandas as pd
 
 from pdbench.config import Config
 from pdbench.config.data import Data
+from pdbench.data.amounts import read_weights
 from pdbench.data.exclusions import Tally
 from pdbench.data.files import read_table
 from pdbench.data.header import Wanted
+from pdbench.data.identity import id_codes, read_ids
+from pdbench.data.maturity import Ages, look_final
 from pdbench.data.outcomes import latest_day, read_days, read_outcomes
 from pdbench.data.table import Table
 from pdbench.errors import InputError, Key
@@ -18,8 +22,6 @@ from pdbench.evaluation.cohorts import cohorts_of
 from pdbench.evaluation.diagnosis import BEND, SHIFT, diagnose_one
 from pdbench.evaluation.slices import Slice, sample_of
 from pdbench.evidence import ALL, COHORT, POOLED, Evidence, Finding, MetricRow
-from pdbench.metrics.sample import Sample
-from pdbench.metrics.uncertainty import Intervals
 from pdbench.predictions import Predictions
 
 NOT_MATURE = "immature: the outcomes are not known yet"
@@ -38,6 +40,7 @@ def observed_until(
         data.date: ("data", "date"),
         data.outcome: ("data", "target" if data.target else "default_date"),
     }
+    keys |= {name: ("data", role) for role in ("weight", "obligor", "id") if (name := getattr(data, role))}
     table = read_table(source, Wanted(keys, optional=[data.outcome]), data)
     until = max(filter(None, [latest_day(*read_days(data, table)), data.observed_until]), default=None)
     if data.target and not data.observed_until and _look_final(data.changed(observed_until=until), table):
@@ -54,18 +57,14 @@ def observed_until(
 
 
 def _look_final(data: Data, table: Table) -> bool:
-    """Return whether the loans of the last quarter of a horizon show that they had time to default.
-
-    Every loan counts, with an outcome or not. Among young loans that have one, early defaults are most of them.
-    """
-    loans, _ = read_outcomes(data, table, Tally(table.rows), keep_immature=True)
-    assert loans.date is not None
-    recent = np.datetime64(data.observed_until, "D") - np.timedelta64(data.horizon_months * 30 // 4, "D")
-    young, older = loans.defaulted[loans.date > recent], loans.defaulted[loans.date <= recent]
-    if not older.any():
-        return False
-    rate, lower, *_ = Intervals().rate(Sample(young))
-    return bool(rate > 0.75 * older.mean() and lower > older.mean() / 2)
+    tally = Tally(table.rows)
+    loans, _ = read_outcomes(data, table, tally, keep_immature=True)
+    weights = read_weights(table.column(data.weight), tally) if data.weight else None
+    borrower = data.obligor or data.id
+    obligors = id_codes(read_ids(table.column(borrower))) if borrower else None
+    loans = replace(loans, weight=weights, obligor=obligors).take(tally.kept)
+    # A loan with no outcome counts as not defaulted, so that early defaults alone cannot look like a full rate.
+    return look_final(Ages.of(loans, np.ones(len(loans), bool), data.horizon_months))
 
 
 def describe_immature(every: Predictions, config: Config) -> Evidence:
