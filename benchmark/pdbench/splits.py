@@ -282,7 +282,7 @@ def _too_few_to_fit(loans: Loans, rows: Rows, fewest: int) -> str | None:
     for kind, members in (("defaulted", defaulted), ("good", ~defaulted)):
         count = np.count_nonzero(members if loans.obligor is None else np.bincount(loans.obligor[rows][members]))
         if count < fewest:
-            found = f"only {count} {kind} obligor{'s' * (count != 1)}" if count else f"no {kind} obligor"
+            found = f"only {count} {kind} obligor{'s' if count > 1 else ''}" if count else f"no {kind} obligor"
             return (
                 f"has {len(defaulted):,} loans but {found}, and a fit needs {fewest} with defaults and {fewest} without"
             )
