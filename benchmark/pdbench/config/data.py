@@ -57,6 +57,8 @@ class Source(Section):
     """The lender's time zone, such as `Europe/Berlin`, for timestamps stored in UTC. `UTC` takes them as they are."""
     latest_year: int | None = Field(None, ge=1999, le=2099)
     """The latest year that a two-digit year can mean. With 2025, `25` is 2025 and `26` is 1926."""
+    period_day: Literal["first", "last"] | None = None
+    """The day that a loan's date stands for if it is only a month, quarter or year. Default: any of its days."""
     missing_values: Labels = Field([], max_length=100)
     """Text or codes that mean no value in a column of numbers, dates or outcomes, such as `n/a` or `unknown`."""
     footer_rows: int = Field(0, ge=0, le=100)
@@ -118,8 +120,6 @@ class Data(Source):
     """How long an outcome takes to be known."""
     observed_until: LastDay | None = None
     """Last day, or month, of recorded defaults. Cohorts not yet `horizon_months` old are excluded whole."""
-    period_day: Literal["first", "last"] | None = None
-    """The day that a date written as a month, quarter or year stands for. Default: it may be any of its days."""
     id: Name | None = None
     """Loan identifier."""
     obligor: Name | None = None

@@ -17,7 +17,7 @@ from pdbench.data.amounts import check_money_has_one_unit, read_money, read_weig
 from pdbench.data.copies import same_loans
 from pdbench.data.exclusions import Tally
 from pdbench.data.features import read_feature, read_known_feature
-from pdbench.data.files import hash_files, read_table
+from pdbench.data.files import read_table
 from pdbench.data.header import fold
 from pdbench.data.identity import as_written, id_codes, loan_codes, obligor_codes, read_ids
 from pdbench.data.inputs import Levels
@@ -83,6 +83,7 @@ def read_book(
             loans = replace(loans, loan=same_loans(loans, None if ids is None else ids[order], features))
     categories = (name for name, feature in features.described.items() if feature.kind == "categorical")
     levels = loans.segments | {name: features.get(name, slice(0, 1)) for name in categories}
+    findings += table.findings
     findings += [*(joined.findings if joined else ()), *tally.findings(), *clustering, *alike_levels(levels)]
     changes = dict(table.changes) | (joined.changes if joined else {})
     sha256, files = _hashes(loans, features, table, joined)
@@ -103,7 +104,7 @@ def _hashes(
     loans: Loans, features: FeaturesInMemory, table: Table, joined: Joined | None
 ) -> tuple[str, dict[str, str]]:
     """Return one SHA-256 for all the data, and that of each file."""
-    own, scores = hash_files(table.files), hash_files(joined.table.files if joined else [])
+    own, scores = table.hashes(), joined.table.hashes() if joined else {}
     hashes = [*(own.values() or [hash_content(loans, features)]), *scores.values()]
     return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest(), own | scores
 

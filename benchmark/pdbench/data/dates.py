@@ -5,6 +5,7 @@ import re
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -66,6 +67,16 @@ def holds_dates(column: Column) -> bool:
     layout = column.table.options.date_format
     dates = [day for day in days if not re.fullmatch(r"\d+\.?\d*", day) and is_date(day, layout)]
     return len(dates) > len(days) / 2
+
+
+def implied_months(days: Dates) -> int:
+    """Return 12 if the days are several New Year's Days, 3 if they are the first days of quarters, and otherwise 0."""
+    found = pd.unique(days.view("i8")).view(days.dtype)
+    found = found[~np.isnat(found)]
+    months = found.astype("M8[M]")
+    if len(found) < 2 or (months != found).any():
+        return 0
+    return next((length for length in (12, 3) if not (months.view("i8") % length).any()), 0)
 
 
 def add_months(days: Dates, months: int) -> Dates:

@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from pdbench.config import Config
 from pdbench.config.data import Data, Target
-from pdbench.data.dates import Periods, add_months, read_periods
+from pdbench.data.dates import ONE_DAY, Periods, add_months, implied_months, read_periods
 from pdbench.data.exclusions import ALREADY_BAD, EXCLUDED_LABEL, IMMATURE, NO_DATE, NO_OUTCOME, Tally
+from pdbench.data.identity import id_codes, read_ids
 from pdbench.data.levels import label_key, read_levels
 from pdbench.data.maturity import Ages, sign_of_immaturity
 from pdbench.data.numbers import no_value
@@ -21,6 +22,7 @@ from pdbench.loans import SAS_MISSING, Dates, Flags, Loans
 
 GOOD, BAD, EXCLUDED, BLANK, UNLISTED = range(5)
 HIGHEST_UNASKED_RATE = 0.6
+SNAPSHOTS_EACH = 1.5  # rows for each id, above which the data is a panel
 UNSURE_DEFAULTS = 0.05  # the share of defaults that vague dates may leave in doubt
 
 
@@ -30,7 +32,7 @@ def read_outcomes(data: Data, table: Table, tally: Tally, keep_immature: bool) -
     loans, findings = Loans(np.arange(table.rows), np.zeros(table.rows, bool)), []
     mature = np.ones(table.rows, bool)
     if dated is not None:
-        opened, until = _as_declared(dated, data), data.observed_until
+        opened, until = _as_declared(_with_implied_periods(dated, data, table), data), data.observed_until
         loans = replace(loans, date=dated.first, last_day=None if opened.last is dated.first else opened.last)
         tally.exclude(NO_DATE, np.isnat(dated.first))
         if defaults is not None and not until:
@@ -41,7 +43,7 @@ def read_outcomes(data: Data, table: Table, tally: Tally, keep_immature: bool) -
         if defaults is not None:
             failed = _as_declared(defaults, data)
             tally.exclude(ALREADY_BAD, failed.last < opened.first)
-            defaulted = _within_horizon(data, table, opened, failed, tally.kept & mature, ask=not keep_immature)
+            defaulted = _within_horizon(data, table, opened, failed, tally.kept & mature)
             loans = replace(loans, defaulted=defaulted, default_date=defaults.first)
     if not keep_immature:
         tally.exclude(IMMATURE, ~mature)
@@ -110,12 +112,23 @@ def check_maturity(config: Config, loans: Loans, tally: Tally) -> list[Finding]:
     )
 
 
+def _with_implied_periods(dated: Periods, data: Data, table: Table) -> Periods:
+    """Loans that are all dated on the first day of a quarter were cut to it, unless they are a panel's snapshots."""
+    if dated.last is not dated.first or not (months := implied_months(dated.first)):
+        return dated
+    if name := data.id or data.obligor:
+        ids = id_codes(read_ids(table.column(name)))
+        if np.count_nonzero(ids >= 0) > SNAPSHOTS_EACH * (ids.max() + 1):
+            return dated
+    return Periods(dated.first, add_months(dated.first, months) - ONE_DAY)
+
+
 def _as_declared(periods: Periods, data: Data) -> Periods:
     day = {"first": periods.first, "last": periods.last}.get(data.period_day or "")
     return periods if day is None else Periods(day, day)
 
 
-def _within_horizon(data: Data, table: Table, opened: Periods, failed: Periods, matters: Flags, ask: bool) -> Flags:
+def _within_horizon(data: Data, table: Table, opened: Periods, failed: Periods, matters: Flags) -> Flags:
     """Return the loans that defaulted within the horizon of the last day that their date may be."""
     rows, horizon = np.flatnonzero(~np.isnat(failed.first)), data.horizon_months
     within, unsure = np.zeros((2, table.rows), bool)
@@ -128,11 +141,11 @@ def _within_horizon(data: Data, table: Table, opened: Periods, failed: Periods, 
         column = table.column(str(name))
         column.count("defaults in the period in which the horizon ends, read as within it", vague)
         vague &= periods.last - periods.first > np.timedelta64(31, "D")
-        if ask and vague.sum() > UNSURE_DEFAULTS * np.count_nonzero(within & matters):
+        if vague.sum() > UNSURE_DEFAULTS * np.count_nonzero(within & matters):
             raise InputError(
                 f"'{name}' gives only a quarter or a year, so {vague.sum():,} defaults may or may not be within the "
                 f"{horizon}-month horizon ({column.examples(vague)}). Supply the months or days. If each date stands "
-                "for its period's last or first day, as a snapshot's does, add `period_day: last` or `first`.",
+                "for one day, as a snapshot's does, add `period_day: last` or `period_day: first`.",
                 column.key,
             )
     return within
@@ -155,9 +168,9 @@ def _immature(date: Dates, horizon: int, until: np.datetime64) -> Flags:
 
 
 def _statuses(column: Column, target: Target, matters: Flags) -> np.ndarray:
-    levels = read_levels(column)
-    names = pa.array(levels.categories, pa.string())
     bad, good = (target.bad, target.good) if target.bad or target.good else (["1", "true"], ["0", "false"])
+    levels = read_levels(column, known=[*bad, *good, *target.exclude])
+    names = pa.array(levels.categories, pa.string())
     blank = [*names.filter(no_value(column, names)).to_pylist(), *SAS_MISSING]
     lists = {BLANK: blank, GOOD: good, BAD: bad, EXCLUDED: target.exclude}
     for one, other in combinations(("good", "bad", "exclude"), 2):

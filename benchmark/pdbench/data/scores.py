@@ -101,7 +101,7 @@ def _reversed(model: Scored, gini: float) -> str:
 
 
 def _graded(column: Column, scale: dict[str, float], codes: list[float], matters: Flags) -> Floats:
-    grades = read_levels(column)
+    grades = read_levels(column, known=scale)
     no_grade = [*NO_VALUE, *column.table.options.missing_values, *(f"{code:.15g}" for code in codes)]
     blank = dict.fromkeys(map(label_key, no_grade), np.nan)
     by_key = blank | {label_key(grade): value for grade, value in scale.items()}
