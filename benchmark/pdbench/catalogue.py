@@ -58,7 +58,7 @@ CALIBRATION = {
     "mean_pd": Metric("Mean PD", "rate", "neither", "Weighted mean of the PDs."),
     "default_rate": Metric("Default rate", "rate", "neither", "Weighted share of loans that defaulted."),
     "rarer_obligors": Metric(
-        "Obligors in the rarer class", "count", "neither", "Obligors that defaulted, or good ones if they are fewer."
+        "Obligors in the rarer class", "count", "neither", "Effective obligors that defaulted, or good ones if fewer."
     ),
     "observed_to_expected": Metric(
         "Observed / expected", "ratio", "one", "Default rate over mean PD; tested against 1."
@@ -135,6 +135,9 @@ BACKTESTS = {
 }
 STABILITY = {
     "psi": Metric("PSI", "number", "lower", "Σ (share − reference share)·ln(their ratio), on the reference's bins."),
+    "gini_fall": Metric(
+        "Fall in Gini", "number", "lower", "A declared or earlier out-of-sample Gini, minus today's; tested against 0."
+    ),
     "train_gini": Metric("Gini on training loans", "number", "neither", "Gini on a sample of the training window."),
 }
 
@@ -148,3 +151,25 @@ GROUPS = {
     "Stability": STABILITY,
 }
 METRICS = {name: metric for group in GROUPS.values() for name, metric in group.items()}
+
+PAIRED_METRICS = {*PAIRED, "profit_difference", "gini_difference_graded", "loss_uplift_graded", *_moves("regraded", "")}
+OF_ORDER = {*RANKING, *STABILITY, "gini_difference", "gini_graded", "gini_difference_graded", "auc_test", "ordering"}
+"""What a rising calibration map leaves as it is."""
+OF_CALIBRATION = {
+    *("mean_pd", "observed_to_expected", "ece", "calibration_slope", "calibration_intercept", "clipped"),
+    *("log_loss_miscalibration", "brier_miscalibration", "loss_uplift_miscalibration"),
+    *("provisions", "provision_shortfall", "approval_rate"),
+    *("jeffreys", "binomial", "vasicek", "hosmer_lemeshow", "spiegelhalter", "normal_test"),
+}
+"""What a calibration map can put right."""
+
+
+def why_no_limit(metric: str) -> str | None:
+    """Return why a metric can be neither a rule nor a standard, and what to use instead."""
+    if metric in ("payout", "payout_level_matched"):
+        return "a model can win the payout game with wrong PDs. Use `loss_uplift` or `profit_difference`."
+    if metric == "pluto_tasche":
+        return "it is given by grade, and not for the whole test sample. Use `jeffreys` or `binomial`."
+    if metric == "cross_fit_cost":
+        return "only the recalibrated champion has it. Remove it."
+    return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -68,6 +69,7 @@ def compare(
     champion: str,
     challengers: str | Sequence[str],
     date: str | None = None,
+    observed_until: datetime.date | str | None = None,
     obligor: str | None = None,
     weight: str | None = None,
     segments: str | Sequence[str] = (),
@@ -84,7 +86,7 @@ def compare(
         return {"name": name, "type": "scored", "column": column}
 
     columns = [challengers] if isinstance(challengers, str) else challengers
-    roles = {"target": target, "date": date, "obligor": obligor, "weight": weight}
+    roles = {"target": target, "date": date, "observed_until": observed_until, "obligor": obligor, "weight": weight}
     config = {
         **sections,
         "data": roles | {"segments": segments} | sections.get("data", {}),

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -17,6 +16,7 @@ from pdbench.config.models import Trained as TrainedSpec
 from pdbench.data import read_book
 from pdbench.evaluation import evaluate
 from pdbench.evaluation.money import Economics
+from pdbench.evaluation.segments import check_segments
 from pdbench.evidence import Evidence, Finding
 from pdbench.leaks import screen_leaks
 from pdbench.loans import Book, Ints
@@ -24,9 +24,10 @@ from pdbench.predictions import Predictions
 from pdbench.progress import progress
 from pdbench.results import Results, curves_table, metrics_table
 from pdbench.run_folder import new_folder, save_results, staged
-from pdbench.splits import Fold, make_folds, split_findings
+from pdbench.scratch import scratch_folder
+from pdbench.splits import Fold, make_folds, positions, split_findings
 from pdbench.training import save_models, train
-from pdbench.verdict import decide, with_adopted_drift
+from pdbench.verdict import decide
 
 
 def write_study(config: Config, data: pd.DataFrame | None, out: Path | None, fresh: bool) -> Results:
@@ -76,8 +77,8 @@ def _spill_folder(config: Config, scratch: Path | None) -> Iterator[Path | None]
     if not config.execution.dask:
         yield None
         return
-    with TemporaryDirectory(prefix=".features-", dir=scratch) as folder:
-        yield Path(folder)
+    with scratch_folder(".features-", scratch) as folder:
+        yield folder
 
 
 def _prepare(
@@ -89,6 +90,7 @@ def _prepare(
     with progress("Reading"):
         book = read_book(config, data, source=source, spill=spill)
         folds = make_folds(config, book.loans)
+        check_segments(config, book.loans, {fold.name: positions(fold.test) for fold in folds})
         _check_models(config, book)
         findings = [*screen_leaks(config, book), *book.findings, *split_findings(config, book.loans, folds)]
     return book, folds, findings
@@ -109,8 +111,8 @@ def judge(config: Config, book: Book, predictions: Predictions, test_rows: Ints,
         economics = Economics.of(config, predictions.loans)
         evidence += evaluate(config, predictions, economics, book.features, test_rows)
         money = economics.terms
-    verdict = decide(config, evidence, predictions.recalibrated)
-    record = manifest.describe(config, book, with_adopted_drift(evidence.findings, verdict)) | {"money": money}
+    verdict, evidence = decide(config, evidence, predictions.recalibrated)
+    record = manifest.describe(config, book, evidence.findings) | {"money": money}
     record["limits"] = manifest.limits(config, predictions)
     tables = predictions.table(config.data), metrics_table(evidence.metrics), curves_table(evidence.curves)
     return Results(record, *tables, verdict, evidence.tables)

@@ -26,12 +26,13 @@ def independent(rng, loans=6_000):
     return pd.DataFrame(book | {"obligor": np.arange(loans), "weight": 1.0})
 
 
-def panel(rng, loans=2_000):
-    """Twelve monthly snapshots of each obligor until it defaults, each asking about the next twelve months."""
+def panel(rng, loans=2_000, months=12):
+    """Monthly snapshots of each obligor until it defaults, each asking about the next twelve months."""
     obligors = independent(rng, loans)
     default_month = rng.geometric(np.maximum(1 - (1 - obligors["true_pd"]) ** (1 / 12), 1e-12))
-    obligor, month = np.nonzero(np.arange(12) < default_month[:, None])
-    return obligors.iloc[obligor].assign(defaulted=default_month[obligor] <= month + 12).reset_index(drop=True)
+    obligor, month = np.nonzero(np.arange(months) < default_month[:, None])
+    defaulted = default_month[obligor] <= month + 12
+    return obligors.iloc[obligor].assign(defaulted=defaulted, month=month).reset_index(drop=True)
 
 
 def undersampled(rng, loans=10_000):

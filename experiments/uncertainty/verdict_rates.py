@@ -8,7 +8,7 @@ from books import BOOKS, EQUALS
 
 import pdbench
 
-OUTCOMES = ["promote", "recalibrate", "keep", "inconclusive"]
+OUTCOMES = ["promote", "recalibrate", "redevelop", "keep", "inconclusive"]
 CONTESTS = {
     "five equals": ("champion", EQUALS[1:]),
     "small gain": ("champion", ["small_gain", *EQUALS[2:]]),

@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from pdbench import limits
-from pdbench.catalogue import METRICS
-from pdbench.config.section import Name, Names, Section, suggest
+from pdbench.config.section import Name, Names, Section
+from pdbench.config.standards import Uses, check_metric
 from pdbench.errors import InputError
 
 
@@ -64,8 +64,8 @@ class Backtests(Section):
     bound_confidence: float = Field(0.9, ge=0.5, lt=1)
     """Level of the Pluto-Tasche bounds."""
     initial_gini: dict[Name, Annotated[float, Field(ge=-1, le=1)]] = {}
-    """Per model, its Gini (2·AUC − 1) when first validated. Default: its Gini on the training window or, for
-    `monitor`, on the study's test loans."""
+    """Per model, its Gini (2·AUC − 1) when first validated: the baseline of `gini_fall` and of the AUC test.
+    Default: for `monitor`, its Gini on the study's test loans; in a study, the AUC test takes the training window's."""
     p_value: Limits = Limits(amber=0.05, red=0.01)
     """A test's light changes when its p-value falls below these."""
     psi: Limits = Limits(amber=0.10, red=0.25)
@@ -107,7 +107,7 @@ class Evaluation(Section):
     grades: dict[Name, float] | None = Field(None, min_length=2, max_length=limits.GRADES)
     """The master scale: the upper PD of each grade, rising to 1."""
     min_defaults: int = Field(20, ge=1)
-    """Slices with fewer defaulted obligors are shown, not judged."""
+    """Slices with fewer effective defaulted obligors are shown, not judged."""
     confidence: float = Field(0.95, ge=0.5, lt=1)
     """Level of every interval; tests are at one minus this."""
     intervals: Literal["formula", "bootstrap"] = "formula"
@@ -133,13 +133,12 @@ class Rule(Section):
     """The lowest value allowed."""
     at_most: float | None = None
     """The highest value allowed."""
-    use: Literal["ranking", "pricing", "both"] = "both"
+    use: Uses = "both"
     """The verdict it applies to."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if self.metric not in METRICS:
-            raise InputError(f"no metric is called '{self.metric}'. {suggest(self.metric, METRICS)}", ("metric",))
+        check_metric(self.metric, "metric")
         if self.at_least is None and self.at_most is None:
             raise InputError("a rule needs a limit. Add `at_least` or `at_most`.")
         return self
@@ -151,7 +150,7 @@ class Decision(Section):
     gini_margin: float = Field(0.01, ge=0, lt=1)
     """The smallest gain in Gini that matters."""
     log_loss_margin: float = Field(0.0025, ge=0, lt=1)
-    """The smallest fall in log loss that matters, as a share of the champion's."""
+    """The smallest fall in log loss that matters, as a share of the champion's, raw or recalibrated."""
     rules: list[Rule] = Field([], max_length=100)
     """Further limits, such as `{metric: gini, at_least: 0.4}`."""
     reviewed_features: Names = []

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from pdbench import limits
 from pdbench.config.data import Data, Split
@@ -13,6 +13,7 @@ from pdbench.config.judging import Decision, Evaluation
 from pdbench.config.models import Calibrated, ModelSpec, Scored, Trained
 from pdbench.config.output import Execution, Output
 from pdbench.config.section import Section, check_known, suggest
+from pdbench.config.standards import Standards, with_defaults
 from pdbench.errors import InputError, Key
 
 
@@ -41,6 +42,9 @@ class Config(Section):
     """The model in use today."""
     challengers: list[ModelSpec] = Field([], max_length=limits.MODELS - 1)
     """The models that might replace it."""
+    standards: Standards = Field({}, validate_default=True)
+    """Per catalogue metric, the limits that every model is rated against; `null` drops a default one. Default: `gini`
+    0.20 and 0.10, `gini_fall` 0.05 and 0.10, `observed_to_expected` 1.10 and 1.25."""
     evaluation: Evaluation = Evaluation()
     decision: Decision = Decision()
     output: Output = Output()
@@ -89,6 +93,11 @@ class Config(Section):
         except InputError as error:
             raise self._origin.locate(error) from None
 
+    @field_validator("standards")
+    @classmethod
+    def _with_default_standards(cls, given: Standards) -> Standards:
+        return with_defaults(given)
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         names = [model.name for model in (self.champion, *self.challengers)]
@@ -102,8 +111,9 @@ class Config(Section):
                 self._check_trained(model)
         if self.split and self.split.test_from and not self.data.date:
             raise InputError("a time split needs each loan's date. Add `data.date`.", ("split", "test_from"))
-        for key in ("categorical", "special_values"):
-            check_known(getattr(self.data, key), self.features, "data", key)
+        check_known(self.data.categorical, self.features, "data", "categorical")
+        scores = [model.column for model in self.models.values() if isinstance(model, Scored)]
+        check_known(self.data.special_values, [*self.features, *scores], "data", "special_values")
         for name in self.evaluation.backtests.initial_gini.keys() - names:
             where = ("evaluation", "backtests", "initial_gini", name)
             raise InputError(f"no model is called '{name}'. {suggest(name, names)}", where)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 from pdbench.config import Config
@@ -9,12 +10,14 @@ from pdbench.evaluation.ageing import compare_with_training
 from pdbench.evaluation.cohorts import default_curves, measure_cohorts
 from pdbench.evaluation.diagnosis import diagnose
 from pdbench.evaluation.disagreement import find_disagreement
+from pdbench.evaluation.economy import follow_gains
 from pdbench.evaluation.findings import slice_findings
 from pdbench.evaluation.grades import backtest_grades
 from pdbench.evaluation.migration import compare_on_scale
 from pdbench.evaluation.money import Economics, measure_decisions
 from pdbench.evaluation.performance import cross_fit_cost, measure_slice
-from pdbench.evaluation.slices import Slice, slice_keys
+from pdbench.evaluation.segments import Segments
+from pdbench.evaluation.slices import Slice
 from pdbench.evaluation.stability import measure_stability
 from pdbench.evidence import Evidence
 from pdbench.loans import Features, Ints, Rows
@@ -30,6 +33,8 @@ def evaluate(
     config: Config, predictions: Predictions, economics: Economics, features: Features, test_rows: Ints
 ) -> Evidence:
     """Measure every model on every fold and segment. `test_rows` places each prediction among the features."""
+    segments = Segments.of(config, predictions.loans, predictions.fold)
+    predictions = replace(predictions, loans=segments.loans)
 
     def one_slice(rows: Rows, *keys: str) -> Evidence:
         part = Slice(predictions, config, rows, *keys)  # type: ignore[arg-type]
@@ -38,22 +43,23 @@ def evaluate(
 
     def whole_sample() -> Evidence:
         whole = Slice(predictions, config)
-        whole.record(predictions.champion, "rarer_obligors", min(whole.sample.obligors_by_class))
+        for model in predictions.scores:
+            whole.record(model, "rarer_obligors", min(whole.sample.effective_by_class))
         measure_decisions(whole, economics)
         if predictions.recalibrated and predictions.cross_fitted:
             cross_fit_cost(whole, predictions.recalibrated)
         return whole.evidence
 
-    steps: list[Step] = [partial(one_slice, *keys) for keys in slice_keys(predictions, config.data.segments)]
+    steps: list[Step] = [partial(one_slice, *keys) for keys in segments.slices(config)]
     steps += [whole_sample, partial(find_disagreement, predictions, features, test_rows, config)]
     steps += _backtest_steps(predictions, config, features, test_rows)
     evidence = gather(steps, config.execution.threads if len(predictions.loans) >= THREADED_FROM else 1)
-    evidence.findings += slice_findings(evidence.metrics, predictions, config)
+    evidence.findings += [*slice_findings(evidence.metrics, predictions, config), *segments.findings]
     return evidence
 
 
 def _backtest_steps(predictions: Predictions, config: Config, features: Features, test_rows: Ints) -> list[Step]:
-    stages = [backtest_grades, compare_on_scale, measure_cohorts]
+    stages = [follow_gains, backtest_grades, compare_on_scale, measure_cohorts]
     if predictions.loans.date is not None or predictions.monitored:
         stages.append(diagnose)
     if not predictions.monitored:  # a monitor takes these on immature loans too, and against its study

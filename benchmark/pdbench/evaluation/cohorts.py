@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from pdbench.config import Config
+from pdbench.evaluation.disclosure import without_small_spans
 from pdbench.evaluation.grades import is_two_sided
 from pdbench.evaluation.periods import MONTHS, spans
 from pdbench.evaluation.slices import Slice
@@ -30,7 +31,7 @@ def cohort_period(loans: Loans, config: Config) -> str:
 
 def cohorts_of(loans: Loans, config: Config) -> dict[str, slice]:
     """Return the rows of each cohort that has loans, in time order. Undated loans have no cohorts."""
-    return spans(loans.date, cohort_period(loans, config))
+    return without_small_spans(spans(loans.date, cohort_period(loans, config)), loans)
 
 
 def cohort_codes(cohorts: dict[str, slice]) -> Ints:

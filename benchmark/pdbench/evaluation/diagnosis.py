@@ -13,6 +13,7 @@ import pandas as pd
 
 from pdbench.config import Config
 from pdbench.evaluation.cohorts import cohort_codes, cohorts_of
+from pdbench.evaluation.disclosure import shown_cells
 from pdbench.evaluation.slices import Slice
 from pdbench.evidence import ALL, Evidence, Finding, segment_names
 from pdbench.loans import Flags, Floats, Ints
@@ -22,16 +23,13 @@ from pdbench.metrics.sample import Sample
 from pdbench.metrics.scores import Scores
 from pdbench.predictions import Predictions
 
-SHIFT, BEND, UNCHANGED, NOT_JUDGED = "shift", "bend", "unchanged", "not judged"
-ACTIONS = {
-    SHIFT: "Refit the calibration map.",
-    BEND: "Investigate and retrain.",
-    UNCHANGED: "None.",
-    NOT_JUDGED: "None: too few defaults, or no PDs.",
-}
+SHIFT, BEND, NOT_SHOWN, NOT_JUDGED = "shift", "bend", "not shown", "not judged"
 BY_COHORT, BY_SEGMENT = 1, 2
 FOLLOW_UP = 0.2  # the share of the allowance for a single further test
 OTHERS_NAMED = 2
+# On a large book some cell is nearly always a little off. An alarm needs attention only at this many times its
+# tolerance, and in this share of the loans or in the latest cohort.
+GRAVE, WIDESPREAD = 2, 0.1
 
 Columns = dict[str, Any]
 
@@ -44,6 +42,8 @@ class Division(NamedTuple):
     """What the table says of each cell whatever the model."""
     kind: int
     """The sum of `BY_COHORT` and `BY_SEGMENT`, where they apply."""
+    shown: Flags
+    """The cells that hold enough obligors to be published."""
 
 
 class Judged(NamedTuple):
@@ -57,18 +57,21 @@ def diagnose(predictions: Predictions, config: Config) -> Evidence:
     whole, tables, evidence = Slice(predictions, config), [], Evidence()
     divisions = list(_divisions(whole))
     shared = _stacked([division.columns for division in divisions])
+    shown = np.concatenate([division.shown for division in divisions])
     for model in predictions.scores:
         scores, count = whole.scores(model), len(shared["n"])
         table = {"model": np.full(count, model, object)} | shared
         table["gini"] = np.concatenate([gini_by_cell(scores, division.cells) for division in divisions])
         if model in predictions.ranks:
-            table |= dict.fromkeys(["mean_pd", "shift", "slope", "p_shift", "p_bend"], np.full(count, np.nan))
+            table |= dict.fromkeys(
+                ["mean_pd", "shift", "slope", "curvature", "p_shift", "p_bend"], np.full(count, np.nan)
+            )
             table["diagnosis"] = np.full(count, NOT_JUDGED)
         else:
             table |= _diagnose_model(scores, divisions, config)
-        tables.append(table | {"action": [ACTIONS[each] for each in table["diagnosis"]]})
+        tables.append({name: column[shown] for name, column in table.items()})
         if model != predictions.recalibrated:
-            evidence.findings += _findings(model, table, model == predictions.champion, config)
+            evidence.findings += _findings(model, tables[-1], config)
     evidence.tables["cohorts"] = pd.DataFrame(_stacked(tables))
     return evidence
 
@@ -104,7 +107,11 @@ def _divisions(whole: Slice) -> Iterator[Division]:
                 "n_defaults": cells.sum(sample.outcome).astype(np.int64),
                 "default_rate": cells.default_rate,
             }
-            yield Division(cells, columns, BY_COHORT * timed + BY_SEGMENT * (position > 0))
+            shown = np.ones(cells.count, bool)
+            if timed and position:
+                crossed = pd.Categorical.from_codes(cohort, labels), pd.Categorical.from_codes(level, levels)
+                shown = shown_cells(*crossed, loans.obligor)[when, where]
+            yield Division(cells, columns, BY_COHORT * timed + BY_SEGMENT * (position > 0), shown)
 
 
 def _diagnose_model(pds: Scores, divisions: list[Division], config: Config) -> Columns:
@@ -124,8 +131,9 @@ def _diagnose_model(pds: Scores, divisions: list[Division], config: Config) -> C
         if bent[0] or (moved.sum() > 1 and _bent(drifting, cells, moved, drifting.repaired(cells, own, start), config)):
             bent[span] |= moved
     p_values = {"p_shift": np.where(drift.judged, p_shift, np.nan), "p_bend": np.where(drift.judged, p_bend, np.nan)}
-    diagnosis = np.select([bent, shifted, drift.judged], [BEND, SHIFT, UNCHANGED], NOT_JUDGED)
-    return {"mean_pd": drift.mean_pd, "shift": drift.shift, "slope": drift.slope} | p_values | {"diagnosis": diagnosis}
+    diagnosis = np.select([bent, shifted, drift.judged], [BEND, SHIFT, NOT_SHOWN], NOT_JUDGED)
+    fitted = {"mean_pd": drift.mean_pd, "shift": drift.shift, "slope": drift.slope, "curvature": drift.curvature}
+    return fitted | p_values | {"diagnosis": diagnosis}
 
 
 def _judge(drift: Drift, kinds: Ints, config: Config, allowance: float = 1.0) -> Judged:
@@ -153,31 +161,33 @@ def _bent(drifting: Drifting, cells: Cells, chosen: Flags, repaired: Floats, con
     return bool(_judge(Drift(*(each[:1] for each in together)), np.zeros(1, int), config, FOLLOW_UP).bent[0])
 
 
-def _findings(model: str, table: Columns, champion: bool, config: Config) -> Iterator[Finding]:
-    """Yield at most one finding of each kind. It names the largest cell and, for the champion, the surest others."""
+def _findings(model: str, table: Columns, config: Config) -> Iterator[Finding]:
+    """Yield at most one finding of each kind. Of the grave cells or else of all, it names the largest and surest."""
+    grave = _grave(table, config)
     for kind in (BEND, SHIFT):
-        cells = np.flatnonzero(table["diagnosis"] == kind)
-        if not len(cells):
+        alarmed = table["diagnosis"] == kind
+        if not alarmed.any():
             continue
+        cells = np.flatnonzero(alarmed & grave if (alarmed & grave).any() else alarmed)
         largest = cells[table["n"][cells].argmax()]
         surest = [at for at in cells[table[f"p_{kind}"][cells].argsort(kind="stable")] if at != largest]
-        chosen = [largest, *surest[: OTHERS_NAMED if champion else 0]]
+        chosen = [largest, *surest[:OTHERS_NAMED]]
         named = [SimpleNamespace(**{name: column[at] for name, column in table.items()}) for at in chosen]
         places = "; ".join(f"{_place(cell)} ({_size(cell, kind, config)})" for cell in named)
-        if more := len(cells) - len(named):
+        if more := int(alarmed.sum()) - len(named):
             places += f"; and {more:,} more of the cohorts and segments"
         column = None if named[0].segment_by == ALL else named[0].segment_by
-        if kind == BEND:
-            fault, action = "have bent", "No change of level repairs this: investigate and retrain."
-        else:
-            by = (
-                f", with a map for each {column}"
-                if column and column != getattr(config.models.get(model), "by", None)
-                else ""
-            )
-            fault, action = "have shifted in level", f"The level alone is wrong: refit the calibration map{by}."
-        message = f"The PDs of {model} {fault} in {places}. {action}"
-        yield Finding(kind, message, column, model, "attention" if champion else "note")
+        message = f"The PDs of {model} have {'bent' if kind == BEND else 'shifted in level'} in {places}."
+        yield Finding(kind, message, column, model, "attention" if grave[largest] else "note")
+
+
+def _grave(table: Columns, config: Config) -> Flags:
+    settings, whole_cohorts = config.evaluation.cohorts, table["segment_by"] == ALL
+    off = np.fmax(np.abs(table["shift"]), table["curvature"]) >= GRAVE * settings.shift_tolerance
+    off |= np.abs(table["slope"] - 1) >= GRAVE * settings.bend_tolerance
+    judged = table["cohort"][whole_cohorts & (table["diagnosis"] != NOT_JUDGED)]
+    latest = whole_cohorts & np.isin(table["cohort"], judged[-1:])
+    return off & (latest | (table["n"] >= WIDESPREAD * table["n"][0]))
 
 
 def _place(cell: Any) -> str:
@@ -193,4 +203,4 @@ def _size(cell: Any, kind: str, config: Config) -> str:
         fault = "in the wrong order" if cell.slope < 0 else "too far apart" if cell.slope < 1 else "too close together"
         return f"slope {cell.slope:.2f}: PDs {fault}"
     curved = cell.p_bend < 1 - config.evaluation.confidence  # otherwise only its level moved, in a bent book
-    return "middling PDs err one way and extreme ones the other" if curved else level
+    return f"{level}, with errors that differ between low, middle and high PDs" if curved else level

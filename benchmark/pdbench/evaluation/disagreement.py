@@ -12,7 +12,7 @@ from scipy import sparse
 
 from pdbench.config import Config
 from pdbench.evaluation.slices import intervals_of, sample_of
-from pdbench.evidence import Evidence, Finding
+from pdbench.evidence import FEWEST_OBLIGORS, Evidence, Finding
 from pdbench.loans import SAS_NAMES, Features, Flags, Floats, Ints
 from pdbench.metrics.logistic import log_odds
 from pdbench.metrics.scores import log_loss_per_loan
@@ -71,8 +71,8 @@ def find_disagreement(predictions: Predictions, features: Features, test_rows: I
         pair = {"model": model, "baseline": champion}
         for direction, conditions, mean in search.slices(uplift[searched], weights, config.evaluation.min_defaults):
             inside = np.logical_and.reduce([members(*condition) for condition in conditions])
-            if inside.any():
-                sample = sample_of(loans, held[inside])
+            sample = sample_of(loans, held[inside])
+            if sample.obligors >= FEWEST_OBLIGORS:
                 estimate = intervals.estimate(mean_of(uplift[held[inside]], sample)._replace(null=0.0), sample)
                 label = " and ".join(condition for _, condition in conditions)
                 counts = {"slice": label, "direction": direction, "n": sample.n, "n_defaults": sample.n_defaults}

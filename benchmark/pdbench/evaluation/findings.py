@@ -22,10 +22,7 @@ def slice_findings(rows: list[MetricRow], predictions: Predictions, config: Conf
             findings.append(Finding("clipped", message, model=row.model, severity="note"))
     for (model, column), levels in ratios.items():
         if errors := _opposite_errors(levels, 1 - config.evaluation.confidence):
-            champion = model == predictions.champion
-            findings.append(
-                Finding("opposite_errors", errors, segments[column], model, "attention" if champion else "note")
-            )
+            findings.append(Finding("opposite_errors", errors, segments[column], model))
     return findings
 
 

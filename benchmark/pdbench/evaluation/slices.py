@@ -1,6 +1,6 @@
 """A slice of the test loans, and the rows of the long tables that are measured on it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,7 @@ import pandas as pd
 
 from pdbench.config import Config
 from pdbench.evaluation.periods import Calendar, calendar_of
-from pdbench.evidence import ALL, POOLED, Curve, Evidence, MetricRow, segment_names
+from pdbench.evidence import ALL, POOLED, Curve, Evidence, MetricRow
 from pdbench.loans import Ints, Loans, Rows
 from pdbench.metrics.periods import Periods
 from pdbench.metrics.sample import Sample, Undefined
@@ -141,16 +141,3 @@ class Slice:
         """Add a curve from x, y and, where it has a band, lower and upper."""
         keys = (model, baseline, self.fold, self.segment_by, self.segment, curve)
         self.evidence.curves.append(Curve._make([*keys, *arrays, *[None] * (4 - len(arrays)), n]))
-
-
-def slice_keys(predictions: Predictions, segments: Sequence[str]) -> Iterator[tuple[Rows, str, str, str]]:
-    """Yield the rows, fold, segment column and level of every slice, the whole test sample first."""
-    folds: list[tuple[str, Rows]] = [(POOLED, slice(0, len(predictions.loans)))]
-    if len(predictions.fold.categories) > 1:
-        folds += [(name, slice(rows[0], rows[-1] + 1)) for name, rows in groups(predictions.fold)]
-    for fold, rows in folds:
-        assert isinstance(rows, slice)
-        yield rows, fold, ALL, ALL
-        for name, column in segment_names(segments).items():
-            for level, members in groups(predictions.loans.segments[column][rows]):
-                yield members + rows.start, fold, name, level

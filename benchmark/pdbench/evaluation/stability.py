@@ -8,10 +8,12 @@ import pandas as pd
 
 from pdbench.config import Config
 from pdbench.evaluation.cohorts import cohort_codes, cohorts_of
+from pdbench.evaluation.disclosure import count_obligors
 from pdbench.evaluation.lights import light_above
 from pdbench.evaluation.slices import sample_of
-from pdbench.evidence import ALL, COHORT, POOLED, Evidence, Finding, MetricRow
+from pdbench.evidence import ALL, COHORT, FEWEST_OBLIGORS, POOLED, Evidence, Finding, MetricRow
 from pdbench.loans import Features, Floats, Ints, evenly_spread
+from pdbench.metrics.sample import Sample
 from pdbench.metrics.stability import Bins, psi
 from pdbench.predictions import Predictions, Reference
 
@@ -54,8 +56,9 @@ def measure_stability(predictions: Predictions, config: Config, features: Featur
     if not trained:
         windows = [Reference(predictions.loans, predictions.scores, test_rows)]
     baselines = {kind: _baselines(kind, windows, features) for kind in (MODEL, FEATURE)}
+    baselines[MODEL].pop(predictions.recalibrated or "", None)
     if trained:
-        evidence = compare_with(baselines, predictions, config, features, test_rows)
+        evidence = compare_with(baselines, predictions, config, features, test_rows, predictions.recalibrated)
     else:
         keys = (None, POOLED, ALL, ALL, "psi", len(test_rows), int(predictions.loans.defaulted.sum()), None)
         why = "no training window to compare with"
@@ -65,16 +68,27 @@ def measure_stability(predictions: Predictions, config: Config, features: Featur
 
 
 def compare_with(
-    baselines: Baselines, predictions: Predictions, config: Config, features: Features, test_rows: Ints
+    baselines: Baselines,
+    predictions: Predictions,
+    config: Config,
+    features: Features,
+    test_rows: Ints,
+    twin: str | None,
 ) -> Evidence:
-    """Measure PSI overall and by cohort. With several folds, each loan is set against its own fold's baseline."""
+    """Measure PSI overall and by cohort. With several folds, each loan is set against its own fold's baseline.
+
+    `twin` is the champion recalibrated. It has the champion's order and so its PSI, whereas its own PDs may come from
+    several maps, which would scatter a grade over several bins.
+    """
     loans, window = predictions.loans, Reference(predictions.loans, predictions.scores, test_rows)
     readings, cohorts = [], cohorts_of(loans, config)
     for kind, named in baselines.items():
         read = _Read(kind, [window], features)
         current = _Current(predictions, config, cohorts, read.chosen[0])
-        for name in (name for name in read.names if name in named):
-            readings += [Reading(kind, name, *row) for row in current.measure(named[name], read.values(name))]
+        for name in read.names:
+            source = predictions.champion if (kind, name) == (MODEL, twin) else name
+            if source in named:
+                readings += [Reading(kind, name, *row) for row in current.measure(named[source], read.values(source))]
     defaults = {cohort: int(loans.defaulted[rows].sum()) for cohort, rows in ({ALL: slice(None)} | cohorts).items()}
     metrics = [
         MetricRow(
@@ -83,7 +97,8 @@ def compare_with(
         for kind, name, cohort, n, value, _, p, _ in readings
         if kind == MODEL
     ]
-    findings = list(_findings(readings, predictions.champion, 1 - config.evaluation.confidence))
+    distinct = [each for each in readings if (each.kind, each.name) != (MODEL, twin)]
+    findings = list(_findings(distinct, predictions.champion, 1 - config.evaluation.confidence))
     return Evidence(metrics, tables={"stability": pd.DataFrame(readings)}, findings=findings)
 
 
@@ -157,10 +172,18 @@ def _baselines(kind: str, windows: list[Reference], features: Features) -> dict[
     baselines = {}
     for name in read.names:
         values = read.values(name)
-        bins = Bins.of(values[-samples[-1].n :], features.described[name].special if kind == FEATURE else ())
+        bins = _bins(values[-samples[-1].n :], features.described[name].special if kind == FEATURE else (), samples[-1])
         counts = _tally(part, bins(values), len(bins), weights)
         baselines[name] = Baseline(bins, counts / counts.sum(axis=1, keepdims=True), size)
     return baselines
+
+
+def _bins(values: Any, special: tuple[float, ...], sample: Sample) -> Bins:
+    """A level of a few obligors goes with the rest, since it would be mostly noise and might name a borrower."""
+    if isinstance(values, pd.Categorical):
+        obligors = count_obligors(values.codes + np.int32(1), len(values.categories) + 1, sample.obligor)[1:]
+        values = values.remove_categories(values.categories[obligors < FEWEST_OBLIGORS])
+    return Bins.of(values, special)
 
 
 def _freeze(baselines: Baselines) -> pd.DataFrame:

@@ -184,7 +184,8 @@ def _improve(start: Floats, terms: Floats, size: Floats, bads: Floats) -> tuple[
         step = np.linalg.solve(information, gradient)
         trial = scores + (reach / np.maximum(np.abs(step).max(axis=(1, 2)) / 2, 1))[:, None] * (step.mT @ terms)[:, 0]
         reached = likelihood(trial)
-        better = reached > best
+        # A last, tiny step changes the likelihood by less than rounding does, and rounding differs by processor.
+        better = reached > best - 1e-10 * np.abs(best)
         scores, best = np.where(better[:, None], trial, scores), np.maximum(reached, best)
         reach = np.where(better, 1, reach / 2)
         if (step * gradient).sum(axis=(1, 2)).max() < 1e-4:

@@ -11,7 +11,7 @@ from scipy.special import chdtrc, chdtri
 from pdbench.metrics.sample import Floats, Ints
 
 RANGES, LEVELS = 10, 20
-LEAST_LEVEL = 10  # loans; a rarer level is pooled, since it would be mostly noise and might name a borrower
+ROUNDING = 1e-12  # a tied PD may differ by this share of itself on another processor
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,13 @@ class Bins:
         if isinstance(reference, pd.Categorical):
             counts = np.bincount(reference.codes[reference.codes >= 0], minlength=len(reference.categories))
             common = np.argsort(-counts, kind="stable")[:LEVELS]
-            return cls(levels=tuple(reference.categories[common[counts[common] >= LEAST_LEVEL]]))
+            return cls(levels=tuple(reference.categories[common[counts[common] > 0]]))
         amounts = np.sort(reference[~np.isnan(reference) & ~np.isin(reference, special)])
         ends = amounts[(np.arange(1, RANGES + 1) * len(amounts) - 1) // RANGES] if len(amounts) else amounts
         alone = np.concatenate([ends[1:][ends[1:] == ends[:-1]], special])
-        return cls(tuple(np.unique(np.concatenate([ends[:-1], alone, np.nextafter(alone, -np.inf)])).tolist()))
+        uppers = np.concatenate([ends[:-1], alone])
+        just_below = np.nextafter(alone - ROUNDING * np.abs(alone), -np.inf)
+        return cls(tuple(np.unique(np.concatenate([uppers + ROUNDING * np.abs(uppers), just_below])).tolist()))
 
     def __len__(self) -> int:
         return len(self.edges) + len(self.levels) + 2

@@ -76,7 +76,8 @@ def _review(
     evidence = Evidence(findings=[*findings, *overlap, *scoring])
     evidence += default_curves(every, config)
     evidence += maturity.describe_immature(every, config)
-    evidence += compare_with(thaw(frozen.study.tables["stability_bins"]), every, config, book.features, rows)
+    twin = next((each["name"] for each in frozen.study.manifest["models"] if each["role"] == "recalibrated"), None)
+    evidence += compare_with(thaw(frozen.study.tables["stability_bins"]), every, config, book.features, rows, twin)
 
     kept = np.flatnonzero(every.loans.mature)  # type: ignore[arg-type]
     mature = _predictions(frozen, every.loans.take(kept), {name: values[kept] for name, values in scores.items()})
@@ -85,7 +86,7 @@ def _review(
     results = _judge(config, frozen, book, _with_champion_recalibrated(mature, config), rows[kept], evidence)
 
     advice = Evidence(findings=_not_yet_found(maturity.early_warning(every, config), results))
-    refitted = refit_shifted(frozen.models, mature, config, results.tables.get("cohorts"), advice) if refit else {}
+    refitted = refit_shifted(frozen.models, mature, config, results, advice) if refit else {}
     results.tables.update(advice.tables)
     results.manifest["findings"][:0] = map(asdict, advice.findings)
     return results, refitted
@@ -98,7 +99,10 @@ def _with_fixed_cohorts(config: Config, loans: Loans) -> Config:
 
 
 def _not_yet_found(findings: list[Finding], results: Results) -> list[Finding]:
-    found = {(each["kind"], each["model"]) for each in results.manifest["findings"]}
+    """An early warning adds nothing to a drift that mature loans show, or to a verdict that retires the champion."""
+    if results.verdict["pricing"]["outcome"] == "redevelop":
+        return []
+    found = {(each["kind"], each["model"]) for each in results.manifest["findings"] if each["severity"] == "attention"}
     return [each for each in findings if (each.kind, each.model) not in found]
 
 

@@ -29,7 +29,7 @@ def render(document: Document) -> dict[str, bytes]:
     )
     index = [_entry(chart) for chart in figures]
     files = {f"charts/{entry['file']}": image for entry, image in zip(index, images, strict=True)}
-    files |= {"charts/index.json": json.dumps(index, indent=1), "report.html": printable(page)}
+    files |= {"charts/index.json": json.dumps(index, ensure_ascii=False, indent=1), "report.html": printable(page)}
     return {name: text.encode() for name, text in files.items()}
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from pdbench.catalogue import METRICS
 from pdbench.reporting.document import Axis, Cell, Chart, Series
-from pdbench.reporting.formatting import label
+from pdbench.reporting.formatting import count, label
 from pdbench.reporting.lookup import Lookup, Where
 
 
@@ -51,6 +51,23 @@ def contest(study: Lookup, metric: str, leader: str, margin: Cell) -> Chart:
     side = "right" if METRICS[metric].better == "higher" else "left"
     x, y = Axis("", categories=models), Axis(f"{label(metric)}; {side} is better", margin.unit)
     return Chart(f"{label(metric)} against the champion", sentence, x, y, series, horizontal=True)
+
+
+def by_period(study: Lookup, metric: str, leader: str) -> Chart:
+    """Return each challenger's difference from the champion in each period of the test window."""
+    rows = study.table("periods", metric=metric, baseline=study.champion)
+    periods, series = sorted({row["period"] for row in rows}), []
+    for model in study.challengers if len(periods) > 1 else ():
+        if own := [row for row in rows if row["model"] == model]:
+            places = [periods.index(row["period"]) for row in own]
+            values, loans = ([row[field] for row in own] for field in ("value", "n"))
+            series.append(Series(model, places, values, n=loans, model=model, style="marked"))
+    sentence = "Loans of one period share its economy, so the intervals of differences allow for this variation."
+    for row in study.table("economy", metric=metric, model=leader, baseline=study.champion):
+        sentence += f" {leader} was ahead in {row['periods_ahead']} of {count(row['periods'], row['period'])}."
+    side = "higher" if METRICS[metric].better == "higher" else "lower"
+    x, y = Axis("Period", categories=periods), Axis(f"{label(metric)}; {side} is better", METRICS[metric].unit)
+    return Chart(f"{label(metric)} by period", sentence, x, y, [*series, level(0, "", len(periods))])
 
 
 def level(value: float, name: str, categories: int) -> Series:

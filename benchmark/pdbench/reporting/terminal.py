@@ -23,6 +23,7 @@ def print_summary(results: Results) -> None:
     study, screen = Lookup(results, whole_only=True), _Screen()
     screen.line(results.manifest["title"], "bold")
     screen.line(summary.subtitle(study), "dim")
+    screen.table(summary.fitness(study))
     for decision in summary.verdicts(study).decisions:
         screen.bullets(f"{decision.use} verdict: {decision.outcome.lower()}\n{decision.headline}", decision.reasons)
     league = summary.league(study)

@@ -2,94 +2,21 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from pdbench.catalogue import METRICS
-from pdbench.config import Config
 from pdbench.config.judging import Rule
 from pdbench.config.models import Scored
-from pdbench.evidence import ALL, POOLED, Finding, MetricRow, segment_names
+from pdbench.evidence import POOLED, MetricRow
 from pdbench.metrics import holm
 from pdbench.metrics.uncertainty import ROUNDING
-
-SAME_ORDER = 0.001  # of Gini, at both ends of the interval: leaves room for the ties that a cap or rounding makes
-
-
-class Gain(NamedTuple):
-    """A paired difference turned so that positive is better: Gini, or a share of the champion's log loss."""
-
-    value: float
-    lower: float
-    upper: float
-    p_value: float
-
-    def less(self, cost: float) -> "Gain":
-        return self._replace(value=self.value - cost, lower=self.lower - cost, upper=self.upper - cost)
-
-
-class Use:
-    """The rows of the metrics table that bear on ranking, or on pricing."""
-
-    def __init__(self, name: str, config: Config, rows: list[MetricRow]) -> None:
-        self.name, self.config, self.champion = name, config, config.champion.name
-        self.ranking = name == "ranking"
-        self.metric = "gini_difference" if self.ranking else "loss_uplift"
-        self.margin = config.decision.gini_margin if self.ranking else config.decision.log_loss_margin
-        self.alpha = 1 - config.evaluation.confidence
-        self.rules = [rule for rule in config.decision.rules if rule.use in (name, "both")]
-        self._rows = {row[:6]: row for row in rows}
-        judged = (row for row in rows if row.metric == self.metric and row.baseline == self.champion)
-        segments = segment_names(config.data.segments)
-        self._slices = [
-            row for row in judged if (row.segment_by in segments if row.fold == POOLED else row.segment_by == ALL)
-        ]
-
-    def overall(self, model: str, metric: str, baseline: str | None = None) -> MetricRow | None:
-        return self._rows.get((model, baseline, POOLED, ALL, ALL, metric))
-
-    def slices(self, model: str) -> list[MetricRow]:
-        """Return the model against the champion in each segment and each fold."""
-        return [row for row in self._slices if row.model == model]
-
-    def gain(self, row: MetricRow | None) -> Gain | None:
-        """Return the row as a gain, or None if it is too thin to judge or undefined."""
-        if not row or row.status != "ok" or row.value is None or row.lower is None or row.upper is None:
-            return None
-        assert row.p_value is not None
-        if self.ranking:
-            return Gain(row.value, row.lower, row.upper, row.p_value)
-        loss = self.champion_loss(row)
-        return Gain(-row.value / loss, -row.upper / loss, -row.lower / loss, row.p_value)
-
-    def orders_as_champion(self, model: str) -> bool:
-        row = self.overall(model, "gini_difference", self.champion)
-        ends = (row.lower, row.upper) if row else (None,)
-        return all(end is not None and abs(end) < SAME_ORDER for end in ends)
-
-    def champion_loss(self, row: MetricRow) -> float:
-        return self._rows[self.champion, None, row.fold, row.segment_by, row.segment, "log_loss"].value or math.inf
-
-    def amount(self, gain: float) -> str:
-        finer = 0 < abs(gain) < (5e-4 if self.ranking else 5e-5)  # so that a small gain does not read as none
-        return f"{abs(gain):.{(3 if self.ranking else 2) + finer}{'f' if self.ranking else '%'}}"
-
-    def describe(self, gain: Gain, baseline: str) -> str:
-        """Return a phrase such as 'has a Gini 0.031 higher than old (95% interval: 0.020 to 0.042 higher)'."""
-        what = "Gini" if self.ranking else "log loss"
-        if max(abs(gain.lower), abs(gain.upper)) < ROUNDING:
-            return f"has the same {what} as {baseline}"
-
-        def change(amount: float) -> str:
-            return f"{self.amount(amount)} {'higher' if (amount > 0) == self.ranking else 'lower'}"
-
-        near, far = sorted((gain.lower, gain.upper), key=abs)
-        interval = f"{self.amount(near) if near * far > 0 else change(near)} to {change(far)}"
-        return f"has a {what} {change(gain.value)} than {baseline} ({100 * (1 - self.alpha):.4g}% interval: {interval})"
+from pdbench.verdict.fitness import Fitness
+from pdbench.verdict.use import Gain, Use
 
 
 @dataclass
 class Contest:
     model: str
+    fitness: Fitness
     gain: Gain | None
     unassessed: str = ""
     """Why there is no gain."""
@@ -103,17 +30,22 @@ class Contest:
     def gains(self) -> list[Gain]:
         return [gain for gain in (self.gain, self.over_recalibrated) if gain]
 
+    @property
+    def is_ahead(self) -> bool:
+        """Return whether it measured better than every baseline, however slightly."""
+        return bool(self.gains) and all(gain.value > 0 for gain in self.gains)
+
     def is_better(self, use: Use) -> bool:
         """Return whether it beats every baseline significantly and by the margin."""
-        return self.adjusted_p < use.alpha and all(gain.value >= use.margin and gain.value > 0 for gain in self.gains)
+        return self.adjusted_p < use.alpha and self.is_ahead and all(gain.value >= use.margin for gain in self.gains)
 
     def is_ruled_out(self, use: Use) -> bool:
         return self.gain is not None and self.gain.upper < use.margin + ROUNDING
 
 
-def hold_contests(use: Use, challengers: list[str], recalibrated: str | None, findings: list[Finding]) -> list[Contest]:
+def hold_contests(use: Use, challengers: dict[str, Fitness], recalibrated: str | None) -> list[Contest]:
     """Return each challenger's contest, the largest gain first."""
-    contests = [_contest(use, model, recalibrated, findings) for model in challengers]
+    contests = [_contest(use, model, fitness, recalibrated) for model, fitness in challengers.items()]
     assessed = [contest for contest in contests if contest.gain]
     # Beating both baselines is one claim, and it is only as sure as its weaker half.
     weakest = [max(gain.p_value for gain in contest.gains) for contest in assessed]
@@ -122,17 +54,19 @@ def hold_contests(use: Use, challengers: list[str], recalibrated: str | None, fi
     return sorted(contests, key=lambda contest: -round(contest.gain.value, 10) if contest.gain else math.inf)
 
 
-def _contest(use: Use, model: str, recalibrated: str | None, findings: list[Finding]) -> Contest:
+def _contest(use: Use, model: str, fitness: Fitness, recalibrated: str | None) -> Contest:
     row = use.overall(model, use.metric, use.champion)
-    contest = Contest(model, use.gain(row), (row and row.note) or "too few loans")
+    contest = Contest(model, fitness, use.gain(row), (row and row.note) or "too few loans")
     if not row or not contest.gain:
         return contest
-    if recalibrated and (gain := use.gain(use.overall(model, use.metric, recalibrated))):
-        cost = use.overall(recalibrated, "cross_fit_cost")
-        contest.over_recalibrated = gain.less((cost.value or 0) / use.champion_loss(row)) if cost else gain
-        if contest.over_recalibrated.lower <= 0:
-            contest.over_recalibrated = contest.over_recalibrated._replace(p_value=max(gain.p_value, use.alpha))
-    contest.obstacles += _leaks(use.config, model, findings)
+    if recalibrated:
+        contest.over_recalibrated = _over_recalibrated(use, model, recalibrated)
+    contest.obstacles += _unfit(use, model, fitness)
+    contest.obstacles += (
+        f"{model} uses {column}, a suspected leak. Remove it or, if it is known on the loan's date, list it under "
+        "`decision.reviewed_features`."
+        for column in leaks_of(use, model)
+    )
     contest.obstacles += filter(None, (_broken_rule(use, model, rule) for rule in use.rules))
     gains = {_slice_name(row): use.gain(row) for row in use.slices(model)}
     contest.not_judged = [name for name, gain in gains.items() if not gain]
@@ -155,21 +89,35 @@ def _slice_name(row: MetricRow) -> str:
     return f"{row.segment_by} = {row.segment}" if row.fold == POOLED else f"fold {row.fold}"
 
 
-def _leaks(config: Config, model: str, findings: list[Finding]) -> list[str]:
-    root = config.root_of(model)
+def leaks_of(use: Use, model: str) -> list[str]:
+    """Return the model's inputs that are suspected leaks and have not been reviewed."""
+    config, root = use.config, use.config.root_of(model)
     inputs = {root.column} if isinstance(root, Scored) else set(config.features_of(model))
     inputs |= {getattr(config.models[model], "by", None) or ""}
-    suspects = dict.fromkeys(finding.column for finding in findings if finding.kind == "leak")
-    return [
-        f"{model} uses {column}, a suspected leak. Remove it or, if it is known on the loan's date, list it under "
-        "`decision.reviewed_features`."
-        for column in suspects
-        if column in inputs and column not in config.decision.reviewed_features
-    ]
+    suspects = dict.fromkeys(finding.column or "" for finding in use.findings if finding.kind == "leak")
+    return [column for column in suspects if column in inputs and column not in config.decision.reviewed_features]
+
+
+def _over_recalibrated(use: Use, model: str, recalibrated: str) -> Gain | None:
+    """Return the lead over the champion recalibrated, less what cross-fitting cost that benchmark."""
+    row, cost = use.overall(model, use.metric, recalibrated), use.overall(recalibrated, "cross_fit_cost")
+    if not row or not (gain := use.gain(row)):
+        return None
+    lead = gain.less((cost.value or 0) / use.baseline_loss(row)) if cost else gain
+    return lead if lead.lower > 0 else lead._replace(p_value=max(lead.p_value, use.alpha))
+
+
+def _unfit(use: Use, model: str, fitness: Fitness) -> list[str]:
+    if fitness.beyond_repair:
+        return [f"{model} is unfit for {use.name}: {fitness.reason}."]
+    gini = use.overall(model, "gini")
+    if gini and gini.lower is not None and gini.lower <= 0:
+        return [f"The interval of the Gini of {model} reaches 0, so it is not shown to order loans at all."]
+    return []
 
 
 def _broken_rule(use: Use, model: str, rule: Rule) -> str | None:
-    row = use.overall(model, rule.metric) or use.overall(model, rule.metric, use.champion)
+    row = use.measured(model, rule.metric)
     if not row or row.status != "ok" or row.value is None:
         why = row.note if row else "this study does not measure it"
         return f"{state_rule(rule)}, and that could not be assessed for {model}: {why}."

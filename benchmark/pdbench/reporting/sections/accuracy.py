@@ -8,7 +8,7 @@ from pdbench.reporting.document import Axis, Block, Cell, Chart, Paragraph, Seri
 from pdbench.reporting.formatting import count, figure
 from pdbench.reporting.lookup import Lookup
 from pdbench.reporting.phrases import compared
-from pdbench.reporting.series import contest, level, points
+from pdbench.reporting.series import by_period, contest, level, points
 from pdbench.reporting.tables import MODEL, P_VALUE, measure, model_table, record_table
 
 CLASSES = {"goods": "loans that did not default", "bads": "loans that defaulted"}
@@ -51,6 +51,7 @@ def _uplift(study: Lookup, leader: str) -> Iterator[Block]:
     share, loss = study.config["decision"]["log_loss_margin"], study.values("log_loss")[study.champion]
     margin = Cell(-share * loss, "loss", detail=f"{figure(share, 'rate')} of the champion's log loss")
     yield contest(study, "loss_uplift", leader, margin)
+    yield by_period(study, "loss_uplift", leader)
     yield _by_class(study, leader)
     yield model_table(
         study,

@@ -22,8 +22,8 @@ MOST_DEFAULT_CURVES, ALARMS_EACH = 6, 8
 
 def blocks(study: Lookup) -> Iterator[Block]:
     yield Paragraph(
-        "If a shift in log-odds alone repairs a cohort's PDs, the base rate moved: refit the map. If the curve bends, "
-        "the model has drifted: investigate and retrain. Diagnoses allow for the number of cohorts and segments."
+        "If a shift in log-odds alone repairs a cohort's PDs, the base rate moved. If the curve bends, a new level is "
+        "not enough. Diagnoses allow for the number of cohorts and segments, and the verdict says what to do."
     )
     yield _rates(study)
     yield _default_curves(study)
@@ -71,13 +71,13 @@ def _champion(study: Lookup) -> Table:
     fields = [COHORT, LOANS, DEFAULTS, MEAN_PD, DEFAULT_RATE, measure("gini"), *FIT]
     sentence = (
         "A shift is in log-odds, and positive where risk is understated. A bend is a slope away from 1, or curvature. "
-        "“Unchanged” means only that no change was shown."
+        "“Not shown” is no proof that the PDs are right: a small cohort hides a large gap."
     )
     return record_table("The champion by cohort", rows, fields, sentence, limit=130)
 
 
 def _alarms(study: Lookup) -> Table:
-    judged = [row for row in study.table("cohorts") if row["diagnosis"] in (*LIGHTS, "unchanged")]
+    judged = [row for row in study.table("cohorts") if row["diagnosis"] != "not judged"]
     alarms = sorted((row for row in judged if row["diagnosis"] in LIGHTS), key=lambda row: -row["n"])
     shown = [row for model in study.models for row in [row for row in alarms if row["model"] == model][:ALARMS_EACH]]
     sentence = f"Found in {len(alarms):,} of the {len(judged):,} combinations of model, cohort and segment judged."
@@ -93,4 +93,5 @@ def _diagnosed(row: Record) -> Record:
     tone = LIGHTS.get(row["diagnosis"])
     action = f"{row['diagnosis'].title()}: {row['action']}" if tone else None
     segment = ALL if row["segment_by"] == ALL else Where(POOLED, row["segment_by"], row["segment"]).name
-    return row | {"diagnosis": Cell(row["diagnosis"], note=action, tone=tone), "segment": segment}
+    diagnosis = "not shown" if row["diagnosis"] == "unchanged" else row["diagnosis"]  # as format 1 folders call it
+    return row | {"diagnosis": Cell(diagnosis, note=action, tone=tone), "segment": segment}

@@ -76,6 +76,10 @@ def _scorecard(model: str, selection: list[Record], coefficients: list[Record], 
     sentence = "Training loans in each bin of the features kept. A loan's score is the sum of its bins' points."
     if any(row["overlap"] for row in used):
         sentence += " Loans that lack several features are counted once, so those bins' WOE is fitted, not measured."
+    if any(row["n"] is None for row in used):
+        sentence += (
+            " A bin without counts has under ten obligors: it scores as average risk, and is counted in the largest."
+        )
     yield record_table(f"Bins and points of {model}", used, BINS, sentence, limit=BINS_SHOWN)
 
 

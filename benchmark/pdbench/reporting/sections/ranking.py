@@ -8,7 +8,7 @@ from pdbench.reporting.document import Axis, Block, Cell, Chart, Paragraph
 from pdbench.reporting.formatting import figure
 from pdbench.reporting.lookup import Lookup
 from pdbench.reporting.phrases import compared, over_cohorts
-from pdbench.reporting.series import axis, bare, cohort_axis, contest, diagonal, trends
+from pdbench.reporting.series import axis, bare, by_period, cohort_axis, contest, diagonal, trends
 from pdbench.reporting.tables import model_table
 
 RISKIEST_SHARE = 0.2
@@ -22,6 +22,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
     yield _cap(study)
     if (leader := study.leader("ranking")) and study.values("gini_difference"):
         yield contest(study, "gini_difference", leader, Cell(study.config["decision"]["gini_margin"], "number"))
+        yield by_period(study, "gini_difference", leader)
     yield from _by_cohort(study)
     sentence = (
         "KS is the widest gap between the distributions of goods and bads. PR AUC is average precision, which is "
@@ -29,8 +30,8 @@ def blocks(study: Lookup) -> Iterator[Block]:
     )
     if study.challengers:
         sentence += " The p-value is the Gini difference's, before Holm's correction for the number of challengers."
-    metrics = ["gini", "gini_difference", "gini_difference:p", "ks", "pr_auc"]
-    yield model_table(study, "Ranking power", metrics, sentence)
+    metrics = ["gini", "gini_difference", "gini_difference:p", "gini_fall", "ks", "pr_auc"]
+    yield model_table(study, "Ranking power", metrics, sentence, len(metrics))
 
 
 def _cap(study: Lookup) -> Chart:

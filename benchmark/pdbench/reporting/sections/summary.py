@@ -1,10 +1,10 @@
-"""The first screen: the verdicts, the league table and what needs attention. And the study's limits."""
+"""The first screen: fitness, the verdicts, the league table and what needs attention. And the study's limits."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from pdbench.reporting.document import Block, Bullets, Decision, Row, Table, Verdicts
-from pdbench.reporting.formatting import count
+from pdbench.reporting.document import LIGHTS, Block, Bullets, Cell, Column, Decision, Row, Table, Verdicts
+from pdbench.reporting.formatting import capitalised, count
 from pdbench.reporting.lookup import WHOLE, Lookup
 from pdbench.reporting.tables import model_table
 
@@ -15,6 +15,7 @@ REASONS_FIRST, FINDINGS_FIRST = 3, 5
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
+    yield fitness(study)
     yield verdicts(study)
     yield league(study)
     first, further = _urgent(study)
@@ -47,6 +48,21 @@ def subtitle(study: Lookup) -> str:
     if tested := [window for window in manifest["windows"] if window["window"] == "test" and window["start"]]:
         parts.append(f"{tested[0]['start']} to {tested[-1]['end']}")
     return " · ".join([*parts, f"Champion: {study.champion}", f"Run on {manifest['created'][:10]}"])
+
+
+def fitness(study: Lookup) -> Table:
+    """Return each model's light for each use, with what set the worse of them. A format 1 folder has none."""
+    rows = []
+    for model in study.without_benchmark().models if "fitness" in study.tables else ():
+        lights = {use: verdict["fitness"][model] for use, verdict in study.verdict.items()}
+        ratings = [each for each in study.table("fitness", model=model) if each["light"] == lights[each["use"]]]
+        faults = [each for each in ratings if each["light"] != "green"]
+        reasons = "; ".join(dict.fromkeys(each["reason"] for each in faults or ratings))
+        name = Cell(model, detail="champion" if model == study.champion else None)
+        cells = [Cell(light, tone=light if light in LIGHTS else None) for light in lights.values()]
+        rows.append(Row([name, *cells, Cell(capitalised(reasons))], model))
+    columns = [Column("Model"), *(Column(use.title()) for use in study.verdict), Column("Why")]
+    return Table("Fitness for use", columns, rows)
 
 
 def verdicts(study: Lookup) -> Verdicts:

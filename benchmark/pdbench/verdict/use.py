@@ -1,0 +1,112 @@
+"""The evidence that bears on one use of a model: ranking, or pricing."""
+
+import math
+from typing import NamedTuple
+
+from pdbench.config import Config
+from pdbench.evidence import ALL, POOLED, Evidence, MetricRow, segment_names
+from pdbench.metrics.uncertainty import ROUNDING
+
+SAME_ORDER = 0.001  # of Gini, at both ends of the interval: leaves room for the ties that a cap or rounding makes
+
+
+class Variation(NamedTuple):
+    """How a difference between two models ran over the periods of the test window."""
+
+    period: str
+    periods: int
+    periods_ahead: int
+    economy_share: float
+    """The part of its variance that comes from the periods, which more loans would not reduce."""
+
+
+class Gain(NamedTuple):
+    """A paired difference turned so that positive is better: Gini, or a share of the baseline's log loss."""
+
+    value: float
+    lower: float
+    upper: float
+    p_value: float
+    variation: Variation | None = None
+
+    def less(self, cost: float) -> "Gain":
+        return self._replace(value=self.value - cost, lower=self.lower - cost, upper=self.upper - cost)
+
+
+class Use:
+    """The rows of the metrics table that bear on ranking, or on pricing."""
+
+    def __init__(self, name: str, config: Config, evidence: Evidence) -> None:
+        self.name, self.config, self.champion = name, config, config.champion.name
+        self.ranking = name == "ranking"
+        self.metric = "gini_difference" if self.ranking else "loss_uplift"
+        self.margin = config.decision.gini_margin if self.ranking else config.decision.log_loss_margin
+        self.alpha = 1 - config.evaluation.confidence
+        self.rules = [rule for rule in config.decision.rules if rule.use in (name, "both")]
+        self.findings = evidence.findings
+        self._rows = {
+            (row.model, row.baseline, row.fold, row.segment_by, row.segment, row.metric): row
+            for row in evidence.metrics
+        }
+        judged = (row for row in evidence.metrics if row.metric == self.metric and row.baseline == self.champion)
+        segments = segment_names(config.data.segments)
+        self._slices = [
+            row for row in judged if (row.segment_by in segments if row.fold == POOLED else row.segment_by == ALL)
+        ]
+        economy = list(evidence.tables["economy"].itertuples()) if "economy" in evidence.tables else []
+        self.period: str | None = economy[0].period if economy else None
+        self.periods: int | None = max((row.periods for row in economy), default=None)
+        self._variations = {
+            (row.model, row.baseline): Variation(row.period, row.periods, row.periods_ahead, row.economy_share)
+            for row in economy
+            if row.metric == self.metric
+        }
+
+    def overall(self, model: str, metric: str, baseline: str | None = None) -> MetricRow | None:
+        return self._rows.get((model, baseline, POOLED, ALL, ALL, metric))
+
+    def measured(self, model: str, metric: str) -> MetricRow | None:
+        """Return a model's own metric or, if that is a paired one, its row against the champion."""
+        return self.overall(model, metric) or self.overall(model, metric, self.champion)
+
+    def slices(self, model: str) -> list[MetricRow]:
+        """Return the model against the champion in each segment and each fold."""
+        return [row for row in self._slices if row.model == model]
+
+    def gain(self, row: MetricRow | None) -> Gain | None:
+        """Return the row as a gain, or None if it is too thin to judge or undefined."""
+        if not row or row.status != "ok" or row.value is None or row.lower is None or row.upper is None:
+            return None
+        assert row.p_value is not None
+        whole = row.fold == POOLED and row.segment_by == ALL
+        variation = self._variations.get((row.model, row.baseline)) if whole else None
+        if self.ranking:
+            return Gain(row.value, row.lower, row.upper, row.p_value, variation)
+        loss = self.baseline_loss(row)
+        return Gain(-row.value / loss, -row.upper / loss, -row.lower / loss, row.p_value, variation)
+
+    def orders_as_champion(self, model: str) -> bool:
+        row = self.overall(model, "gini_difference", self.champion)
+        ends = (row.lower, row.upper) if row else (None,)
+        return all(end is not None and abs(end) < SAME_ORDER for end in ends)
+
+    def baseline_loss(self, row: MetricRow) -> float:
+        assert row.baseline
+        return self._rows[row.baseline, None, row.fold, row.segment_by, row.segment, "log_loss"].value or math.inf
+
+    def amount(self, gain: float) -> str:
+        finer = 0 < abs(gain) < (5e-4 if self.ranking else 5e-5)  # so that a small gain does not read as none
+        return f"{abs(gain):.{(3 if self.ranking else 2) + finer}{'f' if self.ranking else '%'}}"
+
+    def describe(self, gain: Gain, baseline: str) -> str:
+        """Return a phrase such as 'has a Gini 0.031 higher than old (95% interval: 0.020 to 0.042 higher)'."""
+        what = "Gini" if self.ranking else "log loss"
+        if max(abs(gain.lower), abs(gain.upper)) < ROUNDING:
+            return f"has the same {what} as {baseline}"
+
+        def change(amount: float) -> str:
+            return f"{self.amount(amount)} {'higher' if (amount > 0) == self.ranking else 'lower'}"
+
+        near, far = sorted((gain.lower, gain.upper), key=abs)
+        interval = f"{self.amount(near) if near * far > 0 else change(near)} to {change(far)}"
+        return f"has a {what} {change(gain.value)} than {baseline} ({100 * (1 - self.alpha):.4g}% interval: {interval})"
