@@ -17,6 +17,11 @@ def segment_names(columns: Iterable[str]) -> dict[str, str]:
     return {f"data:{column}" if column in (ALL, RATING_GRADE, COHORT) else column: column for column in columns}
 
 
+def typed(table: pd.DataFrame, types: dict[str, str]) -> pd.DataFrame:
+    """Return the table with these types. What is missing stays so: pandas 2 would make the text "None" of it."""
+    return table.astype(types).where(table.notna())
+
+
 @dataclass(frozen=True)
 class Finding:
     """Something a validator should read. The message is plain sentences and names no single loan."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdbench.evidence import ALL, POOLED, Curve, MetricRow
+from pdbench.evidence import ALL, POOLED, Curve, MetricRow, typed
 
 FORMAT_VERSION = 1
 KEYS = ["model", "baseline", "fold", "segment_by", "segment"]
@@ -63,7 +63,7 @@ class Results:
 def metrics_table(rows: list[MetricRow]) -> pd.DataFrame:
     types = dict.fromkeys(MetricRow._fields, "str") | dict.fromkeys(["n", "n_defaults"], "int64")
     types |= dict.fromkeys(["value", "lower", "upper", "p_value"], "float64")
-    return pd.DataFrame(rows, columns=list(types)).astype(types)
+    return typed(pd.DataFrame(rows, columns=list(types)), types)
 
 
 def curves_table(curves: list[Curve]) -> pd.DataFrame:

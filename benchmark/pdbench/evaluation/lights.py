@@ -7,6 +7,7 @@ import pandas as pd
 
 from pdbench.config.judging import Limits
 from pdbench.evaluation.slices import Slice
+from pdbench.evidence import typed
 from pdbench.metrics.backtests import Backtest
 from pdbench.metrics.sample import Undefined
 from pdbench.metrics.uncertainty import Estimate
@@ -62,4 +63,4 @@ class Battery:
 
 def backtests_table(batteries: list[Battery]) -> pd.DataFrame:
     types = dict.fromkeys(Light._fields, "str") | dict.fromkeys(["statistic", "p_value"], "float64")
-    return pd.DataFrame([row for battery in batteries for row in battery.rows]).astype(types)
+    return typed(pd.DataFrame([row for battery in batteries for row in battery.rows]), types)

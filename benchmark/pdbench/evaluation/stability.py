@@ -11,7 +11,7 @@ from pdbench.evaluation.cohorts import cohort_codes, cohorts_of
 from pdbench.evaluation.disclosure import count_obligors
 from pdbench.evaluation.lights import light_above
 from pdbench.evaluation.slices import sample_of
-from pdbench.evidence import ALL, COHORT, FEWEST_OBLIGORS, POOLED, Evidence, Finding, MetricRow
+from pdbench.evidence import ALL, COHORT, FEWEST_OBLIGORS, POOLED, Evidence, Finding, MetricRow, typed
 from pdbench.loans import Features, Floats, Ints, evenly_spread
 from pdbench.metrics.sample import Sample
 from pdbench.metrics.stability import Bins, psi
@@ -198,7 +198,7 @@ def _freeze(baselines: Baselines) -> pd.DataFrame:
             holds += [("rest", None, None), ("missing", None, None)]
             rows += [(kind, name, *each, share, size) for each, share in zip(holds, shares[-1].tolist(), strict=True)]
     columns = ["kind", "name", "holds", "upper", "level", "share", "effective_n"]
-    return pd.DataFrame(rows, columns=columns).astype({"upper": float, "level": "str"})
+    return typed(pd.DataFrame(rows, columns=columns), {"upper": "float64", "level": "str"})
 
 
 def _findings(readings: list[Reading], champion: str, alpha: float) -> Iterator[Finding]:

@@ -180,9 +180,14 @@ def _improve(start: Floats, terms: Floats, size: Floats, bads: Floats) -> tuple[
     for _ in range(30):
         pds = expit(scores)
         gradient = terms @ (bads - size * pds)[..., None]
-        information = (terms * (size * pds * (1 - pds))[:, None]) @ terms.mT + RIDGE * np.eye(terms.shape[1])
+        information = (terms * (size * pds * (1 - pds))[:, None]) @ terms.swapaxes(1, 2) + RIDGE * np.eye(
+            terms.shape[1]
+        )
         step = np.linalg.solve(information, gradient)
-        trial = scores + (reach / np.maximum(np.abs(step).max(axis=(1, 2)) / 2, 1))[:, None] * (step.mT @ terms)[:, 0]
+        trial = (
+            scores
+            + (reach / np.maximum(np.abs(step).max(axis=(1, 2)) / 2, 1))[:, None] * (step.swapaxes(1, 2) @ terms)[:, 0]
+        )
         reached = likelihood(trial)
         # A last, tiny step changes the likelihood by less than rounding does, and rounding differs by processor.
         better = reached > best - 1e-10 * np.abs(best)
