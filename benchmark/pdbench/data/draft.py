@@ -1,7 +1,8 @@
-"""Draft a config that runs from a file of loans, saying what was guessed and what was left out."""
+"""Draft a config that runs from a file of loans, giving each column a role or the reason why it has none."""
 
 import math
 import os
+import re
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -17,7 +18,7 @@ from pdbench.config import load_config
 from pdbench.config.data import Source
 from pdbench.config.reading import Reading, advice_as_options, reading_keys
 from pdbench.config.section import suggest
-from pdbench.data import guessing, read_book
+from pdbench.data import guessing, questions, read_book
 from pdbench.data.dates import read_dates
 from pdbench.data.files import read_table
 from pdbench.data.guessing import Profile
@@ -31,14 +32,19 @@ from pdbench.splits import make_folds
 
 FEWEST_DEFAULTS = 30  # in each window of a time split
 MOST_SEGMENTS, MOST_SEGMENT_LEVELS = 3, 15
+PANEL_COLUMNS = 8  # tried as a panel's loan, and as its period
+FEWEST_PANEL_LOANS = 20
+LONGEST_NAME = 200
+FITTED = "it follows the default rate as a fitted PD does; to judge it, add it as a `scored` model"
 RANDOM_SPLIT = {"random": 0.3}
 TRAINED = [{"name": "scorecard", "type": "woe_logistic"}, {"name": "xgb", "type": "xgboost"}]
 COMMENTS = {
     "random": "Not out of time, for want of a date with enough defaults on both sides. Prefer test_from.",
     "gap_months": "The history is too short for the default gap of horizon_months, and the report will say so.",
-    "target": "Check that this marks defaults, and that loans too young to have defaulted are not counted as good.",
+    "target": "Check that loans too young to have defaulted are not counted as good.",
     "default_date": "A loan is bad if this is within horizon_months of its date.",
     "date": "Add observed_until, the last day of recorded defaults, and horizon_months if it is not 12.",
+    "obligor": "Rows that share it stay on one side of a random split, and do not count as independent.",
     "weight": "Taken to be inverse sampling probabilities.",
     "special_values": "Taken to be codes, not amounts.",
     "features": "Each must have been known on the loan's date. List numeric codes under categorical too.",
@@ -53,24 +59,25 @@ class Columns:
         if len(table.names) > limits.FEATURES:
             raise InputError(f"the file has {len(table.names):,} columns, over the limit of {limits.FEATURES:,}.")
         self.free: dict[str, Profile] = {}
-        self.left_out: dict[str, str] = {}
+        self.left_out = dict(table.unread)
         for name in table.names:
             try:
                 self.free[name] = Profile(table.column(name))
             except InputError as error:
                 self.left_out[name] = error.problem
+            if len(name) > LONGEST_NAME:
+                self.leave_out(name, f"its name is over {LONGEST_NAME} characters long")
 
-    def where(self, fits: Callable[[Profile], Any]) -> list[str]:
-        return [name for name, profile in self.free.items() if fits(profile)]
+    def where(self, fits: Callable[[Profile], Any]) -> list[Profile]:
+        return [profile for profile in self.free.values() if fits(profile)]
 
-    def take(self, *preferences: Callable[[Profile], Any]) -> Profile | None:
-        """Give a role to the first column that meets the earliest preference."""
-        name = next((name for fits in preferences for name in self.where(fits)), None)
-        return None if name is None else self.free.pop(name)
-
-    def take_named(self, name: str) -> Profile:
-        if found := self.take(lambda each: fold(each.column.name) == fold(name)):
-            return found
+    def named(self, name: str) -> Profile:
+        if name in self.left_out:
+            raise InputError(f"'{name}' cannot be used: {self.left_out[name]}")
+        if found := self.where(lambda each: each.name == name) or self.where(
+            lambda each: fold(each.name) == fold(name)
+        ):
+            return found[0]
         raise InputError(f"the file has no column '{name}'. {suggest(name, self.free)}")
 
     def leave_out(self, name: str, reason: str) -> None:
@@ -85,81 +92,106 @@ def draft_config(
     *,
     target: str | None = None,
     bad: Sequence[str] = (),
+    good: Sequence[str] = (),
+    exclude: Sequence[str] = (),
     date: str | None = None,
+    observed_until: str | None = None,
     reading: Reading = None,
 ) -> str:
     """Return commented YAML for the file at `destination`. With none, the data's path is absolute.
 
-    `target`, its `bad` labels and `date` replace guesses; `reading` holds keys such as `decimal`.
+    The keywords answer the questions that it raises as `InputError`. An empty `date` says that the loans have none,
+    and `reading` holds keys such as `decimal`.
     """
     data: dict[str, Any] = {"path": str(path.resolve()), **reading_keys(reading)}
     table = read_table(path, Wanted(), Source(**data), key=())
-    columns = Columns(table)
-    dated = columns.take_named(date) if date else columns.take(Profile.is_named_loan_date, Profile.is_loan_date)
-    data |= {"date": dated.column.name} if dated else {}
-    data |= _outcome(columns, target, bad, dated is not None) | _roles(columns, dated)
-    scored = [_scored(columns.free.pop(name)) for name in columns.where(Profile.is_pd)[: limits.MODELS - 3]]
-    for name, profile in list(columns.free.items()):
-        if reason := profile.unfit_as_feature():
-            columns.leave_out(name, reason)
+    columns, answers = Columns(table), {"bad": bad, "good": good, "exclude": exclude}
+    unread = (name for name in table.unread if re.fullmatch(f"{questions.DEFAULT}|target", fold(name)))
+    target = target or next(unread, None)
+    outcome = columns.named(target) if target else questions.choose_outcome(columns.free.values(), answers)
+    del columns.free[outcome.name]
+    if dated := _date(columns, date):
+        data["date"] = dated.name
+    data |= questions.outcome_keys(outcome, answers, dated=dated is not None)
+    if observed_until:
+        data["observed_until"] = observed_until
+    data |= _roles(columns, dated)
+    scored = [_scored(columns.free.pop(each.name)) for each in columns.where(Profile.is_pd)[: limits.MODELS - 3]]
+    for profile in list(columns.free.values()):
+        if reason := profile.unfit_as_feature(dated):
+            columns.leave_out(profile.name, reason)
+        elif questions.is_other_outcome(profile):
+            columns.leave_out(profile.name, "it looks like an outcome; add it if it was known on the loan's date")
     study, loans = _screened(f"Challenger study of {path.resolve().name:.200}", data, scored, columns)
     if "split" in study and loans.date is not None:
         study["split"] = next(_time_splits(study, loans), RANDOM_SPLIT)
     if destination:
         with suppress(ValueError):  # on Windows, another drive
             study["data"]["path"] = Path(os.path.relpath(path.resolve(), destination.resolve().parent)).as_posix()
-    return _render(study, columns.left_out)
+    return _render(study, columns.left_out, [finding.message for finding in table.findings])
 
 
-def _outcome(columns: Columns, target: str | None, bad: Sequence[str], dated: bool) -> dict[str, Any]:
-    """Return one of the keys `target` and `default_date`."""
-    outcome = columns.take_named(target) if target else None
-    for words in guessing.OUTCOME:
-        outcome = outcome or columns.take(partial(Profile.is_outcome, words=words, bad=bad))
-    outcome = outcome or columns.take(lambda each: dated and each.kind == "date" and each.named(guessing.DEFAULT_DATE))
-    if not outcome and len(flags := columns.where(lambda each: each.as_target(bad))) == 1:
-        outcome = columns.take_named(flags[0])
-    if not outcome:
-        raise InputError(f"no column is clearly the outcome. Name it with --target. {suggest('', columns.free)}")
-    name = outcome.column.name
-    if outcome.kind == "date" and dated:
-        return {"default_date": name}
-    if found := outcome.as_target(bad):
-        return {"target": found}
-    values = outcome.column.examples(np.ones(len(outcome.column.values), bool))
-    raise InputError(f"cannot tell which values of '{name}' mean default ({values}). Name each with --bad.")
+def _date(columns: Columns, name: str | None) -> Profile | None:
+    if name == "":
+        return None
+    date = columns.named(name) if name else questions.choose_date(columns.free.values())
+    if date:
+        date.values = read_dates(date.column)  # which asks, if they can be read in two ways
+        del columns.free[date.name]
+    return date
 
 
 def _roles(columns: Columns, date: Profile | None) -> dict[str, Any]:
-    days = read_dates(date.column) if date else None
-
     def names_each_row(each: Profile) -> bool:
         try:
-            return each.is_id() and loan_codes(each.column, days, np.ones(each.column.table.rows, bool)).min() >= 0
+            return loan_codes(each.column, date and date.values, np.ones(each.column.table.rows, bool)).min() >= 0
         except InputError as error:
-            columns.left_out[each.column.name] = f"an identifier. It is not the `id`, since {error.problem}"
+            columns.left_out[each.name] = f"an identifier. It is not the `id`, since {error.problem}"
             return False
 
     def complete(words: str) -> Callable[[Profile], bool]:
         return lambda each: each.named(words) and each.within(0, np.inf) and each.filled == 1
 
-    obligor = columns.take(lambda each: each.is_id() and each.named(guessing.OBLIGOR))
-    roles = {"id": columns.take(names_each_row), "obligor": obligor, "weight": columns.take(complete(guessing.WEIGHT))}
-    names = {role: profile.column.name for role, profile in roles.items() if profile}
-    for role, name in names.items():
-        columns.leave_out(name, "the sampling weight" if role == "weight" else "an identifier")
-    exposures = columns.where(complete(guessing.EXPOSURE))  # it stays a feature too
-    return names | ({"exposure": exposures[0]} if exposures else {})
+    ids = columns.where(Profile.is_id)
+    borrowers = [each for each in ids if each.named(guessing.OBLIGOR)]
+    repeated = [each for each in ids if each.repeats() and each.named(f"{guessing.LOAN}|^id$")]
+    obligors = [each for each in borrowers if each.repeats()] or repeated or _panel_loans(columns, date) or borrowers
+    found = {
+        "id": filter(names_each_row, (each for each in ids if not each.named(guessing.OBLIGOR))),
+        "obligor": obligors,
+        "weight": columns.where(complete(guessing.WEIGHT)),
+        "exposure": columns.where(complete(guessing.EXPOSURE)),  # it stays a feature too
+    }
+    roles = {role: first.name for role, each in found.items() if (first := next(iter(each), None))}
+    for role in ("id", "obligor", "weight"):
+        if role in roles:
+            columns.leave_out(roles[role], "the sampling weight" if role == "weight" else "an identifier")
+    return roles
+
+
+def _panel_loans(columns: Columns, date: Profile | None) -> list[Profile]:
+    """Return the columns that follow a loan through a panel, whatever they are called. The likeliest is first."""
+    discrete = columns.where(lambda each: each.is_discrete() and len(each.counts) > 1 and each.repeats())
+    keys = sorted(discrete, key=lambda each: (not each.is_id(), -len(each.counts)))[:PANEL_COLUMNS]
+    periods = [each for each in discrete if each.is_date() or each.named(guessing.CLOCK)][:PANEL_COLUMNS]
+    periods = [*([date] if date else []), *periods, *discrete[:PANEL_COLUMNS]]
+    return [
+        key
+        for key in keys
+        if any(
+            len(key.counts) > max(len(period.counts), FEWEST_PANEL_LOANS) and key.comes_once_in_each(period)
+            for period in periods
+        )
+    ]
 
 
 def _scored(profile: Profile) -> dict[str, str]:
-    name = profile.column.name
-    model = {"name": name, "type": "scored", "column": name}
-    return (
-        model
-        | ({} if profile.within(0, 1) else {"kind": "percent"})
-        | ({} if profile.filled == 1 else {"missing": "exclude"})
-    )
+    model = {"name": profile.name, "type": "scored", "column": profile.name}
+    if not profile.within(0, 1):
+        model["kind"] = "percent"
+    if profile.filled < 1:
+        model["missing"] = "exclude"
+    return model
 
 
 def _screened(
@@ -167,23 +199,27 @@ def _screened(
 ) -> tuple[dict[str, Any], Loans]:
     """Return a study whose data reads without error and holds no suspected leak, and its loans."""
     while True:
+        data = {key: name for key, name in data.items() if key != "exposure" or name in columns.free}
         study = _study(title, data, scored, columns)
         config = load_config(study)
         try:
             book = read_book(config)
         except InputError as error:
+            if error.key == ("data", "observed_until"):
+                raise InputError(error.problem.replace("`observed_until`", "`--observed-until YYYY-MM-DD`")) from None
             at_fault = [each for each in scored if error.key[:-1] == config.key_of(each["name"])]
             if not at_fault:
                 raise
             unusable = {at_fault[0]["column"]: error.problem}
         else:
-            unusable = {name: f"a suspected leak: {sign}" for name, sign in find_leaks(config, book).items()}
+            fitted = columns.where(partial(Profile.tracks, rows=book.loans.row, defaulted=book.loans.defaulted))
+            unusable = {each.name: FITTED for each in fitted}
+            unusable |= {name: f"a suspected leak: {sign}" for name, sign in find_leaks(config, book).items()}
         if not unusable:
             return study, book.loans
         for name, reason in unusable.items():
             columns.leave_out(name, reason)
         scored = [each for each in scored if each["column"] not in unusable]
-        data = {key: name for key, name in data.items() if key != "exposure" or name not in unusable}
 
 
 def _study(title: str, data: dict[str, Any], scored: list[dict[str, str]], columns: Columns) -> dict[str, Any]:
@@ -191,7 +227,7 @@ def _study(title: str, data: dict[str, Any], scored: list[dict[str, str]], colum
     listed = {
         "features": list(columns.free),
         "special_values": {name: codes for name, each in columns.free.items() if (codes := each.special_values())},
-        "segments": segments[:MOST_SEGMENTS],
+        "segments": [each.name for each in segments[:MOST_SEGMENTS]],
     }
     study: dict[str, Any] = {"title": title, "data": data | {key: each for key, each in listed.items() if each}}
     models = list(scored)
@@ -199,7 +235,7 @@ def _study(title: str, data: dict[str, Any], scored: list[dict[str, str]], colum
         study["split"] = RANDOM_SPLIT
         models += TRAINED
     if not models:
-        reasons = "; ".join(f"{name} is {reason}" for name, reason in list(columns.left_out.items())[:5])
+        reasons = "; ".join(f"{name}: {reason}" for name, reason in list(columns.left_out.items())[:5])
         raise InputError(f"the file has no column to learn from and none of PDs. {reasons}")
     return study | {"champion": models[0], "challengers": models[1:]}
 
@@ -207,7 +243,9 @@ def _study(title: str, data: dict[str, Any], scored: list[dict[str, str]], colum
 def _time_splits(study: dict[str, Any], loans: Loans) -> Iterator[dict[str, Any]]:
     """Yield the splits that leave every window enough defaults, those with the full gap first."""
     assert loans.date is not None
-    for gap in ({}, {"gap_months": 0}):
+    # Without the gap, a panel's training rows would hold the defaults that its test rows are judged on.
+    panel = loans.obligor is not None and len(loans) > 1.5 * (loans.obligor.max() + 1)
+    for gap in [{}] if panel else [{}, {"gap_months": 0}]:
         for share in (0.75, 0.85, 0.6):
             split = {"test_from": loans.date[int(share * len(loans))].astype("M8[M]").item(), **gap}
             with suppress(InputError):
@@ -217,8 +255,9 @@ def _time_splits(study: dict[str, Any], loans: Loans) -> Iterator[dict[str, Any]
                     yield split
 
 
-def _render(study: dict[str, Any], left_out: dict[str, str]) -> str:
-    lines = ["# Drafted by `pdbench init`. Every role below is a guess: review it before you sign a result."]
+def _render(study: dict[str, Any], left_out: dict[str, str], notes: list[str]) -> str:
+    lines = ["# Drafted by `pdbench init`. Review each column's role before you sign a result."]
+    lines += [line for note in notes for line in _comment(note, "")]
     for section, content in study.items():
         if section == "data":
             lines += ["data:", *(line for key, value in content.items() for line in _entry(key, value, "  "))]
@@ -248,9 +287,16 @@ def _lines(key: str, value: Any, indent: str) -> list[str]:
 
 
 def _flow(value: Any) -> str:
-    """Return the value as inline YAML. Escaping all but ASCII keeps it whole through any terminal."""
+    """Return the value as inline YAML."""
     width = 90 if isinstance(value, list | dict) else math.inf
-    return yaml.safe_dump([value], default_flow_style=True, sort_keys=False, width=width).strip()[1:-1]
+    style: dict[str, Any] = {"default_flow_style": True, "sort_keys": False, "allow_unicode": True}
+    return yaml.dump([value], Dumper=_Dumper, width=width, **style).strip()[1:-1]
+
+
+class _Dumper(yaml.SafeDumper):
+    def choose_scalar_style(self) -> str:
+        """Escape a line break in a name, which would otherwise be written out."""
+        return super().choose_scalar_style() if self.event.value.isprintable() else '"'
 
 
 def _comment(text: str, indent: str, inner: str = "") -> list[str]:
