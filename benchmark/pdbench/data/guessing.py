@@ -19,6 +19,7 @@ from pdbench.loans import Flags, Ints
 DATE = r"\w*(?<!up)(?<!i)(?<!man)date|\w*datum|dt|d$|timestamp|vintage|cohort|yyyymm\w*|fecha|дата|\w*日期|\w*日付"
 PERIOD = r"month|period|quarter|year"
 CLOCK = rf"{PERIOD}|time|months|mob|age|t"
+BARE_DATE = r"date|dt|datum|data|fecha|дата|日期|日付|yyyymm(dd)?"
 DURATION = r"since|days|months|years|age|to|from|before|after|until"
 LOAN_DATE = (
     r"orig\w*|issued?|approv\w*|appl\w*|snapshot|report\w*|as ?of|obs\w*|start\w*|disburs\w*|vintage|cohort|"
@@ -121,7 +122,7 @@ class Profile:
         return dated and self.filled > 0.9 and len(self.counts) > 1 and not self.named(OTHER_DATE)
 
     def is_named_loan_date(self) -> bool:
-        return self.named(f"{LOAN_DATE}|^({DATE}|{PERIOD})$")
+        return self.named(f"{LOAN_DATE}|^({BARE_DATE}|{PERIOD})$")
 
     def is_id(self) -> bool:
         rows, count = self.column.table.rows, len(self.counts)
