@@ -10,9 +10,12 @@ import pyreadstat
 import pytest
 from pandas.testing import assert_frame_equal
 
-from pdbench import runner
+from pdbench import limits, runner
 from pdbench.config import load_config
+from pdbench.config.data import Source
 from pdbench.data import read_book
+from pdbench.data.files import read_table
+from pdbench.data.header import Wanted
 from pdbench.loans import SAS_MISSING
 
 
@@ -70,6 +73,22 @@ def test_each_usual_encoding_is_read_unasked(encoding, loans, read, contents, tm
     loans["region"] = loans["region"].replace("North East", "“½ €” — ß")
     (path := tmp_path / "loans.csv").write_bytes(text(loans, sep=";").encode(encoding))
     assert_frame_equal(contents(read(path)), contents(read(loans)))
+
+
+@pytest.mark.parametrize(("encoding", "said"), {"utf-8": "UTF-8", "utf-16": "UTF-16", "cp1252": "Windows-1252"}.items())
+def test_an_encoding_is_a_finding_only_where_it_was_assumed(encoding, said, loans, read, tmp_path):
+    def findings(loans, **keys):
+        (path := tmp_path / "loans.csv").write_bytes(text(loans).encode(encoding))
+        return [each.message for each in read(path, **keys).findings if each.kind == "encoding"]
+
+    assert f"read as {said}" in findings(loans)[0]
+    assert findings(loans, encoding=encoding) == findings(loans.assign(region="plain")) == []
+
+
+def test_a_letter_far_down_the_file_and_split_between_two_blocks_settles_the_encoding(tmp_path):
+    above = b"x\n" + (b"a" * 1023 + b"\n") * (limits.LINE_BYTES // 1024 - 1)
+    (path := tmp_path / "x.csv").write_bytes(above.ljust(limits.LINE_BYTES - 1, b"b") + "é\n".encode())
+    assert read_table(path, Wanted({"x": ()}), Source()).column("x").values[-1].as_py().endswith("bé")
 
 
 def test_another_encoding_can_be_named(loans, read, tmp_path):

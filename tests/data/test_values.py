@@ -3,14 +3,18 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pandas.testing import assert_frame_equal
 
 from pdbench.config.data import Source
+from pdbench.data.dates import read_dates
 from pdbench.data.features import read_feature
 from pdbench.data.files import read_table
 from pdbench.data.header import Wanted
+from pdbench.data.identity import read_ids
 from pdbench.data.levels import read_levels
 from pdbench.data.numbers import read_amounts
 from pdbench.errors import InputError
@@ -165,3 +169,82 @@ def test_codes_that_differ_as_text_stay_apart():
 def test_a_column_of_another_type_is_a_message(cells):
     with pytest.raises(InputError, match="'x' must hold"):
         numbers(cells)
+
+
+@pytest.mark.parametrize("kind", [pa.decimal128(38, 10), pa.decimal128(9, 0), pa.decimal256(60, 30), None])
+def test_decimals_of_any_scale_are_their_numbers_in_every_role(kind, loans, read, contents, tmp_path):
+    loans = loans.assign(loan_id=range(120), opened=202001, weight=2, income=range(0, 240, 2))
+    decimals = loans.copy()
+    for name in ("loan_id", "opened", "weight", "income", "term", "bad"):
+        cells = [Decimal(int(each)).quantize(Decimal("1e-10")) for each in loans[name]]
+        decimals[name] = pd.array(cells, pd.ArrowDtype(kind) if kind else object)
+    decimals.to_parquet(path := tmp_path / "loans.parquet")
+    for source in (decimals, path):
+        book = read(source, weight="weight")
+        assert_frame_equal(contents(book), contents(read(loans)))
+        assert set(book.loans.weight) == {2}
+
+
+def test_decimals_keep_long_ids_and_small_fractions():
+    assert read_ids(column([Decimal(10**24 + 1), Decimal("0E-10")])).to_pylist() == [str(10**24 + 1), "0"]
+    assert numbers([Decimal("1.000E-7"), Decimal("0.1350000000")]) == [1e-7, 0.135]
+    assert list(read_levels(column([Decimal("0E-10"), Decimal("1.5000000000")]))) == ["0", "1.5"]
+
+
+@pytest.mark.parametrize("flags", [(".00", "1.00"), (",00", "1,00"), ("0E-10", "1.0000000000"), ("0.", "+1")])
+def test_a_flag_as_a_database_writes_it_is_0_or_1(flags, loans, read):
+    written = loans.assign(bad=[flags[each] for each in loans["bad"]])
+    assert (read(written).loans.defaulted == read(loans).loans.defaulted).all()
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [float(2**53 + 1), np.nan],
+        np.float32([2**24 + 1]),
+        [4.0e15 + 10 * n for n in range(9)],
+        ["1.23457E+15", "17"],
+        ["1,23457E+11"],
+        ["1.2E+12"],
+        ["1.23457e+06"],
+        ["1.2345678901234568e+17"],
+        ["9007199254740994.0"],
+        ["A7", 1.2345678901234568e17],
+    ],
+)
+def test_ids_that_a_float_has_rounded_are_refused(cells):
+    with pytest.raises(InputError, match=r"'x' must hold whole ids.*as text or as integers"):
+        read_ids(column(cells))
+
+
+@pytest.mark.parametrize(
+    ("cells", "ids"),
+    [
+        ([4.0e15 + 1, np.nan], [4 * 10**15 + 1, None]),
+        ([2**63 - 1], [2**63 - 1]),
+        (["99999", "1e+05", "1.234567890123E+12"], [99_999, 100_000, 1_234_567_890_123]),
+        (["12e45", "1E5", "007"], ["12e45", "1E5", "007"]),
+    ],
+)
+def test_ids_that_have_lost_nothing_are_read(cells, ids):
+    assert read_ids(column(cells)).to_pylist() == ids
+
+
+def test_rounded_ids_are_refused_as_obligor_and_as_the_key_to_scores(loans, refusal, tmp_path):
+    long = 10**17 + np.arange(120)
+    assert refusal(loans.assign(who=long.astype(float)), obligor="who").startswith(
+        "data.obligor: 'who' must hold whole"
+    )
+    loans.assign(loan_id=long)[["loan_id", "pd"]].to_excel(path := tmp_path / "scores.xlsx")
+    said = refusal(loans.assign(loan_id=long).drop(columns="pd"), scores={"path": str(path)})
+    assert said.startswith("data.scores: 'loan_id' must hold whole ids")
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_a_duration_is_days_whatever_its_unit_and_never_a_date(unit):
+    durations = column(pd.to_timedelta([2020, 1.5, None], "D").as_unit(unit))
+    np.testing.assert_array_equal(read_feature(durations)[1], [2020, 1.5, np.nan])
+    assert durations.table.changes == {"x: durations read as days": 2}
+    assert read_levels(durations).tolist() == ["2020 days", "1.5 days", np.nan]
+    with pytest.raises(InputError, match="must hold dates"):
+        read_dates(durations)

@@ -74,7 +74,7 @@ class Wanted:
             if named[-1] == len(self.keys) > 1:
                 return Fit(named[-1]), len(named) - 1
         width, loans = usual_width(rows), _loan_rows(rows)
-        half_filled = _usual([_filled(row) for row in rows]) / 2
+        half_filled = _half_filled(rows)
         fits = {
             at: Fit(named[at], abs(len(row) - width) <= 1 < width, len(set(map(fold, filter(WORD.match, row)))))
             for at, row in enumerate(rows)
@@ -113,12 +113,17 @@ def _filled(row: Sequence[str]) -> int:
     return sum(map(bool, map(str.strip, row)))
 
 
+def _half_filled(rows: Rows) -> float:
+    """Return the number of filled cells up to which a row is a title or a note."""
+    return _usual([_filled(row) for row in rows]) / 2
+
+
 def _loan_rows(rows: Rows) -> set[int]:
     """Return the rows whose cells are like the others of their columns, as a header's and a title's are not."""
     distinct = list(dict.fromkeys(tuple(map(str.strip, row)) for row in rows))  # a header may be repeated
     columns = [Counter(filter(None, cells)) for cells in zip_longest(*distinct)]
     of_figures = [_holds_figures(column) for column in columns]
-    half_filled = _usual([_filled(row) for row in distinct]) / 2
+    half_filled = _half_filled(rows)
 
     def is_loan(row: Sequence[str]) -> bool:
         cells = [(at, cell) for at, cell in enumerate(map(str.strip, row)) if cell]
