@@ -45,6 +45,7 @@ TEXTS = {
     "padded values": lambda loans: text(shown(loans, region=" {} ".format, term=" {}".format, bad="{} ".format)),
     "padded ids": lambda loans: text(shown(loans, loan_id="{}  ".format)),
     "no-break spaces": lambda loans: text(loans).replace("North East", "North\u00a0East"),
+    "text padded with NULs": lambda loans: text(loans).replace("North East", "North East\0\0"),
     "percentages": lambda loans: text(shown(loans, rate="{:.1%}".format, pd="{:.2%}".format)),
     "dollars": lambda loans: text(shown(loans, income="${:,.2f}".format)),
     "continental amounts": lambda loans: text(shown(loans, income=continental), sep=";", decimal=","),

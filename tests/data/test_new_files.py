@@ -64,7 +64,7 @@ def test_a_file_saved_another_way_gives_the_same_pds_and_keeps_its_last_row(pds,
     text = resaved.iloc[:, ::-1].rename(columns=str.upper).to_csv(sep="\t", decimal=",", date_format="%d%b%Y")
     values, said = pds(text)
     assert values == pdbench.load_model(folder, "card").predict(newer).tolist() and len(set(values)) >= 8
-    assert "'OWN' as 'own'" in said and "'12' as '012'" in said
+    assert "home: levels respelt" in said and "branch: levels respelt" in said
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from pdbench.config.data import Data
 from pdbench.data.levels import as_text
+from pdbench.data.numbers import SPACES
 from pdbench.data.table import Column, by_row, distinct, flags
 from pdbench.evidence import Finding
 from pdbench.loans import Dates, Flags, Ints
@@ -27,7 +28,9 @@ def read_ids(column: Column) -> pa.ChunkedArray:
         return values
     if pa.types.is_floating(values.type):
         column.require(~_rounded(values.to_numpy()), "hold whole ids, not floats too long to be exact", ROUNDED_FIX)
-    texts = as_text(_written_out(column, values) if column.decoded().is_text else values, column.table.decimal)
+    elif values.type in (pa.string(), pa.large_string()):
+        values = _written_out(column, _ungrouped(column, values))
+    texts = as_text(values, column.table.decimal)
     texts = pc.if_else(pc.is_in(texts, pa.array(["", "NULL", "NA", "NaN", "nan", "."])), None, texts)
     with suppress(pa.ArrowInvalid):
         texts.slice(0, 100).cast(pa.int64())  # a cast that fails is slow, so fail on a few
@@ -46,9 +49,18 @@ def _rounded(ids: np.ndarray) -> Flags:
     return long & (len(np.unique(ids[long])) > 5 and not (ids[long] % 10).any())
 
 
+def _ungrouped(column: Column, texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return trimmed ids without the thousands separators that a spreadsheet's number format adds."""
+    texts = pc.utf8_trim_whitespace(texts).cast(pa.string())
+    separator = "[" + SPACES + {".": ",", ",": "."}.get(column.table.decimal or "", "") + "]"
+    grouped = pc.match_substring_regex(texts, rf"^[1-9]\d{{0,2}}({separator}\d{{3}})+$")
+    if not flags(grouped).any():
+        return texts
+    return pc.if_else(grouped, pc.replace_substring_regex(texts, separator, ""), texts)
+
+
 def _written_out(column: Column, texts: pa.ChunkedArray) -> pa.ChunkedArray:
     """Return ids with those such as 1e+05 in digits, having refused those such as 1.23457E+15, which have lost some."""
-    texts = pc.utf8_trim_whitespace(texts).cast(pa.string())
     floats = flags(pc.match_substring_regex(texts, FROM_A_FLOAT))
     if not floats.any():
         return texts

@@ -71,7 +71,7 @@ def _categorical(names: list[str], codes: Ints) -> pd.Categorical:
 
 def _level_name(text: str) -> str:
     """Spell alike what looks alike: any run of spaces, an accent however it is encoded, TRUE and true, -0 and 0."""
-    name = " ".join(unicodedata.normalize("NFC", text).split())
+    name = " ".join(unicodedata.normalize("NFC", text).replace("\0", " ").split())
     return {"true": "True", "false": "False", "-0": "0"}.get(name.lower(), name)
 
 
@@ -91,12 +91,14 @@ def read_segment(column: Column, known: Collection[str] = ()) -> pd.Categorical:
 
 
 def alike_levels(columns: dict[str, pd.Categorical]) -> Iterator[Finding]:
-    """Name levels that differ only in letter case or a full stop. They stay apart: on some scales "aa" is not "AA"."""
+    """Count levels that differ only in letter case or a full stop. They stay apart: on some scales "aa" is not "AA".
+
+    Findings are published, and a level may be one customer's, so none is quoted.
+    """
     for name, levels in columns.items():
-        if alike := next((each for each in _spellings(levels.categories, _as_spoken).values() if len(each) > 1), None):
-            shown = " and ".join(map(repr, alike[:2]))
-            message = f"'{name}' has levels such as {shown}, which are kept apart. If they are one, spell them alike."
-            yield Finding("alike_levels", message, name)
+        if alike := sum(len(each) for each in _spellings(levels.categories, _as_spoken).values() if len(each) > 1):
+            problem = f"'{name}' has {alike:,} levels that differ from another only in letter case or punctuation."
+            yield Finding("alike_levels", f"{problem} They are kept apart. If they are one, spell them alike.", name)
 
 
 def _spelt_as_known(column: Column, levels: pd.Categorical, known: Collection[str]) -> pd.Categorical:
@@ -109,8 +111,7 @@ def _spelt_as_known(column: Column, levels: pd.Categorical, known: Collection[st
     changed = (np.array(spelt, object) != np.array(names, object)) & (_rows_each(levels) > 0)
     if not changed.any():
         return levels
-    first = changed.argmax()
-    column.count(f"levels respelt, such as {names[first]!r} as {spelt[first]!r}", by_row(changed, levels.codes, False))
+    column.count("levels respelt in the model's letter case or zeros", by_row(changed, levels.codes, False))
     return _categorical(spelt, levels.codes)
 
 

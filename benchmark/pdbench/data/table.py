@@ -131,7 +131,11 @@ class Column:
         rows = np.flatnonzero(wrong)[:1000]
         first_row = dict(zip(map(_shown, self.values.take(rows[::-1]).to_pylist()), rows[::-1].tolist(), strict=True))
         shown = sorted(first_row.values()) if len(first_row) > 1 else rows.tolist()
-        return ", ".join(f"{_shown(self.values[row].as_py())} in {self.table.place(row)}" for row in shown[:EXAMPLES])
+        return ", ".join(f"{self._example(row)} in {self.table.place(row)}" for row in shown[:EXAMPLES])
+
+    def _example(self, row: int) -> str:
+        label = None if self.labels is None else self.labels[row].as_py()
+        return _shown(self.values[row].as_py()) + (f" labelled {_shown(label)}" if label else "")
 
     def refuse(self, wrong: Flags, expected: str, fix: str) -> NoReturn:
         count = int(np.count_nonzero(wrong))

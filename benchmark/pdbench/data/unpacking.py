@@ -18,6 +18,7 @@ from pdbench.errors import InputError
 from pdbench.evidence import Finding
 
 NOT_CONTENT = b',;\t| "\0'
+MOST_CONTROL_CHARACTERS = 8  # different ones, in the first bytes of text
 ENCODING_NAMES = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
 
 
@@ -88,12 +89,13 @@ class Text(NamedTuple):
 def survey_text(path: Path, encoding: str | None) -> Text:
     """Return what must be known before the file is parsed. `encoding` is the one that the user named."""
     lines, start, beyond_ascii = Lines(), b"", bytearray()
+    line_feed = "\n".encode(encoding or "ascii").strip(b"\0")[-1:]  # a mainframe's is another byte
     for block in blocks(path):
         if not start:
             start = block[:SIGNATURE_BYTES]
             refuse_other_format(path.name, start)
             _refuse_binary(path.name, start, encoding)
-        if len(block) == limits.LINE_BYTES and b"\n" not in block and b"\r" not in block:
+        if len(block) == limits.LINE_BYTES and line_feed not in block and b"\r" not in block:
             problem = f"{path.name} has a line over the limit of {limits.LINE_BYTES:,} bytes."
             raise InputError(f"{problem} Give each loan a line of its own.", ("path",))
         lines = lines.plus(block)
@@ -110,13 +112,17 @@ def survey_text(path: Path, encoding: str | None) -> Text:
 
 
 def _refuse_binary(name: str, start: bytes, encoding: str | None) -> None:
-    if encoding or b"\0" not in start or start.startswith((b"\xff\xfe", b"\xfe\xff")):
+    """A NUL below the header is not enough: some exports pad their text with it."""
+    if encoding or start.startswith((b"\xff\xfe", b"\xfe\xff")):
         return
     zeros = {"utf-16-le": start[1::2].count(0), "utf-16-be": start[::2].count(0)}
-    if min(zeros.values()) < max(zeros.values()) / 10 and max(zeros.values()) > len(start) / 8:
+    fewer, more = sorted(zeros.values())
+    if more > len(start) / 8 and fewer < more / 10:
         fix = f"If it is UTF-16 with no byte-order mark, add `encoding: {max(zeros, key=zeros.__getitem__)}`."
         raise InputError(f"{name} cannot be read as text. {fix}", ("encoding",))
-    raise InputError(f"{name} is a binary file of a kind that is not read. {EXPORT_FIX}", ("path",))
+    control_characters = {byte for byte in start if byte < ord(" ")}
+    if b"\0" in start.splitlines()[0] or len(control_characters) > MOST_CONTROL_CHARACTERS:
+        raise InputError(f"{name} is a binary file of a kind that is not read. {EXPORT_FIX}", ("path",))
 
 
 def _assumption(encoding: str) -> Finding:

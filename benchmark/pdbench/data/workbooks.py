@@ -31,7 +31,7 @@ def read_workbook(path: Path, wanted: Wanted, options: Source) -> Part:
         too_large = {name: extents[name] for name in names if name in extents and extents[name].too_large}
         try:
             sheet = _find_sheet(path.name, workbook, [name for name in names if name not in too_large], wanted)
-            header = list(map(_cell_text, sheet.rows[sheet.top]))
+            header = _texts(sheet.rows[sheet.top])
             positions = wanted.locate(header, path.name)
         except InputError:
             _refuse_larger(path.name, too_large, Extent())  # the loans may be on one of them
@@ -56,7 +56,7 @@ def _find_sheet(file: str, workbook: Any, names: list[str], wanted: Wanted) -> S
     fits: dict[str, tuple[int, int]] = {}
     for name in names:
         loaded = workbook.get_sheet_by_name(name, load_merged_cells=False)
-        if head := [list(map(_cell_text, row)) for row in _rows(loaded, HEAD_ROWS)]:
+        if head := [_texts(row) for row in _rows(loaded, HEAD_ROWS)]:
             fit, top = wanted.find_header(head)
             fits[name] = fit.names, loaded.end[0]
             if name == max(fits, key=fits.__getitem__):
@@ -91,5 +91,7 @@ def _rows(sheet: Any, most: int | None = None) -> list[list[Any]]:
     return rows
 
 
-def _cell_text(cell: Any) -> str:
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+def _texts(row: list[Any]) -> list[str]:
+    if row.count("") == len(row):
+        return []
+    return [str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row]
