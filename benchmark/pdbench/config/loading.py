@@ -41,7 +41,7 @@ def load_config(source: ConfigLike, folder: Path | None = None) -> Config:
         raise InputError(f"is not valid YAML: {str(error).splitlines()[0]}.", place=path.name) from None
 
 
-def detect_encoding(content: bytes) -> str | None:
+def detect_encoding(content: bytes | bytearray) -> str | None:
     """Return the first of `ENCODINGS` that the text is valid in.
 
     The library's own ranking is for prose. On rows of figures it refuses Windows text, or takes UTF-8 for it.

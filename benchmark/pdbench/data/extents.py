@@ -12,7 +12,8 @@ from pdbench import limits
 from pdbench.data.unpacking import check_unpacked_size
 from pdbench.errors import InputError
 
-FILLED_CELL = re.compile(rb' r=["\']([A-Z]{1,3})(\d+)["\'][^>/]*>(?!</)')
+FILLED_CELL = re.compile(rb""" r=["']([A-Z]+)\d+["'][^>/]*+>(?!</)""")
+LAST_FILLED_CELL = re.compile(rb"""(?s).* r=["'][A-Z]+(\d+)["'][^>/]*+>(?!</)""")
 ODS_TAG = re.compile(rb"<table:(table|table-row|table-cell|covered-table-cell)([ /][^>]*|)>")
 XLSB_ROW, XLSB_FILLED_CELLS = 0, range(2, 12)
 
@@ -87,10 +88,9 @@ def _xlsx_sheets(archive: zipfile.ZipFile) -> dict[str, str]:
 def _xlsx_extent(file: IO[bytes]) -> Extent:
     extent = Extent()
     for piece in _whole_cells(file):
-        if cells := FILLED_CELL.findall(piece):
-            last_row = max(map(int, {row for _, row in cells}))
-            last_column = max(map(_column_number, {column for column, _ in cells}))
-            extent.reach(last_row, last_column, len(cells))
+        if last := LAST_FILLED_CELL.match(piece):
+            columns = FILLED_CELL.findall(piece)
+            extent.reach(int(last[1]), max(map(_column_number, set(columns))), len(columns))
     return extent
 
 

@@ -29,14 +29,22 @@ def read_ids(column: Column) -> pa.ChunkedArray:
     if pa.types.is_floating(values.type):
         column.require(~_rounded(values.to_numpy()), "hold whole ids, not floats too long to be exact", ROUNDED_FIX)
     elif values.type in (pa.string(), pa.large_string()):
+        if (numbers := _as_integers(values)) is not None:  # the usual case, which needs none of the rest
+            return numbers
         values = _written_out(column, _ungrouped(column, values))
     texts = as_text(values, column.table.decimal)
     texts = pc.if_else(pc.is_in(texts, pa.array(["", "NULL", "NA", "NaN", "nan", "."])), None, texts)
+    numbers = _as_integers(texts)
+    return texts if numbers is None else numbers
+
+
+def _as_integers(texts: pa.ChunkedArray) -> pa.ChunkedArray | None:
     with suppress(pa.ArrowInvalid):
         texts.slice(0, 100).cast(pa.int64())  # a cast that fails is slow, so fail on a few
-        if pc.all(pc.equal((numbers := texts.cast(pa.int64())).cast(pa.string()), texts)).as_py():
+        numbers = texts.cast(pa.int64())
+        if pc.all(pc.equal(numbers.cast(pa.string()), texts)).as_py():
             return numbers
-    return texts
+    return None
 
 
 def _rounded(ids: np.ndarray) -> Flags:

@@ -104,7 +104,7 @@ def _long_integers(doubles: Any, attributes: Any) -> pd.Series:
     return _series(np.ma.masked_equal(integers, np.iinfo(np.int64).min))
 
 
-CLASSES = {
+CLASSES: dict[str | bytes, Any] = {
     "data.frame": _frame,
     "factor": _factor,
     "Date": _dates,

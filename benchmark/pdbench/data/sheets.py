@@ -77,7 +77,8 @@ def read_text(path: Path, wanted: Wanted, options: Source) -> Part:
 
 
 def _first_lines(file: IO[str]) -> list[str]:
-    lines, length = [], 0
+    lines: list[str] = []
+    length = 0
     while len(lines) < HEAD_ROWS and length < limits.LINE_BYTES and (line := file.readline()):
         lines.append(line.lstrip("\ufeff"))
         length += len(line)
