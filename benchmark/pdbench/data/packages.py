@@ -28,6 +28,11 @@ def _from_months(months: int, counts: Floats) -> pd.Series:
     return pd.Series((np.datetime64("1960-01") + (np.floor(counts) * months).astype("m8[M]")).astype("M8[s]"))
 
 
+def _month_names(counts: Floats) -> pd.Series:
+    """As 2020-01, which says that the day is not known."""
+    return _from_months(1, counts).dt.strftime("%Y-%m")
+
+
 def _from_weeks(counts: Floats) -> pd.Series:
     """Stata gives every year 52 weeks."""
     return _from_months(12, counts / 52) + (counts % 52 * 7 * DAY).astype("m8[s]")
@@ -48,7 +53,7 @@ STATA_DATES: dict[str, ToDates] = {
     "%-?t[cC].*": partial(_from_seconds, "1960-01-01", 0.001),
     "%-?t?d.*": partial(_from_seconds, "1960-01-01", DAY),
     "%-?tw.*": _from_weeks,
-    "%-?tm.*": partial(_from_months, 1),
+    "%-?tm.*": _month_names,
     "%-?tq.*": partial(_from_months, 3),
     "%-?th.*": partial(_from_months, 6),
 }
