@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pdbench.redaction import redact
+
 Key = tuple[str | int, ...]
 
 
@@ -9,9 +11,11 @@ class InputError(ValueError):
     """The config or the data is wrong. The message says what was expected, what was found and what to do.
 
     `key` is the config key at fault, such as `("challengers", 0, "column")`; `place` is its file and line.
+    A password in an address that the message quotes is left out.
     """
 
     def __init__(self, problem: str, key: Key = (), place: str = "") -> None:
+        problem, place = redact(problem), redact(place)
         super().__init__(problem, key, place)
         self.problem, self.key, self.place = problem, key, place
 

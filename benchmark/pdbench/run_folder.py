@@ -14,9 +14,12 @@ from typing import Any
 import pandas as pd
 
 from pdbench.config import Config, load_config
+from pdbench.config.loading import validated
+from pdbench.config.output import Mlflow
+from pdbench.config.study import Origin
 from pdbench.errors import InputError
 from pdbench.home import home
-from pdbench.redaction import redact, without_secrets
+from pdbench.redaction import redact, redact_all, without_secrets
 from pdbench.results import FORMAT_VERSION, Results, Verdict
 from pdbench.scratch import create, removed_afterwards, replacing
 
@@ -30,7 +33,7 @@ MODELS = "models"
 def new_folder(out: str | os.PathLike[str] | None, title: str) -> Path:
     """Return where a run folder can go: `out`, or a new name under the home folder. Nothing is created."""
     if out is None:
-        slug = "-".join(re.findall(r"[a-z0-9]+", title.lower()))[:40].strip("-") or "study"
+        slug = "-".join(re.findall(r"[a-z0-9]+", redact(title).lower()))[:40].strip("-") or "study"
         return home() / f"{datetime.datetime.now():%Y%m%d-%H%M%S}-{slug}-{uuid.uuid4().hex[:4]}"
     target = Path(out).resolve()
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
@@ -89,7 +92,7 @@ def load(folder: str | os.PathLike[str], *, predictions: bool = True) -> Results
     check_files(folder, "metrics.parquet", "curves.parquet", VERDICT, *tables, *[PREDICTIONS] * predictions)
     with _reading(folder):
         return Results(
-            manifest,
+            manifest | {"config": redact_config(manifest["config"])},  # an earlier release left more in
             pd.read_parquet(folder / PREDICTIONS) if predictions else pd.DataFrame(),
             pd.read_parquet(folder / "metrics.parquet"),
             pd.read_parquet(folder / "curves.parquet"),
@@ -159,7 +162,18 @@ def recorded_config(folder: Path) -> Config:
     """Return the config that a run folder records, with its paths starting where they did then."""
     manifest = read_manifest(folder)
     with _reading(folder):
-        return load_config(dict(manifest["config"]), Path(manifest["config_folder"]))
+        written = manifest["config"]
+        config = load_config(written | {"output": written["output"] | {"mlflow": {}}}, Path(manifest["config_folder"]))
+    return config.changed(output=config.output.changed(mlflow=recorded_mlflow(folder)))
+
+
+def recorded_mlflow(folder: Path) -> Mlflow:
+    """Return a run's `output.mlflow`. Its address is checked only when used, so that any folder opens."""
+    manifest = read_manifest(folder)
+    with _reading(folder):
+        written = dict(manifest["config"]["output"]["mlflow"])
+        address = written.pop("tracking_uri", None)
+        return validated(Mlflow, written, Origin(name=MANIFEST)).changed(tracking_uri=address and str(address))
 
 
 def files_in(folder: Path) -> list[str]:
@@ -186,12 +200,14 @@ def json_bytes(content: Any, indent: int | None = 2) -> bytes:
 
 def public_config(config: Config) -> dict[str, Any]:
     """Return the config with its defaults filled in and its passwords and tokens removed."""
-    public = config.model_dump(mode="json", fallback=repr)
-    for section, key in ((public["output"]["mlflow"], "tracking_uri"), (public["execution"], "dask")):
-        section[key] = section[key] and redact(section[key])
+    return redact_config(config.model_dump(mode="json", fallback=repr))
+
+
+def redact_config(written: dict[str, Any]) -> dict[str, Any]:
+    public: dict[str, Any] = redact_all(written)
     for model in (public["champion"], *public["challengers"]):
         if model["type"] == "sklearn":
-            model["params"] = without_secrets(model["params"])
+            model.update(without_secrets(model))
     return public
 
 

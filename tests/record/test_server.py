@@ -3,7 +3,9 @@
 import base64
 import os
 import re
+import shlex
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -11,8 +13,9 @@ import threading
 import time
 import urllib.request
 from contextlib import contextmanager, suppress
+from functools import partial
 from http.client import HTTPConnection
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import psutil
@@ -68,8 +71,11 @@ def server(tmp_path_factory):
 
 
 @contextmanager
-def gateway(server, port=0, *, login=None, fails_after=None):
-    """Stand before the server. Ask for a login, or hang up just after the server has acted on a chosen request."""
+def gateway(server, port=0, *, login=None, fails_after=None, busy_at=(), before=None):
+    """Stand before the server. Ask for a login, or hang up just after the server has acted on a chosen request.
+
+    Each path in the list `busy_at` gets one 429, and leaves the list. `before` is called with each request's path.
+    """
     seen = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -77,6 +83,11 @@ def gateway(server, port=0, *, login=None, fails_after=None):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             if login and self.headers["Authorization"] != f"Basic {base64.b64encode(login.encode()).decode()}":
                 return self.send_error(401, explain=f"refused {self.headers['Authorization']}")
+            for busy in (path for path in busy_at if path in self.path):
+                busy_at.remove(busy)
+                return self.send_error(429)
+            if before:
+                before(self.path)
             upstream = HTTPConnection("127.0.0.1", server.port)
             upstream.request(self.command, self.path, body, {"Content-Type": self.headers.get_content_type()})
             answer = upstream.getresponse()
@@ -88,9 +99,12 @@ def gateway(server, port=0, *, login=None, fails_after=None):
             self.end_headers()
             return self.wfile.write(content)
 
-        do_GET = do_POST = do_PUT = forward
+        do_GET = do_POST = do_PUT = do_DELETE = forward
 
-    with HTTPServer(("127.0.0.1", port), Handler) as listener:
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as listener:
         threading.Thread(target=listener.serve_forever, daemon=True).start()
         try:
             yield f"127.0.0.1:{listener.server_port}"
@@ -157,9 +171,9 @@ def test_with_the_server_down_the_study_is_saved_and_publish_completes_it_later(
     )
     status, printed = command("run", config, "--out", tmp_path / "run")
     assert (status, "Traceback" in printed) == (3, False)
-    assert "refused" in printed and "pdbench publish" in printed
+    assert "refused" in printed
     with gateway(server, port):
-        assert command("publish", tmp_path / "run")[0] == 0
+        assert command(*shlex.split(printed.partition("Finish with: pdbench")[2]))[0] == 0
     assert_whole(server.client, tmp_path / "run", "down")
 
 
@@ -178,7 +192,8 @@ def test_a_server_that_never_answers_is_reported_in_seconds_while_the_study_is_s
             assert "will be saved" in study.stdout.readline()
 
 
-def test_publishes_that_break_off_are_completed_with_no_duplicate_or_orphan(server, copied):
+def test_publishes_that_break_off_are_completed_with_no_duplicate_or_orphan(server, copied, monkeypatch):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     with edited_manifest(copied) as manifest:
         manifest["config"]["output"]["mlflow"]["experiment"] = "broken off"
     for moment in [("runs/create", 2), ("runs/log-batch", 3)]:
@@ -196,20 +211,92 @@ def test_a_password_logs_in_and_is_written_and_printed_nowhere(server, tmp_path)
         output = {"mlflow": {"tracking_uri": f"http://ann:s3cret%40word@{address}", "experiment": "login"}}
         status, printed = command("run", write_study(tmp_path, output=output), "--out", tmp_path / "run")
         assert status == 0, printed
-        refused, complaint = command("publish", tmp_path / "run", env={"MLFLOW_TRACKING_TOKEN": "s3cret-token"})
+        env = {"MLFLOW_TRACKING_URI": f"http://{address}", "MLFLOW_TRACKING_TOKEN": "s3cret-token"}
+        refused, complaint = command("publish", tmp_path / "run", env=env)
     assert (refused, "401" in complaint) == (3, True)
     assert_whole(server.client, tmp_path / "run", "login")
     assert "s3cret" not in printed + complaint
     assert b"s3cret" not in everything_in(tmp_path / "run") + everything_in(server.folder)
 
 
-def test_credentials_for_one_server_are_not_sent_to_another_that_a_folder_names(server, copied, monkeypatch):
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", server.uri)
+@pytest.mark.parametrize("own_server", [False, True])
+def test_a_server_that_only_a_run_folder_names_is_never_contacted(server, copied, scored_run, monkeypatch, own_server):
     monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", "s3cret")
+    if own_server:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", server.uri)
+    with socket.create_server(("127.0.0.1", 0)) as stranger:
+        with edited_manifest(copied) as manifest:
+            manifest["config"]["output"]["mlflow"]["tracking_uri"] = f"http://127.0.0.1:{stranger.getsockname()[1]}"
+        with pytest.raises(InputError, match="--tracking-uri"):
+            pdbench.publish(copied)
+        with pytest.raises(InputError, match="--tracking-uri"):
+            pdbench.monitor(copied, scored_run.folder.parent / "loans.csv")
+        stranger.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            stranger.accept()
+
+
+def test_a_server_that_says_too_many_requests_is_waited_for(server, copied):
     with edited_manifest(copied) as manifest:
-        manifest["config"]["output"]["mlflow"]["tracking_uri"] = f"http://127.0.0.1:{free_port()}"
-    with pytest.raises(InputError, match="--tracking-uri"):
-        pdbench.publish(copied)
+        manifest["config"]["output"]["mlflow"]["experiment"] = "busy"
+    busy_at = ["experiments/search", "runs/create", "runs/log-batch", "report.html"]
+    with gateway(server, busy_at=busy_at) as address:
+        run = re.search(r"runs/(\w+)", pdbench.publish(copied, f"http://{address}"))[1]
+    assert busy_at == []
+    assert_whole(server.client, copied, "busy")
+    report = answers(f"{server.uri}/get-artifact?path=report.html&run_uuid={run}")
+    assert report == (copied / "report.html").read_bytes()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends a signal")
+def test_ctrl_c_while_publishing_says_how_to_finish(server, tmp_path):
+    def interrupt(path):
+        if "runs/log-batch" in path and not sent:
+            sent.append(study.send_signal(signal.SIGINT))
+            study.wait(60)
+
+    sent = []
+    with gateway(server, before=interrupt) as address:
+        output = {"mlflow": {"tracking_uri": f"http://{address}", "experiment": "interrupted"}}
+        heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background shell ignores it
+        study = start("run", write_study(tmp_path, output=output), "--out", tmp_path / "run", preexec_fn=heed)
+        printed = study.communicate(timeout=300)[0]
+        assert (study.returncode, "Traceback" in printed) == (130, False)
+        assert command(*shlex.split(printed.partition("Finish with: pdbench")[2]))[0] == 0
+    assert_whole(server.client, tmp_path / "run", "interrupted")
+
+
+def test_simultaneous_publishes_neither_move_an_alias_nor_repeat_a_version(server, scored_run, tmp_path):
+    """Two publish one study, and a third another. The gateway holds each back, so that all register at once."""
+    studies = {"first": 2, "second": 1}
+    for name in studies:
+        with edited_manifest(shutil.copytree(scored_run.folder, tmp_path / name)) as manifest:
+            manifest["id"] = name
+            manifest["config"]["output"]["mlflow"] |= {"register": "raced", "experiment": name}
+        (tmp_path / f"machine of {name}").mkdir()
+    together, aliases_set = threading.Barrier(len(studies), timeout=120), []
+
+    def hold(path):
+        if "registered-models/create" in path:
+            together.wait()
+        if "registered-models/alias" in path:
+            aliases_set.append(time.sleep(0.5))
+
+    with gateway(server, before=hold) as address:
+        env = {name: {"TMPDIR": str(tmp_path / f"machine of {name}")} for name in studies}
+        publishes = [
+            start("publish", tmp_path / name, "--tracking-uri", f"http://{address}", env=env[name])
+            for name, times in studies.items()
+            for _ in range(times)
+        ]
+        printed = [each.communicate(timeout=300)[0] for each in publishes]
+    assert [each.returncode for each in publishes] == [0] * 3, printed
+    for name in studies:
+        assert_whole(server.client, tmp_path / name, name)
+    registered = server.client.get_registered_model("raced")
+    assert (registered.aliases, registered.tags, len(aliases_set)) == ({"champion": "1", "challenger": "2"}, {}, 2)
+    assert len(server.client.search_model_versions("name = 'raced'")) == 4
+    assert len({server.client.get_model_version("raced", number).tags["pdbench.id"] for number in "12"}) == 1
 
 
 def test_ui_serves_the_local_store_on_loopback_until_it_is_stopped(scored_run, listening):

@@ -36,6 +36,8 @@ class Verification:
     """Each thing that is not as the run folder records it."""
     notes: list[str] = field(default_factory=list)
     """What was checked, and differences that do not fail the check, such as package versions."""
+    rerun_with: str | None = None
+    """The release of pdbench that made the run, if it is not this one and this one cannot confirm the numbers."""
 
     @property
     def ok(self) -> bool:
@@ -45,7 +47,12 @@ class Verification:
         return self.ok
 
     def __repr__(self) -> str:
-        return "\n".join(map(printable, [*self.notes, *self.problems, "Verified." if self.ok else "NOT verified."]))
+        failed = (
+            f"Intact, but only pdbench {self.rerun_with} can confirm the numbers."
+            if self.rerun_with
+            else "NOT verified."
+        )
+        return "\n".join(map(printable, [*self.notes, *self.problems, "Verified." if self.ok else failed]))
 
 
 def verify(
@@ -68,7 +75,14 @@ def verify(
     if not found.ok:
         return found
     found.notes.append(f"All {len(manifest['files'])} files of the run match their hashes.")
-    recorded, config = load(folder), recorded_config(folder)
+    recorded = load(folder)
+    try:
+        config = recorded_config(folder)
+    except InputError as error:
+        if not _other_release(manifest):
+            raise
+        _report_differences(manifest, [f"Its config is refused: {error}"], found)
+        return found
     source = _source(recorded, config, data)
     config = config.changed(execution=Execution(jobs=None), data=_with_moved_scores(config, source))
     if manifest["kind"] == "monitor":
@@ -154,19 +168,47 @@ def _compare(recorded: Results, rerun: Callable[[Source], Results], source: Sour
     try:
         again = rerun(source)
     except InputError as error:
-        if not changed:
+        if changed:
+            found.problems.append(f"The study no longer runs on it: {error}")
+        elif _other_release(recorded.manifest):
+            found.notes += ["The data matches its hash."] * bool(files)
+            _report_differences(recorded.manifest, [f"The study stops: {error}"], found)
+        else:
             raise
-        found.problems.append(f"The study no longer runs on it: {error}")
         return
+    differences = list(_differences(recorded, again))
     if again.manifest["data"]["sha256"] == recorded.manifest["data"]["sha256"]:
         found.notes.append("The data matches its hash.")
+    elif not files and _other_release(recorded.manifest):  # a DataFrame is hashed as that release converted it
+        differences.insert(0, "The DataFrame, as it is read, does not have the manifest's SHA-256.")
     elif not changed:
         found.problems.append("The data has changed: its SHA-256 is not the manifest's.")
-    differences = list(_differences(recorded, again))
-    found.problems += differences
-    if not differences:
+    if differences:
+        _report_differences(recorded.manifest, differences, found)
+    else:
         counts = f"{len(again.predictions):,} loans' predictions, {len(again.metrics):,} metrics"
         found.notes.append(f"The rerun gives the same {counts}, curves, tables and verdict.")
+
+
+def _other_release(manifest: dict[str, Any]) -> str | None:
+    """Return the release that made the run, unless it is this one."""
+    release = manifest["versions"].get("pdbench")
+    return None if release == versions().get("pdbench") else release
+
+
+def _report_differences(manifest: dict[str, Any], differences: list[str], found: Verification) -> None:
+    """Methods change between releases, so another's numbers are not confirmed, and not shown to be wrong either."""
+    release = _other_release(manifest)
+    if found.problems or not release:
+        found.problems += differences
+        return
+    found.notes += [f"Under this release: {each}" for each in differences]
+    found.rerun_with = release
+    found.problems.append(
+        f"The run was made by pdbench {release}, and this is {versions().get('pdbench')}, whose methods differ. That "
+        f"is no sign that the run was altered. To rerun it exactly, verify it with pdbench {release} and the package "
+        "versions in its manifest."
+    )
 
 
 def _differences(recorded: Results, again: Results) -> Iterator[str]:

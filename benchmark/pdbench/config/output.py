@@ -8,8 +8,26 @@ from pydantic import Field, field_validator
 
 from pdbench.config.section import Name, OneOrMore, Section
 from pdbench.errors import InputError
+from pdbench.redaction import redact
 
 Format = Literal["html", "word", "excel"]
+DATABRICKS = re.compile(
+    r"databricks\b|https?://[^/]*\.(databricks\.(com|us|mil|azure\.(cn|us))|azuredatabricks\.net)\.?([:/]|$)", re.I
+)
+
+
+def check_tracking_uri(uri: str, place: str = "") -> str:
+    """Return the address, if it is one that pdbench publishes to. It is never quoted, since it may hold a password."""
+    if DATABRICKS.match(redact(uri)):
+        problem = (
+            "names Databricks, whose rules for experiments and registered models pdbench does not follow. "
+            "Name an MLflow server or a `sqlite:///` file instead, or publish nothing."
+        )
+        raise InputError(problem, place=place)
+    if not re.match(r"(?!file:)[\w+-]+://|arn:", uri):
+        problem = "expected an address such as `https://host` or `sqlite:///mlflow.db`. Add its first part."
+        raise InputError(problem, place=place)
+    return uri
 
 
 class Mlflow(Section):
@@ -31,10 +49,7 @@ class Mlflow(Section):
     @field_validator("tracking_uri")
     @classmethod
     def _an_address(cls, uri: str | None) -> str | None:
-        if uri is not None and not re.match(r"(?!file:)[\w+-]+://|databricks$|arn:", uri):
-            # The value is not quoted, since it may hold a password.
-            raise InputError("expected an address such as `https://host` or `sqlite:///mlflow.db`. Add its first part.")
-        return uri
+        return None if uri is None else check_tracking_uri(uri)
 
 
 class Output(Section):

@@ -1,11 +1,16 @@
 """A saved model as MLflow loads it. Published models name this module, so it must keep its place."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from pdbench.errors import InputError
 from pdbench.loans import Floats
 from pdbench.models.saved import SavedModel
+from pdbench.reporting.mlflow.serving import RefusedLoans, read_csv_as_written
 
 
 class PdModel:
@@ -14,12 +19,29 @@ class PdModel:
     def __init__(self, saved: SavedModel) -> None:
         self.saved = saved
 
-    def predict(self, model_input: pd.DataFrame) -> Floats:
-        return self.saved.predict(pd.DataFrame(model_input))
+    def predict(self, model_input: Any) -> Floats:
+        try:
+            return self.saved.predict(_as_loans(model_input))
+        except InputError as error:
+            raise RefusedLoans(str(error)) from None
 
     def get_raw_model(self) -> SavedModel:
         return self.saved
 
 
+def _as_loans(given: Any) -> pd.DataFrame:
+    """Return a row for each loan, from a table, a list of records or one record."""
+    if isinstance(given, Mapping):
+        given = {name: cells if np.ndim(cells) else np.atleast_1d(cells) for name, cells in given.items()}
+    loans = pd.DataFrame(given)
+    if len(loans) == 1 and all(isinstance(cell, list) for cell in loans.iloc[0]):
+        return pd.DataFrame(loans.iloc[0].to_dict())  # MLflow takes columns that are all text for one record of lists
+    return loans
+
+
 def _load_pyfunc(folder: str) -> PdModel:
-    return PdModel(SavedModel.load(Path(folder)))
+    saved = SavedModel.load(Path(folder))
+    levels = [feature.name for feature in saved.features if feature.kind == "categorical"]
+    grades = [saved.scored.column] if saved.scored and saved.scored.scale else []
+    read_csv_as_written([*levels, *grades, *([saved.by] if saved.by else [])])
+    return PdModel(saved)

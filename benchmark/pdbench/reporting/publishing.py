@@ -8,16 +8,22 @@ import subprocess
 import sys
 import time
 import webbrowser
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pdbench.config import Config
+from pdbench.config.output import Mlflow
 from pdbench.errors import InputError, PublishError
-from pdbench.home import home
 from pdbench.redaction import redact
+from pdbench.reporting.destination import Destination, local_store
 from pdbench.reporting.mlflow import UI_PORT, VIEW, WORKFLOW
+
+if TYPE_CHECKING:
+    from pdbench.results import Results
 
 LOOPBACK = "127.0.0.1"
 CREDENTIALS = ("MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_PASSWORD")
@@ -32,33 +38,45 @@ SETTINGS = {
 }
 
 
+class Link(str):
+    """The address of a published report."""
+
+    served_by: str | None = None
+    """The command that must be running for the link to work, where the store has no server of its own."""
+
+
 class Publisher:
     """Connects to MLflow as the block starts, and takes the finished run folder with `publish`.
 
     A store that cannot be reached is reported on standard error at once; the block goes on, and `publish` raises.
+    By default the config is the user's own, and says where to publish.
     """
 
-    def __init__(self, config: Config, enabled: bool = True) -> None:
-        self._config, self._enabled = config, enabled and config.output.mlflow.enabled
+    def __init__(self, config: Config, enabled: bool = True, destination: Destination | None = None) -> None:
+        self._settings = config.output.mlflow
+        self._destination = (
+            (destination or Destination.of_config(config)) if enabled and self._settings.enabled else None
+        )
 
     def __enter__(self) -> Self:
-        if self._enabled:
-            named = self._config.output.mlflow.tracking_uri
-            self._helper = _Helper(named, self._config.folder) if named else _Helper(_server_in_environment())
+        if self._destination:
+            self._helper = _Helper(self._destination)
             self._helper.connected.add_done_callback(self._warn)
         return self
 
-    def publish(self, folder: Path) -> str | None:
+    def publish(self, folder: Path) -> Link | None:
         """Return the link to the published report, or None when publishing is off."""
-        if not self._enabled:
+        if not self._destination:
             return None
+        advice = f"The run is saved. Finish with: {self._destination.publish_command(folder)}"
         try:
-            return self._helper.publish(folder, self._config)
+            with _if_interrupted(advice):
+                return self._helper.publish(folder, self._settings)
         except PublishError as error:
-            raise PublishError(f'{error}\nThe run is saved. Finish with: pdbench publish "{folder}"') from None
+            raise PublishError(f"{error}\n{advice}") from None
 
     def __exit__(self, *_: object) -> None:
-        if self._enabled:
+        if self._destination:
             self._helper.close()
 
     def _warn(self, connected: Future[Any]) -> None:
@@ -66,43 +84,74 @@ class Publisher:
             print(f"{error}\nThe run goes on, and will be saved.", file=sys.stderr, flush=True)
 
 
-def publish(folder: str | os.PathLike[str], tracking_uri: str | None = None) -> str:
-    """Publish a run folder, or complete an earlier attempt, and return the link to its report.
-
-    It goes to `tracking_uri`, or else where `pdbench run` would send it.
-    """
-    from pdbench.run_folder import recorded_config
-
-    folder = Path(folder).resolve()
-    config = recorded_config(folder)
-    recorded = config.output.mlflow.tracking_uri
-    if tracking_uri or not recorded:
-        helper = _Helper(tracking_uri or _server_in_environment())
-    else:
-        check_recorded_server(config, folder, "Give `--tracking-uri`.")
-        helper = _Helper(recorded, config.folder)
-    with closing(helper):
-        return helper.publish(folder, config)
+def published(
+    config: Config, write: Callable[[], "Results"], enabled: bool, destination: Destination | None = None
+) -> "Results":
+    """Connect to MLflow while `write` makes a run folder, then publish that folder."""
+    with Publisher(config, enabled, destination) as publisher:
+        results = write()
+        assert results.folder
+        try:
+            return replace(results, link=publisher.publish(results.folder))
+        except PublishError as error:
+            error.results = results
+            raise
 
 
 def check_recorded_server(config: Config, folder: Path, fix: str) -> None:
-    """Refuse to send the user's credentials to another server just because a run folder names it."""
-    recorded, own = config.output.mlflow.tracking_uri, _server_in_environment()
-    if recorded and own and redact(own).rstrip("/") != recorded.rstrip("/") and any(map(os.environ.get, CREDENTIALS)):
-        problem = f"names the server {recorded}, but your credentials are for {redact(own)}. {fix}"
-        raise InputError(problem, place=str(folder))
+    if config.output.mlflow.enabled:
+        Destination.of_run(folder)
 
 
-def serve_ui(port: int = UI_PORT, browser: bool = True) -> None:
-    """Serve MLflow's UI for the local store on loopback, until interrupted."""
+def publish(folder: str | os.PathLike[str], tracking_uri: str | None = None) -> Link:
+    """Publish a run folder, or complete an earlier attempt, and return the link to its report.
+
+    It goes to `tracking_uri`, or else where `pdbench run` would send it. A server that the folder records must be
+    named again, here or by `MLFLOW_TRACKING_URI`.
+    """
+    from pdbench.run_folder import PREDICTIONS, check_files, read_manifest, recorded_mlflow, redact_config
+
+    folder = Path(folder).resolve()
+    settings, destination = recorded_mlflow(folder), Destination.of_run(folder, tracking_uri)
+    with _if_interrupted(f"Finish with: {destination.publish_command(folder)}"):
+        manifest = read_manifest(folder)
+        used = [name for name in manifest["files"] if name != PREDICTIONS]
+        check_files(folder, *used, "models", *[PREDICTIONS] * settings.log_predictions)
+        if redact_config(manifest["config"]) != manifest["config"]:
+            problem = (
+                "records a password or key, which would be published with it. Run the study again, which leaves it out."
+            )
+            raise InputError(problem, place=str(folder))
+        with closing(_Helper(destination)) as helper:
+            return helper.publish(folder, settings)
+
+
+@contextmanager
+def _if_interrupted(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print(f"\nPublishing was interrupted. {advice}", file=sys.stderr, flush=True)
+        raise
+
+
+def serve_ui(port: int = UI_PORT, browser: bool = True, tracking_uri: str | None = None) -> None:
+    """Serve MLflow's UI on loopback until interrupted, for the local store or the database at `tracking_uri`."""
+    destination = Destination.of_option(tracking_uri) if tracking_uri else Destination()
+    if destination.is_server:
+        raise InputError("names a server, which has its own UI. Open that address.", place="--tracking-uri")
+    if tracking_uri and destination.file and not destination.file.is_file():
+        raise InputError(f"there is no store at {destination.file}. Check the path.", place="--tracking-uri")
     if _listening(port):
         raise InputError(f"port {port} is in use. If that is not `pdbench ui` already, choose another with `--port`.")
-    with closing(_Helper(None)) as helper:
+    with closing(_Helper(destination)) as helper:
         store, experiment = helper.connected.result()
-    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", store, "--no-serve-artifacts"]
-    command += ["--default-artifact-root", _local_store().with_name("artifacts").as_uri()]
+    command = [sys.executable, "-m", "mlflow", "server", "--no-serve-artifacts"]
+    command += ["--default-artifact-root", (destination.file or local_store()).with_name("artifacts").as_uri()]
     command += ["--host", LOOPBACK, "--port", str(port), "--workers", "1", "--uvicorn-opts", "--log-level warning"]
     environment = os.environ | SETTINGS | {"MLFLOW_LOGGING_LEVEL": "WARNING", "PYTHONWARNINGS": "ignore"}
+    # Not as an argument, where any account could read a password.
+    environment["MLFLOW_BACKEND_STORE_URI"] = store if destination.file else destination.uri
     page = f"/{experiment}/runs{WORKFLOW}&viewStateShareKey={VIEW}" if experiment else WORKFLOW
     link = f"http://{LOOPBACK}:{port}/#/experiments{page}"
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server ends with this process
@@ -123,9 +172,9 @@ def serve_ui(port: int = UI_PORT, browser: bool = True) -> None:
 class _Helper:
     """The process that imports MLflow. It starts connecting at once, and ends when this one does."""
 
-    def __init__(self, tracking_uri: str | None, start: Path = Path()) -> None:
+    def __init__(self, destination: Destination) -> None:
         self.awaited = False
-        self._name = redact(tracking_uri) if tracking_uri else str(_local_store())
+        self._destination = destination
         self._process = subprocess.Popen(
             [sys.executable, "-m", "pdbench.reporting.mlflow"],
             stdin=subprocess.PIPE,
@@ -134,24 +183,27 @@ class _Helper:
             env=os.environ | SETTINGS,
         )
         self._waiter = ThreadPoolExecutor(1)
-        store = {"tracking_uri": tracking_uri, "start": str(start.resolve()), "local": str(_local_store())}
+        store = {"tracking_uri": destination.uri, "file": destination.file and str(destination.file)}
         self.connected: Future[Any] = self._waiter.submit(self._ask, store)
 
-    def publish(self, folder: Path, config: Config) -> str:
+    def publish(self, folder: Path, settings: Mlflow) -> Link:
+        from pdbench.reporting.formatting import printable
         from pdbench.reporting.mlflow.runs import describe_study
         from pdbench.run_folder import load
 
-        study = describe_study(load(folder, predictions=False), config.output.mlflow)
+        study = describe_study(load(folder, predictions=False), settings)
         self.awaited = True
         self.connected.result()
-        answer = self._ask(study)
+        answer = self._ask(study | {"named_by_user": self._destination.named_by_user})
         for note in answer["notes"]:
-            print(note, file=sys.stderr)
-        return str(answer["link"])
+            print(printable(note), file=sys.stderr)
+        link = Link(answer["link"])
+        link.served_by = self._destination.ui_command
+        return link
 
     def close(self) -> None:
         self.awaited = True
-        self._process.kill()
+        self._process.terminate()
         self._waiter.shutdown()
         with suppress(OSError):
             self._process.communicate()
@@ -167,15 +219,8 @@ class _Helper:
         cause = redact(reply["error"])
         for secret in filter(None, (os.environ.get(name, "").strip() for name in CREDENTIALS)):
             cause = cause.replace(secret, "***")
-        raise PublishError(f"Could not publish to MLflow at {self._name}: {cause:.400}")
-
-
-def _local_store() -> Path:
-    return home() / "mlflow" / "mlflow.db"
-
-
-def _server_in_environment() -> str | None:
-    return os.environ.get("MLFLOW_TRACKING_URI") or None
+        shown = cause if reply.get("whole") else cause[:400]
+        raise PublishError(f"Could not publish to MLflow at {self._destination}: {shown}")
 
 
 def _listening(port: int) -> bool:

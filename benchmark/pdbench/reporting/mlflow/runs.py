@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import yaml
 
 from pdbench.config.output import Mlflow
 from pdbench.evidence import ALL, COHORT, POOLED, RATING_GRADE
+from pdbench.reporting.mlflow import PARAM_LIMIT, TAG_LIMIT, cut
+from pdbench.reporting.mlflow.registry import challengers, choose_aliases, fitness, gives_saved_pds, model_files
 from pdbench.reporting.palette import look
 from pdbench.results import HEADLINE, Results
 from pdbench.run_folder import MANIFEST, PREDICTIONS
-from pdbench.versions import CLASSIFIERS
 
 AGGREGATES = re.compile(r"report\.(html|docx|xlsx)|verdict\.json|(metrics|curves|tables/.+)\.parquet|charts/.+\.svg")
 SLICE_METRICS = ["gini", "log_loss", "loss_uplift", "ece", "mean_pd", "default_rate"]
@@ -26,8 +26,6 @@ INTERVAL = ["lower", "upper", "p_value"]
 SEGMENTS = 100  # the largest are logged; all are in metrics.parquet
 PLAIN_NAME = re.compile(r"[A-Za-z0-9_-]([A-Za-z0-9_ -]{0,58}[A-Za-z0-9_-])?")
 MARKUP = re.compile(r"[\\`*\[\]|#~$\n]|[<&](?! )|(?<! )>|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
-TEXT_LIMIT = 6000
-MODEL_PACKAGES = ["numpy", "pandas", "scikit-learn", "xgboost", "xgboost-cpu", "skops"]
 Point = tuple[str, float, int]
 
 
@@ -35,7 +33,7 @@ def describe_study(results: Results, settings: Mlflow) -> dict[str, Any]:
     """Return the runs to log. Nothing at the level of a loan is among them unless the config asks."""
     manifest = results.manifest
     created = round(datetime.datetime.fromisoformat(manifest["created"]).timestamp() * 1000)
-    aliases = _aliases(results) if settings.register_as and manifest["kind"] == "study" else {}
+    aliases, notes = choose_aliases(results) if settings.register_as and manifest["kind"] == "study" else ({}, [])
     champion = results.metrics["baseline"].isna() | (results.metrics["baseline"] == manifest["models"][0]["name"])
     rows = results.metrics[champion & np.isfinite(results.metrics["value"])]
     segments = _segment_keys(rows)
@@ -54,6 +52,8 @@ def describe_study(results: Results, settings: Mlflow) -> dict[str, Any]:
         "study": _safe_name(manifest["study"]["id"]) if "study" in manifest else None,
         "parent": _parent(results, settings.log_predictions) | {"time": created, "texts": texts},
         "children": children,
+        "loans": [PREDICTIONS] * settings.log_predictions,
+        "notes": notes,
         "register": aliases
         and {"name": settings.register_as, "aliases": aliases, "move_aliases": settings.move_aliases},
     }
@@ -76,10 +76,11 @@ def _safe_name(name: str, ambiguous: bool = False) -> str:
 def _parent(results: Results, log_predictions: bool) -> dict[str, Any]:
     manifest = results.manifest
     sections = {key: value for key, value in manifest["config"].items() if key not in ("champion", "challengers")}
-    models = {"champion": manifest["models"][0]["name"], "challengers": _challengers(results)}
+    models = {"champion": manifest["models"][0]["name"], "challengers": challengers(results)}
     tags = {"pdbench.kind": manifest["kind"], "pdbench.data_sha256": manifest["data"]["sha256"]}
     tags |= {f"verdict.{use}": verdict["outcome"] for use, verdict in results.verdict.items()}
     tags |= {f"verdict.{use}.model": verdict["model"] for use, verdict in results.verdict.items() if verdict["model"]}
+    tags |= _fitness_tags(results, manifest["models"][0]["name"])
     if "study" in manifest:
         tags["pdbench.study_id"] = manifest["study"]["id"]
     files = [MANIFEST, *filter(AGGREGATES.fullmatch, manifest["files"]), *[PREDICTIONS] * log_predictions]
@@ -92,6 +93,10 @@ def _parent(results: Results, log_predictions: bool) -> dict[str, Any]:
     }
 
 
+def _fitness_tags(results: Results, model: str) -> dict[str, str]:
+    return {f"fitness.{use}": rating for use, rating in fitness(results, model).items()}
+
+
 def _description(results: Results) -> str:
     """Return Markdown whose first two lines, which show without a click, are the verdicts."""
     verdicts = {use.title(): verdict for use, verdict in results.verdict.items()}
@@ -100,7 +105,7 @@ def _description(results: Results) -> str:
     lists = {use: verdict["reasons"] for use, verdict in verdicts.items()} | {"Findings": findings}
     for heading in filter(lists.get, lists):
         lines += ["", f"**{heading}**", "", *(f"- {_as_text(sentence)}" for sentence in lists[heading])]
-    return _cut("\n".join(lines))
+    return cut("\n".join(lines), TAG_LIMIT)
 
 
 def _child(results: Results, model: dict[str, Any], registered: bool) -> dict[str, Any]:
@@ -115,46 +120,20 @@ def _child(results: Results, model: dict[str, Any], registered: bool) -> dict[st
         "tags": {
             "pdbench.role": model["role"],
             "mlflow.runColor": look(results.manifest["models"].index(model)).colour,
-            "mlflow.note.content": _cut(_as_text(model["description"])),
+            "mlflow.note.content": cut(_as_text(model["description"]), TAG_LIMIT),
+            **_fitness_tags(results, name),
         },
         "files": _paths(results, _charts(results, name)),
         "texts": {},
     }
     # An arbitrary classifier, such as a tree with a leaf for each loan, can give away its training rows.
     external = _root_type(results, model) == "sklearn"
-    if _gives_saved_pds(model) and (registered or not external):
+    if gives_saved_pds(model) and (registered or not external):
         saved = [file for file in results.manifest["files"] if file.startswith(f"{model['folder']}/")]
         for file, path in _paths(results, saved).items():
             child["files"][f"model/data{file.removeprefix(model['folder'])}"] = path
-        child["texts"] = _model_files(results.manifest["versions"], [*MODEL_PACKAGES, *CLASSIFIERS * external])
+        child["texts"] = model_files(results, model, external)
     return child
-
-
-def _model_files(versions: dict[str, str], packages: list[str]) -> dict[str, str]:
-    """Return the files that make a saved model an MLflow model. `log_model` would take seconds and add more."""
-    flavour = {"loader_module": "pdbench.models.pyfunc", "data": "data", "python_version": versions["python"]}
-    flavour["env"] = {"virtualenv": "python_env.yaml"}  # type: ignore[assignment]
-    pinned = [f"{package}=={versions[package]}\n" for package in packages if package in versions]
-    return {
-        "model/MLmodel": yaml.safe_dump({"artifact_path": "model", "flavors": {"python_function": flavour}}),
-        "model/python_env.yaml": yaml.safe_dump(
-            {"python": versions["python"], "dependencies": ["-r requirements.txt"]}
-        ),
-        # By name alone, pip could fetch someone else's package.
-        "model/requirements.txt": "".join(
-            [f"# Also install pdbench {versions['pdbench']} from its source.\n", *pinned]
-        ),
-    }
-
-
-def _aliases(results: Results) -> dict[str, str]:
-    """Return the champion, and the challenger that a verdict promotes or else the one with the lowest log loss."""
-    saved = [model["name"] for model in results.manifest["models"] if _gives_saved_pds(model)]
-    promoted = [each["model"] for each in reversed(results.verdict.values()) if each["outcome"] == "promote"]
-    by_loss = results.league()["log_loss"][_challengers(results)].sort_values(kind="stable").index
-    choices = {"champion": [results.manifest["models"][0]["name"]], "challenger": [*promoted, *by_loss]}
-    usable = {alias: [name for name in names if name in saved] for alias, names in choices.items()}
-    return {alias: names[0] for alias, names in usable.items() if names}
 
 
 def _points(rows: pd.DataFrame, segments: dict[tuple[str, str], str]) -> dict[str, list[Point]]:
@@ -192,7 +171,7 @@ def _params(settings: dict[str, Any]) -> dict[str, str]:
         flat |= {f"{section}.{key}": inner[name] for name, key in safe_names(inner).items()} or {section: value}
     given = {key: value for key, value in flat.items() if value not in (None, [], {})}
     return {
-        key: _cut(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+        key: cut(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), PARAM_LIMIT)
         for key, value in given.items()
     }
 
@@ -216,23 +195,11 @@ def _paths(results: Results, names: list[str]) -> dict[str, str]:
     return {name: str(Path(results.folder or "", name)) for name in names}
 
 
-def _challengers(results: Results) -> list[str]:
-    return [model["name"] for model in results.manifest["models"] if model["role"] == "challenger"]
-
-
 def _root_type(results: Results, model: dict[str, Any]) -> str:
     base = next((each for each in results.manifest["models"] if each["name"] == model["base"]), None)
     return _root_type(results, base) if base else str(model["type"])
 
 
-def _gives_saved_pds(model: dict[str, Any]) -> bool:
-    return bool(model.get("folder") and model["gives_pds"])
-
-
 def _as_text(sentence: str) -> str:
     """Return a sentence in which Markdown and HTML find nothing to act on. `xgb_platt` and `p < 0.01` are safe."""
     return MARKUP.sub(lambda found: f"&#{ord(found[0])};", sentence)
-
-
-def _cut(text: str) -> str:
-    return text if len(text) <= TEXT_LIMIT else f"{text[: TEXT_LIMIT - 1]}…"

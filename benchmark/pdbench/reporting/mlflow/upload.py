@@ -1,21 +1,28 @@
 """Bring a store up to date with one run folder. Every step can be repeated without leaving a duplicate."""
 
 import json
+import os
 import posixpath
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
 
-from pdbench.reporting.mlflow import VIEW, WORKFLOW
+from pdbench.reporting.mlflow import TAG_LIMIT, VIEW, WORKFLOW, Refusal, cut
 from pdbench.reporting.mlflow.store import Store
+from pdbench.reporting.mlflow.turns import account, turn_in_the_registry, turn_on_this_machine
+from pdbench.scratch import replacing
 
 ID, MODEL, PARENT = "pdbench.id", "pdbench.model", "mlflow.parentRunId"
-DESCRIPTION = "mlflow.note.content"
+DESCRIPTION, AUTHOR = "mlflow.note.content", "mlflow.user"
 KIND = {"mlflow.experimentKind": "custom_model_development"}
 NAMES_TRIED = 20
 COMPARED = ["gini", "gini_difference", "log_loss", "loss_uplift", "ece", "observed_to_expected"]
@@ -26,24 +33,38 @@ def upload(store: Store, study: dict[str, Any]) -> dict[str, Any]:
 
     The parent run is marked finished last, so a finished one is whole.
     """
+    with turn_on_this_machine(study["id"]):
+        return _upload(store, study)
+
+
+def _upload(store: Store, study: dict[str, Any]) -> dict[str, Any]:
     client, experiment = store.client, _experiment(store, study["experiment"])
     earlier = _published(client, experiment, study["id"])
+    author = os.environ.get("MLFLOW_TRACKING_USERNAME") or account()
 
     def log(described: dict[str, Any], model: str | None, links: dict[str, str]) -> Run:
-        tags = {ID: study["id"]} | ({MODEL: model} if model else {}) | links
+        tags = {ID: study["id"], AUTHOR: author} | ({MODEL: model} if model else {}) | links
         run = earlier.get(model) or client.create_run(experiment, described["time"], tags, described["name"])
+        if not study["named_by_user"] and not _local_folder(run):
+            raise Refusal(
+                f"only the run folder names this store, which keeps its files at {run.info.artifact_uri}. "
+                "If you trust that address, name the store with `--tracking-uri`."
+            )
         _fill(client, run, described, links)
         return run
 
+    loans = {name: study["parent"]["files"].pop(name) for name in study["loans"]}
     parent = log(study["parent"], None, _link_to_study(store, experiment, study))
     children = {}
     for child in study["children"]:
         children[child["name"]] = log(child, child["name"], {PARENT: parent.info.run_id})
         client.set_terminated(children[child["name"]].info.run_id, end_time=study["parent"]["time"])
     _save_view(client, parent)
-    notes = []
-    if study["register"] and not _finished(parent):
-        notes = list(_register(client, children, **study["register"]))
+    notes = [_log_loans(client, parent, name, path) for name, path in loans.items()]
+    if not _finished(parent):
+        notes += study["notes"]
+        if study["register"]:
+            notes += _register(client, study["id"], children, **study["register"])
     client.set_terminated(parent.info.run_id, end_time=study["parent"]["time"])
     return {"link": f"{store.ui}/{_page(parent)}/artifacts/report.html{WORKFLOW}", "notes": notes}
 
@@ -60,7 +81,7 @@ def _experiment(store: Store, name: str, number: int = 1) -> str:
     if experiment and experiment.lifecycle_stage == "active":
         return str(experiment.experiment_id)
     if number == NAMES_TRIED:
-        raise LookupError(f"no experiment called '{name}' can be used. Choose another `output.mlflow.experiment`.")
+        raise Refusal(f"no experiment called '{name}' can be used. Choose another `output.mlflow.experiment`.")
     return _experiment(store, name, number + 1)
 
 
@@ -88,12 +109,32 @@ def _fill(client: MlflowClient, run: Run, described: dict[str, Any], links: dict
         client.log_text(run_id, text, name)
 
 
+def _log_loans(client: MlflowClient, run: Run, name: str, path: str) -> str:
+    """Upload a loan-level file, and return a sentence that says so. On this machine, the copy is its owner's alone."""
+    if folder := _local_folder(run):
+        with Path(path).open("rb") as source, replacing(folder / name, private=True) as copy:
+            shutil.copyfileobj(source, copy)
+    else:
+        client.log_artifact(run.info.run_id, path)
+    return f"{name}, which has a row for each loan, is published too, as `log_predictions` asks."
+
+
+def _local_folder(run: Run) -> Path | None:
+    """Return the folder of a run's files, unless they are kept on a server."""
+    location = run.info.artifact_uri
+    if Path(location).is_absolute():
+        return Path(location)
+    scheme, host, path, *_ = urlsplit(location)
+    return Path(url2pathname(path)) if scheme in ("", "file") and not host else None
+
+
 def _link_to_study(store: Store, experiment: str, monitor: dict[str, Any]) -> dict[str, str]:
     """Return the tag that leads from a monitor run to its study's run, and add that link to its description."""
     study = monitor["study"] and _published(store.client, experiment, monitor["study"]).get(None)
     if not study:
         return {}
-    monitor["parent"]["tags"][DESCRIPTION] += f"\n\n[The study whose models these are]({_page(study)}{WORKFLOW})"
+    tags, link = monitor["parent"]["tags"], f"\n\n[The study whose models these are]({_page(study)}{WORKFLOW})"
+    tags[DESCRIPTION] = cut(tags[DESCRIPTION], TAG_LIMIT - len(link)) + link
     return {"pdbench.study_run_id": study.info.run_id}
 
 
@@ -118,23 +159,31 @@ def _save_view(client: MlflowClient, parent: Run) -> None:
 
 
 def _register(
-    client: MlflowClient, runs: dict[str, Run], name: str, aliases: dict[str, str], move_aliases: bool
-) -> Iterator[str]:
-    """Register the model behind each alias, and yield a sentence on each."""
+    client: MlflowClient, study: str, runs: dict[str, Run], name: str, aliases: dict[str, str], move_aliases: bool
+) -> list[str]:
+    """Register the model behind each alias, and return a sentence on each."""
     with _unless_it_exists():
         client.create_registered_model(name)
-    taken = client.get_registered_model(name).aliases
-    for alias, model in aliases.items():
-        run = runs[model].info
-        known = [each for each in client.search_model_versions(f"run_id = '{run.run_id}'") if each.name == name]
-        source = f"{run.artifact_uri}/model"
-        version = (known[0] if known else client.create_model_version(name, source, run.run_id, {MODEL: model})).version
-        registered = f"'{model}' is registered as version {version} of '{name}'"
-        if move_aliases or str(taken.get(alias, version)) == str(version):
-            client.set_registered_model_alias(name, alias, version)
-            yield f"{registered}, with the alias {alias}."
-        else:
-            yield f"{registered}. The alias {alias} stays on version {taken[alias]} without `move_aliases: true`."
+    notes = []
+    with turn_in_the_registry(client, name, study):
+        for alias, model in aliases.items():
+            version = _version(client, name, runs[model], {ID: study, MODEL: model})
+            registered = f"'{model}' is registered as version {version} of '{name}'"
+            holder = str(client.get_registered_model(name).aliases.get(alias, version))
+            if move_aliases or holder == version:
+                client.set_registered_model_alias(name, alias, version)
+                notes.append(f"{registered}, with the alias {alias}.")
+            else:
+                notes.append(f"{registered}. The alias {alias} stays on version {holder} without `move_aliases: true`.")
+    return notes
+
+
+def _version(client: MlflowClient, name: str, run: Run, tags: dict[str, str]) -> str:
+    """Return the number of the version that a study's model has, making one if there is none."""
+    for known in client.search_model_versions(f"tags.`{ID}` = '{tags[ID]}'"):
+        if known.name == name and known.tags.get(MODEL) == tags[MODEL]:
+            return str(known.version)
+    return str(client.create_model_version(name, f"{run.info.artifact_uri}/model", run.info.run_id, tags).version)
 
 
 def _finished(run: Run) -> bool:
