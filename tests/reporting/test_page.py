@@ -1,11 +1,15 @@
 """The HTML report in a real browser, inside a sandboxed frame 600 pixels wide, as MLflow shows it."""
 
 import json
+import os
 import shutil
 from contextlib import contextmanager
+from functools import cache
 from html import escape
+from pathlib import Path
 from xml.etree import ElementTree
 
+import matplotlib
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -13,6 +17,11 @@ from reporting import studies
 
 OVERFLOWING = """[document.documentElement, ...document.querySelectorAll(".scroll")]
     .filter((node) => node.scrollWidth > node.clientWidth + 1).map((node) => node.innerText.slice(0, 80))"""
+UNFOLD = """async () => {
+    for (const node of document.querySelectorAll("details")) node.open = true;
+    for (const button of document.querySelectorAll("figure button")) button.click();
+    await new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)));
+}"""
 MISPLACED_TEXT = """[...document.querySelectorAll(".chart svg")].flatMap((chart) => {
     const edge = chart.getBoundingClientRect();
     const boxes = [...chart.querySelectorAll("text")].map((text) => [text, text.getBoundingClientRect()]);
@@ -23,12 +32,29 @@ MISPLACED_TEXT = """[...document.querySelectorAll(".chart svg")].flatMap((chart)
 
 
 @pytest.fixture(scope="module")
-def browser():
+def launch(tmp_path_factory):
+    """Return a function that starts Chromium with one DejaVu font, from matplotlib's files, as its only font."""
     if not (chromium := shutil.which("chromium")):
         pytest.skip("no chromium on PATH")
     quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
+
+        @cache
+        def with_font(family):
+            folder = tmp_path_factory.mktemp("fonts")
+            fonts = escape(str(Path(matplotlib.get_data_path(), "fonts", "ttf")))
+            only = f'<match><edit name="family" mode="assign_replace"><string>{family}</string></edit></match>'
+            settings = folder / "fonts.conf"
+            settings.write_text(f"<fontconfig><dir>{fonts}</dir><cachedir>{folder}</cachedir>{only}</fontconfig>")
+            environment = os.environ | {"FONTCONFIG_FILE": str(settings)}
+            return playwright.chromium.launch(executable_path=chromium, args=quiet, env=environment)
+
+        yield with_font
+
+
+@pytest.fixture
+def browser(launch):
+    return launch("DejaVu Sans")
 
 
 @contextmanager
@@ -62,7 +88,8 @@ def test_metrics_and_the_reliability_curve_follow_the_fold_and_segment(browser, 
 def test_choosing_a_challenger_hides_the_others_rows_and_lines_but_not_the_champions(browser, full):
     with opened(browser, full) as frame:
         frame.get_by_label("Challenger").select_option(label="scorecard")
-        league = frame.locator("table").first.locator("tbody th:visible > span").all_inner_texts()
+        table = frame.locator("figure", has_text="League table").locator("table").first
+        league = table.locator("tbody th:visible > span").all_inner_texts()
         assert league == ["old", "scorecard", "old_recalibrated"]
         keys = frame.locator("figure", has_text="Cumulative accuracy").locator("text:visible").all_text_contents()
         assert {"old", "scorecard"} <= set(keys) and "trees" not in keys
@@ -91,8 +118,16 @@ def test_long_tables_fold_on_screen_and_print_whole(browser, study):
 @pytest.mark.parametrize("name", ["full", "crowded", "thin", "degenerate"])
 def test_no_table_is_cut_off_and_no_text_of_a_chart_overlaps(browser, study, full, name):
     with opened(browser, full if name == "full" else study(name)) as frame:
+        frame.evaluate(UNFOLD)
         assert frame.evaluate(OVERFLOWING) == []
         assert frame.evaluate(MISPLACED_TEXT) == []
+
+
+@pytest.mark.parametrize("font", ["DejaVu Serif", "DejaVu Sans Mono"])
+def test_no_table_is_cut_off_in_a_font_of_other_proportions(launch, full, font):
+    with opened(launch(font), full) as frame:
+        frame.evaluate(UNFOLD)
+        assert frame.evaluate(OVERFLOWING) == []
 
 
 def test_awkward_names_stay_text_in_tables_controls_and_charts(browser, awkward):

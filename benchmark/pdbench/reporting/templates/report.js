@@ -119,3 +119,16 @@ for (const button of all(".long > button")) {
 }
 
 addEventListener("beforeprint", () => all("details").forEach((details) => (details.open = true)));
+
+// A table that is a little too wide in the reader's font is drawn smaller. One that is far too wide scrolls.
+function fitTables() {
+  let tables = [...all(".scroll > table")];
+  for (const zoom of ["", 0.95, 0.9, 0.85, 0.8, ""]) {
+    for (const table of tables) table.style.zoom = zoom;
+    tables = tables.filter(({ parentNode: box }) => box.scrollWidth > box.clientWidth);
+  }
+}
+for (const event of ["resize", "change", "click", "toggle"]) {
+  addEventListener(event, () => requestAnimationFrame(fitTables), true);
+}
+fitTables();
