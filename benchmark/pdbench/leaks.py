@@ -35,7 +35,7 @@ RANKED_ROWS = 1_000
 def screen_leaks(config: Config, book: Book) -> list[Finding]:
     """Return one finding for each feature, score or `by` column that looks as if it was recorded after the outcome."""
     reviewed = config.decision.reviewed_features
-    return [_finding(name, sign, name in reviewed) for name, sign in find_leaks(config, book).items()]
+    return [leak_finding(name, sign, name in reviewed) for name, sign in find_leaks(config, book).items()]
 
 
 def find_leaks(config: Config, book: Book) -> dict[str, str]:
@@ -56,7 +56,8 @@ def find_leaks(config: Config, book: Book) -> dict[str, str]:
     return signs | screen.in_pairs(amounts)
 
 
-def _finding(name: str, sign: str, reviewed: bool) -> Finding:
+def leak_finding(name: str, sign: str, reviewed: bool) -> Finding:
+    """Return the finding that, unless the column was reviewed, blocks every challenger that uses it."""
     if reviewed:
         return Finding("leak", f"{sign}. The config marks it as reviewed.", name, severity="note")
     advice = (

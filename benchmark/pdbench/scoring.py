@@ -64,7 +64,9 @@ def _write(table: pd.DataFrame, out: Path) -> None:
 
 
 def _remarks(scoring: Scoring) -> list[str]:
-    counts = {f"{column}: a level unseen when the model was fitted": n for column, n in scoring.unseen.items()}
+    counts = {
+        f"{column}: a level unseen when the model was fitted, or rare then": n for column, n in scoring.unseen.items()
+    }
     counts["no score, so no PD"] = int(np.isnan(scoring.raw).sum())
     loans = [f"{what} ({count(n, 'loan')})" for what, n in counts.items() if n]
     shifts = [f"Accepted as real: '{column}' {shift}" for column, shift in scoring.shifts.items()]

@@ -11,7 +11,7 @@ from xgboost import XGBClassifier
 from models.made_up import LEVELS, SPECIAL, check, fit_as_in_a_study, loans, pds_of
 from pdbench.config.params import BoostingParams, ScorecardParams
 from pdbench.errors import InputError
-from pdbench.models import BoostedTrees, WoeLogistic, rounds
+from pdbench.models import BoostedTrees, SklearnModel, WoeLogistic, rounds
 from pdbench.models.grid import Grid
 from pdbench.models.sample import Sample
 
@@ -41,11 +41,36 @@ def test_accented_and_bracketed_levels_get_their_own_risk():
 
 
 def test_after_early_stopping_the_model_holds_only_the_chosen_trees_fitted_on_all_loans():
-    stopped = trees(n_estimators=None, max_depth=2).fit(FRAME, DEFAULTED)
+    # With these settings the holdout loss turns up sharply. On a flat one, rounding would choose the count.
+    settings = {"max_depth": 4, "colsample_bynode": 1, "reg_lambda": 1, "min_child_weight": 1}
+    stopped = trees(n_estimators=None, **settings).fit(FRAME, DEFAULTED)
     chosen = stopped.settings_["n_estimators"]
-    fixed = trees(n_estimators=chosen, max_depth=2).fit(FRAME, DEFAULTED)
-    assert 5 < chosen < 200 and stopped.booster_.num_boosted_rounds() == chosen
+    fixed = trees(n_estimators=chosen, **settings).fit(FRAME, DEFAULTED)
+    assert 5 < chosen < 50 and stopped.booster_.num_boosted_rounds() == chosen
     assert (pds_of(stopped, LATER) == pds_of(fixed, LATER)).all() and "holdouts" not in fixed.settings_
+
+
+def test_beside_early_stopping_rounds_a_number_of_trees_is_a_cap():
+    capped = [
+        trees(n_estimators=most, early_stopping_rounds=10, max_depth=4).fit(FRAME, DEFAULTED) for most in (10, 900)
+    ]
+    assert capped[0].booster_.num_boosted_rounds() == 10 < capped[1].booster_.num_boosted_rounds() < 450
+
+
+@pytest.mark.parametrize(("settings", "leaves"), [({}, 31), ({"n_estimators": None}, 31), ({"max_depth": 3}, 8)])
+def test_a_limit_on_leaves_binds_unless_a_depth_is_given_too(settings, leaves):
+    frame, defaulted, _ = loans(8000)
+    model = trees(max_leaves=31, **settings).fit(frame, defaulted)
+    assert max(tree.count("leaf=") for tree in model.booster_.get_dump()) == leaves
+    assert len(model.explain(frame)["importance"]) == 5
+
+
+def test_tuning_searches_nothing_that_would_override_a_given_setting():
+    searched = set(BoostedTrees().open_settings())
+    left = set(BoostedTrees(max_leaves=31, colsample_bytree=0.8).open_settings())
+    assert searched - left == {"max_depth", "colsample_bynode"}
+    forest = SklearnModel("sklearn.ensemble.RandomForestClassifier", {"max_leaf_nodes": 31})
+    assert list(forest.open_settings()) == ["min_samples_leaf"]
 
 
 def test_dated_stopping_notices_a_pattern_that_did_not_last():
@@ -76,7 +101,8 @@ def test_a_many_level_category_does_not_leak_its_training_outcomes():
 
 @pytest.mark.parametrize(("direction", "sign"), [("increasing", 1), ("decreasing", -1)])
 def test_a_monotone_constraint_binds_amounts_but_not_missing_or_special_values(direction, sign):
-    model = trees(special_values=SPECIAL, monotone={"score": direction}, max_depth=4).fit(FRAME, DEFAULTED)
+    model = trees(special_values=SPECIAL, monotone={"score": direction}, max_depth=4, colsample_bynode=1)
+    model.fit(FRAME, DEFAULTED)
     pds = pds_of(model, FRAME.iloc[np.repeat(range(20), 300)].assign(score=np.tile(range(450, 750), 20)))
     assert (sign * np.diff(pds.reshape(20, 300)) >= 0).all()
     safe, ordinary, risky = (pds_of(model, LATER.assign(score=value)).mean() for value in (-7, 600, -9))

@@ -82,9 +82,9 @@ def test_each_dropped_feature_has_its_reason():
 
 
 def test_a_many_level_category_of_noise_barely_moves_the_pds():
-    frame = pd.DataFrame({"postcode": np.random.default_rng(7).integers(0, 500, 3000).astype(str)})
+    frame = pd.DataFrame({"postcode": np.random.default_rng(7).integers(0, 150, 3000).astype(str)})
     assert pds_of(WoeLogistic().fit(frame, DEFAULTED), frame).std() < 0.02
-    assert pds_of(WoeLogistic(shrinkage=0, optimism=0).fit(frame, DEFAULTED), frame).std() > 0.1
+    assert pds_of(WoeLogistic(shrinkage=0, optimism=0).fit(frame, DEFAULTED), frame).std() > 0.07
 
 
 def test_a_monotone_constraint_binds_amounts_but_not_missing_or_special_values():

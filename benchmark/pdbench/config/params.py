@@ -69,7 +69,7 @@ class BoostingParams(Section):
     """Settings of an `xgboost` model, under XGBoost's own names."""
 
     n_estimators: int | None = Field(default=None, ge=1, le=100_000)
-    """Number of trees. Giving it turns early stopping off."""
+    """Number of trees. Giving it turns early stopping off or, beside `early_stopping_rounds`, caps it."""
     early_stopping_rounds: int | None = Field(default=None, ge=1, le=10_000)
     """Trees without a gain on the holdouts after which the search for `n_estimators` ends."""
     max_depth: int | None = Field(default=None, ge=1, le=20)
@@ -97,7 +97,7 @@ class BoostingParams(Section):
     colsample_bynode: Share | None = None
     """Share of those that each split may use."""
     max_leaves: int | None = Field(default=None, ge=0, le=100_000)
-    """Most leaves in a tree. 0 is no limit."""
+    """Most leaves in a tree. 0 is no limit. Without `max_depth`, trees grow leaf by leaf to any depth."""
     grow_policy: Literal["depthwise", "lossguide"] | None = None
     """Split level by level, or the leaf that gains most."""
     max_bin: int | None = Field(default=None, ge=2, le=1024)

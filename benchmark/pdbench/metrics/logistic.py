@@ -4,13 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg.lapack import dgelss
+from scipy.linalg.lapack import dgelss, dposv
 from scipy.special import expit, logit
 
 from pdbench.metrics.sample import Floats
 
 CLIP = 1e-6
 """Wherever a logarithm is taken, every model's PDs are first moved into [CLIP, 1 - CLIP]."""
+FEW_TERMS = 50
 
 
 def log_odds(pds: Floats) -> Floats:
@@ -54,12 +55,21 @@ def fit_logistic(
             step, size = step / 2, size / 2
             coefficients = coefficients - step
             continue
-        step = dgelss(information, gradient, 1e-13)[1]  # least squares, without numpy's cost on tiny systems
+        step = _solve(information, gradient)
         if (longest := np.abs(step).max()) < 1e-5:  # the error left after this step is about its square
             return LogisticFit(coefficients + step, pds, information, bool(np.abs(coefficients).max() < 1e3))
         step *= min(1.0, 5 / longest)
         coefficients, size = coefficients + step, float(gradient @ step)
     return LogisticFit(coefficients, pds, information, False)
+
+
+def _solve(information: Floats, gradient: Floats) -> Floats:
+    """Least squares copes with a singular system, but on a large one it costs forty times Cholesky's method."""
+    if len(gradient) > FEW_TERMS:
+        _, step, failed = dposv(information, gradient)
+        if not failed:
+            return step
+    return dgelss(information, gradient, 1e-13)[1]  # without numpy's cost on tiny systems
 
 
 def shift_to_mean(scores: Floats, target: NDArray[Any], weights: Floats | None = None) -> LogisticFit:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from pdbench.config.params import ScorecardParams, Trend, checked
 from pdbench.errors import InputError
+from pdbench.evidence import FEWEST_OBLIGORS
 from pdbench.loans import Feature, Floats, Ints
 from pdbench.models.grid import Grid, as_text, describe
 from pdbench.models.partition import PHASES, best_partition
@@ -29,6 +30,8 @@ class Rules:
     min_bin_share: float
     shrinkage: float = 0.0
     trend: str = "auto"
+    discreet: bool = True
+    """Whether to learn nothing from a bin of fewer than `FEWEST_OBLIGORS`, as a model that is published must."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class Bins:
     """About how many free numbers were fitted to the outcomes."""
     overlap: tuple[float, ...] | float = 0.0
     """What was taken off each bin's WOE because other features have a bin of the same loans. IV ignores it."""
+    withheld: tuple[int, ...] = ()
+    """Bins of too few obligors to show. They have average risk, and their loans are counted in the largest bin."""
 
     @cached_property
     def woe_of_cell(self) -> Floats:
@@ -75,14 +80,15 @@ class Bins:
         total, overlap = sum(self.goods) + sum(self.bads), np.broadcast_to(self.overlap, len(self.woe))
         for number, iv in enumerate(self._ivs().tolist()):
             cells = np.flatnonzero(np.equal(self.bin_of_cell, number)).tolist()
-            weight = self.goods[number] + self.bads[number]
+            weight, shown = self.goods[number] + self.bads[number], number not in self.withheld
+            label = self.grid.label(cells)
             yield {
                 "feature": self.grid.name,
-                "bin": self.grid.label(cells),
+                "bin": "(rare or unseen)" if cells == [self.grid.unseen] and weight else label,
                 "kind": self.grid.kind(cells[0]),
-                "n": self.n[number],
-                "n_defaults": self.n_defaults[number],
-                "share": weight / total,
+                "n": self.n[number] if shown else np.nan,
+                "n_defaults": self.n_defaults[number] if shown else np.nan,
+                "share": weight / total if shown else np.nan,
                 "default_rate": self.bads[number] / weight if weight else np.nan,
                 "woe": self.woe[number],
                 "overlap": overlap[number],
@@ -118,7 +124,7 @@ def bin_feature(
     name = "x" if column.name is None else str(column.name)
     (feature,) = describe(column.to_frame(name), [name] * categorical, {name: special_values})
     sample, grid = Sample.of(len(column), defaulted, weights), Grid.fit(feature, column, CELLS, min_bin_share)
-    return fit_bins(grid, grid.cells(column), sample, Rules(max_bins, min_bin_share, trend=trend))
+    return fit_bins(grid, grid.cells(column), sample, Rules(max_bins, min_bin_share, trend=trend, discreet=False))
 
 
 def fixed_grid(feature: Feature, column: pd.Series, fixed: Sequence[Any]) -> Grid:
@@ -141,11 +147,20 @@ def fit_bins(grid: Grid, cells: Ints, sample: Sample, rules: Rules, fixed: Seque
     if grid.levels and fixed is None:
         credibility = level_credibility(ordinary) if rules.shrinkage else np.ones(grid.missing)
         ordinary[:] = shrink_levels(ordinary, credibility)
-    groups, trend = _group(grid, ordinary, sample.totals, rules, fixed)
+    obligors = sample.obligors.shared_out(cells, grid.unseen + 1)[: grid.missing]
+    groups, trend = _group(grid, ordinary, obligors, sample.totals, rules, fixed)
     bin_of_cell = np.r_[groups, groups.max(initial=-1) + 1 + np.arange(grid.unseen + 1 - grid.missing)]
     if grid.levels is None:
         bin_of_cell[grid.unseen] = bin_of_cell[grid.missing]  # a new SAS missing code is a missing value
-    weights, counts, evidence = (_add_up(bin_of_cell, each) for each in (weights, counts, evidence))
+    counted_in, withheld = bin_of_cell, np.zeros(0, int)
+    if rules.discreet:
+        withheld = np.flatnonzero(sample.obligors.thin(cells, bin_of_cell))
+        # Left out of the table, these loans could be found by taking the other bins from the window's totals.
+        loans = np.bincount(bin_of_cell, counts.sum(axis=0))
+        loans[withheld] = 0
+        counted_in = np.where(np.isin(bin_of_cell, withheld), loans.argmax(), bin_of_cell)
+    size = bin_of_cell.max() + 1
+    weights, counts, evidence = (_add_up(counted_in, each, size) for each in (weights, counts, evidence))
     return Bins(
         grid=grid,
         bin_of_cell=tuple(bin_of_cell.tolist()),
@@ -156,6 +171,7 @@ def fit_bins(grid: Grid, cells: Ints, sample: Sample, rules: Rules, fixed: Seque
         n=tuple(map(int, counts.sum(axis=0))),
         n_defaults=tuple(map(int, counts[1])),
         freedom=_freedom(weights, groups, credibility, rules.shrinkage),
+        withheld=tuple(withheld.tolist()),
     )
 
 
@@ -168,21 +184,24 @@ def _freedom(tally: Floats, groups: Ints, credibility: Floats, shrinkage: float)
     return float(numbers @ ((1 - shares) * defaults / (defaults + shrinkage + 1e-12)))
 
 
-def _add_up(groups: Ints, tally: Floats) -> Floats:
-    return np.array([np.bincount(groups, row) for row in tally])
+def _add_up(groups: Ints, tally: Floats, size: int = 0) -> Floats:
+    return np.array([np.bincount(groups, row, size) for row in tally])
 
 
-def _group(grid: Grid, tally: Floats, totals: Floats, rules: Rules, fixed: Sequence[Any] | None) -> tuple[Ints, str]:
+def _group(
+    grid: Grid, tally: Floats, obligors: Ints, totals: Floats, rules: Rules, fixed: Sequence[Any] | None
+) -> tuple[Ints, str]:
     """Return the bin of each interval or level, and the trend."""
     if grid.levels is None:
-        return _join(tally, totals, rules) if fixed is None else (np.arange(grid.missing), "fixed")
+        return _join(tally, obligors, totals, rules) if fixed is None else (np.arange(grid.missing), "fixed")
     if fixed is not None:
         listed = {as_text(level): number for number, group in enumerate(fixed) for level in group}
         return np.unique([listed.get(level, len(fixed)) for level in grid.levels], return_inverse=True)[1], "fixed"
     if not grid.levels:
         return np.zeros(0, int), "flat"
     ranks = rank_levels(tally, CELLS)
-    return _join(_add_up(ranks, tally), totals, replace(rules, trend="increasing"))[0][ranks], "grouped"
+    of_rank, _ = _join(_add_up(ranks, tally), np.bincount(ranks, obligors), totals, replace(rules, trend="increasing"))
+    return of_rank[ranks], "grouped"
 
 
 def _information(tally: Floats, totals: Floats, woe: Floats) -> Floats:
@@ -198,7 +217,7 @@ def _chi_squared(tally: Floats, totals: Floats, woe: Floats) -> Floats:
     return 2 * (tally[0] * woe - tally.sum(axis=0) * np.log(rate + (1 - rate) * np.exp(woe)))
 
 
-def _join(tally: Floats, totals: Floats, rules: Rules) -> tuple[Ints, str]:
+def _join(tally: Floats, obligors: Ints, totals: Floats, rules: Rules) -> tuple[Ints, str]:
     before = np.c_[np.zeros(2), np.cumsum(tally, axis=1)]
     spans = np.maximum(before[:, None, :] - before[:, :, None], 0)
     woe = weight_of_evidence(spans, totals, rules.shrinkage)
@@ -208,6 +227,9 @@ def _join(tally: Floats, totals: Floats, rules: Rules) -> tuple[Ints, str]:
     else:
         gain = _information(spans, totals, woe)
     gain[shares < rules.min_bin_share] = -np.inf
+    if rules.discreet:
+        so_far = np.r_[0, np.cumsum(obligors)]
+        gain[so_far - so_far[:, None] < FEWEST_OBLIGORS] = -np.inf
     turns = dict.fromkeys(("peak", "valley"), TURN_COST * as_iv)
     monotone = dict.fromkeys(("increasing", "decreasing"), 0.0)
     trends = {rules.trend: 0.0} if rules.trend in PHASES else monotone | (turns if rules.trend == "auto" else {})

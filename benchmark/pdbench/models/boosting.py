@@ -1,6 +1,7 @@
 """Gradient-boosted trees."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from pdbench.loans import Feature, Floats
 from pdbench.models.encoding import Encoding, matrix
 from pdbench.models.estimator import Columns, Estimator, Threads, check_monotone
 from pdbench.models.grid import Grid
+from pdbench.models.obligors import Obligors
 from pdbench.models.rounds import Stopping, Window, best_rounds
 from pdbench.models.sample import MANY_DEFAULTS, Holdout, Sample
 from pdbench.models.shap import affordable_loans, shap_tables
@@ -40,6 +42,15 @@ def default_settings(events: float) -> dict[str, Any]:
         "min_child_weight": round(float(np.clip(events / 100, 1, 20)), 1),
         "reg_lambda": 20.0,
     }
+
+
+def _with_plain_intercept(trees: bytes) -> bytes:
+    """XGBoost 3.1 writes its intercept as "[7.5E-2]", which earlier ones silently read as 0.5. All read "7.5E-2"."""
+
+    def plain(found: re.Match[bytes]) -> bytes:
+        return b"base_scoreSL" + len(found[1]).to_bytes(8, "big") + found[1]
+
+    return re.sub(rb"(?s)base_scoreSL.{8}\[([-+.\dE]+)\]", plain, trees)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -87,34 +98,40 @@ class BoostedTrees(Estimator):
         if self.scale_pos_weight and self.class_weight:
             raise InputError("does the same as `class_weight`. Remove one.", ("params", "scale_pos_weight"))
 
+    def open_settings(self) -> dict[str, Range]:
+        """Leave out what would override a given setting: a depth caps the leaves, and column shares multiply."""
+        overriding = {"max_depth": self.max_leaves, "colsample_bynode": self.colsample_bytree or self.colsample_bylevel}
+        return {name: values for name, values in super().open_settings().items() if not overriding.get(name)}
+
     def validator(self, columns: Columns, sample: Sample, holdout: Holdout) -> Callable[[Self, Threads], float]:
         stopping = self._stopping(columns, sample, holdout)
         return lambda model, threads: model._climb([stopping], sample, threads)[1]
 
-    def explain(self, X: Any = None) -> dict[str, pd.DataFrame]:
+    def explain(self, X: Any = None, *, obligor: Any = None) -> dict[str, pd.DataFrame]:
         """Return TreeSHAP's `importance` and `dependence`, in log-odds, on evenly spaced loans of `X`."""
         tables = super().explain(X)
         if X is None:
             return tables
         step = -(-len(X) // affordable_loans(self.settings_)) or 1
         columns = [self._cells(grid, column.iloc[::step]) for grid, column in self._select(X)]
-        return shap_tables(self.booster_, self.grids_, self.encodings_, columns) | tables
+        obligors = Obligors(None if obligor is None else pd.factorize(np.asarray(obligor)[::step])[0])
+        return shap_tables(self.booster_, self.grids_, self.encodings_, columns, obligors) | tables
 
     def save(self, folder: Path | str) -> None:
         super().save(folder)
         Path(folder, "trees.ubj").write_bytes(self.booster_.save_raw("ubj"))
 
     def _load_files(self, folder: Path) -> None:
-        trees = bytearray((folder / "trees.ubj").read_bytes())
+        trees = (folder / "trees.ubj").read_bytes()
         if not trees:  # XGBoost would abort the process
             raise ValueError("trees.ubj is empty")
-        self.booster_ = xgboost.Booster({"nthread": 1}, model_file=trees)
+        self.booster_ = xgboost.Booster({"nthread": 1}, model_file=bytearray(_with_plain_intercept(trees)))
 
     def _grid(self, feature: Feature, column: pd.Series) -> Grid:
         return Grid.fit(feature, column, self._max_bin)
 
     def _learn(self, columns: Columns, sample: Sample, threads: Threads) -> dict[str, Any]:
-        settings = self._settings(sample) if self.n_estimators else self._search(columns, sample, threads)
+        settings = self._search(columns, sample, threads) if self._stops_early else self._settings(sample)
         window = self._window(columns, sample)
         self.encodings_, self.booster_ = window.encodings, window.train(settings, threads)
         return settings | {"good_groups": len(window.matrices)}
@@ -122,14 +139,14 @@ class BoostedTrees(Estimator):
     def _search(self, columns: Columns, sample: Sample, threads: Threads) -> dict[str, Any]:
         holdouts = sample.holdouts(3 if sample.events < MANY_DEFAULTS else 1, self.random_state)
         if not holdouts:
-            return self._settings(sample) | {"n_estimators": 50, "holdouts": 0}
+            return self._settings(sample) | {"n_estimators": self.n_estimators or 50, "holdouts": 0}
         stoppings = [self._stopping(columns, sample, holdout) for holdout in holdouts]
         return self._climb(stoppings, sample, threads)[0] | {"holdouts": len(holdouts)}
 
     def _climb(self, stoppings: list[Stopping], sample: Sample, threads: Threads) -> tuple[dict[str, Any], float]:
         """Return the best settings and their loss, trying more flexible trees for as long as they do better."""
         best, lowest = {}, np.inf
-        for rung in [{}] if self.max_depth or self.n_estimators else LADDER:
+        for rung in [{}] if self.max_depth or self.max_leaves or self.n_estimators else LADDER:
             settings = self._settings(sample, rung)
             rounds, loss = best_rounds(stoppings, settings, threads)
             if loss > lowest * (1 - WORTH_A_RUNG):
@@ -146,7 +163,9 @@ class BoostedTrees(Estimator):
         given = self._given(BoostingParams) | {"max_bin": self._max_bin}
         # The three column shares multiply, so ours yields to any that was given.
         columns = {} if self.colsample_bytree or self.colsample_bylevel else {"colsample_bynode": 0.3}
-        return default_settings(sample.events) | stopping | columns | (rung or {}) | given
+        # A limit on leaves takes the place of our limit on depth, under which it could never bind.
+        leaves = {"max_depth": 0, "grow_policy": "lossguide"} if self.max_leaves and not self.max_depth else {}
+        return default_settings(sample.events) | stopping | columns | leaves | (rung or {}) | given
 
     def _window(self, columns: Columns, sample: Sample) -> Window:
         signs = {"increasing": 1, "decreasing": -1, None: 0}
@@ -165,6 +184,10 @@ class BoostedTrees(Estimator):
 
     def _threads(self) -> int:
         return self.n_jobs if self.n_jobs and self.n_jobs > 0 else os.cpu_count() or 1
+
+    @property
+    def _stops_early(self) -> bool:
+        return bool(self.early_stopping_rounds or not self.n_estimators)
 
     @property
     def _max_bin(self) -> int:

@@ -47,6 +47,8 @@ def fit_encodings(
     encodings, coded, groups = [], [], None
     for number, (grid, cells) in enumerate(zip(grids, columns, strict=True)):
         tally = sample.tally(cells, grid.unseen + 1)
+        # The code of a few obligors' cell would give their outcome away, so it is that of a cell with no loans.
+        tally[:, grid.missing :] *= ~sample.obligors.thin(cells, np.arange(grid.unseen + 1))[grid.missing :]
         if grid.levels is None:
             own = list(_encode_amounts(number, grid, tally, sample.totals))
         elif tally.any(axis=0).sum() <= min(most, max(FEW_LEVELS, sample.events / DEFAULTS_IN_A_THICK_LEVEL)):

@@ -69,7 +69,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
         given = (sample.defaulted, sample.sampling_weights, sample.obligor, sample.date)
         content = pd.util.hash_pandas_object(frame, index=False).to_numpy()
         order = np.lexsort([*(key for key in given if key is not None), content])
-        return self.learn(self.quantise(frame, features, order), sample.take(order), self._threads)
+        sample = sample.take(order)
+        return self.learn(self.quantise(frame, features, sample, order), sample, self._threads)
 
     def predict_proba(self, X: Any) -> Floats:
         """Return two float64 columns, the second of which is the PD. A DataFrame's columns are found by name."""
@@ -83,12 +84,12 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return self.predict_proba(X).argmax(axis=1)
 
     def unseen(self, X: Any) -> dict[str, int]:
-        """Count, for each feature that has any, the rows with a level or SAS missing code that training lacked."""
+        """Count, for each feature that has any, the rows with a level or SAS missing code that the model lacks."""
         counts = {grid.name: grid.count_unseen(column) for grid, column in self._select(X)}
         return {name: count for name, count in counts.items() if count}
 
-    def explain(self, X: Any = None) -> dict[str, pd.DataFrame]:
-        """Return tables that describe the model and hold no single loan. Some need loans, `X`, to average over."""
+    def explain(self, X: Any = None, *, obligor: Any = None) -> dict[str, pd.DataFrame]:
+        """Return tables in which no cell is of under ten obligors. Some need loans, `X`, to average over."""
         check_is_fitted(self)
         return {name: pd.DataFrame(records) for name, records in self.tables_.items()}
 
@@ -155,13 +156,19 @@ class Estimator(ClassifierMixin, BaseEstimator):
         if weight not in (None, "balanced") and not (isinstance(weight, int | float) and 0 < weight < np.inf):
             raise InputError(f"expected 'balanced' or a positive number, found {weight!r}.", ("class_weight",))
 
-    def quantise(self, frame: pd.DataFrame, features: list[Feature], order: Rows = slice(None)) -> Columns:
-        """Lay a grid over each feature and return its cells. Outcomes play no part, so holdouts may share them."""
+    def quantise(
+        self, frame: pd.DataFrame, features: list[Feature], sample: Sample, order: Rows = slice(None)
+    ) -> Columns:
+        """Lay a grid over each feature and return its cells. Outcomes play no part, so holdouts may share them.
+
+        `order` puts the frame's rows in the order of the sample's.
+        """
         self.grids_: list[Grid] = []
         columns = []
         for feature in features:
             column = frame[feature.name].iloc[order]
-            self.grids_.append(self._grid(feature, column))
+            grid = self._grid(feature, column)
+            self.grids_.append(grid.without_rare_levels(column, sample.obligors, self._listed_levels(feature)))
             columns.append(self._cells(self.grids_[-1], column))
         return columns
 
@@ -200,6 +207,9 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def _grid(self, feature: Feature, column: pd.Series) -> Grid:
         raise NotImplementedError
+
+    def _listed_levels(self, feature: Feature) -> set[str]:
+        return set()
 
     def _learn(self, columns: Columns, sample: Sample, threads: Threads) -> dict[str, Any]:
         """Fit, and return the resolved settings."""

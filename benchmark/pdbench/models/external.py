@@ -36,12 +36,14 @@ QUIET: dict[str, dict[str, Any]] = {
 SYNONYMS = {
     "random_state": ("random_seed", "seed"),
     "verbose": ("silent", "logging_level", "verbosity"),
-    "learning_rate": ("eta",),
+    "learning_rate": ("eta", "shrinkage_rate"),
     "max_depth": ("depth",),
-    "min_child_samples": ("min_data_in_leaf",),
+    "n_jobs": ("nthread", "nthreads", "num_thread", "num_threads"),
+    "min_child_samples": ("min_data_in_leaf", "min_data", "min_data_per_leaf", "min_samples_leaf"),
     "reg_lambda": ("l2_leaf_reg", "lambda_l2", "lambda"),
-    "colsample_bytree": ("feature_fraction",),
+    "colsample_bytree": ("feature_fraction", "sub_feature"),
 }
+LEAF_LIMITS = {"num_leaves", "max_leaves", "max_leaf_nodes"}  # which a search of depths would override
 CLASS_WEIGHTS = ("class_weight", "class_weights", "scale_pos_weight", "is_unbalance", "auto_class_weights")
 TRAINING_ROWS = ("_fit_X", "support_vectors_", "base_estimator_", "X_")  # neighbours, SVM, Gaussian process, labels
 # Beyond what skops trusts itself. Each holds data only: building one imports, evaluates and unpickles nothing.
@@ -112,8 +114,10 @@ class SklearnModel(Estimator):
         classifier = self.build()
         defaults = {name: each.default for name, each in inspect.signature(type(classifier)).parameters.items()}
         defaults |= classifier.get_params()
-        usual = super().open_settings().items()
-        return {name: values for name, values in usual if not isinstance(defaults.get(name, "absent"), str)}
+        usual = super().open_settings()
+        if not LEAF_LIMITS.isdisjoint(self.params or {}):
+            usual.pop("max_depth", None)
+        return {name: values for name, values in usual.items() if not isinstance(defaults.get(name, "absent"), str)}
 
     def build(self) -> Any:
         """Return the unfitted classifier, seeded, having checked its arguments as far as its class allows."""

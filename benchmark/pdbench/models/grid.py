@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 from pdbench.config.section import check_known
 from pdbench.errors import InputError
 from pdbench.loans import MISSING_LEVEL, SAS_NAMES, Feature, Floats, Ints
+from pdbench.models.obligors import Obligors
 
 QUANTILE_SAMPLE = 100_000
 LEVELS_IN_A_LABEL = 60
@@ -46,6 +47,14 @@ class Grid:
         levels = {label for label, seen in zip(labels, occurs, strict=True) if seen} - set(map(as_text, special))
         return cls(feature.name, levels=tuple(sorted(levels)), special=special)
 
+    def without_rare_levels(self, column: pd.Series, obligors: Obligors, listed: Collection[str] = ()) -> Self:
+        """Forget the levels of a few obligors, unless the user listed them: an employer's name points to a person."""
+        if not self.levels:
+            return self
+        thin = obligors.thin(self.cells(column), np.arange(self.unseen + 1))
+        kept = (level for level, rare in zip(self.levels, thin, strict=False) if level in listed or not rare)
+        return replace(self, levels=tuple(kept))
+
     @property
     def missing(self) -> int:
         """Return the cell of missing values, which is also the number of intervals or levels."""
@@ -53,7 +62,7 @@ class Grid:
 
     @property
     def unseen(self) -> int:
-        """Return the last cell: levels and SAS missing codes that training did not have."""
+        """Return the last cell: rare levels, and levels and SAS missing codes that training did not have."""
         return self.missing + len(self.special) + 1
 
     def cells(self, column: pd.Series) -> Ints:

@@ -26,12 +26,12 @@ class Obligors:
         """Count each obligor in one of its cells. Any set of cells holds at least the sum of its counts."""
         return np.bincount(cells[self.one_row_each], minlength=size)
 
-    def thin(self, cells: Ints, size: int) -> Flags:
-        """Return which cells hold loans, but of too few obligors to be shown."""
-        counts = self.shared_out(cells, size)
+    def thin(self, cells: Ints, group_of_cell: Ints) -> Flags:
+        """Return which groups of cells hold loans, but of too few obligors to be shown."""
+        counts = np.bincount(group_of_cell, self.shared_out(cells, len(group_of_cell)))
         if self.codes is not None:
-            doubtful = counts < FEWEST_OBLIGORS
-            rows = np.flatnonzero(doubtful.take(cells))
-            pairs = np.unique(self.codes[rows].astype(np.int64) * size + cells[rows])
+            size, doubtful = len(counts), counts < FEWEST_OBLIGORS
+            rows = np.flatnonzero(doubtful[group_of_cell].take(cells))
+            pairs = np.unique(self.codes[rows].astype(np.int64) * size + group_of_cell[cells[rows]])
             counts = np.where(doubtful, np.bincount(pairs % size, minlength=size), counts)
         return (counts > 0) & (counts < FEWEST_OBLIGORS)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 from scipy.special import expit
 
 from pdbench.loans import Flags, Floats, Ints, Rows
@@ -67,8 +68,8 @@ class Regression:
             kept = [j for j in kept if j not in reasons]
             start = np.delete(_without(wrong, coefficients, inverse), wrong)
             coefficients, inverse, variance = self._converge(kept, start)
-        vif = np.diag(np.linalg.pinv(correlation[np.ix_(kept, kept)])).astype(float)
-        return Fit(kept, reasons, coefficients, np.sqrt(np.diag(inverse @ variance @ inverse)), vif)
+        errors = np.sqrt(((inverse @ variance) * inverse).sum(axis=1))
+        return Fit(kept, reasons, coefficients, errors, _inflation(correlation[np.ix_(kept, kept)]))
 
     def _too_alike(self, by_iv: list[int], correlation: Floats, limit: float) -> dict[int, str]:
         reasons, kept = {}, by_iv[:1]
@@ -144,12 +145,13 @@ class Regression:
                 gradient += scores.sum(axis=1)
                 information += terms @ terms.T
                 variance += scores @ scores.T
-            step = np.linalg.solve(information, gradient)
+            factor = cho_factor(information)
+            step = cho_solve(factor, gradient)
             size = np.abs(step).max()
             coefficients = coefficients + step / max(1, size)
             if size < 1e-3:  # Newton's next step would be about the square of this
                 break
-        return coefficients, np.linalg.inv(information).astype(float), variance
+        return coefficients, cho_solve(factor, np.eye(len(gradient))), variance
 
     def _batches(self, terms: int) -> Iterator[tuple[Rows, Ints | None]]:
         """Yield rows that hold whole obligors, and where among them each obligor starts."""
@@ -177,6 +179,11 @@ def _correlation(terms: Floats, weights: Floats) -> Floats:
     return np.clip(products / spread / spread[:, None], -1, 1)
 
 
+def _inflation(correlation: Floats) -> Floats:
+    """Return each feature's VIF. That of a feature which the others determine is huge, not infinite."""
+    return np.diag(np.linalg.inv(correlation + 1e-12 * np.eye(len(correlation)))).astype(float)
+
+
 def _without(dropped: list[int], coefficients: Floats, inverse: Floats) -> Floats:
     """Return the coefficients with some held at zero, by the quadratic approximation of the likelihood."""
     return coefficients - inverse[:, dropped] @ np.linalg.solve(
@@ -187,11 +194,15 @@ def _without(dropped: list[int], coefficients: Floats, inverse: Floats) -> Float
 def _wrong_signs(coefficients: Floats, inverse: Floats) -> list[int]:
     """Return the terms to drop, worst first, judging each without those before it."""
     dropped: list[int] = []
-    left = coefficients
+    left, errors = coefficients, np.sqrt(np.diag(inverse))
+    factor = np.empty_like(inverse)  # Cholesky's, of the dropped terms: each adds a row, and nothing is solved anew
     while True:
-        wrongness = left / np.sqrt(np.diag(inverse))
+        wrongness = left / errors
         wrongness[[0, *dropped]] = -1
         if wrongness.max() <= 0:
             return dropped
-        dropped.append(int(wrongness.argmax()))
-        left = _without(dropped, coefficients, inverse)
+        term, earlier = int(wrongness.argmax()), factor[: len(dropped)]
+        covariance = inverse[term] - earlier[:, term] @ earlier
+        factor[len(dropped)] = covariance / np.sqrt(covariance[term])
+        left = left - covariance * (left[term] / covariance[term])
+        dropped.append(term)

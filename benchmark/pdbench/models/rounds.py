@@ -105,13 +105,13 @@ class Stopping:
 
 def best_rounds(holdouts: list[Stopping], settings: dict[str, Any], threads: Threads) -> tuple[int, float]:
     """Return the number of trees with the lowest mean log loss over the holdouts, and that loss."""
-    fixed = settings.get("n_estimators")
-    every = fixed or min(TREES_BETWEEN_LOOKS, settings["early_stopping_rounds"])
+    most, patience = settings.get("n_estimators", MOST_TREES), settings.get("early_stopping_rounds")
+    every = min(TREES_BETWEEN_LOOKS, patience, most) if patience else most
     curves = zip(*(holdout.losses(settings, threads, every) for holdout in holdouts), strict=True)
     best, lowest = every, np.inf
-    for trees, losses in zip(range(every, (fixed or MOST_TREES) + 1, every), curves, strict=False):
+    for trees, losses in zip(range(every, most + 1, every), curves, strict=False):
         if (loss := float(np.mean(losses))) < lowest:
             best, lowest = trees, loss
-        elif trees - best >= settings["early_stopping_rounds"]:
+        elif trees - best >= patience:
             break
     return best, lowest

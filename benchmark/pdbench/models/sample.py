@@ -11,6 +11,7 @@ import pandas as pd
 from pdbench.errors import InputError
 from pdbench.loans import Dates, Flags, Floats, Ints, Loans, Rows
 from pdbench.metrics.logistic import log_odds
+from pdbench.models.obligors import Obligors
 
 Holdout = tuple[Ints, Ints]
 """The rows to fit on, and the rows to judge that fit on."""
@@ -76,6 +77,10 @@ class Sample:
         if self.obligor is not None:
             variance = max(variance, np.square(np.bincount(self.obligor, given * residuals)).sum())
         return given * ((given * residuals**2).sum() / variance) if variance else given
+
+    @cached_property
+    def obligors(self) -> Obligors:
+        return Obligors(self.obligor)
 
     @cached_property
     def totals(self) -> Floats:

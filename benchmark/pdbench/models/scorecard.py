@@ -16,7 +16,7 @@ from pdbench.errors import InputError
 from pdbench.loans import Feature, Floats
 from pdbench.models.binning import CELLS, Bins, Rules, fit_bins, fixed_grid
 from pdbench.models.estimator import Columns, Estimator, Records, Threads, check_monotone
-from pdbench.models.grid import Grid
+from pdbench.models.grid import Grid, as_text
 from pdbench.models.regression import Fit, Regression
 from pdbench.models.sample import MANY_DEFAULTS, Sample
 
@@ -45,7 +45,7 @@ class WoeLogistic(Estimator):
     """A scorecard: optimal bins, a selection of features, and logistic regression on their WOE.
 
     The arguments are those of a `woe_logistic` model in the config; one left as None is chosen from the data.
-    An unseen level, and a missing or special value that training never had, get a WOE of 0: average risk.
+    A bin that training had fewer than ten obligors for gets a WOE of 0: average risk.
     """
 
     max_bins: int | None = None
@@ -101,9 +101,13 @@ class WoeLogistic(Estimator):
             return fixed_grid(feature, column, fixed)
         return Grid.fit(feature, column, CELLS, self.min_bin_share or MIN_BIN_SHARE)
 
+    def _listed_levels(self, feature: Feature) -> set[str]:
+        groups = (self.bins or {}).get(feature.name, ()) if feature.kind == "categorical" else ()
+        return {as_text(level) for group in groups for level in group}
+
     def _learn(self, columns: Columns, sample: Sample, threads: Threads) -> dict[str, Any]:
         settings = default_settings(sample.events) | self._given(ScorecardParams)
-        rules = Rules(**{name: settings[name] for name in Rules.__annotations__})
+        rules = Rules(settings["max_bins"], settings["min_bin_share"], settings["shrinkage"], settings["trend"])
         binned = []
         for grid, cells in zip(self.grids_, columns, strict=True):
             threads()
@@ -124,7 +128,7 @@ class WoeLogistic(Estimator):
             log_odds += (coefficient * self.bins_[place[name]].woe_of_cell).take(columns[place[name]])
         return expit(log_odds)
 
-    def explain(self, X: Any = None) -> dict[str, pd.DataFrame]:
+    def explain(self, X: Any = None, *, obligor: Any = None) -> dict[str, pd.DataFrame]:
         """Return the tables `bins` (with points), `selection` and `coefficients`."""
         tables = super().explain(X)
         bins = pd.DataFrame([row for each in self.bins_ for row in each.records()])

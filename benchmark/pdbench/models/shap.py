@@ -11,6 +11,7 @@ from pdbench.loans import Floats, Ints
 from pdbench.models.encoding import Encoding, matrix
 from pdbench.models.estimator import Columns
 from pdbench.models.grid import Grid
+from pdbench.models.obligors import Obligors
 
 BANDS = 10
 LEVELS = 20
@@ -19,26 +20,31 @@ WORK = 6_000_000
 
 def affordable_loans(settings: dict[str, Any]) -> int:
     """Return how many loans to explain. TreeSHAP's cost a loan grows with trees × leaves × depth."""
-    depth = min(settings["max_depth"], 8)
-    return int(np.clip(WORK // (settings["n_estimators"] * 2**depth * depth), 300, 3_000))
+    depth = min(settings["max_depth"] or 8, 8)
+    leaves = min(settings.get("max_leaves") or 2**depth, 2**depth)
+    return int(np.clip(WORK // (settings["n_estimators"] * leaves * depth), 300, 3_000))
 
 
 def shap_tables(
-    booster: xgboost.Booster, grids: list[Grid], encodings: list[Encoding], columns: Columns
+    booster: xgboost.Booster, grids: list[Grid], encodings: list[Encoding], columns: Columns, obligors: Obligors
 ) -> dict[str, pd.DataFrame]:
     by_column = booster.predict(xgboost.DMatrix(matrix(encodings, columns), nthread=1), pred_contribs=True)
     shap = np.zeros((len(grids), len(by_column)))
     np.add.at(shap, [each.feature for each in encodings], by_column.T[:-1])
     size = np.abs(shap).mean(axis=1)
     order = np.argsort(-size, kind="stable")
+    dependence = [row for j in order for row in _dependence(grids[j], columns[j], shap[j], obligors)]
     return {
         "importance": pd.DataFrame({"feature": [grids[j].name for j in order], "mean_abs_shap": size[order]}),
-        "dependence": pd.DataFrame([row for j in order for row in _dependence(grids[j], columns[j], shap[j])]),
+        "dependence": pd.DataFrame(dependence, columns=["feature", "bin", "x", "mean_shap", "n"]),
     }
 
 
-def _dependence(grid: Grid, cells: Ints, shap: Floats) -> Iterator[dict[str, Any]]:
-    """Yield the mean SHAP value in bands of equal count, or in the commonest levels, and in each other cell."""
+def _dependence(grid: Grid, cells: Ints, shap: Floats, obligors: Obligors) -> Iterator[dict[str, Any]]:
+    """Yield the mean SHAP value in bands of equal count, or in the commonest levels, and in each other cell.
+
+    Those of too few obligors are left out.
+    """
     counts, sums = (np.bincount(cells, weights, grid.unseen + 1) for weights in (None, shap))
     ordinary = counts[: grid.missing]
     if grid.levels is None:
@@ -47,8 +53,12 @@ def _dependence(grid: Grid, cells: Ints, shap: Floats) -> Iterator[dict[str, Any
     else:
         groups = list(np.argsort(-ordinary, kind="stable")[:LEVELS, None])
     middles = np.convolve([*grid.edges[:1], *grid.edges, *grid.edges[-1:]] or [np.nan] * 2, [0.5, 0.5], "valid")
-    for group in (*groups, *np.arange(grid.missing, grid.unseen + 1)[:, None]):
-        if n := int(counts[group].sum()):
+    groups += list(np.arange(grid.missing, grid.unseen + 1)[:, None])
+    group_of_cell = np.full(grid.unseen + 1, len(groups))
+    for number, group in enumerate(groups):
+        group_of_cell[group] = number
+    for group, thin in zip(groups, obligors.thin(cells, group_of_cell), strict=False):
+        if not thin and (n := int(counts[group].sum())):
             x = np.average(middles[group], weights=counts[group]) if grid.kind(group[0]) == "interval" else np.nan
             mean = sums[group].sum() / n
             yield {"feature": grid.name, "bin": grid.label(group.tolist()), "x": x, "mean_shap": mean, "n": n}

@@ -43,7 +43,8 @@ def fit_model(
     estimator, trials = _estimator(spec, seed), None
     if spec.tune:
         estimator, trials = tune(estimator, spec.tune, features, frame, loans, gap_months, threads, spread)
-    estimator.learn(estimator.quantise(frame, features), Sample.of_loans(loans, gap_months), threads)
+    sample = Sample.of_loans(loans, gap_months)
+    estimator.learn(estimator.quantise(frame, features, sample), sample, threads)
     if trials:
         estimator.tables_["tuning"] = trials
     return estimator

@@ -43,7 +43,8 @@ class Trials:
         threads: Threads = lambda: 1,
     ) -> None:
         self.estimator, self.threads = estimator.with_settings({}), threads
-        columns, sample = self.estimator.quantise(frame, features), Sample.of_loans(loans, gap_months)
+        sample = Sample.of_loans(loans, gap_months)
+        columns = self.estimator.quantise(frame, features, sample)
         holdouts = sample.holdouts(folds, estimator.random_state)
         self.validators = [self.estimator.validator(columns, sample, holdout) for holdout in holdouts]
 

@@ -124,7 +124,7 @@ class Frozen:
             frame = book.features.window(rows, [feature.name for feature in model.features])
             raw[model.base.fingerprint] = replace(model, calibrations=()).apply(frame, None, {})
             if unseen := [f"{feature} ({n:,})" for feature, n in model.base.estimator.unseen(frame).items() if n]:
-                message = f"{name} scored loans with levels that it was not trained on: {', '.join(unseen)}."
+                message = f"{name} scored loans with levels that were rare or absent in training: {', '.join(unseen)}."
                 findings.append(Finding("unseen_levels", message, model=name, severity="note"))
         scores = {
             name: model.apply(pd.DataFrame(), raw[model.base.fingerprint], loans.segments)

@@ -63,7 +63,7 @@ def findings(config: Config, fits: dict[str, dict[str, Fit]]) -> list[Finding]:
             found.append(_class_weight(config, name, own[-1].bad_weight))
         counts = {feature: sum(fit.unseen[feature] for fit in own) for feature in own[0].unseen}
         if unseen := [f"{feature} ({count:,})" for feature, count in counts.items() if count]:
-            message = f"{name} scored test loans with levels that its training window lacks: {', '.join(unseen)}."
+            message = f"{name} scored test loans with levels that were rare or absent in training: {', '.join(unseen)}."
             found.append(Finding("unseen_levels", message, max(counts, key=counts.__getitem__), name, "note"))
         if reason := next((fit.not_saved for fit in own if fit.not_saved), None):
             message = f"{name} is judged like any other model, but it could not be saved for later use: {reason}"

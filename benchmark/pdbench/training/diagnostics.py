@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config.models import Calibrated
+from pdbench.evaluation.disclosure import pool_levels, shown_cells
 from pdbench.evidence import ALL, Evidence, Finding
 from pdbench.loans import Floats, Loans, evenly_spread
 from pdbench.metrics import gini, log_loss_per_loan
 from pdbench.models.calibration import Choice
+from pdbench.predictions import Predictions
 
 LOANS_FOR_PAIRS = 2_000
+FITTED_FIGURES = ["n", "n_defaults", "brier_in_sample"]
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,11 @@ def diagnose(
         maps.append(keys | _shape(choice) | _quality(inside, outside, rank))
         choices += [keys | candidate._asdict() for candidate in choice.candidates]
         flat += [level] if choice.map.flat and np.ptp(inside.before) else []
-    evidence = Evidence(tables={"calibration_maps": pd.DataFrame(maps).astype({"note": "str"})})
+    table = pd.DataFrame(maps)
+    if spec.by:
+        shown, _ = pool_levels(fitted.loans.segments[spec.by], fitted.loans.obligor, np.False_)
+        table = _withheld(table, FITTED_FIGURES, (table.index > 0) & ~table["segment"].isin(shown.categories))
+    evidence = Evidence(tables={"calibration_maps": table.astype({"note": "str"}).where(table.notna())})
     if choices:
         evidence.tables["calibration_choices"] = pd.DataFrame(choices)
     if flat and fitted.loans is not test.loans:  # on the test loans, Gini says as much
@@ -55,6 +62,23 @@ def diagnose(
     if any(choice.map != pooled.map for choice in segments.values()):
         evidence.findings.append(_reordering(spec, fold, test))
     return evidence
+
+
+def withhold_test_figures(maps: pd.DataFrame, predictions: Predictions) -> pd.DataFrame:
+    """Blank the test figures of the segments that the study's own metrics would not show in that fold."""
+    loans, folds = predictions.loans, predictions.fold
+    figures = [name for name in maps if name.startswith("test_") or name == "brier_out_of_sample"]
+    for by in loans.segments.keys() & set(maps["segment_by"]) - {ALL}:
+        levels, _ = pool_levels(loans.segments[by], loans.obligor, np.False_)
+        shown = pd.MultiIndex.from_product([folds.categories, levels.categories])
+        shown = shown[shown_cells(folds, levels, loans.obligor).ravel()]
+        cells = pd.MultiIndex.from_frame(maps[["fold", "segment"]])
+        maps = _withheld(maps, figures, (maps["segment_by"] == by) & ~cells.isin(shown))
+    return maps
+
+
+def _withheld(table: pd.DataFrame, figures: list[str], rows: pd.Series) -> pd.DataFrame:
+    return table.assign(**{name: table[name].mask(rows) for name in figures})
 
 
 def _shape(choice: Choice) -> dict[str, Any]:

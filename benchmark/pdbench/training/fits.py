@@ -12,6 +12,7 @@ from pdbench.config.models import Boosting, Scorecard, Sklearn
 from pdbench.errors import InputError, Key
 from pdbench.loans import Feature, Features, Floats, Loans, Rows
 from pdbench.models.saved import Files, pack
+from pdbench.splits import positions
 from pdbench.training import reuse
 
 CHUNK = 250_000
@@ -91,7 +92,7 @@ def run_job(job: Job, threads: Callable[[], int], spread: Any = None) -> Fit:
             reuse.keep(entry, files)
     del frame
     scores, unseen = _predict(job, estimator)
-    tables = estimator.explain(job.frame(job.windows["reference"]) if job.explain else None)
+    tables = _explain(job, estimator)
     settings = [(name, str(value)) for name, value in sorted(estimator.settings_.items())]
     tables["settings"] = pd.DataFrame(settings, columns=["setting", "value"], dtype="str")
     return Fit(scores, files, not_saved, tables, unseen, estimator.bad_weight_, bool(found))
@@ -118,6 +119,15 @@ def _predict(job: Job, estimator: Any) -> tuple[dict[str, Floats], dict[str, int
                 unseen[name] += count
         scores[window] = np.concatenate(parts)
     return scores, unseen
+
+
+def _explain(job: Job, estimator: Any) -> dict[str, pd.DataFrame]:
+    if not job.explain:
+        return estimator.explain()
+    reference, obligor = job.windows["reference"], job.loans.obligor
+    if obligor is not None:
+        obligor = obligor[np.searchsorted(positions(job.train), positions(reference))]
+    return estimator.explain(job.frame(reference), obligor=obligor)
 
 
 def _chunks(rows: Rows) -> Iterator[Rows]:

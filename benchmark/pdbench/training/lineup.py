@@ -13,6 +13,7 @@ from pdbench.evidence import Evidence
 from pdbench.loans import Book, Floats, Rows, evenly_spread
 from pdbench.models.calibration import PARTS, Calibration, Choice, Recipe, Window
 from pdbench.models.calibration_maps import STEP_FLOOR, prior_map
+from pdbench.models.obligors import Obligors
 from pdbench.models.profiles import Profile, columns_of, profile_columns, rows_to_profile
 from pdbench.models.saved import Base, SavedModel
 from pdbench.predictions import Reference
@@ -87,7 +88,9 @@ class Lineup:
             pooled = recipe.fit(window)
         if spec.by:
             levels = self.loans["calibration"].segments[spec.by].remove_unused_categories()
-            segments = {level: recipe.fit(window.take(levels == level), pooled.map) for level in levels.categories}
+            thin = Obligors(window.obligor).thin(levels.codes, np.arange(len(levels.categories)))
+            named = levels.categories[~thin]
+            segments = {level: recipe.fit(window.take(levels == level), pooled.map) for level in named}
         maps = {level: choice.map for level, choice in segments.items()}
         pds = self._add_maps(spec, Calibration(pooled.map, spec.by, maps))
         self._diagnose(spec, pooled, segments, self._mapped(spec, "calibration", pds["calibration"]))

@@ -20,8 +20,10 @@ from pdbench.progress import progress
 from pdbench.splits import Fold, positions
 from pdbench.training import describing
 from pdbench.training.cluster import run_on_cluster
+from pdbench.training.diagnostics import withhold_test_figures
 from pdbench.training.fits import Fit, Job
 from pdbench.training.lineup import Lineup, windows_to_predict
+from pdbench.training.plausibility import too_good_to_be_true
 from pdbench.training.threads import run_on_threads
 
 
@@ -53,6 +55,9 @@ def train(config: Config, book: Book, folds: list[Fold], *, fresh: bool = False)
         evidence.findings.append(describing.cross_fitting(config, recalibrated.name, cross_fitted, len(folds)))
     test_rows = np.concatenate([positions(fold.test) for fold in folds])
     predictions = _predictions(config, list(specs), book.loans, test_rows, lineups)
+    if (maps := evidence.tables.get("calibration_maps")) is not None:
+        evidence.tables["calibration_maps"] = withhold_test_figures(maps, predictions)
+    evidence.findings += too_good_to_be_true(config, book, folds, predictions)
     described = [describing.record(config, spec, fits[name], saved[name]) for name, spec in specs.items()]
     return Trained(predictions, test_rows, saved, evidence, described)
 
