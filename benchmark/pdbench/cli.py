@@ -58,23 +58,38 @@ def overview(
 def init(
     data: DataFile,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="A new YAML file. Default: print it.")] = None,
-    target: Annotated[str | None, typer.Option(metavar="COLUMN", help="The outcome. Default: a guess.")] = None,
+    target: Annotated[str | None, typer.Option(metavar="COLUMN", help="The outcome, if no name says so.")] = None,
     bad: Annotated[list[str] | None, typer.Option(metavar="LABEL", help="An outcome that means default.")] = None,
-    date: Annotated[str | None, typer.Option(metavar="COLUMN", help="Each loan's date. Default: a guess.")] = None,
+    good: Annotated[list[str] | None, typer.Option(metavar="LABEL", help="One that means no default.")] = None,
+    exclude: Annotated[list[str] | None, typer.Option(metavar="LABEL", help="One whose loans are left out.")] = None,
+    date: Annotated[str | None, typer.Option(metavar="COLUMN", help='Each loan\'s date, or "" for none.')] = None,
+    observed_until: Annotated[
+        str | None, typer.Option(metavar="YYYY-MM-DD", help="Last day on which defaults were recorded.")
+    ] = None,
     reading: Reading = None,
 ) -> None:
-    """Draft a commented config from a file of loans."""
+    """Draft a commented config from a file of loans. Exit 2 with a question where two readings fit."""
     from pdbench.data.draft import draft_config
 
     if out and out.exists():
         raise InputError(f"{out} exists already. Choose another name, or remove it.")
-    text = draft_config(data, out, target=target, bad=bad or (), date=date, reading=_keys(reading))
+    text = draft_config(
+        data,
+        out,
+        target=target,
+        bad=bad or (),
+        good=good or (),
+        exclude=exclude or (),
+        date=date,
+        observed_until=observed_until,
+        reading=_keys(reading),
+    )
     if not out:
-        print(text, end="")
+        typer.echo(text.encode(), nl=False)  # as UTF-8, whatever the stream's own encoding can hold
         return
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(text, encoding="utf-8")
-    print(f"Wrote {out}. Review its guesses, then: pdbench run {out}")
+    print(f"Wrote {out}. Review it, then: pdbench run {out}")
 
 
 @app.command()

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from pdbench.config.data import Data, Source
 from pdbench.config.reading import Reading, for_new_file
 from pdbench.errors import InputError
-from pdbench.interface import published
-from pdbench.reporting.publishing import check_recorded_server
+from pdbench.reporting.destination import Destination
+from pdbench.reporting.publishing import published
 from pdbench.run_folder import recorded_config
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ def monitor(
     reading: Reading = None,
     accept_shift: Sequence[str] = (),
     mlflow: bool = True,
+    tracking_uri: str | None = None,
 ) -> Results:
     """Judge the models saved in a study's run folder on `data`, write a new run folder, and publish it.
 
@@ -39,13 +40,13 @@ def monitor(
     unless the data shows otherwise. `refit` saves a new copy of each model whose level has shifted. `scores` is
     a second file, as the study's `data.scores` was. `reading` holds keys that settle how `data` is read, such as
     `{"footer_rows": 1}`. An evident change of units or an emptied column stops the run, unless the column is in
-    `accept_shift`.
+    `accept_shift`. A server that the study records is contacted only if `tracking_uri` or `MLFLOW_TRACKING_URI`
+    names it.
     """
     study, until = Path(folder).resolve(), _day(observed_until)
     config = recorded_config(study)
     config = config.changed(data=for_new_file(config.data, reading).changed(scores=_second_file(config.data, scores)))
-    if mlflow:
-        check_recorded_server(config, study, "Add `--no-mlflow`, then use `pdbench publish --tracking-uri`.")
+    destination = Destination.of_run(study, tracking_uri) if mlflow and config.output.mlflow.enabled else None
 
     def write() -> Results:
         from pdbench.monitoring.review import write_review
@@ -53,7 +54,7 @@ def monitor(
         source = Path(data).resolve() if isinstance(data, str | os.PathLike) else data
         return write_review(study, config, source, out, until, refit, accept_shift)
 
-    return published(config, write, mlflow)
+    return published(config, write, mlflow, destination)
 
 
 def _second_file(study: Data, path: str | os.PathLike[str] | None) -> Source | None:
