@@ -259,3 +259,9 @@ def test_a_folder_that_may_hold_its_loans_twice_is_asked_about(copy, loans, read
     (tmp_path / copy).touch()
     assert "may hold the same loans" in refusal(tmp_path) and "/*.csv`" in refusal(tmp_path)
     assert read(tmp_path / "*.csv").rows_read == 120
+
+
+def test_numbered_parts_are_no_copies(loans, read, tmp_path):
+    for at in (0, 1):
+        loans[at::2].to_csv(tmp_path / f"loans.{at}.gz", index=False)
+    assert read(tmp_path).rows_read == 120

@@ -27,6 +27,7 @@ def saved(folder, rows):
 
 HEADED = {
     "rows end in a separator": lambda header, rows: [header, *(f"{row}," for row in rows)],
+    "rows end in three": lambda header, rows: [header, *(f"{row},,," for row in rows)],
     "the header ends in a separator": lambda header, rows: [f"{header},", *rows],
     "all end in a separator": lambda header, rows: [f"{row}," for row in (header, *rows)],
     "a padded title": lambda header, rows: ["Extract,,,,,,,", "As of,2021-01-31,,,,,,", header, *rows],
@@ -91,9 +92,11 @@ def test_a_headerless_sheet_is_called_so(loans, refusal, tmp_path):
     assert "has no header" in refusal(path)
 
 
-def test_loans_above_the_header_are_never_skipped_as_a_title(loans, refusal, tmp_path):
+def test_loans_above_the_header_are_never_skipped_as_a_title(loans, read, refusal, tmp_path):
     header, *rows = lines(loans)
     assert "40 rows like its loans above the header" in refusal(saved(tmp_path, [*rows[:40], header, *rows[40:]]))
+    few = read(saved(tmp_path, [*rows[:2], header, *rows[2:]]))
+    assert few.changes == {"rows like loans above the header skipped": 2}
 
 
 CELLS = {

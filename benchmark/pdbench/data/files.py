@@ -56,11 +56,10 @@ def list_files(source: Path) -> list[Path]:
     if source.is_file():
         return [source]
     if source.is_dir():
-        known = {*READERS, *DECOMPRESSORS, ".csv", ".tsv"}
         shown = [
             path for path in source.rglob("*") if not any(part[0] in "._~" for part in path.relative_to(source).parts)
         ]
-        found = [path for path in shown if _suffix(path) in known]
+        found = [path for path in shown if _suffix(path) in DATA_ENDINGS]
         found = found or [path for path in shown if _suffix(path) == ".txt"]  # beside data, such a file is a note
         _refuse_copies(source, found)
     else:
@@ -74,17 +73,23 @@ def list_files(source: Path) -> list[Path]:
 
 def _refuse_copies(folder: Path, files: list[Path]) -> None:
     """Ask about a folder that may hold the same loans twice, in two formats."""
-    fix = f"Name the ones that hold the loans, as in `path: {folder.name}/*{{}}`."
-    by_stem: dict[Path, Path] = {}
-    for path in sorted(filter(Path.is_file, files)):
-        plain = path.with_suffix("") if path.suffix.lower() in DECOMPRESSORS else path
-        first = by_stem.setdefault(plain.with_suffix(""), path)
-        earliest = next(iter(by_stem.values()))
-        if (_suffix(path) in WORKING_FILES) != (_suffix(earliest) in WORKING_FILES):
-            first = earliest
-        if first != path:
-            problem = f"{first.name} and {path.name} in {folder} may hold the same loans."
-            raise InputError(f"{problem} {fix.format(first.suffix)}", ("path",))
+    files = sorted(filter(Path.is_file, files))
+    working = [path for path in files if _suffix(path) in WORKING_FILES]
+    others = [path for path in files if _suffix(path) not in WORKING_FILES]
+    by_stem: dict[Path, list[Path]] = {}
+    for path in files:
+        by_stem.setdefault(_without_endings(path), []).append(path)
+    for alike in ([*others[:1], *working[:1]], *by_stem.values()):
+        if len(alike) > 1:
+            problem = f"{alike[0].name} and {alike[1].name} in {folder} may hold the same loans."
+            fix = f"Name the files to read, as in `path: {folder.name}/*{alike[0].suffix}`."
+            raise InputError(f"{problem} {fix}", ("path",))
+
+
+def _without_endings(path: Path) -> Path:
+    while path.suffix.lower() in {*DATA_ENDINGS, ".txt", ".gzip"}:
+        path = path.with_suffix("")
+    return path
 
 
 def hash_files(files: list[Path]) -> dict[str, str]:
@@ -166,3 +171,4 @@ READERS: dict[str, Callable[[Path, Wanted, Source], Part]] = {
     **dict.fromkeys(PACKAGES, read_package),
     **dict.fromkeys(R_FILES, read_r),
 }
+DATA_ENDINGS = {*READERS, *DECOMPRESSORS, ".csv", ".tsv"}

@@ -86,17 +86,16 @@ class Wanted:
         return fits[top], top
 
 
-def require_header(name: str, rows: Rows, top: int | None) -> int:
-    """Return the header's position, having checked that there is one and that no loans would pass for its title."""
+def require_header(name: str, rows: Rows, top: int | None) -> tuple[int, dict[str, int]]:
+    """Return the header's position and, as a change, the few rows of its title that could be loans."""
     if top is None:
         problem = f"{name} has no header: its first rows hold values, where the names of its columns were expected."
         raise InputError(f"{problem} Add a first row that names each column.", ("path",))
-    if top > MOST_LOANS_ABOVE:
-        above = [at for at in _loan_rows(rows) if at < top and len(rows[at]) == len(rows[top])]
-        if len(above) > MOST_LOANS_ABOVE:
-            problem = f"{name} has {len(above)} rows like its loans above the header, which is row {top + 1}."
-            raise InputError(f"{problem} Move the header to the top, or remove those rows.", ("path",))
-    return top
+    above = sum(at < top and len(rows[at]) >= len(rows[top]) for at in _loan_rows(rows)) if top else 0
+    if above > MOST_LOANS_ABOVE:
+        problem = f"{name} has {above} rows like its loans above the header, which is row {top + 1}."
+        raise InputError(f"{problem} Move the header to the top, or remove those rows.", ("path",))
+    return top, {"rows like loans above the header skipped": above}
 
 
 def usual_width(rows: Rows) -> int:

@@ -41,8 +41,9 @@ class Head(NamedTuple):
     lines: int
     """Those of the title and the header."""
     below: list[list[str]]
-    spare_field: bool = False
-    """Whether the rows end in a separator that the header lacks. `header` then ends in a blank."""
+    changes: dict[str, int]
+    spare_fields: int = 0
+    """The separators that end each row but not the header. `header` ends in as many blanks."""
 
 
 class Body(NamedTuple):
@@ -70,8 +71,9 @@ def read_text(path: Path, wanted: Wanted, options: Source) -> Part:
     positions = wanted.locate(head.header, path.name)
     body = _text_body(path.name, parse, head, positions.values(), options)
     decimal = suggested_mark(head.below, otherwise=None if head.separator == ";" else ".")
-    header = head.header[:-1] if head.spare_field else head.header
+    header = head.header[: len(head.header) - head.spare_fields]
     part = rows_of_loans(path.name, header, body, positions, decimal, options)
+    part.changes |= head.changes
     part.findings += text.findings
     return part
 
@@ -99,8 +101,8 @@ def _text_head(name: str, lines: list[str], wanted: Wanted) -> Head:
         raise InputError(f"{name} is empty, at least in its first {HEAD_ROWS} rows.", ("path",))
     if not fit.names and not fit.full_width:
         _refuse_fixed_width(name, lines, separated=widths[separator] > 1)
-    top = require_header(name, rows, top)
-    head = Head(separator, rows[top], list(records[separator])[top], rows[top + 1 :])
+    top, changes = require_header(name, rows, top)
+    head = Head(separator, rows[top], list(records[separator])[top], rows[top + 1 :], changes)
     return _as_wide_as_its_rows(head)
 
 
@@ -117,10 +119,11 @@ def _refuse_fixed_width(name: str, lines: list[str], *, separated: bool) -> None
 def _as_wide_as_its_rows(head: Head) -> Head:
     """Some programs end each row with a separator but not the header, and some the header alone."""
     header, width = head.header, usual_width(head.below)
-    if width == len(header) + 1 and not any(row[-1].strip() for row in head.below if len(row) == width):
-        return head._replace(header=[*header, ""], spare_field=True)
-    if width == len(header) - 1 > 0 and not header[-1].strip():
-        return head._replace(header=header[:-1])
+    spare = width - len(header)
+    if spare > 0 and not any("".join(row[-spare:]).strip() for row in head.below if len(row) == width):
+        return head._replace(header=header + [""] * spare, spare_fields=spare)
+    if spare < 0 < width and not "".join(header[width:]).strip():
+        return head._replace(header=header[:width])
     return head
 
 
@@ -128,12 +131,13 @@ def _text_body(
     name: str, parse: Callable[[Iterable[int]], Parsed], head: Head, columns: Iterable[int], options: Source
 ) -> Body:
     width = len(head.header)
-    cells, ragged, skipped = parse({0, width - 1, *columns})  # an open quote runs on from the last column
+    spare = range(width - head.spare_fields, width)
+    cells, ragged, skipped = parse({0, width - 1, *spare, *columns})  # an open quote runs on from the last column
     numbers = np.arange(len(cells[0]) + len(skipped)) + head.lines + 1
     numbers = numbers[~np.isin(numbers, skipped)][: len(cells[0])]
     _refuse_open_quote(name, cells[width - 1], head.separator, width, numbers)
-    if head.spare_field and not (blank := _empty_rows({0: cells[width - 1]})).all():
-        problem = f"row {numbers[blank.argmin()]} of {name} has a value beyond the header's {width - 1} fields."
+    if spare and not (blank := _empty_rows(dict(enumerate(cells[at] for at in spare)))).all():
+        problem = f"row {numbers[blank.argmin()]} of {name} has a value beyond the header's {spare.start} fields."
         raise InputError(f"{problem} Name that column, or put quotes around values with a separator.", ("path",))
     empty = _empty_rows(cells)
     if empty.any() and len(cells) < width:  # a loan may be blank in just the columns that were read

@@ -20,6 +20,7 @@ class Sheet(NamedTuple):
     rows: list[list[Any]]
     top: int
     """The position of the header."""
+    changes: dict[str, int]
 
 
 def read_workbook(path: Path, wanted: Wanted, options: Source) -> Part:
@@ -38,6 +39,7 @@ def read_workbook(path: Path, wanted: Wanted, options: Source) -> Part:
             raise
     _refuse_larger(path.name, too_large, extents.get(sheet.name, Extent()))
     part = _loans(path.name, sheet, header, positions, options)
+    part.changes |= sheet.changes
     for name in too_large:
         message = f"The sheet '{name}' has a far cell, so it was not searched. The loans are those of '{sheet.name}'."
         part.findings.append(Finding("sheet_not_searched", message, severity="note"))
@@ -64,7 +66,7 @@ def _find_sheet(file: str, workbook: Any, names: list[str], wanted: Wanted) -> S
     if not fits:
         raise InputError(f"{file} is empty.", ("path",))
     name, (loaded, head, top) = choose_sheet(file, fits), best
-    return Sheet(name, _rows(loaded), require_header(file, head, top))
+    return Sheet(name, _rows(loaded), *require_header(file, head, top))
 
 
 def _loans(file: str, sheet: Sheet, header: list[str], positions: dict[str, int], options: Source) -> Part:
