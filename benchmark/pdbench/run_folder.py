@@ -13,6 +13,7 @@ from typing import Any
 
 import pandas as pd
 
+from pdbench.catalogue import why_no_limit
 from pdbench.config import Config, load_config
 from pdbench.config.loading import validated
 from pdbench.config.output import Mlflow
@@ -163,7 +164,12 @@ def recorded_config(folder: Path) -> Config:
     manifest = read_manifest(folder)
     with _reading(folder):
         written = manifest["config"]
-        config = load_config(written | {"output": written["output"] | {"mlflow": {}}}, Path(manifest["config_folder"]))
+        written["output"]["mlflow"] = {}
+        # Release 0.1.0 took rules that a config may no longer have.
+        written["decision"]["rules"] = [
+            rule for rule in written["decision"]["rules"] if not why_no_limit(rule["metric"])
+        ]
+        config = load_config(written, Path(manifest["config_folder"]))
     return config.changed(output=config.output.changed(mlflow=recorded_mlflow(folder)))
 
 

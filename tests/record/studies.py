@@ -7,10 +7,12 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+import urllib.request
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import yaml
 
 from pdbench.demo import simulate_book
@@ -113,6 +115,22 @@ def everything_in(folder):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def answers(url):
+    with suppress(OSError), urllib.request.urlopen(url, timeout=30) as response:
+        return response.read()
+
+
+@contextmanager
+def ending(process):
+    try:
+        yield process
+    finally:
+        for each in [*psutil.Process(process.pid).children(recursive=True), process]:
+            with suppress(psutil.NoSuchProcess):
+                each.kill()
+        process.communicate()
 
 
 def wait_for(condition, seconds=180):

@@ -101,6 +101,40 @@ def test_other_versions_are_reported_and_do_not_fail(copied):
     assert "numpy was 1.0" in repr(verification)
 
 
+@pytest.mark.parametrize("then", ["other numbers", "a config that is now refused", "a study that now stops"])
+def test_another_releases_run_is_neither_confirmed_nor_accused_and_its_hashes_are_checked(copied, then):
+    with edited_manifest(copied) as manifest:
+        manifest["versions"]["pdbench"] = "0.0.9"
+        if then == "other numbers":
+            manifest["exclusions"]["zero weight"] = 3
+        elif then == "a config that is now refused":
+            manifest["config"]["seed"] = -1
+        else:
+            manifest["config"]["champion"]["column"] = "income"
+    verification = pdbench.verify(copied)
+    assert (verification.ok, verification.rerun_with) == (False, "0.0.9")
+    assert "verify it with pdbench 0.0.9" in verification.problems[0]
+    assert "NOT verified" not in repr(verification)
+    (copied / "verdict.json").write_text("{}")
+    assert repr(pdbench.verify(copied)).endswith("NOT verified.")
+
+
+def test_changed_data_is_not_put_down_to_another_release(copied, scored_run, tmp_path):
+    with edited_manifest(copied) as manifest:
+        manifest["versions"]["pdbench"] = "0.0.9"
+    pd.read_csv(scored_run.folder.parent / "loans.csv")[1:].to_csv(tmp_path / "loans.csv", index=False)
+    assert repr(pdbench.verify(copied, tmp_path / "loans.csv")).endswith("NOT verified.")
+
+
+def test_a_monitor_run_that_accepted_a_shift_verifies(trained_run):
+    loans = pd.read_csv(trained_run.folder.parent / "loans.csv")
+    loans["income"] *= 1000
+    with pytest.raises(InputError, match="income"):
+        pdbench.monitor(trained_run.folder, loans, mlflow=False)
+    folder = pdbench.monitor(trained_run.folder, loans, accept_shift=["income"], mlflow=False).folder
+    assert pdbench.verify(folder, loans).problems == []
+
+
 def test_a_study_of_a_dataframe_verifies_against_that_frame_only(scored_run):
     loans = pd.read_csv(scored_run.folder.parent / "loans.csv")
     folder = pdbench.run(scored_run.folder.parent / "study.yaml", loans, mlflow=False).folder

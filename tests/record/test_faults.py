@@ -26,6 +26,20 @@ def hook(event, arguments):
 sent = []
 sys.addaudithook(hook)
 """
+HEED = "import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL)"  # the tests may run under nohup
+NEVER_CHMOD = "import os; os.chmod = os.fchmod = lambda *arguments, **options: None"
+UNDER_NOHUP = """
+import os, pathlib, signal
+from pdbench.scratch import scratch_folder
+signal.signal(signal.SIGHUP, signal.SIG_IGN)
+with scratch_folder(parent=pathlib.Path()) as folder:
+    signal.raise_signal(signal.SIGHUP)
+    if not os.fork():
+        signal.raise_signal(signal.SIGTERM)
+    os.wait()
+    assert folder.is_dir()
+assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL and not folder.exists()
+"""
 RECORD_NETWORK = """
 import atexit, os, sys
 def note(line):
@@ -78,6 +92,40 @@ def test_ctrl_c_leaves_nothing_behind_and_prints_no_traceback(config, tmp_path, 
     )
     assert (status, "Traceback" in printed) == (130, False)
     assert not list((tmp_path / "runs").iterdir())
+
+
+@posix
+@pytest.mark.parametrize(("stop", "step"), [("SIGTERM", "manifest.json"), ("SIGHUP", "metrics.parquet")])
+def test_a_study_that_is_told_to_stop_leaves_nothing_behind(config, tmp_path, stop, step):
+    stop = getattr(signal, stop)
+    env = with_startup(tmp_path / "hook", HEED + SIGNAL_AT.format(name=step, signal=int(stop)))
+    status, printed = command("run", config, "--out", tmp_path / "runs" / "out", "--no-mlflow", env=env)
+    assert (status, "Traceback" in printed) == (-stop, False)
+    assert not list((tmp_path / "runs").iterdir())
+
+
+@posix
+def test_scoring_that_is_told_to_stop_leaves_no_part_of_its_file(scored_run, config, tmp_path):
+    env = with_startup(tmp_path / "hook", SIGNAL_AT.format(name="pds.csv", signal=15))
+    arguments = [scored_run.folder, config.with_name("loans.csv"), "--model", "vendor"]
+    assert command("score", *arguments, "--out", tmp_path / "out" / "pds.csv", env=env)[0] == -signal.SIGTERM
+    assert not list((tmp_path / "out").iterdir())
+
+
+@posix
+def test_a_hang_up_that_is_ignored_or_that_ends_a_forked_child_removes_nothing(tmp_path):
+    assert subprocess.run([sys.executable, "-c", UNDER_NOHUP], cwd=tmp_path).returncode == 0
+
+
+@posix
+def test_loan_level_files_are_their_owners_alone_from_the_start_and_reports_are_not(config, tmp_path):
+    env = with_startup(tmp_path / "hook", NEVER_CHMOD)
+    status, printed = command("run", config, "--out", tmp_path / "run", "--no-mlflow", env=env, umask=0o022)
+    assert status == 0, printed
+    arguments = [tmp_path / "run", config.with_name("loans.csv"), "--model", "vendor", "--out", tmp_path / "pds.csv"]
+    assert command("score", *arguments, env=env, umask=0o022)[0] == 0
+    modes = {"run": 0o755, "run/report.html": 0o644, "run/predictions.parquet": 0o600, "pds.csv": 0o600}
+    assert {name: (tmp_path / name).stat().st_mode & 0o777 for name in modes} == modes
 
 
 @posix

@@ -1,10 +1,12 @@
 """What reaches MLflow, read back with MLflow's own client."""
 
+import getpass
 import json
 import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ from mlflow.utils.validation import path_not_unique
 
 import pdbench
 from pdbench.errors import InputError
+from pdbench.reporting.mlflow.registry import choose_aliases
 from pdbench.reporting.mlflow.runs import SEGMENTS, describe_study, safe_names
 from pdbench.run_folder import recorded_config
 from record.studies import (
@@ -77,6 +80,13 @@ def test_the_verdict_opens_the_parents_description(runs, trained_run):
     for line, use in zip(lines, ["ranking", "pricing"], strict=False):
         assert line.startswith(f"**{use.title()}: {trained_run.verdict[use]['outcome']}.**")
         assert trained_run.verdict[use]["headline"] in line
+
+
+def test_runs_name_their_author_and_each_models_fitness(runs, trained_run):
+    assert {(run.info.user_id, run.data.tags["mlflow.user"]) for run in runs.values()} == {(getpass.getuser(),) * 2}
+    for use, verdict in trained_run.verdict.items():
+        assert runs["xgb"].data.tags[f"fitness.{use}"] == verdict["fitness"]["xgb"]
+        assert runs["Small study"].data.tags[f"fitness.{use}"] == verdict["fitness"]["scorecard"]
 
 
 def test_models_have_the_same_keys_for_their_metrics_and_settings(runs, trained_run):
@@ -165,6 +175,47 @@ def test_what_mlflow_would_distort_or_choke_on_is_cut_or_left_out(copied):
     features = study["parent"]["params"]["data.features"]
     assert (len(features), features[-1]) == (6000, "…")
     assert not set("<>[]$*") & set(study["parent"]["tags"]["mlflow.note.content"].splitlines()[-1])
+
+
+def test_a_long_description_is_cut_to_what_an_older_server_takes(copied):
+    with edited_manifest(copied) as manifest:
+        manifest["findings"] = [{"severity": "attention", "message": "A long finding. " * 400}]
+    assert len(described(copied)["parent"]["tags"]["mlflow.note.content"]) == 5000
+
+
+@pytest.mark.parametrize(
+    ("changed", "challenger"),
+    [
+        ({}, "xgb"),
+        ({"outcome": "recalibrate", "model": "xgb_platt"}, "xgb_platt"),
+        ({"fitness": {"xgb": "red", "xgb_platt": "amber"}}, "xgb_platt"),
+        ({"leaks": ["xgb"]}, "xgb_platt"),
+        ({"leaks": ["xgb", "xgb_platt"]}, None),
+    ],
+)
+def test_the_challenger_alias_goes_to_no_leak_and_no_red_model(trained_run, changed, challenger):
+    sound = {"outcome": "keep", "model": None, "fitness": {}, "leaks": []}
+    verdict = {"ranking": sound, "pricing": sound | {"outcome": "promote", "model": "xgb"} | changed}
+    aliases, _ = choose_aliases(replace(trained_run, verdict=verdict))
+    assert (aliases["champion"], aliases.get("challenger")) == ("scorecard", challenger)
+
+
+@pytest.mark.parametrize(
+    ("leaks", "reviewed", "challenger"),
+    [
+        ([], [], "by_channel"),
+        (["channel"], [], "xgb"),
+        (["channel"], ["channel"], "by_channel"),
+        (["pd_production", "purpose"], [], None),
+    ],
+)
+def test_in_a_folder_of_the_first_release_leaks_are_known_by_its_findings(leaks, reviewed, challenger):
+    results = pdbench.load(Path(__file__).parent / "format_1" / "run")
+    results.manifest["findings"] += [
+        {"kind": "leak", "column": column, "severity": "note" if column in reviewed else "attention"}
+        for column in leaks
+    ]
+    assert choose_aliases(results)[0].get("challenger") == challenger
 
 
 def test_publishing_again_adds_nothing_and_cures_a_moved_store(store, trained_run, home):

@@ -13,8 +13,8 @@ from pdbench.config import load_config
 from pdbench.errors import InputError
 from pdbench.redaction import redact
 from pdbench.reporting.again import render_again
-from pdbench.run_folder import new_folder, public_config, recorded_config, staged
-from record.studies import PRODUCTION, SPLIT, edited_manifest
+from pdbench.run_folder import json_bytes, new_folder, public_config, recorded_config, staged
+from record.studies import PRODUCTION, SPLIT, edited_manifest, write_study
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 
@@ -41,6 +41,20 @@ def test_a_folder_of_format_version_1_still_opens_scores_renders_publishes_and_m
     assert "/artifacts/report.html" in pdbench.publish(folder)
     again = pdbench.monitor(folder, FORMAT_1 / "test_loans.csv", observed_until="2030-01-01", mlflow=False)
     assert again.league().loc["xgb", "gini"] == pytest.approx(results.league().loc["xgb", "gini"], abs=1e-3)
+
+
+def test_a_recorded_rule_that_configs_may_no_longer_have_is_dropped(copied):
+    with edited_manifest(copied) as manifest:
+        manifest["config"]["decision"]["rules"] = [{"metric": name, "max": 1} for name in ("pluto_tasche", "ece")]
+    assert [rule.metric for rule in recorded_config(copied).decision.rules] == ["ece"]
+
+
+def test_names_in_any_script_are_written_as_they_are(tmp_path):
+    config = write_study(tmp_path, title="Проверка", challengers=[PRODUCTION | {"name": "評分卡"}])
+    folder = pdbench.run(config, mlflow=False).folder
+    assert [path.name for path in folder.rglob("*.json") if b"\\u" in path.read_bytes()] == []
+    assert "評分卡" in (folder / "verdict.json").read_text("utf-8")
+    assert json.loads(json_bytes("caf\udce9")) == "caf\udce9"
 
 
 def test_the_manifest_holds_the_hash_of_every_other_file(trained_run):

@@ -11,14 +11,12 @@ import subprocess
 import sys
 import threading
 import time
-import urllib.request
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
-import psutil
 import pytest
 from mlflow import MlflowClient
 from playwright.sync_api import expect, sync_playwright
@@ -26,9 +24,11 @@ from playwright.sync_api import expect, sync_playwright
 import pdbench
 from pdbench.errors import InputError, PublishError
 from record.studies import (
+    answers,
     assert_whole,
     command,
     edited_manifest,
+    ending,
     everything_in,
     free_port,
     start,
@@ -39,22 +39,6 @@ from record.studies import (
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-
-
-def answers(url):
-    with suppress(OSError), urllib.request.urlopen(url, timeout=30) as response:
-        return response.read()
-
-
-@contextmanager
-def ending(process):
-    try:
-        yield process
-    finally:
-        for each in [*psutil.Process(process.pid).children(recursive=True), process]:
-            with suppress(psutil.NoSuchProcess):
-                each.kill()
-        process.communicate()
 
 
 @pytest.fixture(scope="module")

@@ -125,8 +125,9 @@ def _monitor_again(config: Config, manifest: dict[str, Any], study: Path, source
 
     kinds = {finding["kind"] for finding in manifest["findings"]}  # they tell which options the run was given
     until = None if "observed_until" in kinds else config.data.observed_until
+    accepted = manifest.get("accept_shift", ())
     with scratch_folder() as scratch:
-        return write_review(study, config, source, scratch / "again", until, refit="refit" in kinds)
+        return write_review(study, config, source, scratch / "again", until, "refit" in kinds, accepted)
 
 
 def _study_folder(monitor: dict[str, Any], given: str | os.PathLike[str] | None) -> Path:

@@ -19,9 +19,10 @@ class PdModel:
     def __init__(self, saved: SavedModel) -> None:
         self.saved = saved
 
-    def predict(self, model_input: Any) -> Floats:
+    def predict(self, model_input: Any, params: Mapping[str, Any] | None = None) -> Floats:
+        accepted = (params or {}).get("accept_shift", ())
         try:
-            return self.saved.predict(_as_loans(model_input))
+            return self.saved.predict(_as_loans(model_input), accept_shift=accepted)
         except InputError as error:
             raise RefusedLoans(str(error)) from None
 

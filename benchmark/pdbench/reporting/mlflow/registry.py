@@ -53,7 +53,8 @@ def model_files(results: Results, model: dict[str, Any], external: bool) -> dict
     # As `double`, MLflow would refuse whole numbers; as `string`, codes held as numbers. pdbench checks the values.
     inputs = [{"type": "any", "name": column, "required": True} for column in _columns(results, model)]
     outputs = [{"type": "tensor", "tensor-spec": {"dtype": "float64", "shape": [-1]}}]
-    signature = {"inputs": json.dumps(inputs, ensure_ascii=False), "outputs": json.dumps(outputs)}
+    params = [{"name": "accept_shift", "type": "string", "default": [], "shape": [-1]}]
+    signature = {"inputs": json.dumps(inputs), "outputs": json.dumps(outputs), "params": json.dumps(params)}
     described = {"artifact_path": "model", "flavors": {"python_function": flavour}, "signature": signature}
     environment = {"python": versions["python"], "dependencies": ["-r requirements.txt"]}
     packages = [*MODEL_PACKAGES, *CLASSIFIERS * external]
