@@ -13,6 +13,7 @@ ADDRESS = re.compile(
 )
 SECRET_TEXT = [
     re.compile(rf"({SCHEME}[/\\])(?![/\\]){LOGIN}@([^\s?]*)(?:\?\S*)?", re.I),  # as a path, an address has one slash
+    re.compile(r"(\bhttps?:[/\\])[^\s/\\]+@()", re.I),
     re.compile(rf"({SCHEME}[/\\][^\s?]{{0,2000}})\?\S*=\S*()", re.I),
     re.compile(r"(^|[\s'\"/])[\w.-]{1,200}:[^\s/\\]{1,200}@([\w.-]+[:/])"),  # ann:hunter2@host:8786
     re.compile(r"(jdbc:oracle:\w+:)[^\s@/]+/\S+(@)", re.I),
