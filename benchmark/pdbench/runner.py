@@ -111,7 +111,7 @@ def judge(config: Config, book: Book, predictions: Predictions, test_rows: Ints,
         economics = Economics.of(config, predictions.loans)
         evidence += evaluate(config, predictions, economics, book.features, test_rows)
         money = economics.terms
-    verdict, evidence = decide(config, evidence, predictions.recalibrated)
+    verdict, evidence = decide(config, evidence, list(predictions.scores), predictions.recalibrated)
     record = manifest.describe(config, book, evidence.findings) | {"money": money}
     record["limits"] = manifest.limits(config, predictions)
     tables = predictions.table(config.data), metrics_table(evidence.metrics), curves_table(evidence.curves)

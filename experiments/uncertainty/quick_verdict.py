@@ -50,7 +50,7 @@ def quick_verdicts(book, challengers):
         for name in challengers:
             pair = scores[name], scores[BENCHMARK]
             whole.measure(name, "loss_uplift", accuracy.loss_uplift, *pair, baseline=BENCHMARK)
-    return [decide(config, whole.evidence, BENCHMARK)[0] for whole in (dated, undated)]
+    return [decide(config, whole.evidence, list(pds), BENCHMARK)[0] for whole in (dated, undated)]
 
 
 @cache

@@ -16,14 +16,14 @@ from pdbench.verdict.outcomes import Decision, Judge
 from pdbench.verdict.use import Use
 
 
-def decide(config: Config, evidence: Evidence, recalibrated: str | None) -> tuple[Verdict, Evidence]:
+def decide(config: Config, evidence: Evidence, models: list[str], recalibrated: str | None) -> tuple[Verdict, Evidence]:
     """Return the verdict, and the evidence with the models' ratings and with advice that agrees with it."""
     measured = {row.model for row in evidence.metrics if row.metric == "gini"}
     with_pds = {row.model for row in evidence.metrics if row.metric == "log_loss" and row.value is not None}
     verdict, ratings = Verdict(), []
     for name, entrants, benchmark in (("ranking", measured, None), ("pricing", with_pds, recalibrated)):
         use = Use(name, config, evidence)
-        fitness = rate_all(use, recalibrated)
+        fitness = rate_all(use, models, recalibrated)
         challengers = {model.name: fitness[model.name] for model in config.challengers if model.name in entrants}
         contests = hold_contests(use, challengers, benchmark)
         if use.champion in entrants:

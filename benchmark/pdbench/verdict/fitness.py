@@ -56,11 +56,10 @@ class Limits(NamedTuple):
     """Red takes an interval that lies wholly past this."""
 
 
-def rate_all(use: Use, recalibrated: str | None) -> dict[str, Fitness]:
+def rate_all(use: Use, models: list[str], recalibrated: str | None) -> dict[str, Fitness]:
     """Rate every model, the champion first. Its recalibrated twin shows what else a map would mend in it."""
-    fitness = {model: _rate(use, model) for model in use.config.models}
+    fitness = {model: _rate(use, model) for model in models}
     if recalibrated:
-        fitness[recalibrated] = _rate(use, recalibrated)
         mended = {each.metric for each in fitness[recalibrated].ratings if each.light in (GREEN, AMBER)} - OF_ORDER
         own = fitness[use.champion].ratings
         fitness[use.champion] = Fitness(
