@@ -125,5 +125,15 @@ def test_a_far_cell_is_found_in_other_kinds_of_workbook(member, sheet, tmp_path)
         return measure_sheets(tmp_path / "loans")
 
     assert measured(100) == {}
-    with pytest.raises(InputError, match="reaches row 9,002 and column 9,001 with only 2 values"):
+    with pytest.raises(InputError, match="reaches row 9,002 and column 9,001 with at most 2 values"):
         measured(9_000)
+
+
+def test_a_far_cell_is_found_in_the_old_kind_of_workbook(tmp_path):
+    def measured(rows, columns):
+        (path := tmp_path / "loans.xls").write_bytes(struct.pack("<512xHHIIHHH", 0x200, 14, 0, rows, 0, columns, 0))
+        return measure_sheets(path)
+
+    assert measured(5_000, 30) == {}
+    with pytest.raises(InputError, match="reaches row 65,536 and column 256"):
+        measured(65_536, 256)

@@ -1,6 +1,7 @@
 """How far each sheet of a workbook reaches, found without loading it: a loaded sheet holds its empty cells too."""
 
 import re
+import struct
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from pdbench.errors import InputError
 FILLED_CELL = re.compile(rb""" r=["']([A-Z]+)\d+["'][^>/]*+>(?!</)""")
 LAST_FILLED_CELL = re.compile(rb"""(?s).* r=["'][A-Z]+(\d+)["'][^>/]*+>(?!</)""")
 ODS_TAG = re.compile(rb"<table:(table|table-row|table-cell|covered-table-cell)([ /][^>]*|)>")
+XLS_DIMENSIONS = re.compile(rb"(?s)\0\x02\x0e\0..\0\0(..[\0\x01]\0.\0.[\0\x01])\0\0")
+XLS_CELL_BYTES = 6  # at the least
 XLSB_ROW, XLSB_FILLED_CELLS = 0, range(2, 12)
 
 
@@ -35,7 +38,7 @@ class Extent:
 
     def refusal(self, sheet: str, other_fix: str = "") -> InputError:
         problem = (
-            f"{sheet} reaches row {self.rows:,} and column {self.columns:,} with only {self.values:,} values, "
+            f"{sheet} reaches row {self.rows:,} and column {self.columns:,} with at most {self.values:,} values, "
             "which is over the limit for empty cells."
         )
         return InputError(f"{problem} Delete the far cells, which Ctrl+End finds.{other_fix}", ("path",))
@@ -43,7 +46,8 @@ class Extent:
 
 def measure_sheets(path: Path) -> dict[str, Extent]:
     """Return the extents of an .xlsx file's sheets. Other workbooks are refused whole if any sheet is too large."""
-    if not zipfile.is_zipfile(path):  # the old .xls has no room for a far cell
+    if not zipfile.is_zipfile(path):
+        _refuse_any(path, _xls_extents(path.read_bytes()))
         return {}
     with zipfile.ZipFile(path) as archive:
         check_unpacked_size(path, sum(entry.file_size for entry in archive.infolist()))
@@ -53,10 +57,14 @@ def measure_sheets(path: Path) -> dict[str, Extent]:
         extents = [_xlsb_extent(archive.read(name)) for name in names if re.fullmatch(r"xl/worksheets/\w+\.bin", name)]
         if "content.xml" in names:
             extents += _ods_extents(archive.open("content.xml"))
+    _refuse_any(path, extents)
+    return {}
+
+
+def _refuse_any(path: Path, extents: list[Extent]) -> None:
     for extent in extents:
         if extent.too_large:
             raise extent.refusal(f"a sheet of {path.name}")
-    return {}
 
 
 def _whole_cells(file: IO[bytes]) -> Iterator[bytes]:
@@ -115,6 +123,12 @@ def _ods_extents(file: IO[bytes]) -> list[Extent]:
                 if b"value-type=" in attributes:
                     extents[-1].reach(row, column)
     return extents
+
+
+def _xls_extents(content: bytes) -> list[Extent]:
+    """Each sheet has a record of its last row, first column and last column, but none of its number of values."""
+    records = (struct.unpack("<IHH", record) for record in XLS_DIMENSIONS.findall(content))
+    return [Extent(rows, columns, len(content) // XLS_CELL_BYTES) for rows, _, columns in records]
 
 
 def _xlsb_extent(content: bytes) -> Extent:
