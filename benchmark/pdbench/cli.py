@@ -12,6 +12,7 @@ import typer
 
 import pdbench
 from pdbench.errors import InputError, PublishError
+from pdbench.redaction import redact
 from pdbench.reporting.mlflow import UI_PORT
 
 if TYPE_CHECKING:
@@ -29,6 +30,10 @@ Reading = Annotated[
     typer.Option(
         "--read", metavar="KEY=VALUE", help="Settles an ambiguous file, as in footer_rows=1. May be repeated."
     ),
+]
+TrackingUri = Annotated[
+    str | None,
+    typer.Option(metavar="URI", help="The MLflow store. A server that only the run folder names is never contacted."),
 ]
 AcceptShift = Annotated[
     list[str] | None,
@@ -126,7 +131,7 @@ def demo(out: Out = None, no_mlflow: NoMlflow = False) -> None:
 @app.command()
 def publish(
     folder: RunFolder,
-    tracking_uri: Annotated[str | None, typer.Option(metavar="URI", help="Default: where `run` sent it.")] = None,
+    tracking_uri: TrackingUri = None,
 ) -> None:
     """Publish a run folder to MLflow. Repeating it adds no duplicate."""
     link = pdbench.publish(folder, tracking_uri)
@@ -138,11 +143,14 @@ def publish(
 def ui(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on loopback.")] = UI_PORT,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Print the link and open nothing.")] = False,
+    tracking_uri: Annotated[
+        str | None, typer.Option(metavar="URI", help="A database, such as sqlite:///team.db. Default: the local store.")
+    ] = None,
 ) -> None:
-    """Open MLflow on the local store."""
+    """Open MLflow on the local store, or on another database."""
     from pdbench.reporting.publishing import serve_ui
 
-    serve_ui(port, browser=not no_browser)
+    serve_ui(port, browser=not no_browser, tracking_uri=tracking_uri)
 
 
 @app.command()
@@ -216,6 +224,7 @@ def monitor(
     reading: Reading = None,
     accept_shift: AcceptShift = None,
     no_mlflow: NoMlflow = False,
+    tracking_uri: TrackingUri = None,
 ) -> None:
     """Judge a study's frozen models on newer loans."""
     options = {
@@ -225,6 +234,7 @@ def monitor(
         "scores": scores,
         "reading": _keys(reading),
         "accept_shift": accept_shift or (),
+        "tracking_uri": tracking_uri,
     }
     _summarise(lambda: pdbench.monitor(folder, data, mlflow=not no_mlflow, **options))
 
@@ -252,8 +262,8 @@ def _summarise(work: Callable[[], "Results"]) -> None:
 
 
 def _hint_at_ui(link: str | None) -> None:
-    if link and link.startswith(f"http://127.0.0.1:{UI_PORT}/"):
-        print("To follow the link to the local store, start `pdbench ui`.")
+    if command := getattr(link, "served_by", None):
+        print(f"To follow the link, start `{command}`.")
 
 
 def main() -> None:
@@ -265,7 +275,7 @@ def main() -> None:
     try:
         app(prog_name="pdbench")
     except (InputError, PublishError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {redact(str(error)) if isinstance(error, OSError) else error}", file=sys.stderr)
         sys.exit(
             BAD_INPUT if isinstance(error, InputError) else NOT_PUBLISHED if isinstance(error, PublishError) else 1
         )

@@ -70,4 +70,4 @@ def _remarks(scoring: Scoring) -> list[str]:
     counts["no score, so no PD"] = int(np.isnan(scoring.raw).sum())
     loans = [f"{what} ({count(n, 'loan')})" for what, n in counts.items() if n]
     shifts = [f"Accepted as real: '{column}' {shift}" for column, shift in scoring.shifts.items()]
-    return [*shifts, *loans, *(f"{change} ({n:,})" for change, n in scoring.changes.items())]
+    return [*shifts, *scoring.notes, *loans, *(f"{change} ({n:,})" for change, n in scoring.changes.items())]

@@ -22,7 +22,8 @@ def calibrated(method, base="production", **keys):
 
 def scored_alone(**data):
     champion = {"name": "production", "type": "scored", "column": "production"}
-    return load_config({"data": {"target": "defaulted"} | data, "champion": champion})
+    target = {"column": "defaulted", "bad": [1], "good": [0]}
+    return load_config({"data": {"target": target} | data, "champion": champion})
 
 
 def first_fold(result, book):

@@ -30,6 +30,8 @@ class Inputs(NamedTuple):
     changes: dict[str, int]
     ids: Any = None
     """The id column as the source has it, if it was asked for and is there."""
+    notes: tuple[str, ...] = ()
+    """What was assumed in reading the file."""
 
 
 def read_inputs(
@@ -60,4 +62,4 @@ def read_inputs(
     segments = read_segment(table.column(by), known.get(by, ())) if by else None
     ids = as_written(table.column(id_column)) if id_column in table.names else None
     frame = pd.DataFrame(columns, pd.RangeIndex(table.rows), copy=False)
-    return Inputs(frame, scores, segments, dict(table.changes), ids)
+    return Inputs(frame, scores, segments, dict(table.changes), ids, tuple(each.message for each in table.findings))

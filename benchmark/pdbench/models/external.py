@@ -136,7 +136,8 @@ class SklearnModel(Estimator):
             if hasattr(classifier, "_parameter_constraints"):
                 classifier._validate_params()
         except (TypeError, ValueError) as error:
-            raise InputError(f"{kind.__name__} refuses these: {redact(str(error))}", ("params",)) from None
+            problem = f"{kind.__name__} refuses these: {redact(str(error), self.params)}"
+            raise InputError(problem, ("params",)) from None
         if not hasattr(classifier, "predict_proba"):
             raise InputError(f"{kind.__name__} gives no probabilities with these arguments. Change them.", ("params",))
         return classifier
@@ -191,7 +192,8 @@ class SklearnModel(Estimator):
         except MemoryError:
             raise
         except Exception as error:  # each library has its own
-            raise InputError(f"{self.class_path} could not be fitted: {redact(str(error))}", ("params",)) from error
+            problem = f"{self.class_path} could not be fitted: {redact(str(error), self.params)}"
+            raise InputError(problem, ("params",)) from None  # the class's own error may quote a secret
         return {"class": self.class_path} | self._public_params()["params"]
 
     def _pds(self, columns: Columns) -> Floats:

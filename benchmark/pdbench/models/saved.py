@@ -75,6 +75,8 @@ class Scoring(NamedTuple):
     changes: dict[str, int]
     shifts: dict[str, str]
     """By column: the evident shift that the caller accepted."""
+    notes: tuple[str, ...]
+    """What was assumed in reading the file."""
 
 
 @dataclass(frozen=True)
@@ -182,7 +184,7 @@ class SavedModel:
         raw = self.base.raw(inputs.frame, inputs.scores)
         pds = self.apply(inputs.frame, raw, segments) if self.gives_pds else None
         unseen = {name: count for name, count in unseen.items() if count}
-        return Scoring(pds, raw, inputs.ids, unseen, inputs.changes, shifts)
+        return Scoring(pds, raw, inputs.ids, unseen, inputs.changes, shifts, inputs.notes)
 
     def apply(self, frame: pd.DataFrame, scores: Floats | None, segments: Mapping[str, pd.Categorical]) -> Floats:
         """Return the output for inputs that are already converted: features, or a scored model's `scores`."""
