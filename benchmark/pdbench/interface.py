@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import datetime
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pdbench.config import Config, ConfigLike, load_config
-from pdbench.errors import PublishError
-from pdbench.reporting.publishing import Publisher
+from pdbench.config import ConfigLike, load_config
+from pdbench.reporting.publishing import published
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,18 +40,6 @@ def run(
     return published(checked, write, mlflow)
 
 
-def published(config: Config, write: Callable[[], Results], enabled: bool) -> Results:
-    """Connect to MLflow while `write` makes a run folder, then publish that folder."""
-    with Publisher(config, enabled) as publisher:
-        results = write()
-        assert results.folder
-        try:
-            return replace(results, link=publisher.publish(results.folder))
-        except PublishError as error:
-            error.results = results
-            raise
-
-
 def check(config: ConfigLike, data: pd.DataFrame | None = None) -> dict[str, Any]:
     """Validate a config and its data without training, and return its windows, counts and findings."""
     checked = load_config(config)
@@ -65,7 +51,7 @@ def check(config: ConfigLike, data: pd.DataFrame | None = None) -> dict[str, Any
 def compare(
     frame: pd.DataFrame,
     *,
-    target: str,
+    target: str | Mapping[str, Any],
     champion: str,
     challengers: str | Sequence[str],
     date: str | None = None,

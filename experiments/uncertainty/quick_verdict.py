@@ -33,7 +33,7 @@ def quick_verdicts(book, challengers):
     predictions = Predictions(loans, fold, pds, "champion", recalibrated=BENCHMARK, cross_fitted=True)
     config = _config(tuple(challengers))
     dated, undated = Slice(predictions, config), Slice(predictions, config)
-    undated.sample, undated.calendar = dated.sample, None
+    undated.sample, undated.periods = dated.sample, None
     scores = {name: dated.scores(name) for name in pds}
     for name, own in scores.items():
         dated.record(name, "rarer_obligors", min(dated.sample.effective_by_class))

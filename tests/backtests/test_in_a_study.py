@@ -161,7 +161,7 @@ def test_psi_is_taken_against_each_folds_own_training_window(simulate):
 
 
 def test_a_decision_rule_can_name_a_back_test(loans):
-    loans = loans.assign(weak=loans["sound"].sample(frac=1, random_state=0).to_numpy())
+    loans = loans.assign(weak=loans["sound"].where(np.arange(len(loans)) % 2 == 0, loans["sound"].mean()))
     rules = {"rules": [{"metric": "jeffreys", "at_least": 0.01}]}
     assert study(loans, "weak", ["sound"], decision=rules).verdict["ranking"]["outcome"] == "promote"
     assert study(loans, "weak", ["low"], decision=rules).verdict["ranking"]["outcome"] == "inconclusive"
@@ -184,6 +184,7 @@ AWKWARD = {
 def test_an_awkward_book_gives_values_or_reasons(loans, awkward, roles):
     loans = AWKWARD[awkward](loans.head(600).assign(weight=np.tile([1.0, 3], 300), who=np.arange(600) // 3))
     rank = {"name": "rank", "column": "risk", "kind": "rank", "higher_is": "riskier"}
+    roles = roles | {"target": {"column": "bad", "bad": [1], "good": [0]}}
     table = study(loans, challengers=[rank], data=roles, evaluation={"backtests": {"purpose": "pricing"}}).metrics
     undefined = table["status"] == "undefined"
     assert np.isfinite(table.loc[~undefined, "value"]).all()
@@ -224,7 +225,8 @@ def test_a_bend_from_curvature_is_called_curved_and_quotes_no_slope(simulate):
     bad = random.random(len(loans)) < expit(-1 + risk + 0.3 * ((risk - 0.4) ** 2 - 1))
     findings = study(loans.assign(sound=expit(risk - 1), bad=bad)).manifest["findings"]
     (message,) = (each["message"] for each in findings if (each["kind"], each["model"]) == ("bend", "sound"))
-    assert "in the whole book (middling PDs err one way" in message
+    whole_book = message.split("in the whole book (")[1].split(")")[0]
+    assert "errors that differ between low, middle and high PDs" in whole_book and "slope" not in whole_book
 
 
 def test_the_order_of_rows_changes_no_table(loans):

@@ -92,7 +92,8 @@ def test_calibration_slope_and_intercept_match_statsmodels_with_clustered_errors
         "calibration_slope": sm.GLM(outcome, sm.add_constant(logit(pds)), family),
         "calibration_intercept": sm.GLM(outcome, np.ones(len(pds)), family, offset=logit(pds)),
     }
-    student = stats.t.ppf(0.975, len(set(obligor[defaulted])) - 1)
+    defaults_each = np.unique(obligor[defaulted], return_counts=True)[1]
+    student = stats.t.ppf(0.975, defaults_each.sum() ** 2 / (defaults_each**2).sum() - 1)
     for metric, model in models.items():
         theirs = model.fit(cov_type="cluster", cov_kwds={"groups": obligor})
         ours = metrics.estimate(metric, defaulted, pds, obligor=obligor)

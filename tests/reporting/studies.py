@@ -91,7 +91,9 @@ def no_defaults():
 
 
 def only_defaults():
-    return config(), book(200).assign(defaulted=1)
+    study = config()
+    study["data"]["target"] = {"column": "defaulted", "bad": [1], "good": [0]}
+    return study, book(200).assign(defaulted=1)
 
 
 def degenerate():

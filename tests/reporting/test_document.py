@@ -40,8 +40,11 @@ def sections(results):
     return [section.title for section in build_document(results).sections]
 
 
-def test_the_first_screen_is_the_verdicts_the_league_table_and_the_findings(full):
-    verdicts, league, findings = build_document(full).sections[0].blocks
+def test_the_first_screen_is_fitness_the_verdicts_the_league_table_and_the_findings(full):
+    fitness, verdicts, league, findings = build_document(full).sections[0].blocks
+    assert fitness.rows[0].model == full.manifest["models"][0]["name"]
+    for row in fitness.rows:
+        assert [cell.value for cell in row.cells[1:3]] == [use["fitness"][row.model] for use in full.verdict.values()]
     assert isinstance(verdicts, Verdicts) and isinstance(findings, Bullets)
     assert [each.reasons for each in verdicts.decisions] == [each["reasons"] for each in full.verdict.values()]
     ginis = full.overall().query("metric == 'gini'").set_index("model")

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from books import independent
+from scipy.integrate import trapezoid
 from scipy.special import expit, logit
 from sklearn.metrics import log_loss, roc_auc_score
 
@@ -112,7 +113,7 @@ def test_payout_curves_add_up_to_the_payout(book):
 
 def test_the_area_under_the_cap_curve_gives_the_gini(results):
     cap, ours = curve(results, "champion", "cap"), values(results, "champion")
-    accuracy_ratio = (2 * np.trapezoid(cap["y"], cap["x"]) - 1) / (1 - ours["default_rate"])
+    accuracy_ratio = (2 * trapezoid(cap["y"], cap["x"]) - 1) / (1 - ours["default_rate"])
     assert accuracy_ratio == pytest.approx(ours["gini"], abs=2e-3)
 
 

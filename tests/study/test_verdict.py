@@ -122,7 +122,9 @@ def test_a_leak_in_the_column_that_picks_the_calibration_map_blocks_promotion(bo
 
 def test_a_sample_short_of_good_loans_says_how_many_it_lacks(book):
     few = pd.concat([book[book["defaulted"]].head(100), book[~book["defaulted"]].head(5)])
-    assert judge(few, ["true_pd"])[0]["defaults_needed"] == 15
+    target = {"column": "defaulted", "bad": [True], "good": [False]}
+    results = pdbench.compare(few, target=target, champion="champion", challengers="true_pd")
+    assert results.verdict["ranking"]["defaults_needed"] == 15
 
 
 def test_the_defaults_said_to_be_needed_usually_settle_it(book):

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pdbench.config import Config
 from pdbench.evaluation.disclosure import without_small_spans
+from pdbench.evaluation.periods import calendar_of
 from pdbench.evaluation.slices import Slice
 from pdbench.evidence import Evidence
 from pdbench.metrics import accuracy, ranking
@@ -22,10 +23,11 @@ KEYS = ["model", "baseline", "metric"]
 
 def follow_gains(predictions: Predictions, config: Config) -> Evidence:
     """Return each difference in each period, and how much of its uncertainty comes from the periods."""
-    whole = Slice(predictions, config)
-    if not whole.calendar or not whole.periods:
+    whole, dates = Slice(predictions, config), predictions.loans.date
+    if dates is None or not whole.periods:
         return Evidence()
-    spans = without_small_spans(whole.calendar.rows, predictions.loans)
+    calendar = calendar_of(dates)
+    spans = without_small_spans(calendar.rows, predictions.loans)
     courses: dict[Contest, list[dict[str, Any]]] = {}
     for period, rows in spans.items():
         part = Slice(predictions, config, rows)
@@ -38,7 +40,7 @@ def follow_gains(predictions: Predictions, config: Config) -> Evidence:
         by_period += [keys | row for row in course]
         better = 1 if keys["metric"] == "gini_difference" else -1
         ahead = sum(better * row["value"] > ROUNDING for row in course)
-        counts = {"period": whole.calendar.period, "periods": len(course), "periods_ahead": ahead}
+        counts = {"period": calendar.period, "periods": len(course), "periods_ahead": ahead}
         summaries.append(keys | counts | {"economy_share": _economy_share(difference, whole)})
     tables = {"periods": by_period, "economy": summaries}
     return Evidence(tables={name: pd.DataFrame(rows) for name, rows in tables.items() if rows})

@@ -6,10 +6,12 @@ import numpy as np
 
 from pdbench.loans import Dates
 from pdbench.metrics.periods import Periods
+from pdbench.metrics.sample import Sample
 
 MONTHS = {"month": 1, "quarter": 3, "year": 12}
 FEWEST_PERIODS = 3.5  # counted as equal ones, so that four a little unequal will do and three with a stub will not
 FEWEST_WAVES = 5
+SNAPSHOTS = 4  # rows an obligor, from which the loans are taken for a panel
 
 
 class Calendar(NamedTuple):
@@ -18,11 +20,16 @@ class Calendar(NamedTuple):
     period: str
     rows: dict[str, slice]
 
-    def periods(self, horizon_months: int) -> Periods:
-        """Outcomes within a horizon of each other meet the same economy, so a wave a horizon is all there is."""
-        horizons = len(self.rows) * MONTHS[self.period] // horizon_months
-        waves = min(max(horizons - 1, FEWEST_WAVES), len(self.rows) - 1)
-        return Periods(np.array([rows.start for rows in self.rows.values()]), waves)
+
+def periods_of(dates: Dates, sample: Sample, horizon_months: int) -> Periods:
+    """Return how to read the course of a statistic over these loans."""
+    period, rows = calendar_of(dates)
+    # Outcomes within a horizon of each other meet the same economy, so a wave a horizon is all there is.
+    waves = max(len(rows) * MONTHS[period] // horizon_months - 1, FEWEST_WAVES)
+    if len(rows) <= waves and sample.n >= SNAPSHOTS * sample.obligors:
+        # A panel's outcomes move on month by month, so it shows one wave more than whole periods would.
+        waves, rows = len(rows), spans(dates, "month")
+    return Periods(np.array([span.start for span in rows.values()]), min(waves, len(rows) - 1))
 
 
 def calendar_of(dates: Dates) -> Calendar:

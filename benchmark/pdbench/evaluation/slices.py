@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config import Config
-from pdbench.evaluation.periods import Calendar, calendar_of
+from pdbench.evaluation.periods import periods_of
 from pdbench.evidence import ALL, POOLED, Curve, Evidence, MetricRow
 from pdbench.loans import Ints, Loans, Rows
 from pdbench.metrics.periods import Periods
@@ -60,16 +60,12 @@ class Slice:
         return intervals_of(self.config)
 
     @cached_property
-    def calendar(self) -> Calendar | None:
-        dates = self.predictions.loans.date
-        return None if dates is None else calendar_of(dates[self.rows])
-
-    @cached_property
     def periods(self) -> Periods | None:
         """Return the periods over which a difference between models may vary. A thin slice shows no more than luck."""
-        if self.why_thin or not self.calendar:
+        dates = self.predictions.loans.date
+        if dates is None or self.why_thin:
             return None
-        return self.calendar.periods(self.config.data.horizon_months)
+        return periods_of(dates[self.rows], self.sample, self.config.data.horizon_months)
 
     @cached_property
     def why_thin(self) -> str | None:
