@@ -228,6 +228,15 @@ def test_where_two_readings_fit_it_asks_and_the_answer_gives_the_true_outcome(dr
     assert len(loans) == len(frame) - frame.isin(answer.get("exclude", [])).sum().sum()
 
 
+def test_rejected_applications_beside_a_plain_flag_are_not_counted_as_good(draft):
+    earlier = labels(["Refused", "Approved"], ["Refused", "Approved"])
+    frame = book(bad=flag(), decision=labels(["Approved"], ["Approved", "Rejected"]), last_application=earlier)
+    with pytest.raises(InputError, match="'Rejected' in 'decision'"):
+        draft(frame)
+    config, _ = draft(frame.assign(bad=frame.bad.where(frame.decision == "Approved")))
+    assert len(read_book(config).loans) == (frame.decision == "Approved").sum()
+
+
 def test_a_loan_date_that_reads_two_ways_is_asked_about_and_not_left_out(draft):
     frame = book(bad=flag(), opened=days())
     frame["opened"] = frame.opened.dt.strftime("01/%m/%Y")
@@ -251,7 +260,9 @@ def test_no_date_fitted_pd_or_second_outcome_is_a_feature_whatever_it_is_called(
         v1=other.dt.strftime("%Y%m%d"),
         v2=other.dt.strftime("%Y%m"),
         v3=other.dt.year,
-        v4=(frame.opened - pd.Timestamp("1899-12-30")).dt.days,
+        v7=(other - pd.Timestamp("1970-01-01")).dt.total_seconds(),
+        v8=(other - pd.Timestamp("1899-12-30")).dt.days,
+        v4=(frame.opened - pd.Timestamp("1960-01-01")).dt.days,
         review_dt=(other - pd.Timestamp("1960-01-01")).dt.days,
         v5=true_pd,
         preddef1=true_pd**2,

@@ -110,6 +110,7 @@ def draft_config(
     target = target or next(unread, None)
     outcome = columns.named(target) if target else questions.choose_outcome(columns.free.values(), answers)
     del columns.free[outcome.name]
+    others = list(columns.free.values())
     if dated := _date(columns, date):
         data["date"] = dated.name
     data |= questions.outcome_keys(outcome, answers, dated=dated is not None)
@@ -123,6 +124,7 @@ def draft_config(
         elif questions.is_other_outcome(profile):
             columns.leave_out(profile.name, "it looks like an outcome; add it if it was known on the loan's date")
     study, loans = _screened(f"Challenger study of {path.resolve().name:.200}", data, scored, columns)
+    questions.refuse_loans_never_made(others, loans)
     if "split" in study and loans.date is not None:
         study["split"] = next(_time_splits(study, loans), RANDOM_SPLIT)
     if destination:

@@ -19,7 +19,7 @@ from pdbench.loans import Flags, Ints
 DATE = r"\w*(?<!up)(?<!i)(?<!man)date|\w*datum|dt|d$|timestamp|vintage|cohort|yyyymm\w*|fecha|дата|\w*日期|\w*日付"
 PERIOD = r"month|period|quarter|year"
 CLOCK = rf"{PERIOD}|time|months|mob|age|t"
-BARE_DATE = r"date|dt|datum|data|fecha|дата|日期|日付|yyyymm(dd)?"
+BARE_DATE = r"date|dt|d|datum|data|fecha|дата|日期|日付|yyyymm(dd)?"
 DURATION = r"since|days|months|years|age|to|from|before|after|until"
 LOAN_DATE = (
     r"orig\w*|issued?|approv\w*|appl\w*|snapshot|report\w*|as ?of|obs\w*|start\w*|disburs\w*|vintage|cohort|"
@@ -30,7 +30,7 @@ OTHER_DATE = (
     r"employ\w*|since|default\w*|charge[d ]*off|writ\w+ ?off"
 )
 LOAN = r"loan|account|acct|contract|facility|agreement"
-OBLIGOR = r"customer|cust|borrower|obligor|client|member|counterparty"
+OBLIGOR = r"customer|cust|borrower|obligor|client|member|counterparty|party"
 ID = rf"id|key|uuid|ref|reference|({LOAN}|{OBLIGOR}|application)( seq\w*)? ?(id|no|nr|num|number)|^({OBLIGOR})$"
 PD = r"pd|(prob\w*|pred\w*|p) (of )?(def\w*|bad)|(default|bad) prob\w*|^(prob|proba|probability)$"
 PREDICTION = rf"{PD}|prob|proba|probability|pred|predict\w*|pred?def|fitted|[py] ?hat|logit"
@@ -40,7 +40,15 @@ EXPOSURE = r"^(exposure|ead|balance|amount|loan amo?u?nt)$"
 
 MOST_LEVELS = 200
 FREE_TEXT_LENGTH = 60
-FIRST_YEAR, LAST_YEAR = 1900, 2100
+# Numbers that all lie in one of these are dates. No amount keeps to so narrow a range.
+DATE_RANGES = {
+    "year": (1900, 2100),
+    "year and month": (190_001, 210_012),
+    "year, month and day": (19_000_101, 21_001_231),
+    "a spreadsheet's days": (33_000, 50_000),
+    "seconds since 1970": (8e8, 2.1e9),
+    "milliseconds since 1970": (8e11, 2.1e12),
+}
 SAMPLED = 5_000
 CHANCE_MEETINGS = 20  # so many rows would share a value and a period by chance, where in a panel none do
 
@@ -113,8 +121,7 @@ class Profile:
         if self.kind != "number":
             return False
         given = self.counts.index[self.counts.index > 0]  # 0 stands for no date
-        spans = ((FIRST_YEAR * scale, LAST_YEAR * scale) for scale in (1, 100, 10_000))
-        return len(given) > 1 and any(first <= given.min() and given.max() <= last for first, last in spans)
+        return len(given) > 1 and any(low <= given.min() and given.max() <= high for low, high in DATE_RANGES.values())
 
     def may_be_loan_date(self) -> bool:
         by_name_only = self.kind == "number" or self.named("year")  # such as the year a car was made
@@ -128,7 +135,8 @@ class Profile:
         rows, count = self.column.table.rows, len(self.counts)
         if self.kind == "date" or not self.is_discrete():
             return False
-        if self.named(ID) and count > min(MOST_LEVELS, rows / 20):  # a branch_id with a few values is a category
+        many = count > min(MOST_LEVELS, rows / 20)  # a branch_id with a few values is a category
+        if many and self.named(ID) and not self.named("days|months|years"):
             return True
         return self.kind == "number" and count == rows and np.ptp(self.values) < 2 * rows
 

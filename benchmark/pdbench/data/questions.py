@@ -15,7 +15,7 @@ from pdbench.data.guessing import DATE, Profile
 from pdbench.data.levels import label_key, read_levels
 from pdbench.data.numbers import NO_VALUE
 from pdbench.errors import InputError
-from pdbench.loans import SAS_MISSING
+from pdbench.loans import SAS_MISSING, Loans
 
 Answers = Mapping[str, Sequence[str]]
 """The labels given as `bad`, `good` and `exclude`."""
@@ -32,7 +32,9 @@ PLAIN_LABELS = {
     "good": re.compile(r"fully paid|paid (in full|off)|(re)?paid|pif|good( loan)?|no[nt]? ?default(ed|er)?|performing"),
 }
 FLAGS = ({"0", "1"}, {"false", "true"}, {"no", "yes"}, {"n", "y"})  # each sorts with its "no" first
-UNFINISHED = re.compile(r"reject|declin|denied|cancel|current|running|active|open|pending|late|due|arrear|delinq")
+NEVER_MADE = re.compile(r"reject|declin|denied|refused|cancel|withdrawn|not taken up")
+UNFINISHED = re.compile(rf"{NEVER_MADE.pattern}|current|running|active|open|pending|late|due|arrear|delinq")
+FEWEST_EXPECTED_DEFAULTS = 7  # so many that having none is no chance
 MOST_LABELS, MOST_CODES = 30, 10
 # The most loans that a flag may mark and be read as default: if its name says so, and if its name does not say.
 HIGHEST_NAMED_RATE, HIGHEST_UNNAMED_RATE = 0.6, 0.25
@@ -55,6 +57,8 @@ def choose_date(columns: Collection[Profile]) -> Profile | None:
 def _is_period_of(period: Profile, date: Profile) -> bool:
     if period.kind != "date" or date.kind != "date":
         return False
+    if len(period.counts) == len(date.counts):
+        return np.array_equal(period.values, date.values)
     days = (date.values - period.values) / np.timedelta64(1, "D")
     return np.nanmax(abs(days)) < 366 and (pd.Series(period.values).groupby(date.values).nunique() <= 1).all()
 
@@ -93,6 +97,19 @@ def outcome_keys(outcome: Profile, answers: Answers, *, dated: bool) -> dict[str
         return {"default_date": outcome.name}
     horizon = re.search(r"\b([1-9]\d?) (m|mths?|months?)\b", outcome.words)
     return {"target": _target(outcome, answers)} | ({"horizon_months": int(horizon[1])} if horizon else {})
+
+
+def refuse_loans_never_made(columns: Collection[Profile], loans: Loans) -> None:
+    """Stop where another column shows that rejected applications are being counted as good loans."""
+    for profile in columns:
+        levels = profile.counts.index if profile.kind == "category" and len(profile.counts) <= MOST_LABELS else []
+        for level in filter(lambda each: NEVER_MADE.search(each.lower()), levels):
+            defaulted = loans.defaulted[(profile.values == level)[loans.row]]
+            if not defaulted.any() and len(defaulted) * loans.defaulted.mean() >= FEWEST_EXPECTED_DEFAULTS:
+                raise InputError(
+                    f"{len(defaulted):,} rows have '{level}' in '{profile.name}', and all count as good. A loan that "
+                    "was never made has no outcome. Remove those rows, or leave their outcome blank."
+                )
 
 
 def _target(outcome: Profile, answers: Answers) -> str | dict[str, Any]:
