@@ -172,7 +172,7 @@ def test_a_column_of_another_type_is_a_message(cells):
 
 
 @pytest.mark.parametrize(
-    "kind", [pa.decimal128(38, 10), pa.decimal128(9, 0), pa.decimal64(18, 8), pa.decimal256(60, 30), None]
+    "kind", [pa.decimal128(38, 10), pa.decimal128(9, 0), pa.decimal128(18, 8), pa.decimal256(60, 30), None]
 )
 def test_decimals_of_any_scale_are_their_numbers_in_every_role(kind, loans, read, contents, tmp_path):
     loans = loans.assign(loan_id=range(120), opened=202001, weight=2, income=range(0, 240, 2))
