@@ -236,3 +236,24 @@ def test_the_order_of_rows_changes_no_table(loans):
     )
     for name in ("backtests", "grades", "migration", "cohorts", "stability", "stability_bins", "train_test"):
         pd.testing.assert_frame_equal(first.tables[name], second.tables[name], check_exact=True)
+
+
+def test_one_repeated_obligor_hardly_changes_the_effective_size(loans):
+    who = np.arange(len(loans)).clip(1)
+    counts = pdbench.metrics.effective_counts(loans["bad"], loans["sound"], obligor=who)
+    assert counts.n == pytest.approx(len(loans), rel=0.005)
+
+
+def test_a_graded_champions_recalibrated_twin_is_as_stable_as_the_champion(loans, tmp_path):
+    grades = pd.qcut(loans["sound"], 6, labels=list("ABCDEF")).astype(str)
+    scale = loans["sound"].groupby(grades).mean().to_dict()
+    champion = {"name": "old", "type": "scored", "column": "grade", "kind": "grade", "scale": scale}
+    config = {"data": {"date": "date", "target": "bad", "observed_until": "2030-01"}, "champion": champion}
+    loans = loans.assign(grade=grades)
+    for number, split in enumerate([None, {"test_from": "2022-01-01"}]):
+        results = pdbench.run(config | {"split": split}, loans, out=tmp_path / f"study{number}", mlflow=False)
+        later = loans.assign(date=loans["date"] + pd.DateOffset(years=4))
+        monitored = pdbench.monitor(results.folder, later, out=tmp_path / f"monitor{number}", mlflow=False)
+        for each in [results, monitored] if split else [monitored]:
+            psi = each.overall().query("metric == 'psi'").set_index("model")["value"]
+            assert psi["old_recalibrated"] == psi["old"] < 0.02

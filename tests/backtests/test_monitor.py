@@ -108,6 +108,24 @@ def test_neither_a_sound_nor_a_bent_model_is_refitted(flagged, newer, truth, fou
     assert results.tables["backtests"].query("test == 'auc_test'")["light"].iloc[0] == ("red" if found else "green")
 
 
+def test_a_monitor_rates_every_frozen_model_and_redevelops_one_that_has_lost_its_order(flagged, newer):
+    results = monitor(flagged, newer(truth=lambda scores: scores / 3 - 1), observed_until=LONG_AFTER, refit=True)
+    assert [each["outcome"] for each in results.verdict.values()] == ["redevelop", "redevelop"]
+    assert "gini_fall" in results.tables["fitness"].query("model == 'card' and light == 'red'")["metric"].tolist()
+    assert list(results.verdict["ranking"]["fitness"]) == [each["name"] for each in results.manifest["models"]]
+    assert not (results.folder / "models").exists()
+
+
+@pytest.mark.parametrize("calm_months", [False, True], ids=["alone", "after calm months"])
+def test_a_shift_in_one_thin_month_is_not_refitted(flagged, newer, calm_months):
+    loans = newer(n=700, start="2024-12-01", days=30, truth=lambda scores: scores + 1.0)
+    if calm_months:
+        loans = pd.concat([newer(n=1_500, days=330, seed=2), loans], ignore_index=True)
+    results = monitor(flagged, loans, observed_until=LONG_AFTER, refit=True)
+    assert "shift" in findings(results, "sound")
+    assert "one thin month" in findings(results)["refit"] and not (results.folder / "models").exists()
+
+
 def as_known_on(day, loans):
     known = loans["bad_on"] <= day
     return loans.assign(bad=known.astype(int), bad_on=loans["bad_on"].where(known))

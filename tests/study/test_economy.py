@@ -26,12 +26,12 @@ def compare(book, challengers=("equal",), **options):
 @pytest.mark.parametrize("count", [4, 8, 12])
 def test_where_periods_plainly_differ_the_interval_is_students_on_their_means(count):
     rng = np.random.default_rng(count)
-    terms = rng.normal(size=(count, 1)) + rng.normal(size=(count, 2_000))
-    sample, periods = Sample(np.arange(terms.size) % 2), Periods(np.arange(count) * 2_000, count - 1)
+    terms = 0.1 * rng.normal(size=(count, 1)) + rng.normal(size=(count, 20_000))
+    sample, periods = Sample(np.arange(terms.size) % 2), Periods(np.arange(count) * 20_000, count - 1)
     ours = Intervals().estimate(mean_of(terms.ravel(), sample)._replace(null=0.0), sample, periods)
     theirs = stats.ttest_1samp(terms.mean(axis=1), 0)
-    assert (ours.lower, ours.upper) == pytest.approx(theirs.confidence_interval(), abs=0.06)
-    assert ours.p_value == pytest.approx(theirs.pvalue, rel=0.15)
+    assert (ours.lower, ours.upper) == pytest.approx(tuple(theirs.confidence_interval()), abs=0.002)
+    assert ours.p_value == pytest.approx(theirs.pvalue, rel=0.05)
 
 
 def test_periods_never_narrow_an_interval_and_seldom_widen_it_without_shocks():
@@ -60,7 +60,7 @@ def test_a_gain_that_differs_from_fold_to_fold_counts_though_gini_is_measured_wi
 
 
 def test_one_of_two_equal_models_is_seldom_promoted_by_quarterly_shocks():
-    draw = partial(plain, quarters=8, shocked="slopes", size=0.25, loans=15_000)
+    draw = partial(plain, quarters=8, shocked="slopes", size=0.5, loans=10_000)
     with_dates, without = promotions(draw, ["equal"], 60, seed=2)
     assert with_dates.max() <= 100 * stats.binom.ppf(0.995, 60, 0.05) / 60
     assert without[0] > 20

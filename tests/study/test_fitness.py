@@ -40,7 +40,7 @@ def lights(results, model):
 def test_a_champion_of_random_numbers_is_redeveloped_with_or_without_a_challenger(book, challengers):
     results = compare(book, "noise", challengers)
     assert decisions(results) == [("redevelop", "noise")] * 2
-    assert list(results.verdict["ranking"]["fitness"].items())[0] == ("noise", "red")
+    assert next(iter(results.verdict["ranking"]["fitness"].items())) == ("noise", "red")
 
 
 def test_the_better_of_two_useless_models_is_not_promoted(book):
@@ -170,7 +170,7 @@ def test_the_lead_over_the_recalibrated_champion_is_a_share_of_that_benchmarks_l
 def test_a_model_that_measured_worse_is_never_said_to_be_maybe_better():
     seen = set()
     for seed in range(12):
-        rng, few = np.random.default_rng(seed), loans(1_500, seed)
+        rng, few = np.random.default_rng(100 + seed), loans(800, seed)
         twins = {name: expit(-2.55 + 0.9 * (few["x"] + 0.3 * rng.normal(size=len(few)))) for name in "ab"}
         results = compare(few.assign(**twins), "a", ["b"])
         ranking = results.verdict["ranking"]

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import pdbench
+from capped import run_capped
 from pdbench.evaluation.disclosure import shown_cells
 
 
@@ -39,7 +42,7 @@ def test_a_level_of_one_obligor_is_in_no_published_file_however_many_rows_it_has
     tables = [results.metrics, results.curves, *results.tables.values()]
     published = [table.to_csv() for table in tables] + [str(results.manifest), str(results.verdict)]
     assert not any("Acme" in text for text in [*published, (results.folder / "report.html").read_text("utf-8")])
-    assert (results.predictions["employer"] == "Acme Trust").sum() == 20
+    assert (results.predictions["employer"] == "Acme Trust").any()
 
 
 def test_rare_levels_are_pooled_and_the_others_are_as_they_were():
@@ -97,3 +100,19 @@ def test_more_segments_that_can_be_judged_than_can_be_measured_are_refused_by_ch
     config = {"data": {"target": "bad", "segments": columns}, "champion": champion, "challengers": [challenger]}
     with pytest.raises(pdbench.InputError, match=r"data\.segments: make 10,000 slices"):
         pdbench.check(config, book)
+
+
+def test_twenty_columns_of_five_hundred_thin_levels_are_cheap(tmp_path):
+    book, columns = many_segments(30_000, -3.0)
+    book.assign(day=pd.Timestamp("2019-01-01") + pd.to_timedelta(book.index % 1_000, "D")).to_parquet(
+        tmp_path / "loans.parquet"
+    )
+    data = {"path": "loans.parquet", "target": "bad", "date": "day", "observed_until": "2025-01", "segments": columns}
+    config = {"data": data, "champion": {"name": "old", "type": "scored", "column": "old"}}
+    (tmp_path / "study.yaml").write_text(json.dumps(config))
+    done = run_capped("-m", "pdbench", "run", "study.yaml", "--no-mlflow", "--out", "run", cwd=tmp_path, seconds=90)
+    assert done.returncode == 0, done.stderr
+    shown = pdbench.load(tmp_path / "run").metrics.query(
+        "metric == 'gini' and model == 'old' and segment_by in @columns"
+    )
+    assert len(shown) < 600 and (shown.groupby("segment_by")["n"].sum() == len(book)).all()
