@@ -10,7 +10,8 @@ from record.studies import write_study
 def trained_run(tmp_path_factory):
     """An unpublished run of trained models over two folds, with awkward segment names. Tests leave it unchanged."""
     folder = tmp_path_factory.mktemp("trained")
-    config = write_study(folder, trained=True, loans=6000, segments=["band"])
+    lenient = {"observed_to_expected": {"red": 2}}  # so that a challenger can have its alias
+    config = write_study(folder, trained=True, loans=6000, segments=["band"], standards=lenient)
     return pdbench.run(config, out=folder / "run", mlflow=False)
 
 

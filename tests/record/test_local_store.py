@@ -243,6 +243,7 @@ def test_a_deleted_experiment_stays_deleted_and_does_not_block_a_study(store, sc
 
 
 def test_the_store_and_its_artifacts_stay_under_a_home_with_url_characters(scored_run, tmp_path, monkeypatch):
+    pytest.importorskip("sqlalchemy", "2.1")
     home = tmp_path / "homes" / ("é #1 x%20y" if sys.platform == "win32" else "é #1 why? x%20y")
     monkeypatch.setenv("PDBENCH_HOME", str(home))
     monkeypatch.chdir(tmp_path)

@@ -45,7 +45,7 @@ def test_a_folder_of_format_version_1_still_opens_scores_renders_publishes_and_m
 
 def test_a_recorded_rule_that_configs_may_no_longer_have_is_dropped(copied):
     with edited_manifest(copied) as manifest:
-        manifest["config"]["decision"]["rules"] = [{"metric": name, "max": 1} for name in ("pluto_tasche", "ece")]
+        manifest["config"]["decision"]["rules"] = [{"metric": name, "at_most": 1} for name in ("pluto_tasche", "ece")]
     assert [rule.metric for rule in recorded_config(copied).decision.rules] == ["ece"]
 
 

@@ -74,7 +74,8 @@ def bodies(loans):
 def test_every_form_of_request_gives_the_saved_models_pds_for_many_loans_or_one(published, ask):
     saved, _, loans = published
     pds = saved.predict(loans)
-    assert len(set(saved.predict(loans.assign(age=40, ratio=0.5), accept_shift=["age", "ratio"]))) == 16
+    for level, misread in {"NA": None, "None": None, "007": "7", "1.10": "1.1"}.items():
+        assert (saved.predict(loans.replace({level: misread})) != pds).any()
     assert loans["ratio"].isna().any()
     for rows in (slice(None), *(slice(row, row + 1) for row in range(len(loans)))):
         for body in bodies(loans[rows]):

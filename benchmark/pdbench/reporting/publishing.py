@@ -98,11 +98,6 @@ def published(
             raise
 
 
-def check_recorded_server(config: Config, folder: Path, fix: str) -> None:
-    if config.output.mlflow.enabled:
-        Destination.of_run(folder)
-
-
 def publish(folder: str | os.PathLike[str], tracking_uri: str | None = None) -> Link:
     """Publish a run folder, or complete an earlier attempt, and return the link to its report.
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from pdbench.errors import InputError
 from pdbench.results import Results
 from pdbench.versions import CLASSIFIERS
 
@@ -58,7 +59,9 @@ def model_files(results: Results, model: dict[str, Any], external: bool) -> dict
     described = {"artifact_path": "model", "flavors": {"python_function": flavour}, "signature": signature}
     environment = {"python": versions["python"], "dependencies": ["-r requirements.txt"]}
     packages = [*MODEL_PACKAGES, *CLASSIFIERS * external]
-    pinned = "".join(f"{package}=={versions[package]}\n" for package in packages if package in versions)
+    # pdbench requires `xgboost`, whose files would otherwise be unpacked over those of a pinned `xgboost-cpu`.
+    needed = {package.removesuffix("-cpu"): versions[package] for package in packages if package in versions}
+    pinned = "".join(f"{package}=={version}\n" for package, version in needed.items())
     return {
         "model/MLmodel": yaml.safe_dump(described),
         "model/python_env.yaml": yaml.safe_dump(environment),
@@ -91,6 +94,8 @@ def _bar(results: Results, model: dict[str, Any]) -> str | None:
 
 def _columns(results: Results, model: dict[str, Any]) -> list[str]:
     """Return the columns that a saved model reads."""
+    if f"{model['folder']}/model.json" not in results.manifest["files"]:
+        raise InputError(f"does not hold the model '{model['name']}'. Ask for a clean copy.", place=str(results.folder))
     folder = Path(results.folder or "", model["folder"])
     base = json.loads((folder / "model.json").read_bytes())["base"]
     maps = json.loads((folder / "calibration.json").read_bytes())["calibrations"]

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from contextlib import closing
+from contextlib import chdir, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from mlflow.exceptions import MlflowException
 
 from pdbench.redaction import ADDRESS, redact
 from pdbench.reporting.mlflow import DATABASES, UI_PORT, Refusal
+from pdbench.scratch import scratch_folder
 
 FIRST_ANSWER_SECONDS, LATER_ANSWER_SECONDS = 5, 30
 RETRIES = 5  # over half a minute, or as the server's Retry-After asks
@@ -101,8 +102,11 @@ def _server(uri: str) -> Store:
 
 
 def _sqlite(database: Path, movable: bool) -> Store:
-    from sqlalchemy import URL
+    from sqlalchemy import URL, make_url
 
+    uri = URL.create("sqlite", database=str(database), query={"timeout": str(LOCK_SECONDS)}).render_as_string()
+    if make_url(uri).database != str(database):  # it would silently open another database
+        raise Refusal("SQLAlchemy before 2.1 cannot open a path that holds `?`. Move the store, or upgrade SQLAlchemy.")
     artifacts = database.with_name("artifacts")
     database.parent.mkdir(parents=True, exist_ok=True)
     with closing(sqlite3.connect(database, timeout=LOCK_SECONDS, isolation_level=None)) as connection:
@@ -112,8 +116,8 @@ def _sqlite(database: Path, movable: bool) -> Store:
             _check_schema(_tables(connection), connection.execute, f"sqlite:///{database}")
         if movable:
             _follow_move(connection, artifacts)
-    uri = URL.create("sqlite", database=str(database), query={"timeout": str(LOCK_SECONDS)}).render_as_string()
-    client = _client(uri)
+    with scratch_folder() as aside, chdir(aside):  # MLflow 2 makes an empty mlruns/ in the working directory
+        client = _client(uri)
     latest = client.search_runs([each.experiment_id for each in client.search_experiments()], max_results=1)
     return Store(uri, client, latest[0].info.experiment_id if latest else None, artifacts)
 
