@@ -257,3 +257,10 @@ def test_a_graded_champions_recalibrated_twin_is_as_stable_as_the_champion(loans
         for each in [results, monitored] if split else [monitored]:
             psi = each.overall().query("metric == 'psi'").set_index("model")["value"]
             assert psi["old_recalibrated"] == psi["old"] < 0.02
+
+
+def test_the_last_bits_of_the_pds_which_differ_by_processor_do_not_move_shifts_and_slopes(loans):
+    nudged = loans.assign(sound=np.nextafter(loans["sound"], np.arange(len(loans)) % 2))
+    first, second = (study(each, data={"segments": "channel"}).tables["cohorts"] for each in (loans, nudged))
+    for column in ("shift", "slope", "curvature"):
+        assert first[column].to_numpy() == pytest.approx(second[column].to_numpy(), abs=1e-11, nan_ok=True)
