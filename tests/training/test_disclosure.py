@@ -45,6 +45,7 @@ def results(tmp_path_factory):
             {"name": "mapped", "type": "calibrated", "base": "xgb", "method": "platt", "by": "employer"},
         ],
         "evaluation": {"min_defaults": 2},
+        "output": {"formats": ["html", "word", "excel"]},
     }
     return pdbench.run(config, LOANS, out=tmp_path_factory.mktemp("few") / "run", mlflow=False)
 

@@ -88,6 +88,7 @@ BROKEN = {
     "blank for nine in ten": ("income", NEW.income.where(NEW.index % 10 == 0)),
     "blank where it is due": ("value", np.nan),
     "zeros": ("income", 0),
+    "zeros for a term": ("term", 0),
     "zeros in a count": ("arrears", 0),
     "a special code": ("bureau", -9),
     "a code of its own": ("months", 999),
@@ -149,10 +150,23 @@ def test_a_scored_models_column_is_checked_in_its_own_units(folder, name, column
         scored.predict(NEW.assign(**{column: values}))
 
 
+def test_a_score_that_few_loans_have_is_emptied_only_if_it_used_to_be_full(tmp_path):
+    champion = {"name": "old", "type": "scored", "column": "old", "missing": "exclude"}
+    config, earlier = {"data": {"target": "bad"}, "champion": champion}, loans()
+    sparse, newer = (each.assign(old=each.old.where(each.index % 10 == 0)) for each in (earlier, NEW))
+    was_sparse = pdbench.run(config, sparse, out=tmp_path / "sparse", mlflow=False).folder
+    assert np.isfinite(pdbench.load_model(was_sparse, "old").predict(newer)).sum() == 300
+    was_full = pdbench.run(config, earlier, out=tmp_path / "full", mlflow=False).folder
+    with pytest.raises(InputError, match="'old' is blank for 90%"):
+        pdbench.load_model(was_full, "old").predict(newer)
+    with pytest.raises(InputError, match="'old' is blank for 90%"):
+        pdbench.monitor(was_full, newer, out=tmp_path / "monitor", mlflow=False)
+
+
 def test_a_model_saved_without_profiles_checks_against_its_bins(model):
     older = replace(model, profiles=None)
     assert (older.predict(NEW) == model.predict(NEW)).all()
-    for values in (NEW.rate * 100, np.nan):
+    for values in (NEW.rate * 100, np.nan, 0):
         with pytest.raises(InputError, match="'rate'"):
             older.predict(NEW.assign(rate=values))
 

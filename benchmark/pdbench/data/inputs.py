@@ -16,7 +16,7 @@ from pdbench.data.identity import as_written
 from pdbench.data.levels import read_segment
 from pdbench.data.scores import read_scores
 from pdbench.data.sheets import refuse_bare_total
-from pdbench.loans import Feature, Floats
+from pdbench.loans import Book, Feature, Floats
 
 Levels = Mapping[str, Collection[str]]
 """By column, the levels that frozen models were fitted on."""
@@ -32,6 +32,11 @@ class Inputs(NamedTuple):
     """The id column as the source has it, if it was asked for and is there."""
     notes: tuple[str, ...] = ()
     """What was assumed in reading the file."""
+
+
+def count_unscored(book: Book, model: Scored) -> int:
+    """Return how many rows were left out of the book because the model has no score for them."""
+    return book.exclusions.get(f"no score from {model.name}", 0)
 
 
 def read_inputs(

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,13 +15,13 @@ from pdbench.models.grid import Grid, is_amount
 from pdbench.models.obligors import Obligors
 
 QUANTILES = (0.005, 0.25, 0.5, 0.75, 0.9, 0.995)
-MOST_OBLIGORS = 10_000
+MOST_OBLIGORS, MOST_ROWS = 10_000, 50_000
 COMMON_SHARE, MOST_COMMON = 0.01, 20
 MOST_PARTITIONS, MOST_PARTS = 20, 50  # categories, and their levels, tried as the reason why a column is empty
 ALWAYS = 0.99
 EDGES_AS_QUANTILES = 30
 
-Column = Floats | pd.Categorical
+Column: TypeAlias = Floats | pd.Categorical
 
 
 @dataclass(frozen=True)
@@ -62,21 +62,23 @@ class Profile:
 
     @classmethod
     def of_grid(cls, grid: Grid) -> Self:
-        """Stand in for a model saved without profiles. Its edges are about quantiles; its shares are taken as half."""
+        """Stand in for a model saved without profiles. Its edges are about quantiles; shares are guessed high."""
         if len(grid.edges) < EDGES_AS_QUANTILES:
-            return cls(missing=0.5 if grid.edges or grid.levels else 1.0, rare=0.5)
+            return cls(missing=0.5 if grid.edges or grid.levels else 1.0, common={"0.0": 0.25}, rare=0.25)
         sizes = np.quantile(np.abs([edge for edge in grid.edges if edge]), QUANTILES)
-        return cls(missing=0.5, sizes=tuple(sizes.tolist()), common={"0.0": 0.5}, distinct=len(grid.edges))
+        return cls(missing=0.5, sizes=tuple(sizes.tolist()), common={"0.0": 0.25}, distinct=len(grid.edges))
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> Self:
-        return cls(**record | {"sizes": tuple(record["sizes"])})
+        return replace(cls(**record), sizes=tuple(record["sizes"]))
 
 
 def rows_to_profile(rows: Ints, obligor: Ints | None) -> Ints:
     """Return some of the rows, evenly spaced and no two of one obligor."""
-    own = rows if obligor is None else rows[Obligors(obligor[rows]).one_row_each]
-    return own[evenly_spread(len(own), MOST_OBLIGORS)]
+    if obligor is not None:
+        rows = rows[evenly_spread(len(rows), MOST_ROWS)]
+        rows = rows[Obligors(obligor[rows]).one_row_each]
+    return rows[evenly_spread(len(rows), MOST_OBLIGORS)]
 
 
 def profile_columns(columns: Mapping[str, Column], special: Mapping[str, Collection[float]]) -> dict[str, Profile]:

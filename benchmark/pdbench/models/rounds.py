@@ -112,6 +112,6 @@ def best_rounds(holdouts: list[Stopping], settings: dict[str, Any], threads: Thr
     for trees, losses in zip(range(every, most + 1, every), curves, strict=False):
         if (loss := float(np.mean(losses))) < lowest:
             best, lowest = trees, loss
-        elif trees - best >= patience:
+        elif patience and trees - best >= patience:
             break
     return best, lowest

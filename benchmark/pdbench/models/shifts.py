@@ -9,7 +9,7 @@ import pandas as pd
 
 from pdbench.config.section import suggest
 from pdbench.errors import InputError
-from pdbench.loans import Floats
+from pdbench.loans import MISSING_LEVEL, Floats
 from pdbench.models.profiles import QUANTILES, Column, Profile, lacking, where_due
 
 CHANCE = 1e-9
@@ -21,7 +21,7 @@ USUAL_FACTORS, SAME_SHAPE = np.array([12, 100, 1000]), 1.3
 NEARLY_ALL_NEW = 0.9
 VALUES_OF_A_FLAG, VALUES_OF_AN_AMOUNT = 3, 200
 CODE = re.compile(r"(-[1-9]|-?9{2,}[6-9]?)\.0")
-PLACEHOLDERS = {"unknown", "missing", "na", "n/a", "#n/a", "nan", "null", "?", "-", "."}
+PLACEHOLDERS = {MISSING_LEVEL, "unknown", "missing", "na", "n/a", "#n/a", "nan", "null", "?", "-", "."}
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Expected:
         due_for = {name: levels for name, levels in profile.due_for.items() if name in others}
         due = where_due(due_for, others, len(values))
         usually_blank = profile.missing_where_due if due_for and due_for == profile.due_for else profile.missing
-        if _taken_over(int(blank[due].sum()), int(due.sum()), usually_blank):
+        if taken_over(int(blank[due].sum()), int(due.sum()), usually_blank):
             return f"is blank{' or a special code' * bool(self.special)} for {blank.mean():.0%} of the loans"
         if isinstance(values, pd.Categorical):
             return self._other_levels(values[~blank])
@@ -50,12 +50,12 @@ class Expected:
             return None
         profile, value = self.profile, float(np.sort(amounts)[len(amounts) // 2]) + 0.0
         count, share = int((amounts == value).sum()), profile.common.get(str(value), 0.0)
-        if profile.distinct <= VALUES_OF_A_FLAG and (share or value == 0):
+        if profile.distinct <= VALUES_OF_A_FLAG and share:
             return None
         _, lower, _, _, upper, _ = profile.sizes or [np.nan] * len(QUANTILES)
         imputed = not share and profile.distinct > VALUES_OF_AN_AMOUNT and lower <= abs(value) <= upper
         is_code = value == 0 or CODE.fullmatch(str(value)) or imputed
-        if is_code and _taken_over(count, len(amounts), share / max(1 - profile.missing, 0.01)):
+        if is_code and taken_over(count, len(amounts), share / max(1 - profile.missing, 0.01)):
             return f"is {value:g} for {count / len(amounts):.0%} of the loans that have it"
         return None
 
@@ -63,12 +63,12 @@ class Expected:
         if not self.levels or not len(levels):
             return None
         filled, new = max(1 - self.profile.missing, 0.01), int((~levels.isin(list(self.levels))).sum())
-        if new >= NEARLY_ALL_NEW * len(levels) and _taken_over(new, len(levels), self.profile.rare / filled):
+        if new >= NEARLY_ALL_NEW * len(levels) and taken_over(new, len(levels), self.profile.rare / filled):
             return f"has a level that the model does not know for {new / len(levels):.0%} of the loans that have one"
         counts = levels.value_counts()
         commonest, count = str(counts.idxmax()), int(counts.max())
         share = self.profile.common.get(commonest, 0.0) / filled
-        if commonest.lower() in PLACEHOLDERS and _taken_over(count, len(levels), share):
+        if commonest.lower() in PLACEHOLDERS and taken_over(count, len(levels), share):
             return f"is '{commonest}' for {count / len(levels):.0%} of the loans that have a level"
         return None
 
@@ -128,7 +128,7 @@ def refuse_shifts(shifts: Mapping[str, str], accepted: Collection[str]) -> None:
     )
 
 
-def _taken_over(count: int, loans: int, usual_share: float) -> bool:
+def taken_over(count: int, loans: int, usual_share: float) -> bool:
     """Return whether one kind of value has driven out the rest, beyond what chance or a segment would do."""
     if usual_share >= 1 or not loans:
         return False

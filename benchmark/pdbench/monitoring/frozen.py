@@ -12,13 +12,14 @@ from scipy.special import ndtri
 
 from pdbench.config import Config
 from pdbench.data import Known
+from pdbench.data.inputs import count_unscored
 from pdbench.errors import InputError
 from pdbench.evaluation.ageing import Initial
 from pdbench.evidence import ALL, Finding
 from pdbench.loans import Book, Feature, Floats, Ints
 from pdbench.models.profiles import rows_to_profile
 from pdbench.models.saved import SavedModel, load_model
-from pdbench.models.shifts import accepted_columns, find_shifts, refuse_shifts
+from pdbench.models.shifts import accepted_columns, find_shifts, refuse_shifts, taken_over
 from pdbench.results import Results
 from pdbench.run_folder import load
 from pdbench.splits import developed_until
@@ -134,7 +135,7 @@ class Frozen:
 
     def _accepted_shifts(self, book: Book, rows: slice) -> list[Finding]:
         """Stop on a change of units or an emptied column, unless it was accepted."""
-        shifts: dict[str, str] = {}
+        shifts = dict(self._emptied_scores(book))
         for when, part in _whole_and_latest_months(book, rows):
             loans, checked = book.loans.take(part), set[str]()
             for model in self.models.values():
@@ -149,6 +150,14 @@ class Frozen:
             Finding("accepted_shift", f"'{name}' {shift}. This was accepted as a real shift.", name)
             for name, shift in shifts.items()
         ]
+
+    def _emptied_scores(self, book: Book) -> Iterator[tuple[str, str]]:
+        """With `missing: exclude`, the loans that lack a score have already left the book."""
+        for model in self.models.values():
+            if model.scored and (expected := model.expected.get(model.scored.column)):
+                blank = count_unscored(book, model.scored)
+                if taken_over(blank, loans := blank + len(book.loans), expected.profile.missing):
+                    yield model.scored.column, f"is blank for {blank / loans:.0%} of the loans"
 
     def _last_day(self, *kinds: str) -> Any:
         ends = [each["end"] for each in self.study.manifest["windows"] if each["window"] in kinds and each["end"]]
@@ -171,5 +180,5 @@ def _whole_and_latest_months(book: Book, rows: slice) -> Iterator[tuple[str, Int
     if loans.date is not None:
         months, starts = np.unique(loans.date[rows].astype("M8[M]"), return_index=True)
         for month, own in list(zip(months, np.split(every, starts[1:]), strict=True))[-MONTHS_CHECKED:]:
-            if len(own := rows_to_profile(own, loans.obligor)) >= LOANS_IN_A_MONTH:
-                yield f" (in {month})", own
+            if len(chosen := rows_to_profile(own, loans.obligor)) >= LOANS_IN_A_MONTH:
+                yield f" (in {month})", chosen

@@ -52,7 +52,7 @@ def diagnose(
         flat += [level] if choice.map.flat and np.ptp(inside.before) else []
     table = pd.DataFrame(maps)
     if spec.by:
-        shown, _ = pool_levels(fitted.loans.segments[spec.by], fitted.loans.obligor, np.False_)
+        shown = _pooled(fitted.loans, spec.by)
         table = _withheld(table, FITTED_FIGURES, (table.index > 0) & ~table["segment"].isin(shown.categories))
     evidence = Evidence(tables={"calibration_maps": table.astype({"note": "str"}).where(table.notna())})
     if choices:
@@ -69,12 +69,17 @@ def withhold_test_figures(maps: pd.DataFrame, predictions: Predictions) -> pd.Da
     loans, folds = predictions.loans, predictions.fold
     figures = [name for name in maps if name.startswith("test_") or name == "brier_out_of_sample"]
     for by in loans.segments.keys() & set(maps["segment_by"]) - {ALL}:
-        levels, _ = pool_levels(loans.segments[by], loans.obligor, np.False_)
+        levels = _pooled(loans, by)
         shown = pd.MultiIndex.from_product([folds.categories, levels.categories])
         shown = shown[shown_cells(folds, levels, loans.obligor).ravel()]
         cells = pd.MultiIndex.from_frame(maps[["fold", "segment"]])
         maps = _withheld(maps, figures, (maps["segment_by"] == by) & ~cells.isin(shown))
     return maps
+
+
+def _pooled(loans: Loans, by: str) -> pd.Categorical:
+    levels = loans.segments[by]
+    return pool_levels(levels, loans.obligor, np.zeros(len(levels.categories), bool))[0]
 
 
 def _withheld(table: pd.DataFrame, figures: list[str], rows: pd.Series) -> pd.DataFrame:

@@ -3,18 +3,18 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from pdbench.config import Config
 from pdbench.config.data import Source
 from pdbench.config.models import Calibrated, Scored
+from pdbench.data.inputs import count_unscored
 from pdbench.data.roles import with_special_values
 from pdbench.evidence import Evidence
 from pdbench.loans import Book, Floats, Rows, evenly_spread
 from pdbench.models.calibration import PARTS, Calibration, Choice, Recipe, Window
 from pdbench.models.calibration_maps import STEP_FLOOR, prior_map
 from pdbench.models.obligors import Obligors
-from pdbench.models.profiles import Profile, columns_of, profile_columns, rows_to_profile
+from pdbench.models.profiles import Profile, columns_of, in_own_units, profile_columns, rows_to_profile
 from pdbench.models.saved import Base, SavedModel
 from pdbench.predictions import Reference
 from pdbench.splits import Fold, positions
@@ -66,19 +66,30 @@ class Lineup:
         self.models[name] = SavedModel(name, self.fold, base, options, self.config.data.id)
 
     def _add_profiles(self, book: Book) -> None:
-        """Features are profiled on training loans. A scored model has none, so its column is on the test loans too."""
-        reference = positions(self.rows["reference"])
-        rows = rows_to_profile(reference, book.loans.obligor)
+        """Profile each input on the loans that were fitted on."""
+        rows = rows_to_profile(positions(self.rows["reference"]), book.loans.obligor)
         special = {name: feature.special for name, feature in book.features.described.items()}
         features = profile_columns(columns_of(book.features.window(rows, self.config.features)), special)
-        seen = book.loans.take(rows_to_profile(np.r_[reference, positions(self.rows["test"])], book.loans.obligor))
         for name, model in self.models.items():
-            scores = seen.scores[model.scored.name] if model.scored else None
-            profiles = profile_columns(model.columns(pd.DataFrame(), scores, seen.segments), {})
-            if model.scored and model.scored.scale and model.scored.column in profiles:
-                profiles[model.scored.column] = Profile(missing=0.0)  # a grade has no units, and `scale` checks it
+            profiles = self._profile_scores(book, model.scored) if model.scored else {}
+            if model.by:
+                rows = rows_to_profile(positions(self.rows["calibration"]), book.loans.obligor)
+                profiles |= profile_columns({model.by: book.loans.segments[model.by][rows]}, {})
             profiles |= {each.name: features[each.name] for each in model.features if each.name in features}
             self.models[name] = replace(model, profiles=profiles)
+
+    def _profile_scores(self, book: Book, scored: Scored) -> dict[str, Profile]:
+        """A study may have no training loans, so the test loans count too."""
+        seen = np.r_[positions(self.rows["reference"]), positions(self.rows["test"])]
+        scores = book.loans.scores[scored.name][rows_to_profile(seen, book.loans.obligor)]
+        profiles = profile_columns({scored.column: in_own_units(scored, scores)}, {})
+        unscored = count_unscored(book, scored)
+        missing = unscored / (unscored + len(book.loans))
+        # A grade has no units, and `scale` checks it.
+        return {
+            column: Profile(missing) if scored.scale else replace(profile, missing=missing)
+            for column, profile in profiles.items()
+        }
 
     def _calibrate(self, spec: Calibrated) -> None:
         window, recipe, segments = self._window(spec, "calibration"), self._recipe(spec), {}
