@@ -58,7 +58,7 @@ class Loans:
     last_day: Dates | None = None
     """Where only a month, quarter or year is known, its last day. `date` is then its first."""
     loan: Ints | None = None
-    """Set for a split that is not by time, if some rows are the same loan: a code for each loan, -1 for unknown."""
+    """Set for a split with no full gap, if some rows are the same loan: a code for each loan, -1 for unknown."""
 
     def __len__(self) -> int:
         return len(self.row)

@@ -66,8 +66,8 @@ def make_folds(config: Config, loans: Loans) -> list[Fold]:
     folds = [_without_development_loans(config, loans, fold) for fold in folds]
     for fold in folds:
         _check_windows(config, loans, fold)
-    if split and not split.test_from and split.shared_loans == "error":
-        _check_no_loan_is_shared(config, loans, folds[0])
+        if split and split.shared_loans == "error" and not split.waits_for(config.data.horizon_months):
+            _check_no_loan_is_shared(config, loans, fold)
     return folds
 
 
@@ -127,7 +127,7 @@ def _weaknesses(config: Config, loans: Loans, folds: list[Fold]) -> list[Finding
         return []
     if split.test_from:
         fits = any(not isinstance(model, Scored) for model in config.models.values()) or split.calibration_months
-        if not fits or split.gap_months is None or split.gap_months >= horizon:
+        if not fits or split.waits_for(horizon):
             return []
         message = (
             f"The gap before each test window is {split.gap_months} months, shorter than the {horizon}-month horizon, "
@@ -265,11 +265,12 @@ def _check_no_loan_is_shared(config: Config, loans: Loans, fold: Fold) -> None:
         return
     name = config.data.id or (config.data.obligor if loans.loan is None else None)
     example = f"such as '{name}' {loans.labels[name][shared[0]]}" if name else "being copies of other rows"
-    fix = (
-        "Give each loan one value of `split.column`, or use `random` or `test_from`"
-        if loans.sample is not None
-        else "Remove any copies, name an `obligor` that each loan keeps throughout, or use `test_from`"
-    )
+    if fold.spans:
+        fix = "Remove `gap_months`, so that no default is in both windows"
+    elif loans.sample is not None:
+        fix = "Give each loan one value of `split.column`, or use `random` or `test_from`"
+    else:
+        fix = "Remove any copies, name an `obligor` that each loan keeps throughout, or use `test_from`"
     raise InputError(
         f"{len(shared):,} test rows are of loans that are on both sides of the split, {example}. A model is then "
         f"tested on loans that it has learnt. {fix}. If this is meant, add `shared_loans: allow` under `split`.",

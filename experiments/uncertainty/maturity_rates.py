@@ -88,7 +88,7 @@ IMMATURE = {
     "the same, recorded 6 months longer": lambda rng: loans(rng, lag=182),
     "the same, dated by year": lambda rng: by_year(loans(rng, lag=0)),
     "running loans left blank": lambda rng: running_blank(loans(rng, lag=0)),
-    "the same, recorded 6 months longer ": lambda rng: running_blank(loans(rng, lag=182)),
+    "blank, recorded 6 months longer": lambda rng: running_blank(loans(rng, lag=182)),
     "running loans removed": lambda rng: loans(rng, lag=0).query("closed"),
     "low-default: 60 defaults": lambda rng: loans(rng, rate=0.003, lag=0),
     "sampled and weighted": lambda rng: sampled(rng, lag=0),

@@ -255,7 +255,7 @@ def test_inputs_for_a_saved_model_keep_every_row_in_order_and_the_studys_kinds(t
 def test_levels_that_differ_only_in_letter_case_stay_apart_and_are_a_finding(loans, read, contents):
     book = read(loans.assign(region=["aa", "AA", "b"] * 40))
     (finding,) = (each for each in book.findings if each.kind == "alike_levels")
-    assert finding.column == "region" and "'AA' and 'aa'" in finding.message
+    assert finding.column == "region" and "2 levels" in finding.message
     assert set(contents(book)["region"]) == {"aa", "AA", "b"} and not book.changes
 
 

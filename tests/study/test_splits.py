@@ -209,3 +209,9 @@ def test_copied_rows_are_asked_about_but_loans_alike_by_chance_are_not(loans):
         pdbench.check(study, pd.concat([loans, loans[loans["bad"]]]))
     alike = loans.assign(x=np.random.default_rng(0).integers(0, 300, 720))
     assert pdbench.check(study, alike)["windows"][-1]["n"] == 216
+
+
+def test_a_panel_with_a_short_gap_is_asked_about(loans):
+    with pytest.raises(pdbench.InputError, match=r"both sides of the split.*Remove `gap_months`"):
+        pdbench.check(trained({"test_from": "2023-01", "gap_months": 0}, id="customer"), loans)
+    assert pdbench.check(trained({"test_from": "2023-01"}, id="customer"), loans)["windows"][-1]["n"] == 120

@@ -192,12 +192,16 @@ class Split(Section):
     column: Name | None = None
     """For undated data: a column holding `train`, `test` and, optionally, `calibration`."""
     shared_loans: Literal["error", "allow"] = "error"
-    """For `random` and `column`: what to do about a loan that is both fitted on and tested on."""
+    """What to do about a loan that is fitted on and, less than a horizon later, tested on."""
 
     @property
     def tested_until(self) -> datetime.date | None:
         """Return the day after the last test window, if that has a length."""
         return self.day(self.folds * self.test_months) if self.test_months else None
+
+    def waits_for(self, horizon_months: int) -> bool:
+        """Return whether every outcome that is fitted on is known before the test opens."""
+        return bool(self.test_from) and (self.gap_months is None or self.gap_months >= horizon_months)
 
     def day(self, months: int) -> datetime.date:
         """Return the day so many months after `test_from`, or that month's last day if it is shorter."""

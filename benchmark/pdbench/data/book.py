@@ -15,6 +15,7 @@ from pdbench.config.data import Data
 from pdbench.data import roles
 from pdbench.data.amounts import check_money_has_one_unit, read_money, read_weights
 from pdbench.data.copies import same_loans
+from pdbench.data.dates import check_not_dates_in_digits
 from pdbench.data.exclusions import Tally
 from pdbench.data.features import read_feature, read_known_feature
 from pdbench.data.files import read_table
@@ -79,7 +80,7 @@ def read_book(
         check_flag_marks_defaults(data, loans)
         check_against_outcomes(config, loans)
         findings += check_maturity(config, every_row, tally)
-        if config.split and not config.split.test_from:
+        if config.split and not config.split.waits_for(data.horizon_months):
             loans = replace(loans, loan=same_loans(loans, None if ids is None else ids[order], features))
     categories = (name for name, feature in features.described.items() if feature.kind == "categorical")
     levels = loans.segments | {name: features.get(name, slice(0, 1)) for name in categories}
@@ -168,7 +169,10 @@ def _read_features(config: Config, table: Table, spill: Path | None, known: Know
             features.put(feature, read_known_feature(column, feature, known.levels.get(name, ())))
         else:
             special = tuple(config.data.special_values.get(name, ()))
-            features.put(*read_feature(column, special, categorical=name in config.data.categorical))
+            feature, values = read_feature(column, special, categorical=name in config.data.categorical)
+            if feature.kind == "numeric":
+                check_not_dates_in_digits(column, values)
+            features.put(feature, values)
     pa.default_memory_pool().release_unused()
     return features
 

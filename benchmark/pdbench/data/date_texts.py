@@ -67,7 +67,7 @@ Written = NDArray[np.void]
 def read_texts(column: Column, texts: pa.Array, codes: Ints) -> Written:
     """Read a column's distinct texts, or ask where they can be read two ways. `codes` gives each row's text."""
     layout = column.table.options.date_format
-    timed = bool(layout and re.search("%[HIXTc]", layout))
+    timed = bool(layout and re.search("%[HIXc]|:", layout))
     day_codes, days = distinct(pa.chunked_array([pc.replace_substring_regex(texts, TIME_OF_DAY, "")]))
     rows = by_row(day_codes, codes, -1)
     day_texts = _with_whole_months(column, days.to_pylist(), rows)
@@ -82,7 +82,12 @@ def read_texts(column: Column, texts: pa.Array, codes: Ints) -> Written:
 
 def is_date(text: str, layout: str | None = None) -> bool:
     shapes = (*USUAL, *READINGS.values())
-    return any(_match(shape, text) for shape in shapes) or bool(layout and _by_layout(text, layout))
+    return any(_match(shape, text) for shape in shapes) or fits_layout(text, layout)
+
+
+def fits_layout(text: str, layout: str | None) -> bool:
+    """Day counts do not count, since any number is one."""
+    return bool(layout and layout not in EPOCHS and _by_layout(text, layout))
 
 
 def _table(days: Iterable[Day | None]) -> Written:

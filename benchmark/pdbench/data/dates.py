@@ -9,18 +9,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pdbench.data.date_texts import TIME_OF_DAY, Written, is_date, read_texts
+from pdbench.data.date_texts import TIME_OF_DAY, Written, fits_layout, is_date, read_texts
 from pdbench.data.levels import as_text
 from pdbench.data.numbers import STRAY_FIX, no_value
 from pdbench.data.table import Column, by_row, distinct, flags
 from pdbench.data.zones import Clock, local_days
 from pdbench.errors import InputError
-from pdbench.loans import SAS_MISSING, Dates, Ints
+from pdbench.loans import SAS_MISSING, Dates, Floats, Ints, evenly_spread
 
 NO_DATE, ONE_DAY = np.datetime64("NaT", "D"), np.timedelta64(1, "D")
 # Systems that must hold a date write 1900-01-01 or 9999-12-31 for none.
 EARLIEST, LATEST = np.datetime64("1900-01-02"), np.datetime64("2899-12-31")
 SAMPLED = 50  # distinct values looked at to tell dates from categories
+FEWEST_DATES = 12  # distinct numbers, fewer of which could all be dates by chance
 LATEST_YEAR = 2068  # as strptime has it
 YEARS_AHEAD = 10  # a two-digit year further ahead than this may as well be a birth as a maturity
 
@@ -67,6 +68,18 @@ def holds_dates(column: Column) -> bool:
     layout = column.table.options.date_format
     dates = [day for day in days if not re.fullmatch(r"\d+\.?\d*", day) and is_date(day, layout)]
     return len(dates) > len(days) / 2
+
+
+def check_not_dates_in_digits(column: Column, numbers: Floats) -> None:
+    """Refuse a numeric feature that holds dates such as 31012020, whose order as numbers is not that of time."""
+    layout = column.table.options.date_format
+    if not layout or not re.fullmatch("%[dmy]%[dmy]%[dyY]", layout) or holds_dates(column):
+        return
+    found = np.unique(numbers[~np.isnan(numbers)])
+    fitting = [fits_layout(f"{number:.15g}", layout) for number in found[evenly_spread(len(found), SAMPLED)]]
+    if len(found) >= FEWEST_DATES and np.mean(fitting) > 0.9:
+        fix = "As numbers they are out of order. Write them as 2020-01-31, or remove the feature."
+        raise InputError(f"'{column.name}' holds dates in the layout {layout}. {fix}", column.key)
 
 
 def implied_months(days: Dates) -> int:

@@ -64,15 +64,17 @@ def check_against_outcomes(config: Config, loans: Loans) -> None:
 
 
 def _check_for_codes(column: Column, model: Scored, values: Floats, scored: Flags) -> None:
-    scores = values[scored & np.isfinite(values)]
     if model.kind == "pd":  # a code is out of its range
         return
-    if model.points is not None and model.odds and model.pdo and len(scores) < FEW_LOANS:
-        usual_odds = np.geomspace(1, 1_000, FEW_LOANS)  # the scale itself shows where scores lie
+    scores = values[scored & np.isfinite(values)]
+    if len(scores) < FEW_LOANS:
+        if model.points is None or model.odds is None or model.pdo is None:
+            return
+        usual_odds = np.geomspace(1, 10_000, FEW_LOANS)  # the scale itself shows where scores lie
         scores = np.r_[scores, model.points + model.pdo * np.log2(usual_odds / model.odds)]
     codes = [code for code in evident_codes(scores) if code not in model.real_values]
     if model.kind == "percent":
-        codes = [code for code in codes if code not in (0, 100)]
+        codes = [code for code in codes if not 0 <= code < 99 and code != 100]
     if (coded := scored & np.isin(values, codes)).any():
         listed = f"[{', '.join(f'{code:.15g}' for code in codes)}]"
         fix = (
