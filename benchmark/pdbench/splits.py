@@ -200,7 +200,7 @@ def _overlap(loans: Loans, earlier: slice, later: Rows, months: int) -> tuple[In
     latest = np.full(loans.obligor.max() + 1, -1)
     np.maximum.at(latest, loans.obligor[near], near)
     overlapping = rows[latest[loans.obligor[rows]] >= first_in_reach]
-    return overlapping, len(overlapping) / max(np.count_nonzero(first_in_reach < earlier.stop), 1)
+    return overlapping, len(overlapping) / max(int(np.count_nonzero(first_in_reach < earlier.stop)), 1)
 
 
 def _is_panel(loans: Loans, window: slice, months: int) -> bool:
