@@ -261,6 +261,7 @@ def test_a_graded_champions_recalibrated_twin_is_as_stable_as_the_champion(loans
 
 def test_the_last_bits_of_the_pds_which_differ_by_processor_do_not_move_shifts_and_slopes(loans):
     nudged = loans.assign(sound=np.nextafter(loans["sound"], np.arange(len(loans)) % 2))
-    first, second = (study(each, data={"segments": "channel"}).tables["cohorts"] for each in (loans, nudged))
+    tables = (study(each, data={"segments": "channel"}).tables["cohorts"] for each in (loans, nudged))
+    first, second = (table[table["model"] == "sound"] for table in tables)
     for column in ("shift", "slope", "curvature"):
         assert first[column].to_numpy() == pytest.approx(second[column].to_numpy(), abs=1e-11, nan_ok=True)
