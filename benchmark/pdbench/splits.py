@@ -10,17 +10,17 @@ import numpy as np
 from pdbench.config import Config
 from pdbench.config.data import Split
 from pdbench.config.models import Calibrated, Scored, Trained
-from pdbench.data.dates import ONE_DAY, add_months
+from pdbench.data.dates import ONE_DAY
 from pdbench.errors import InputError
 from pdbench.evidence import Finding
 from pdbench.loans import Dates, Ints, Loans, Rows
+from pdbench.overlap import MOST_OVERLAP, is_panel, overlap, shared_loans
 
 DEFAULT_CALIBRATION_MONTHS = 6
 RANDOM_CALIBRATION_SHARE = 0.25  # of the obligors not tested on
 NO_ROWS = slice(0, 0)
 # Obligors in each class. With fewer defaults, not even a default rate is known to within a factor of two.
 FEWEST_TO_FIT = {"train": 10, "calibration": 5}
-MOST_OVERLAP = 0.2  # past this share, the loans that do not overlap are no fair sample of their window
 DEVELOPED_ON, OVERLAPPING = "in a scored model's development period", "within a horizon of the obligor's training loans"
 
 
@@ -167,46 +167,21 @@ def _time_fold(config: Config, split: Split, loans: Loans, number: int) -> Fold:
         "calibration": (split.day(calibrated_from), split.day(opens - gap)),
         "test": (split.day(opens), split.day(opens + split.test_months) if split.test_months else after_last),
     }
-    calibration: Rows = _between(last_days, spans["calibration"])
+    window = _between(last_days, spans["calibration"])
     for inner_gap in range(gap + 1):
         until = calibrated_from - inner_gap
         spans["train"] = (split.day(until - split.train_months) if split.train_months else first, split.day(until))
         train = _between(last_days, spans["train"])
-        overlapping, share = _overlap(loans, train, calibration, gap)
+        overlapping, share = overlap(loans, train, window, gap)
         if share <= MOST_OVERLAP:
             break
-    if len(overlapping):
-        calibration = np.setdiff1d(positions(calibration), overlapping, assume_unique=True)
-    test, holdout_gap = _between(dates, spans["test"]), gap if _is_panel(loans, train, gap) else 0
+    calibration = np.setdiff1d(positions(window), overlapping) if len(overlapping) else window
+    test, holdout_gap = _between(dates, spans["test"]), gap if is_panel(loans, train, gap) else 0
     return Fold(f"{split.day(opens):%Y-%m}", train, calibration, test, spans, holdout_gap, {OVERLAPPING: overlapping})
 
 
 def _between(days: Dates, span: tuple[datetime.date, datetime.date]) -> slice:
     return slice(*np.searchsorted(days, np.array(span, "M8[D]")).tolist())
-
-
-def _overlap(loans: Loans, earlier: slice, later: Rows, months: int) -> tuple[Ints, float]:
-    """Return the later loans that may share a default with an earlier one, and their share of those that could.
-
-    It is the later loan that gives way. An obligor who comes back has usually not defaulted, so dropping the earlier
-    one would choose training loans by their outcomes.
-    """
-    rows = positions(later)
-    if loans.obligor is None or loans.date is None or not months or not len(rows) or earlier.start >= earlier.stop:
-        return rows[:0], 0.0
-    reach = add_months(loans.date[rows].astype("M8[D]"), -months)
-    first_in_reach = np.searchsorted(loans.date, reach.astype(loans.date.dtype))
-    near = np.arange(max(earlier.start, first_in_reach[0]), earlier.stop)
-    latest = np.full(loans.obligor.max() + 1, -1)
-    np.maximum.at(latest, loans.obligor[near], near)
-    overlapping = rows[latest[loans.obligor[rows]] >= first_in_reach]
-    return overlapping, len(overlapping) / max(int(np.count_nonzero(first_in_reach < earlier.stop)), 1)
-
-
-def _is_panel(loans: Loans, window: slice, months: int) -> bool:
-    """Return whether many of the window's latest loans overlap earlier ones of their obligors."""
-    cut = window.stop - (window.stop - window.start) // 5
-    return _overlap(loans, slice(window.start, cut), slice(cut, window.stop), months)[1] > MOST_OVERLAP
 
 
 def _random_fold(loans: Loans, test_share: float, calibrate: bool, seed: int) -> Fold:
@@ -244,20 +219,8 @@ def _without_development_loans(config: Config, loans: Loans, fold: Fold) -> Fold
 
 
 def _shared_loans(config: Config, loans: Loans, fold: Fold) -> Ints:
-    """Return the test rows whose loan is also fitted on, unless the test comes a horizon after all that is."""
-    fitted, test = np.r_[positions(fold.train), positions(fold.calibration)], positions(fold.test)
-    if not len(fitted) or all(isinstance(model, Scored) for model in config.models.values()):
-        return test[:0]
-    if loans.date is not None:
-        known_on = add_months(loans.date[fitted].max().astype("M8[D]"), config.data.horizon_months)
-        test = test[loans.date[test] < known_on]
-    if loans.loan is not None:
-        return test[(loans.loan[test] >= 0) & np.isin(loans.loan[test], loans.loan[fitted])]
-    if loans.obligor is None or config.data.id:
-        return test[:0]
-    # With no id, a few shared obligors are customers with two loans. Where most are shared, the rows are snapshots.
-    shared = test[np.isin(loans.obligor[test], loans.obligor[fitted])]
-    return shared if len(shared) > len(test) / 2 else test[:0]
+    fitted = np.r_[positions(fold.train), positions(fold.calibration)]
+    return shared_loans(config, loans, fitted, positions(fold.test))
 
 
 def _check_no_loan_is_shared(config: Config, loans: Loans, fold: Fold) -> None:

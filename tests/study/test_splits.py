@@ -215,3 +215,10 @@ def test_a_panel_with_a_short_gap_is_asked_about(loans):
     with pytest.raises(pdbench.InputError, match=r"both sides of the split.*Remove `gap_months`"):
         pdbench.check(trained({"test_from": "2023-01", "gap_months": 0}, id="customer"), loans)
     assert pdbench.check(trained({"test_from": "2023-01"}, id="customer"), loans)["windows"][-1]["n"] == 120
+
+
+def test_monitoring_leaves_out_development_loans_too(loans, tmp_path):
+    scored = loans.assign(pd=0.2)
+    study = pdbench.run(developed("2022-06", None), scored, out=tmp_path / "study", mlflow=False)
+    review = pdbench.monitor(study.folder, scored, observed_until="2025-12-31", mlflow=False)
+    assert len(review.predictions) == 180 and sum(review.manifest["exclusions"].values()) == 540
