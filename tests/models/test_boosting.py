@@ -60,7 +60,7 @@ def test_beside_early_stopping_rounds_a_number_of_trees_is_a_cap():
 @pytest.mark.parametrize(("settings", "leaves"), [({}, 31), ({"n_estimators": None}, 31), ({"max_depth": 3}, 8)])
 def test_a_limit_on_leaves_binds_unless_a_depth_is_given_too(settings, leaves):
     frame, defaulted, _ = loans(8000)
-    model = trees(max_leaves=31, **settings).fit(frame, defaulted)
+    model = trees(max_leaves=31, colsample_bynode=1.0, **settings).fit(frame, defaulted)
     assert max(tree.count("leaf=") for tree in model.booster_.get_dump()) == leaves
     assert len(model.explain(frame)["importance"]) == 5
 
