@@ -1,7 +1,7 @@
 """Keep passwords and tokens out of whatever is written, published or printed."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 HIDDEN = "***"
@@ -58,7 +58,7 @@ def redact_all(record: Any) -> Any:
     if isinstance(record, Mapping):
         return {name: redact_all(each) for name, each in record.items()}
     if isinstance(record, list | tuple):
-        return type(record)(map(redact_all, record))
+        return _each(redact_all, record)
     return redact(record) if isinstance(record, str) else record
 
 
@@ -67,7 +67,7 @@ def without_secrets(settings: Any) -> Any:
     if isinstance(settings, Mapping):
         return {name: without_secrets(each) for name, each in settings.items() if not is_secret(str(name), each)}
     if isinstance(settings, list | tuple):
-        return type(settings)(map(without_secrets, settings))
+        return _each(without_secrets, settings)
     return redact_all(settings)
 
 
@@ -83,6 +83,11 @@ def is_secret(name: str, value: Any) -> bool:
     if isinstance(value, int | float) or words[-1] in ABOUT_A_SECRET:
         return False
     return words[-1] in SECRET_IF_TEXT or not SECRET_WORDS.isdisjoint(words)
+
+
+def _each(change: Callable[[Any], Any], items: Sequence[Any]) -> Sequence[Any]:
+    """A tuple stays one, so that settings with no secret equal what they were."""
+    return tuple(map(change, items)) if isinstance(items, tuple) else list(map(change, items))
 
 
 def _without_value(setting: re.Match[str]) -> str:

@@ -126,6 +126,14 @@ def test_changed_data_is_not_put_down_to_another_release(copied, scored_run, tmp
     assert repr(pdbench.verify(copied, tmp_path / "loans.csv")).endswith("NOT verified.")
 
 
+def test_asking_for_another_releases_data_names_that_release(copied):
+    with edited_manifest(copied) as manifest:
+        manifest["versions"]["pdbench"] = "0.0.9"
+        manifest["config"]["data"]["path"] = "moved.csv"
+    with pytest.raises(InputError, match=r"the hashes match.*--data.*pdbench 0\.0\.9"):
+        pdbench.verify(copied)
+
+
 def test_a_monitor_run_that_accepted_a_shift_verifies(trained_run):
     loans = pd.read_csv(trained_run.folder.parent / "loans.csv")
     loans["income"] *= 1000

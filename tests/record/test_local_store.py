@@ -257,8 +257,8 @@ def test_a_sqlite_store_in_the_config_is_relative_to_the_config(tmp_path, monkey
     config = write_study(tmp_path / "project", output={"mlflow": {"tracking_uri": "sqlite:///mlflow/mlflow.db"}})
     monkeypatch.chdir(tmp_path)
     folder = pdbench.run(config, out="run").folder
-    assert_whole(local_client(config.parent), folder)
     assert {path.name for path in tmp_path.iterdir()} == {"project", "run"}
+    assert_whole(local_client(config.parent), folder)
 
 
 @pytest.mark.parametrize("uri", ["./mlruns", "file:///mlruns", "ann:s3cret@localhost:5000"])

@@ -83,7 +83,12 @@ def verify(
             raise
         _report_differences(manifest, [f"Its config is refused: {error}"], found)
         return found
-    source = _source(recorded, config, data)
+    try:
+        source = _source(recorded, config, data)
+    except InputError as error:
+        if release := _other_release(manifest):
+            raise InputError(f"{error} It was made by pdbench {release}, the release that reruns it exactly.") from None
+        raise
     config = config.changed(execution=Execution(jobs=None), data=_with_moved_scores(config, source))
     if manifest["kind"] == "monitor":
         rerun = partial(_monitor_again, config, manifest, _study_folder(manifest, study))

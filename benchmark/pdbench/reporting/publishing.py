@@ -146,7 +146,7 @@ def serve_ui(port: int = UI_PORT, browser: bool = True, tracking_uri: str | None
     command += ["--host", LOOPBACK, "--port", str(port), "--workers", "1", "--uvicorn-opts", "--log-level warning"]
     environment = os.environ | SETTINGS | {"MLFLOW_LOGGING_LEVEL": "WARNING", "PYTHONWARNINGS": "ignore"}
     # Not as an argument, where any account could read a password.
-    environment["MLFLOW_BACKEND_STORE_URI"] = store if destination.file else destination.uri
+    environment["MLFLOW_BACKEND_STORE_URI"] = store if destination.file else str(destination.uri)
     page = f"/{experiment}/runs{WORKFLOW}&viewStateShareKey={VIEW}" if experiment else WORKFLOW
     link = f"http://{LOOPBACK}:{port}/#/experiments{page}"
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server ends with this process

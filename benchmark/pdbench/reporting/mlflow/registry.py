@@ -18,7 +18,7 @@ def choose_aliases(results: Results) -> tuple[dict[str, str], list[str]]:
     models = {model["name"]: model for model in results.manifest["models"] if gives_saved_pds(model)}
     champion = results.manifest["models"][0]["name"]
     aliases = {"champion": champion} if champion in models else {}
-    notes = []
+    notes: list[str] = []
     for name in _by_preference(results):
         if name not in models:
             continue
