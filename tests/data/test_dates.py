@@ -191,7 +191,8 @@ def test_local_midnight_stored_in_utc_is_asked_about_and_settled_by_its_zone(zon
 
 
 def test_spark_timestamps_are_utc_and_may_hold_a_placeholder(tmp_path):
-    utc = MONTHS.tz_localize("Europe/Berlin").tz_convert(None).as_unit("us").append(pd.DatetimeIndex(["9999-12-31"]))
+    never = pd.DatetimeIndex(np.array(["9999-12-31"], "M8[us]"))
+    utc = MONTHS.tz_localize("Europe/Berlin").tz_convert(None).as_unit("us").append(never)
     pd.DataFrame({"x": utc}).to_parquet(
         tmp_path / "x.parquet", use_deprecated_int96_timestamps=True, store_schema=False
     )

@@ -245,6 +245,13 @@ def test_a_loan_date_that_reads_two_ways_is_asked_about_and_not_left_out(draft):
     assert draft(frame, reading={"date_format": "%d/%m/%Y"})[0].split.test_from
 
 
+def test_a_second_date_in_digits_is_no_feature(draft):
+    frame = book(bad=flag(), opened=days(), v1=days())
+    frame = frame.assign(opened=frame.opened.dt.strftime("%d%m%Y"), v1=frame.v1.dt.strftime("%d%m%Y"))
+    config, _ = draft(frame, date="opened", reading={"date_format": "%d%m%Y"})
+    assert config.data.features == ["x", "u"]
+
+
 def test_loans_too_young_to_have_defaulted_are_asked_about_by_the_option_that_settles_it(draft):
     frame = book(8_000, bad=flag(), opened=days("2018-01-01", 1_826))
     frame.loc[frame.opened > "2022-04-01", "bad"] = 0

@@ -24,6 +24,7 @@ from pdbench.data.files import read_table
 from pdbench.data.guessing import Profile
 from pdbench.data.header import Wanted, fold
 from pdbench.data.identity import loan_codes
+from pdbench.data.roles import feature_keys
 from pdbench.data.table import Table
 from pdbench.errors import InputError
 from pdbench.leaks import find_leaks
@@ -209,10 +210,11 @@ def _screened(
         except InputError as error:
             if error.key == ("data", "observed_until"):
                 raise InputError(error.problem.replace("`observed_until`", "`--observed-until YYYY-MM-DD`")) from None
-            at_fault = [each for each in scored if error.key[:-1] == config.key_of(each["name"])]
+            at_fault = [each["column"] for each in scored if error.key[:-1] == config.key_of(each["name"])]
+            at_fault += [name for name, key in feature_keys(config).items() if error.key == key]
             if not at_fault:
                 raise
-            unusable = {at_fault[0]["column"]: error.problem}
+            unusable = {at_fault[0]: error.problem}
         else:
             fitted = columns.where(partial(Profile.tracks, rows=book.loans.row, defaulted=book.loans.defaulted))
             unusable = {each.name: FITTED for each in fitted}
@@ -245,9 +247,7 @@ def _study(title: str, data: dict[str, Any], scored: list[dict[str, str]], colum
 def _time_splits(study: dict[str, Any], loans: Loans) -> Iterator[dict[str, Any]]:
     """Yield the splits that leave every window enough defaults, those with the full gap first."""
     assert loans.date is not None
-    # Without the gap, a panel's training rows would hold the defaults that its test rows are judged on.
-    panel = loans.obligor is not None and len(loans) > 1.5 * (loans.obligor.max() + 1)
-    for gap in [{}] if panel else [{}, {"gap_months": 0}]:
+    for gap in ({}, {"gap_months": 0}):
         for share in (0.75, 0.85, 0.6):
             split = {"test_from": loans.date[int(share * len(loans))].astype("M8[M]").item(), **gap}
             with suppress(InputError):
