@@ -145,9 +145,11 @@ def _date(columns: Columns, name: str | None) -> Profile | None:
 
 
 def _roles(columns: Columns, date: Profile | None) -> dict[str, Any]:
+    days = date.values if date else None
+
     def names_each_row(each: Profile) -> bool:
         try:
-            return loan_codes(each.column, date and date.values, np.ones(each.column.table.rows, bool)).min() >= 0
+            return loan_codes(each.column, days, np.ones(each.column.table.rows, bool)).min() >= 0
         except InputError as error:
             columns.left_out[each.name] = f"an identifier. It is not the `id`, since {error.problem}"
             return False
@@ -298,6 +300,7 @@ def _flow(value: Any) -> str:
 class _Dumper(yaml.SafeDumper):
     def choose_scalar_style(self) -> str:
         """Escape a line break in a name, which would otherwise be written out."""
+        assert isinstance(self.event, yaml.ScalarEvent)
         return super().choose_scalar_style() if self.event.value.isprintable() else '"'
 
 
