@@ -27,11 +27,13 @@ def obligors(rng, count, shocked):
     return usual, drivers, pd.DataFrame({"champion": expit(usual + lean), "equal": expit(usual - lean)})
 
 
-def plain(rng, quarters, shocked, size, persistence=0.0, loans=60_000):
-    """Each loan meets the shock of the quarter in which it was made."""
+def plain(rng, quarters, shocked, size, persistence=0.0, loans=60_000, opposite=False):
+    """Each loan meets the shock of the quarter in which it was made. `opposite` shocks cancel over the whole book."""
     usual, drivers, book = obligors(rng, loans, shocked)
     month = np.sort(rng.integers(0, 3 * quarters, loans))
     shocks = quarterly_shocks(rng, quarters, size, persistence)[month // 3]
+    if opposite:
+        shocks -= shocks.mean(axis=1, keepdims=True)
     defaulted = rng.random(loans) < expit(usual + (drivers * shocks).sum(axis=1))
     return book.assign(defaulted=defaulted, month=month, obligor=np.arange(loans), weight=1.0)
 

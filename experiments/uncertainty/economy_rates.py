@@ -11,6 +11,7 @@ from economies import monthly_panel, plain, with_one_heavy_default
 from quick_verdict import quick_verdicts
 from threadpoolctl import threadpool_limits
 
+SEED = 3
 QUARTERS = (4, 8, 12)
 USES = ("ranking", "pricing")
 KINDS = {"plain": plain, "panel": monthly_panel}
@@ -27,7 +28,7 @@ def replaces(decision):
     return decision["headline"].startswith("Replace")
 
 
-def promotions(draw, challengers, repeats, seed=0):
+def promotions(draw, challengers, repeats, seed=SEED):
     """Return the percentage of books that replace the champion: a row with dates and one without, a column a use."""
     verdicts = (quick_verdicts(draw(np.random.default_rng([seed, repeat])), challengers) for repeat in range(repeats))
     return 100 * np.mean([[[replaces(each[use]) for use in USES] for each in pair] for pair in verdicts], axis=0)
@@ -50,10 +51,12 @@ def false_promotions(repeats):
         yield f"one default weighs {weight}", map(partial(_false, repeats=repeats), draws)
 
 
-def persistent_shocks(repeats):
+def harder_cases(repeats):
+    draws = (partial(plain, quarters=each, shocked="sectors", size=0.1, opposite=True) for each in QUARTERS)
+    yield "plain, sectors 0.1, level unmoved", map(partial(_false, repeats=repeats), draws)
     for kind, shocked in product(KINDS, ("sectors", "slopes")):
         draws = (partial(KINDS[kind], quarters=each, shocked=shocked, size=0.25, persistence=0.5) for each in QUARTERS)
-        yield f"{kind}, {shocked} 0.25", map(partial(_false, repeats=repeats), draws)
+        yield f"{kind}, {shocked} 0.25, persistent", map(partial(_false, repeats=repeats), draws)
 
 
 def power(repeats):
@@ -65,7 +68,7 @@ def power(repeats):
 def red_lights(repeats):
     sizes = {f"{loans // 20} defaults": partial(books.independent, loans=loans) for loans in (1_200, 2_000)}
     for name, draw in (books.BOOKS | sizes).items():
-        drawn = (draw(np.random.default_rng([0, repeat])).assign(month=0) for repeat in range(repeats))
+        drawn = (draw(np.random.default_rng([SEED, repeat])).assign(month=0) for repeat in range(repeats))
         verdicts = [quick_verdicts(book, [])[0] for book in drawn]
         red = pd.DataFrame([{use: each[use]["fitness"]["champion"] == "red" for use in USES} for each in verdicts])
         yield name, [" / ".join(f"{100 * share:.1f}" for share in red.mean())]
@@ -79,7 +82,7 @@ def _cell(rates):
     return "{:.1f} / {:.1f} ({:.1f} / {:.1f})".format(*rates.ravel())
 
 
-TABLES = {each.__name__: each for each in (false_promotions, persistent_shocks, power, red_lights)}
+TABLES = {each.__name__: each for each in (false_promotions, harder_cases, power, red_lights)}
 
 if __name__ == "__main__":
     threadpool_limits(1)

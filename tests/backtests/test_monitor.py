@@ -223,11 +223,11 @@ def test_bad_input_is_refused_and_leaves_no_folder(flagged, newer, tmp_path):
 def test_credentials_do_not_go_to_a_server_that_only_the_folder_names(flagged, newer, tmp_path, monkeypatch):
     folder = shutil.copytree(flagged, tmp_path / "copy")
     manifest = json.loads((folder / "manifest.json").read_bytes())
-    manifest["config"]["output"]["mlflow"]["tracking_uri"] = f"sqlite:///{(tmp_path / 'theirs.db').as_posix()}"
+    manifest["config"]["output"]["mlflow"]["tracking_uri"] = "http://127.0.0.1:9"
     (folder / "manifest.json").write_text(json.dumps(manifest))
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{(tmp_path / 'ours.db').as_posix()}")
     monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", "made-up")
-    with pytest.raises(pdbench.InputError, match="your credentials are for"):
+    with pytest.raises(pdbench.InputError, match="--tracking-uri"):
         pdbench.monitor(folder, newer(n=500))
 
 
@@ -252,6 +252,6 @@ def test_a_scorecard_frozen_before_2000_is_under_provisioned_on_the_sba_vintages
     runpy.run_path(script / "run.py")["main"](real_data / "sba_504.csv.gz")
     printed = [line.split("|") for line in capsys.readouterr().out.splitlines() if line.startswith(("| 1", "| 2"))]
     vintages = {int(cells[1]): (cells[7].strip(), float(cells[8]), float(cells[10])) for cells in printed}
-    assert vintages[1995][0] == "unchanged"
+    assert vintages[1995][0] == "not shown"
     for diagnosis, provisions, charged_off in map(vintages.get, (2006, 2007, 2008)):
         assert diagnosis in ("shift", "bend") and charged_off > 10 * provisions

@@ -57,7 +57,7 @@ def test_excel_has_a_sheet_for_each_table_and_chart_with_unrounded_numbers(full)
     captions = [sheet["A1"].value for sheet in book.worksheets[2:]]
     expected = [block.caption for block in build_document(full).find((Table, Chart))]
     assert captions[: len(expected)] == expected
-    header, champion, *_ = book["T1 League table"].iter_rows(min_row=4, values_only=True)
+    header, champion, *_ = book["T2 League table"].iter_rows(min_row=4, values_only=True)
     gini = full.overall().query("metric == 'gini' and model == 'old'").iloc[0]
     cells = dict(zip(header, champion, strict=True))
     shown = [cells["Gini"], cells["Gini, lower"], cells["Gini, upper"]]
@@ -109,7 +109,7 @@ def test_awkward_names_stay_text_in_word_and_excel(awkward):
     word = docx.Document(awkward.folder / "report.docx")
     assert [cell.paragraphs[0].text for cell in word.tables[0].columns[0].cells[1:7]] == names
     book = openpyxl.load_workbook(awkward.folder / "report.xlsx")
-    assert [cell.value for cell in book["T1 League table"]["A"][4:10]] == names
+    assert [cell.value for cell in book["T2 League table"]["A"][4:10]] == names
     assert not [cell for sheet in book for row in sheet.iter_rows() for cell in row if cell.data_type == "f"]
 
 

@@ -12,7 +12,7 @@ from pdbench.config import Config
 from pdbench.evaluation.periods import periods_of
 from pdbench.evidence import ALL, POOLED, Curve, Evidence, MetricRow
 from pdbench.loans import Ints, Loans, Rows
-from pdbench.metrics.periods import Periods
+from pdbench.metrics.periods import Periods, with_level
 from pdbench.metrics.sample import Sample, Undefined
 from pdbench.metrics.scores import Scores
 from pdbench.metrics.uncertainty import Estimate, Intervals, Statistic
@@ -65,7 +65,10 @@ class Slice:
         dates = self.predictions.loans.date
         if dates is None or self.why_thin:
             return None
-        return periods_of(dates[self.rows], self.sample, self.config.data.horizon_months)
+        periods = periods_of(dates[self.rows], self.sample, self.config.data.horizon_months)
+        champion = self.predictions.champion
+        residuals = self.sample.outcome if champion in self.predictions.ranks else self.scores(champion).residual
+        return with_level(periods, residuals, self.sample)
 
     @cached_property
     def why_thin(self) -> str | None:

@@ -13,8 +13,10 @@ from scipy.special import chdtrc
 from pdbench.metrics.sample import Floats, Ints, Sample
 
 # With few periods, chance alone often makes them differ. Their excess variance is ignored while its p-value is above
-# the first of these, and counts in full from the second.
-CHANCE, BEYOND_CHANCE = 0.2, 0.05
+# the first of a pair, and counts in full from the second. An economy that is seen to move the level of defaults
+# probably moves the gain too, so less evidence is then asked for.
+IF_CALM, IF_STIRRED = np.array([0.2, 0.05]), np.array([0.4, 0.2])
+LEVEL_MOVES = np.array([0.05, 0.01])
 NEGLIGIBLE = 1e-9
 
 
@@ -25,6 +27,8 @@ class Periods(NamedTuple):
     """Each period's first row."""
     waves: int
     """How many waves to read: at most one fewer than the periods."""
+    stirred: float = 0.0
+    """From 0 to 1, how surely the level of defaults moves between them."""
 
 
 class Shocks(NamedTuple):
@@ -34,29 +38,54 @@ class Shocks(NamedTuple):
     freedom: float = np.inf
 
 
+class _Course(NamedTuple):
+    """A statistic over the periods."""
+
+    shares: Floats
+    noise: Floats
+    waves: Floats
+    size: float
+    """The waves' squared amplitudes, summed. Without shocks it is chi-square, with a degree of freedom a wave."""
+
+    def belief(self, p_values: Floats) -> float:
+        """Return 0 while the size's p-value is above the first of these, rising to 1 at the second."""
+        if not len(self.waves):
+            return 0.0
+        chance, beyond_chance = p_values
+        return float(np.clip((chance - chdtrc(len(self.waves), self.size)) / (chance - beyond_chance), 0, 1))
+
+
+def with_level(periods: Periods, residuals: Floats, sample: Sample) -> Periods:
+    """Return the periods, knowing whether outcome minus expectation moves between them."""
+    influence = (residuals - sample.mean(residuals)) * sample.weights
+    course = _course(influence, np.zeros(sample.n), sample.weights, sample, periods)
+    return periods._replace(stirred=course.belief(LEVEL_MOVES))
+
+
 def shocks(influence: Floats, drift: Floats, weights: Floats, sample: Sample, periods: Periods) -> Shocks:
     """Measure the shocks from each loan's influence on a statistic, and its weight in it.
 
     `drift` is each loan's part in the gap between its fold's value and the whole's, where its influence lacks that.
     """
-    noise = _covariance(influence, sample, periods.starts)
-    if not periods.waves or not noise.trace():
-        return Shocks()
-    shares = np.add.reduceat(weights, periods.starts) / weights.sum()
-    waves = _whitened(_cosines(shares, periods.waves), noise)
-    if not len(waves):
-        return Shocks()
-    size = float(np.sum((waves @ np.add.reduceat(influence + drift, periods.starts)) ** 2))
-    belief = min((CHANCE - chdtrc(len(waves), size)) / (CHANCE - BEYOND_CHANCE), 1.0)
-    if belief <= 0:
+    shares, noise, waves, size = course = _course(influence, drift, weights, sample, periods)
+    belief = course.belief(IF_CALM + periods.stirred * (IF_STIRRED - IF_CALM))
+    if not belief:
         return Shocks()
     # Snapshots whose horizons overlap share their shocks just as they share their defaults.
     spread = np.sqrt(np.maximum(noise.diagonal(), NEGLIGIBLE * noise.trace()))
     of_unit_shock = noise * np.outer(shares / spread, shares / spread)
     seen = waves @ of_unit_shock @ waves.T
-    variance = (size - len(waves)) / seen.trace() * of_unit_shock.sum()
+    variance = max(size - len(waves), 0) / seen.trace() * of_unit_shock.sum()
     freedom = seen.trace() ** 2 / np.sum(seen**2)
     return Shocks(float(belief * variance), float(freedom / belief))
+
+
+def _course(influence: Floats, drift: Floats, weights: Floats, sample: Sample, periods: Periods) -> _Course:
+    noise = _covariance(influence, sample, periods.starts)
+    shares = np.add.reduceat(weights, periods.starts) / weights.sum()
+    waves = _whitened(_cosines(shares, periods.waves), noise)
+    amplitudes = waves @ np.add.reduceat(influence + drift, periods.starts)
+    return _Course(shares, noise, waves, float(amplitudes @ amplitudes))
 
 
 def _covariance(influence: Floats, sample: Sample, starts: Ints) -> Floats:
