@@ -4,8 +4,8 @@ import json
 import re
 from pathlib import Path
 
-from pdbench.catalogue import GROUPS
 from pdbench.config import Config
+from pdbench.schema.catalogue import GROUPS
 
 DOCS = Path(__file__).parent
 NOTICE = "<!-- Written by docs/generate.py from the code. -->"

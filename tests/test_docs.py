@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 import pdbench
-from pdbench.demo import write_demo
+from pdbench.study.demo import write_demo
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("experiments/**/*.md")]

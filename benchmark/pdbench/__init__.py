@@ -5,19 +5,19 @@ from typing import Any
 
 # Each name is imported when first used, so that the command starts at once.
 _HOMES = {
-    "InputError": "errors",
-    "PublishError": "errors",
-    "Results": "results",
-    "check": "interface",
-    "compare": "interface",
-    "diff": "audit",
-    "load": "run_folder",
+    "InputError": "support.errors",
+    "PublishError": "support.errors",
+    "Results": "record.results",
+    "check": "api",
+    "compare": "api",
+    "diff": "study.audit",
+    "load": "record.run_folder",
     "load_config": "config",
     "load_model": "models.saved",
-    "monitor": "monitoring",
-    "publish": "reporting.publishing",
-    "run": "interface",
-    "verify": "audit",
+    "monitor": "study.monitoring",
+    "publish": "tracking.publishing",
+    "run": "api",
+    "verify": "study.audit",
 }
 __all__ = [*_HOMES, "metrics", "models"]
 

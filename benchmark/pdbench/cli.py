@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import pdbench
-from pdbench.errors import InputError, PublishError
-from pdbench.redaction import redact
-from pdbench.reporting.mlflow import UI_PORT
+from pdbench.support.errors import InputError, PublishError
+from pdbench.support.redaction import redact
+from pdbench.tracking.mlflow import UI_PORT
 
 if TYPE_CHECKING:
-    from pdbench.results import Results
+    from pdbench.record.results import Results
 
 BAD_INPUT, NOT_PUBLISHED = 2, 3
 
@@ -74,7 +74,7 @@ def init(
     reading: Reading = None,
 ) -> None:
     """Draft a commented config from a file of loans. Exit 2 with a question where two readings fit."""
-    from pdbench.data.draft import draft_config
+    from pdbench.study.draft.drafting import draft_config
 
     if out and out.exists():
         raise InputError(f"{out} exists already. Choose another name, or remove it.")
@@ -120,8 +120,8 @@ def run(
 @app.command()
 def demo(out: Out = None, no_mlflow: NoMlflow = False) -> None:
     """Simulate a loan book, write its config, and run the study."""
-    from pdbench.demo import write_demo
-    from pdbench.home import home
+    from pdbench.study.demo import write_demo
+    from pdbench.support.home import home
 
     config = write_demo(home() / "demo-data")
     print(f"The loans are simulated. They and the study's config are in {config.parent}", flush=True)
@@ -148,7 +148,7 @@ def ui(
     ] = None,
 ) -> None:
     """Open MLflow on the local store, or on another database."""
-    from pdbench.reporting.publishing import serve_ui
+    from pdbench.tracking.publishing import serve_ui
 
     serve_ui(port, browser=not no_browser, tracking_uri=tracking_uri)
 
@@ -189,7 +189,7 @@ def score(
     accept_shift: AcceptShift = None,
 ) -> None:
     """Write PDs from a saved model, in the input's row order."""
-    from pdbench.scoring import score_file
+    from pdbench.study.score import score_file
 
     print("\n".join(score_file(folder, data, model, out, fold, raw, _keys(reading), accept_shift or ())))
 
@@ -203,7 +203,7 @@ def report(
     template: Annotated[Path | None, typer.Option(metavar="FILE", help="A .docx to write the Word report on.")] = None,
 ) -> None:
     """Render a run folder's reports again, training nothing."""
-    from pdbench.reporting.again import render_again
+    from pdbench.study.report import render_again
 
     print(*render_again(folder, formats or [], template), sep="\n")
 

@@ -11,10 +11,10 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from pdbench import load_config, metrics
-from pdbench.evaluation.diagnosis import diagnose
-from pdbench.evaluation.grades import backtest_grades
-from pdbench.loans import Loans
-from pdbench.predictions import Predictions
+from pdbench.analyses.backtests import backtest_grades
+from pdbench.analyses.diagnosis import diagnose
+from pdbench.schema.loans import Loans
+from pdbench.schema.predictions import Predictions
 
 MONTHS, HORIZON = 36, 12
 TESTS = ("jeffreys", "binomial", "vasicek", "hosmer_lemeshow", "spiegelhalter", "normal_test", "ordering")

@@ -12,10 +12,10 @@ from books import BOOKS, Book
 
 from pdbench.config import load_config
 from pdbench.data import read_book
-from pdbench.leaks import find_leaks
+from pdbench.data.leaks import find_leaks
 from pdbench.metrics import gini
-from pdbench.splits import make_folds
 from pdbench.training import train
+from pdbench.training.splits import make_folds
 
 SEED = 100
 SCORECARD = {"name": "scorecard", "type": "woe_logistic"}

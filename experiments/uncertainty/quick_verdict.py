@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from economies import dates_of
 
+from pdbench.analyses.performance import cross_fit_cost
+from pdbench.analyses.slicing.slices import Slice
 from pdbench.config import load_config
-from pdbench.evaluation.performance import cross_fit_cost
-from pdbench.evaluation.slices import Slice
-from pdbench.loans import Loans
 from pdbench.metrics import accuracy, calibration, ranking
 from pdbench.models.calibration import Recipe, Window
-from pdbench.predictions import Predictions
+from pdbench.schema.loans import Loans
+from pdbench.schema.predictions import Predictions
 from pdbench.verdict import decide
 
 BENCHMARK = "champion_recalibrated"

@@ -11,8 +11,8 @@ from sklearn.metrics import roc_auc_score
 from statsmodels.api import GLM, add_constant, families
 
 import pdbench
-from pdbench import runner
-from pdbench.catalogue import METRICS
+from pdbench.schema.catalogue import METRICS
+from pdbench.study import runner
 
 SCALE = {"A": 0.01, "B": 0.03, "C": 0.08, "D": 0.2, "E": 1.0}
 KEYS = ["model", "baseline", "fold", "segment_by", "segment", "metric"]

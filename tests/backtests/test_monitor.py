@@ -234,7 +234,7 @@ def test_credentials_do_not_go_to_a_server_that_only_the_folder_names(flagged, n
 def test_the_mlflow_run_is_linked_to_its_study(flagged, newer):
     from mlflow import MlflowClient
 
-    from pdbench.home import home
+    from pdbench.support.home import home
 
     link = pdbench.publish(flagged)
     pdbench.monitor(flagged, newer(n=2_000))

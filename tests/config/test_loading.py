@@ -8,9 +8,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pdbench import limits
-from pdbench.config import load_config
-from pdbench.errors import InputError
+from pdbench.config import limits, load_config
+from pdbench.support.errors import InputError
 
 STUDY = """\
 title: Côte d'Or — “review”

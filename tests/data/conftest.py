@@ -4,7 +4,7 @@ import pytest
 
 from pdbench.config import load_config
 from pdbench.data import read_book
-from pdbench.errors import InputError
+from pdbench.support.errors import InputError
 
 
 @pytest.fixture

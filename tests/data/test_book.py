@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from pdbench import limits
+from pdbench.config import limits
 from pdbench.config.data import Source
 from pdbench.data import Known, read_book, read_inputs, stores
-from pdbench.errors import InputError
-from pdbench.loans import MISSING_LEVEL, Feature
+from pdbench.schema.loans import MISSING_LEVEL, Feature
+from pdbench.support.errors import InputError
 
 LABELS = {"column": "bad", "bad": ["Charged Off"], "good": ["Fully Paid"], "exclude": ["Current"]}
 

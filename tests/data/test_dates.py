@@ -12,7 +12,7 @@ from pdbench.data.dates import add_months, read_dates, read_periods
 from pdbench.data.features import read_feature
 from pdbench.data.files import read_table
 from pdbench.data.header import Wanted
-from pdbench.errors import InputError
+from pdbench.support.errors import InputError
 
 MONTHS = pd.date_range("2019-01-01", periods=24, freq="MS")
 EVERY_DAY = pd.date_range("2019-01-01", "2021-12-31")

@@ -9,9 +9,9 @@ from scipy.special import expit
 import pdbench
 from pdbench.config import load_config
 from pdbench.data import read_book
-from pdbench.data.draft import draft_config
-from pdbench.errors import InputError
-from pdbench.splits import make_folds
+from pdbench.study.draft.drafting import draft_config
+from pdbench.support.errors import InputError
+from pdbench.training.splits import make_folds
 
 
 @pytest.fixture

@@ -10,13 +10,13 @@ import pyreadstat
 import pytest
 from pandas.testing import assert_frame_equal
 
-from pdbench import limits, runner
-from pdbench.config import load_config
+from pdbench.config import limits, load_config
 from pdbench.config.data import Source
 from pdbench.data import read_book
 from pdbench.data.files import read_table
 from pdbench.data.header import Wanted
-from pdbench.loans import SAS_MISSING
+from pdbench.schema.loans import SAS_MISSING
+from pdbench.study import runner
 
 
 def text(loans, **options):

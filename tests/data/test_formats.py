@@ -21,8 +21,8 @@ from pdbench.data.files import read_table
 from pdbench.data.header import Wanted
 from pdbench.data.identity import read_ids
 from pdbench.data.levels import read_levels
-from pdbench.errors import InputError
-from pdbench.loans import SAS_MISSING, Feature
+from pdbench.schema.loans import SAS_MISSING, Feature
+from pdbench.support.errors import InputError
 
 
 def column(path, name="x", **options):

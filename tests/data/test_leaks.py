@@ -5,7 +5,7 @@ from scipy.special import expit, ndtri
 
 from pdbench.config import load_config
 from pdbench.data import read_book
-from pdbench.leaks import screen_leaks
+from pdbench.data.leaks import screen_leaks
 
 
 def screen(source, *, target="bad", features=None, scored=(), reviewed=(), **data):

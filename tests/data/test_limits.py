@@ -12,7 +12,7 @@ import pytest
 
 from capped import run_capped
 from pdbench.data.extents import measure_sheets
-from pdbench.errors import InputError
+from pdbench.support.errors import InputError
 
 HEADER = b"pd,bad\n0.1,0\n0.2,1\n"
 READ = """
@@ -20,7 +20,7 @@ import sys
 from pdbench.config.data import Source
 from pdbench.data.files import read_table
 from pdbench.data.header import Wanted
-from pdbench.errors import InputError
+from pdbench.support.errors import InputError
 for path in sys.argv[1:]:
     try:
         table = read_table(path, Wanted({"pd": (), "bad": ()}), Source())

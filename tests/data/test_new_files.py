@@ -6,7 +6,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import pdbench
-from pdbench.scoring import score_file
+from pdbench.study.score import score_file
 
 
 def book(first_day, n, seed):

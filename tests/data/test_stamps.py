@@ -9,7 +9,7 @@ from pdbench.config.data import Source
 from pdbench.data import book
 from pdbench.data.files import read_table
 from pdbench.data.header import Wanted
-from pdbench.errors import InputError
+from pdbench.support.errors import InputError
 
 
 def replace(path):

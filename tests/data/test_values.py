@@ -17,8 +17,8 @@ from pdbench.data.header import Wanted
 from pdbench.data.identity import read_ids
 from pdbench.data.levels import read_levels
 from pdbench.data.numbers import read_amounts
-from pdbench.errors import InputError
-from pdbench.loans import SAS_MISSING
+from pdbench.schema.loans import SAS_MISSING
+from pdbench.support.errors import InputError
 
 
 def column(cells, **options):

@@ -5,9 +5,9 @@ import pandas as pd
 from scipy.special import expit
 
 from pdbench.config import load_config
-from pdbench.loans import Loans
 from pdbench.models.grid import describe
 from pdbench.models.specs import check_spec, fit_model
+from pdbench.schema.loans import Loans
 
 LEVELS = {"Côte d'Or": 1.0, "<25%": 0.0, "[red]": -1.0, "NA": 0.4}
 SPECIAL = {"score": [-7, -9]}

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from pdbench.loans import SAS_MISSING
 from pdbench.models import bin_feature
+from pdbench.schema.loans import SAS_MISSING
 
 SHAPES = {
     "increasing": [[1]],

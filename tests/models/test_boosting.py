@@ -10,10 +10,10 @@ from xgboost import XGBClassifier
 
 from models.made_up import LEVELS, SPECIAL, check, fit_as_in_a_study, loans, pds_of
 from pdbench.config.params import BoostingParams, ScorecardParams
-from pdbench.errors import InputError
 from pdbench.models import BoostedTrees, SklearnModel, WoeLogistic, rounds
 from pdbench.models.grid import Grid
 from pdbench.models.sample import Sample
+from pdbench.support.errors import InputError
 
 FRAME, DEFAULTED, _ = loans()
 LATER, LATER_DEFAULTED, TRUE_PDS = loans(seed=1)

@@ -9,9 +9,9 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
-from pdbench.errors import InputError
 from pdbench.models import Calibrator
 from pdbench.models.calibration import Recipe, Window
+from pdbench.support.errors import InputError
 
 STRICT = ["prior", "intercept", "platt", "beta", "isotonic"]
 EXTREME = [0, 5e-324, 1e-300, 1e-30, 1e-12, 1e-7, 0.3, 0.1 + 0.2, 0.99, 1 - 1e-9, 1 - 2**-52, 1 - 2**-53, 1]

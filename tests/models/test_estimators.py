@@ -17,9 +17,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from models.made_up import SPECIAL, loans, pds_of
-from pdbench.errors import InputError
-from pdbench.loans import SAS_MISSING
 from pdbench.models import BoostedTrees, SklearnModel, WoeLogistic
+from pdbench.schema.loans import SAS_MISSING
+from pdbench.support.errors import InputError
 
 FRAME, DEFAULTED, _ = loans()
 LATER, LATER_DEFAULTED, TRUE_PDS = loans(seed=1)

@@ -5,8 +5,8 @@ from sklearn.dummy import DummyClassifier
 from sklearn.metrics import roc_auc_score
 
 from models.made_up import check, fit_as_in_a_study, loans, pds_of
-from pdbench.errors import InputError
 from pdbench.models import CannotSave, SklearnModel
+from pdbench.support.errors import InputError
 
 FRAME, DEFAULTED, _ = loans(1000)
 LOGISTIC = "sklearn.linear_model.LogisticRegression"

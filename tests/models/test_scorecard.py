@@ -8,8 +8,8 @@ from scipy.special import expit
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 from models.made_up import SPECIAL, check, fit_as_in_a_study, loans, pds_of
-from pdbench.errors import InputError
 from pdbench.models import WoeLogistic
+from pdbench.support.errors import InputError
 
 FRAME, DEFAULTED, _ = loans()
 

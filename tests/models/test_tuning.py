@@ -8,10 +8,10 @@ import pytest
 
 from models.made_up import check, fit_as_in_a_study, loans, pds_of
 from pdbench.config import load_config
-from pdbench.errors import InputError
-from pdbench.loans import Loans
 from pdbench.models.grid import Grid
 from pdbench.models.sample import Sample
+from pdbench.schema.loans import Loans
+from pdbench.support.errors import InputError
 
 FRAME, DEFAULTED, _ = loans(1500)
 MONTH = np.repeat(np.arange(36), 200)

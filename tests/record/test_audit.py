@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 import pdbench
-from pdbench.errors import InputError
+from pdbench.support.errors import InputError
 from record.studies import PRODUCTION, VENDOR, command, edited_manifest, free_port, write_study
 
 

@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 import pdbench
-from pdbench.errors import InputError
-from pdbench.reporting.again import render_again
-from pdbench.scoring import score_file
+from pdbench.study.report import render_again
+from pdbench.study.score import score_file
+from pdbench.support.errors import InputError
 from record.studies import edited_manifest, everything_in
 
 MODEL = "models/vendor/*"

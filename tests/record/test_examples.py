@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
 import pdbench
-from pdbench.demo import write_demo
+from pdbench.study.demo import write_demo
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 REAL = {"lending_club.yaml": "lending_club_2007_2011.csv.gz", "sba_504.yaml": "sba_504.csv.gz"}

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import pdbench
-from pdbench.errors import InputError
+from pdbench.support.errors import InputError
 from record.studies import command, local_client, start, wait_for, with_startup, write_study
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
@@ -30,7 +30,7 @@ HEED = "import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL)"  # the test
 NEVER_CHMOD = "import os; os.chmod = os.fchmod = lambda *arguments, **options: None"
 UNDER_NOHUP = """
 import os, pathlib, signal
-from pdbench.scratch import scratch_folder
+from pdbench.support.scratch import scratch_folder
 signal.signal(signal.SIGHUP, signal.SIG_IGN)
 with scratch_folder(parent=pathlib.Path()) as folder:
     signal.raise_signal(signal.SIGHUP)

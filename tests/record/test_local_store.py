@@ -15,10 +15,10 @@ import pytest
 from mlflow.utils.validation import path_not_unique
 
 import pdbench
-from pdbench.errors import InputError
-from pdbench.reporting.mlflow.registry import choose_aliases
-from pdbench.reporting.mlflow.runs import SEGMENTS, describe_study, safe_names
-from pdbench.run_folder import recorded_config
+from pdbench.record.run_folder import recorded_config
+from pdbench.support.errors import InputError
+from pdbench.tracking.mlflow.registry import choose_aliases
+from pdbench.tracking.mlflow.runs import SEGMENTS, describe_study, safe_names
 from record.studies import (
     AWKWARD,
     SCORECARD,

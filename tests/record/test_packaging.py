@@ -14,7 +14,7 @@ def test_the_wheel_holds_every_file_of_the_package_and_nothing_else(tmp_path):
         packed = {name for name in archive.namelist() if ".dist-info/" not in name}
     files = (path for path in (ROOT / "benchmark" / "pdbench").rglob("*") if path.is_file() and path.suffix != ".pyc")
     assert packed == {path.relative_to(ROOT / "benchmark").as_posix() for path in files}
-    assert "pdbench/demo.yaml" in packed
+    assert "pdbench/study/demo.yaml" in packed
     assert any(name.startswith("pdbench/reporting/templates/") for name in packed)
 
 

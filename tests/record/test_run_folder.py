@@ -10,10 +10,10 @@ import pytest
 
 import pdbench
 from pdbench.config import load_config
-from pdbench.errors import InputError
-from pdbench.redaction import redact
-from pdbench.reporting.again import render_again
-from pdbench.run_folder import json_bytes, new_folder, public_config, recorded_config, staged
+from pdbench.record.run_folder import json_bytes, new_folder, public_config, recorded_config, staged
+from pdbench.study.report import render_again
+from pdbench.support.errors import InputError
+from pdbench.support.redaction import redact
 from record.studies import PRODUCTION, SPLIT, edited_manifest, write_study
 
 FORMAT_1 = Path(__file__).parent / "format_1"

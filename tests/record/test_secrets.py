@@ -6,10 +6,10 @@ import yaml
 
 import pdbench
 from pdbench.config import load_config
-from pdbench.errors import InputError
-from pdbench.redaction import redact, without_secrets
-from pdbench.reporting.again import render_again
-from pdbench.run_folder import public_config
+from pdbench.record.run_folder import public_config
+from pdbench.study.report import render_again
+from pdbench.support.errors import InputError
+from pdbench.support.redaction import redact, without_secrets
 from record.studies import PRODUCTION, edited_manifest, everything_in, write_study
 
 ADDRESSES = [

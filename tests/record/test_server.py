@@ -22,7 +22,7 @@ from mlflow import MlflowClient
 from playwright.sync_api import expect, sync_playwright
 
 import pdbench
-from pdbench.errors import InputError, PublishError
+from pdbench.support.errors import InputError, PublishError
 from record.studies import (
     answers,
     assert_whole,

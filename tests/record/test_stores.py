@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 import pdbench
-from pdbench.errors import InputError, PublishError
-from pdbench.reporting.publishing import serve_ui
-from pdbench.run_folder import recorded_config
+from pdbench.record.run_folder import recorded_config
+from pdbench.support.errors import InputError, PublishError
+from pdbench.tracking.publishing import serve_ui
 from record.studies import (
     answers,
     command,

@@ -11,7 +11,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pdbench
-from pdbench.evidence import Finding
 from pdbench.reporting import charts, write_reports
 from pdbench.reporting.document import (
     Axis,
@@ -29,6 +28,7 @@ from pdbench.reporting.document import (
 from pdbench.reporting.formatting import figure
 from pdbench.reporting.scales import Scale
 from pdbench.reporting.sections import build_document, slices
+from pdbench.schema.evidence import Finding
 from reporting import studies
 
 

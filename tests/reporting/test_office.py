@@ -13,11 +13,11 @@ from docx.oxml.ns import qn
 from matplotlib import font_manager
 
 import pdbench
-from pdbench.errors import InputError
 from pdbench.reporting import charts, excel
-from pdbench.reporting.again import render_again
 from pdbench.reporting.document import Axis, Chart, Document, Series, Table
 from pdbench.reporting.sections import build_document
+from pdbench.study.report import render_again
+from pdbench.support.errors import InputError
 from reporting import studies
 
 

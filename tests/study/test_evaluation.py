@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 from sklearn.metrics import log_loss, roc_auc_score
 
 import pdbench
-from pdbench.catalogue import METRICS
+from pdbench.schema.catalogue import METRICS
 
 
 @pytest.fixture(scope="module")

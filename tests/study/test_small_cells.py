@@ -9,7 +9,7 @@ from scipy.special import expit
 
 import pdbench
 from capped import run_capped
-from pdbench.evaluation.disclosure import shown_cells
+from pdbench.metrics.disclosure import shown_cells
 
 
 def loans(rows=4_000):

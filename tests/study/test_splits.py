@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 import pdbench
-from pdbench import runner
 from pdbench.data import read_book
-from pdbench.splits import make_folds
+from pdbench.study import runner
+from pdbench.training.splits import make_folds
 
 
 @pytest.fixture(scope="module")

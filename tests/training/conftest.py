@@ -7,8 +7,8 @@ from scipy.special import expit, logit
 
 from pdbench.config import load_config
 from pdbench.data import read_book
-from pdbench.splits import make_folds
 from pdbench.training import train
+from pdbench.training.splits import make_folds
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from pdbench.config import load_config
-from pdbench.errors import InputError
+from pdbench.support.errors import InputError
 
 RECALIBRATED = "production_recalibrated"
 BUREAU = {"name": "bureau", "type": "scored", "column": "bureau", "kind": "rank", "higher_is": "safer"}

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from pdbench import runner
-from pdbench.errors import InputError
+from pdbench.study import runner
+from pdbench.support.errors import InputError
 from pdbench.training import cluster as dask_execution
 from pdbench.training import reuse
 from pdbench.training import study as training

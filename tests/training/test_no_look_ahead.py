@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pdbench import runner
+from pdbench.study import runner
 
 METHODS = ["prior", "intercept", "platt", "beta", "isotonic", "isotonic_step", "auto"]
 CHALLENGERS = [

@@ -5,7 +5,7 @@ from scipy.special import expit
 
 import pdbench
 from pdbench.config import load_config
-from pdbench.runner import study
+from pdbench.study.runner import study
 from pdbench.training import plausibility
 
 OLD = {"name": "old", "type": "scored", "column": "old"}

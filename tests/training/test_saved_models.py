@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import pdbench
-from pdbench.errors import InputError
 from pdbench.models.saved import SavedModel, model_folder
-from pdbench.scoring import score_file
+from pdbench.study.score import score_file
+from pdbench.support.errors import InputError
 
 MODELS = [
     {"name": "scorecard", "type": "woe_logistic"},

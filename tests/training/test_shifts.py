@@ -8,9 +8,9 @@ import pytest
 from scipy.special import expit, logit
 
 import pdbench
-from pdbench.errors import InputError
 from pdbench.models.profiles import columns_of, profile_columns
 from pdbench.models.shifts import Expected, find_shifts
+from pdbench.support.errors import InputError
 
 FEATURES = ["rate", "income", "years", "months", "term", "arrears", "product", "value", "joined", "jobless", "bureau"]
 

@@ -11,9 +11,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from pdbench import limits
+from pdbench.config import limits
 from pdbench.config.section import Name, Names, OneOrMore, Section
-from pdbench.errors import InputError
+from pdbench.support.errors import InputError
 
 
 def _day(given: Any, *, month_ends: bool) -> Any:

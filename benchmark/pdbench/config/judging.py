@@ -5,10 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from pdbench import limits
+from pdbench.config import limits
 from pdbench.config.section import Name, Names, Section
 from pdbench.config.standards import Uses, check_metric
-from pdbench.errors import InputError
+from pdbench.support.errors import InputError
 
 
 class Ece(Section):

@@ -11,10 +11,10 @@ import yaml
 from charset_normalizer import from_bytes
 from pydantic import ValidationError
 
-from pdbench import limits
+from pdbench.config import limits
 from pdbench.config.section import AnySection
 from pdbench.config.study import Config, Origin
-from pdbench.errors import InputError, Key
+from pdbench.support.errors import InputError, Key
 
 ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str]
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]

@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from pdbench import limits
+from pdbench.config import limits
 from pdbench.config.data import LastDay
 from pdbench.config.params import BoostingParams, ScorecardParams
 from pdbench.config.section import Name, Names, OneOrMore, Section
-from pdbench.errors import InputError
+from pdbench.support.errors import InputError
 
 Method = Literal["auto", "prior", "intercept", "platt", "beta", "isotonic", "isotonic_step"]
 Direction = Literal["increasing", "decreasing"]

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 
 from pdbench.config.section import Name, OneOrMore, Section
-from pdbench.errors import InputError
-from pdbench.redaction import redact
+from pdbench.support.errors import InputError
+from pdbench.support.redaction import redact
 
 Format = Literal["html", "word", "excel"]
 DATABRICKS = re.compile(

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError, field_validator
 
 from pdbench.config.section import Name, Section
-from pdbench.errors import InputError
+from pdbench.support.errors import InputError
 
 Trend = Literal["auto", "monotone", "increasing", "decreasing", "peak", "valley", "none"]
 Share = Annotated[float, Field(gt=0, le=1)]

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from pdbench.config.data import Source
 from pdbench.config.loading import validated
 from pdbench.config.study import Origin
-from pdbench.errors import InputError
+from pdbench.support.errors import InputError
 
 AnySource = TypeVar("AnySource", bound=Source)
 Reading = Mapping[str, Any] | None

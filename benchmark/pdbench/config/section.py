@@ -17,7 +17,7 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
-from pdbench.errors import InputError
+from pdbench.support.errors import InputError
 
 
 class OneOrMore:

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from pdbench.catalogue import METRICS, OF_ORDER, why_no_limit
 from pdbench.config.section import Section, suggest
-from pdbench.errors import InputError
+from pdbench.schema.catalogue import METRICS, OF_ORDER, why_no_limit
+from pdbench.support.errors import InputError
 
 Uses = Literal["ranking", "pricing", "both"]
 

@@ -7,14 +7,14 @@ from typing import Self
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
-from pdbench import limits
+from pdbench.config import limits
 from pdbench.config.data import Data, Split
 from pdbench.config.judging import Decision, Evaluation
 from pdbench.config.models import Calibrated, ModelSpec, Scored, Trained
 from pdbench.config.output import Execution, Output
 from pdbench.config.section import Section, check_known, suggest
 from pdbench.config.standards import Standards, with_defaults
-from pdbench.errors import InputError, Key
+from pdbench.support.errors import InputError, Key
 
 
 class Origin:

@@ -8,8 +8,8 @@ from pdbench.config.data import Data
 from pdbench.data.exclusions import NO_WEIGHT, Tally
 from pdbench.data.numbers import read_amounts
 from pdbench.data.table import Column, Table
-from pdbench.errors import InputError
-from pdbench.loans import Flags, Floats
+from pdbench.schema.loans import Flags, Floats
+from pdbench.support.errors import InputError
 
 # Beyond any real book, in any currency, and far from where a product of squares overflows.
 LIGHTEST, HEAVIEST, LARGEST_AMOUNT = 1e-15, 1e15, 1e20

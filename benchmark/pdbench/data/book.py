@@ -30,9 +30,9 @@ from pdbench.data.scores import check_against_outcomes, read_scores
 from pdbench.data.sheets import refuse_bare_total
 from pdbench.data.stores import FeaturesInMemory, FeaturesOnDisk
 from pdbench.data.table import Table, by_row
-from pdbench.errors import InputError
-from pdbench.evidence import Finding
-from pdbench.loans import Book, Feature, Flags, Floats, Ints, Loans
+from pdbench.schema.evidence import Finding
+from pdbench.schema.loans import Book, Feature, Flags, Floats, Ints, Loans
+from pdbench.support.errors import InputError
 
 SAMPLES = ("train", "calibration", "test")
 

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from pdbench.loans import Floats, Ints
+from pdbench.schema.loans import Floats, Ints
 
 MOST_CODES, FEWEST_SCORES = 10, 4  # distinct values
 # Bureaux write 0, a small number or nines: -1, 4, 99, 999.99, 9998, 9001, 8888.

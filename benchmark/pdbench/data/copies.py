@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pdbench.data.stores import FeaturesInMemory
-from pdbench.loans import Ints, Loans
+from pdbench.schema.loans import Ints, Loans
 
 FEWEST_COPIED_DEFAULTS = 10
 AGREEMENT = 0.95  # of the twins of a default, the share that must be defaults too

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pdbench.data.table import Column, by_row, distinct
-from pdbench.errors import InputError
-from pdbench.loans import Dates, Flags, Ints
+from pdbench.schema.loans import Dates, Flags, Ints
+from pdbench.support.errors import InputError
 
 EPOCHS = {"excel": datetime.date(1899, 12, 30), "sas": datetime.date(1960, 1, 1)}
 TIME_OF_DAY = (

@@ -14,8 +14,8 @@ from pdbench.data.levels import as_text
 from pdbench.data.numbers import STRAY_FIX, no_value
 from pdbench.data.table import Column, by_row, distinct, flags
 from pdbench.data.zones import Clock, local_days
-from pdbench.errors import InputError
-from pdbench.loans import SAS_MISSING, Dates, Floats, Ints, evenly_spread
+from pdbench.schema.loans import SAS_MISSING, Dates, Floats, Ints, evenly_spread
+from pdbench.support.errors import InputError
 
 NO_DATE, ONE_DAY = np.datetime64("NaT", "D"), np.timedelta64(1, "D")
 # Systems that must hold a date write 1900-01-01 or 9999-12-31 for none.

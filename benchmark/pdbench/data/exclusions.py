@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pdbench.errors import InputError
-from pdbench.evidence import Finding
-from pdbench.loans import Flags
+from pdbench.schema.evidence import Finding
+from pdbench.schema.loans import Flags
+from pdbench.support.errors import InputError
 
 NO_DATE, ALREADY_BAD, IMMATURE = "missing date", "defaulted before its own date", "immature cohort"
 NO_OUTCOME, EXCLUDED_LABEL, NO_WEIGHT = "missing outcome", "excluded outcome label", "zero weight"

@@ -9,9 +9,9 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 from xml.etree import ElementTree
 
-from pdbench import limits
+from pdbench.config import limits
 from pdbench.data.unpacking import check_unpacked_size
-from pdbench.errors import InputError
+from pdbench.support.errors import InputError
 
 FILLED_CELL = re.compile(rb""" r=["']([A-Z]+)\d+["'][^>/]*+>(?!</)""")
 LAST_FILLED_CELL = re.compile(rb"""(?s).* r=["'][A-Z]+(\d+)["'][^>/]*+>(?!</)""")

@@ -12,7 +12,7 @@ from pdbench.data.dates import holds_dates, read_dates
 from pdbench.data.levels import read_category
 from pdbench.data.numbers import STRAY_FIX, Numbers, in_days, parse_numbers
 from pdbench.data.table import Column
-from pdbench.loans import SAS_MISSING, Feature, Floats
+from pdbench.schema.loans import SAS_MISSING, Feature, Floats
 
 
 def read_feature(column: Column, special: tuple[float, ...] = (), *, categorical: bool = False) -> tuple[Feature, Any]:

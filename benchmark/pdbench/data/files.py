@@ -21,8 +21,8 @@ from pdbench.data.stamps import Stamp
 from pdbench.data.table import Part, Table, frame_part
 from pdbench.data.unpacking import DECOMPRESSORS
 from pdbench.data.workbooks import read_workbook
-from pdbench.errors import InputError, Key
-from pdbench.run_folder import sha256
+from pdbench.record.run_folder import sha256
+from pdbench.support.errors import InputError, Key
 
 PARQUET, R_FILES = (".parquet", ".pq"), (".rds", ".rda", ".rdata")
 WORKING_FILES = {*R_FILES, ".sav", ".zsav", ".por", ".dta"}

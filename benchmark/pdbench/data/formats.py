@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from pdbench.errors import InputError
+from pdbench.support.errors import InputError
 
 # By their first bytes. Each has the ending under which it is read, if it is.
 SIGNATURES = {

@@ -9,7 +9,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from pdbench.config.section import suggest
-from pdbench.errors import InputError, Key
+from pdbench.support.errors import InputError, Key
 
 HEAD_ROWS = 200  # searched for the header
 MOST_LOANS_ABOVE = 3  # a title's rows may happen to look like loans, but not more than these

@@ -12,8 +12,8 @@ from pdbench.config.data import Data
 from pdbench.data.levels import as_text
 from pdbench.data.numbers import SPACES
 from pdbench.data.table import Column, by_row, distinct, flags
-from pdbench.evidence import Finding
-from pdbench.loans import Dates, Flags, Ints
+from pdbench.schema.evidence import Finding
+from pdbench.schema.loans import Dates, Flags, Ints
 
 PANEL_SHARE = 0.1  # if fewer of the ids repeat, they are duplicates and not snapshots
 ROUNDED_FIX = "Ids that differed may now be equal. Export them again from their source, as text or as integers."

@@ -16,7 +16,7 @@ from pdbench.data.identity import as_written
 from pdbench.data.levels import read_segment
 from pdbench.data.scores import read_scores
 from pdbench.data.sheets import refuse_bare_total
-from pdbench.loans import Book, Feature, Floats
+from pdbench.schema.loans import Book, Feature, Floats
 
 Levels = Mapping[str, Collection[str]]
 """By column, the levels that frozen models were fitted on."""

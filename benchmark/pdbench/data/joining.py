@@ -16,9 +16,9 @@ from pdbench.data.identity import dated_keys, id_codes, read_ids, refuse_repeats
 from pdbench.data.roles import path_of, scored_models
 from pdbench.data.scores import read_scores
 from pdbench.data.table import Table, by_row
-from pdbench.errors import InputError, Key
-from pdbench.evidence import Finding
-from pdbench.loans import Dates, Flags, Floats, Ints
+from pdbench.schema.evidence import Finding
+from pdbench.schema.loans import Dates, Flags, Floats, Ints
+from pdbench.support.errors import InputError, Key
 
 SECTION = ("data", "scores")
 

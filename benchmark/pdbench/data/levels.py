@@ -12,13 +12,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pdbench import limits
+from pdbench.config import limits
 from pdbench.data.header import fold
 from pdbench.data.numbers import in_days
 from pdbench.data.table import Column, by_row, distinct
-from pdbench.errors import InputError
-from pdbench.evidence import Finding
-from pdbench.loans import MISSING_LEVEL, Ints
+from pdbench.schema.evidence import Finding
+from pdbench.schema.loans import MISSING_LEVEL, Ints
+from pdbench.support.errors import InputError
 
 WHOLE_NUMBER = re.compile(r"(?=.*\d)\+?(-?\d+|)(\.0*|,0{1,2}|,0{4,})?")  # 1,000 is not 1
 

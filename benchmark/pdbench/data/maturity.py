@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import betainc, expit
 
-from pdbench.loans import Flags, Floats, Ints, Loans
+from pdbench.schema.loans import Flags, Floats, Ints, Loans
 
 DAYS_A_MONTH = 30.4
 STRAY_DATES = 0.002  # this share of the loans may be dated after the book really ends

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pdbench.data.table import Column, by_row, distinct, flags
-from pdbench.errors import InputError
-from pdbench.loans import SAS_MISSING, Flags, Floats
+from pdbench.schema.loans import SAS_MISSING, Flags, Floats
+from pdbench.support.errors import InputError
 
 # What R, Python, SQL, SAS and Excel write for no value. Anything a person might have typed is asked about.
 NO_VALUE = ("", "na", "nan", "nat", "<na>", "null", "none", r"\n", ".", "#n/a")

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pdbench.config import Config
 from pdbench.data.stores import FeaturesInMemory
-from pdbench.loans import Flags, Ints, Loans
+from pdbench.schema.loans import Flags, Ints, Loans
 
 Hashes = NDArray[np.uint64]
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)

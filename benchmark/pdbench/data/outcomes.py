@@ -16,9 +16,9 @@ from pdbench.data.levels import label_key, read_levels
 from pdbench.data.maturity import Ages, sign_of_immaturity
 from pdbench.data.numbers import no_value
 from pdbench.data.table import Column, Table, by_row
-from pdbench.errors import InputError
-from pdbench.evidence import Finding
-from pdbench.loans import SAS_MISSING, Dates, Flags, Loans
+from pdbench.schema.evidence import Finding
+from pdbench.schema.loans import SAS_MISSING, Dates, Flags, Loans
+from pdbench.support.errors import InputError
 
 GOOD, BAD, EXCLUDED, BLANK, UNLISTED = range(5)
 HIGHEST_UNASKED_RATE = 0.6

@@ -14,7 +14,7 @@ import pyarrow as pa
 from pdbench.config.data import Source
 from pdbench.data.header import Wanted
 from pdbench.data.table import Part, to_arrow
-from pdbench.loans import Floats
+from pdbench.schema.loans import Floats
 
 DAY = 86_400
 ToDates = Callable[[Floats], pd.Series]

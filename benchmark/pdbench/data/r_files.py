@@ -14,7 +14,7 @@ from pdbench.data.formats import EXPORT_FIX
 from pdbench.data.header import Wanted, choose_sheet, named_sheets
 from pdbench.data.table import Part, to_arrow
 from pdbench.data.unpacking import blocks
-from pdbench.errors import InputError
+from pdbench.support.errors import InputError
 
 PACKINGS = {b"\x1f\x8b": ".gz", b"BZ": ".bz2", b"\xfd7": ".xz", b"\x28\xb5": ".zst"}
 SECONDS = {"secs": 1, "mins": 60, "hours": 3_600, "days": 86_400, "weeks": 604_800}

@@ -7,7 +7,7 @@ from pdbench.config import Config
 from pdbench.config.data import Data
 from pdbench.config.models import Calibrated, Scored
 from pdbench.data.header import Wanted
-from pdbench.errors import InputError, Key
+from pdbench.support.errors import InputError, Key
 
 ROLES = ("realised_loss", "lgd", "exposure", "weight", "obligor", "id", "default_date", "date")
 

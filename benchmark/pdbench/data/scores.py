@@ -10,8 +10,8 @@ from pdbench.data.numbers import NO_VALUE, STRAY_FIX, read_amounts
 from pdbench.data.roles import scored_models
 from pdbench.data.separation import Separation, sample_rows
 from pdbench.data.table import Column, by_row
-from pdbench.errors import InputError
-from pdbench.loans import Flags, Floats, Loans
+from pdbench.schema.loans import Flags, Floats, Loans
+from pdbench.support.errors import InputError
 
 # A useless or constant score is a valid model, so only a Gini this low, and this many standard errors, is refused.
 REVERSED_GINI, REVERSED_Z = -0.1, -4.0

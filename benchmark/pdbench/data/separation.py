@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdbench.loans import Floats, Ints, Loans
+from pdbench.schema.loans import Floats, Ints, Loans
 
 MOST_BADS, MOST_GOODS = 3_000, 9_000
 

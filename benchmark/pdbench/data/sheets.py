@@ -15,14 +15,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from pdbench import limits
+from pdbench.config import limits
 from pdbench.config.data import Source
 from pdbench.data.header import HEAD_ROWS, Wanted, require_header, usual_width
 from pdbench.data.numbers import suggested_mark
 from pdbench.data.table import EXAMPLES, FOOTER_FIX, Part, Table, flags
 from pdbench.data.unpacking import survey_text, unpacked
-from pdbench.errors import InputError, Key
-from pdbench.loans import Flags, Ints
+from pdbench.schema.loans import Flags, Ints
+from pdbench.support.errors import InputError, Key
 
 Parsed = tuple[dict[int, pa.ChunkedArray], list[Any], list[int]]
 """Columns by position; then, of the rows with another number of fields, those with content and the numbers of all."""

@@ -4,8 +4,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from pdbench.errors import InputError
-from pdbench.run_folder import sha256
+from pdbench.record.run_folder import sha256
+from pdbench.support.errors import InputError
 
 CLOCK_TICK = 2.0  # seconds, on the coarsest file systems
 

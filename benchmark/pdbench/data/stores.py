@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pdbench.loans import Feature, Rows
-from pdbench.scratch import replacing
+from pdbench.schema.loans import Feature, Rows
+from pdbench.support.scratch import replacing
 
 ROW_GROUP = 2**16
 EVERY_ROW = slice(None)

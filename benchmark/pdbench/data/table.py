@@ -18,9 +18,9 @@ import pyarrow.compute as pc
 from pdbench.config.data import Source
 from pdbench.data.header import Wanted, unreadable_columns
 from pdbench.data.stamps import Stamp
-from pdbench.errors import InputError, Key
-from pdbench.evidence import Finding
-from pdbench.loans import Flags, Ints
+from pdbench.schema.evidence import Finding
+from pdbench.schema.loans import Flags, Ints
+from pdbench.support.errors import InputError, Key
 
 EXAMPLES = 3
 FOOTER_FIX = "If the file ends in a footer, give its number of rows, as in `footer_rows: 1`."

@@ -11,11 +11,11 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from pdbench import limits
+from pdbench.config import limits
 from pdbench.config.loading import detect_encoding
 from pdbench.data.formats import EXPORT_FIX, SIGNATURE_BYTES, refuse_other_format
-from pdbench.errors import InputError
-from pdbench.evidence import Finding
+from pdbench.schema.evidence import Finding
+from pdbench.support.errors import InputError
 
 NOT_CONTENT = b',;\t| "\0'
 MOST_CONTROL_CHARACTERS = 8  # different ones, in the first bytes of text

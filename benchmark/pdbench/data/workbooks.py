@@ -11,8 +11,8 @@ from pdbench.data.header import HEAD_ROWS, Wanted, choose_sheet, named_sheets, r
 from pdbench.data.numbers import suggested_mark
 from pdbench.data.sheets import Body, footer_start, rows_of_loans
 from pdbench.data.table import Part, to_arrow
-from pdbench.errors import InputError
-from pdbench.evidence import Finding
+from pdbench.schema.evidence import Finding
+from pdbench.support.errors import InputError
 
 
 class Sheet(NamedTuple):

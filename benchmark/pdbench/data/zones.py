@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from pdbench.data.date_texts import TIME_OF_DAY
 from pdbench.data.table import Column, by_row, flags
-from pdbench.errors import InputError
-from pdbench.loans import Dates, Flags, Ints
+from pdbench.schema.loans import Dates, Flags, Ints
+from pdbench.support.errors import InputError
 
 HOUR, DAY = 3_600, 86_400
 # Midnight anywhere east of Greenwich is 10:00 or later in UTC, on the day before, and on a quarter of an hour.

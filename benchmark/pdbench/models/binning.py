@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config.params import ScorecardParams, Trend, checked
-from pdbench.errors import InputError
-from pdbench.evidence import FEWEST_OBLIGORS
-from pdbench.loans import Feature, Floats, Ints
 from pdbench.models.grid import Grid, as_text, describe
 from pdbench.models.partition import PHASES, best_partition
 from pdbench.models.sample import Sample
 from pdbench.models.tallies import default_rates, level_credibility, rank_levels, shrink_levels, weight_of_evidence
+from pdbench.schema.evidence import FEWEST_OBLIGORS
+from pdbench.schema.loans import Feature, Floats, Ints
+from pdbench.support.errors import InputError
 
 CELLS = 64
 TURN_COST = 20.0  # chi-squared that a peak or valley must add to the best monotone bins

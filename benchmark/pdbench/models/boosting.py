@@ -14,8 +14,6 @@ from scipy.special import expit
 
 from pdbench.config.models import Range
 from pdbench.config.params import BoostingParams
-from pdbench.errors import InputError
-from pdbench.loans import Feature, Floats
 from pdbench.models.encoding import Encoding, matrix
 from pdbench.models.estimator import Columns, Estimator, Threads, check_monotone
 from pdbench.models.grid import Grid
@@ -23,6 +21,8 @@ from pdbench.models.obligors import Obligors
 from pdbench.models.rounds import Stopping, Window, best_rounds
 from pdbench.models.sample import MANY_DEFAULTS, Holdout, Sample
 from pdbench.models.shap import affordable_loans, shap_tables
+from pdbench.schema.loans import Feature, Floats
+from pdbench.support.errors import InputError
 
 LADDER: tuple[dict[str, Any], ...] = (
     {"max_depth": 2},

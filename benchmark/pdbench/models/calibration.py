@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from pdbench.loans import Flags, Floats, Ints, Loans
 from pdbench.models.calibration_maps import STEP_FLOOR, Map, fit_map
 from pdbench.models.sample import Sample
+from pdbench.schema.loans import Flags, Floats, Ints, Loans
 
 PARTS = 5
 SIMPLEST_FIRST = ("none", "intercept", "platt", "beta", "isotonic")

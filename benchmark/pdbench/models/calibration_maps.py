@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, log_expit, logit
 
-from pdbench.loans import Flags, Floats, Ints
 from pdbench.metrics.logistic import CLIP, fit_logistic
 from pdbench.metrics.scores import sort
+from pdbench.schema.loans import Flags, Floats, Ints
 
 MIN_SLOPE = 1e-3
 """Where the data ask for a falling map, it is all but flat instead."""

@@ -9,11 +9,11 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from pdbench.config.models import Method
 from pdbench.config.section import suggest
-from pdbench.errors import InputError
-from pdbench.loans import Floats
 from pdbench.models.calibration import Recipe, Window
 from pdbench.models.calibration_maps import STEP_FLOOR, prior_map
 from pdbench.models.sample import Sample
+from pdbench.schema.loans import Floats
+from pdbench.support.errors import InputError
 
 
 class Calibrator(ClassifierMixin, BaseEstimator):

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pdbench.loans import Floats, Ints, Rows
 from pdbench.models.estimator import Columns
 from pdbench.models.grid import Grid
 from pdbench.models.sample import Sample
@@ -20,6 +19,7 @@ from pdbench.models.tallies import (
     shrink_levels,
     weight_of_evidence,
 )
+from pdbench.schema.loans import Floats, Ints, Rows
 
 FEW_LEVELS = 8
 DEFAULTS_IN_A_THICK_LEVEL = 200

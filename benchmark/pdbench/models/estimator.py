@@ -16,10 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 from pdbench.config.models import Range
 from pdbench.config.params import checked
 from pdbench.config.section import Section, check_known, suggest
-from pdbench.errors import InputError
-from pdbench.loans import Feature, Floats, Rows
 from pdbench.models.grid import Grid, describe
 from pdbench.models.sample import Holdout, Sample
+from pdbench.schema.loans import Feature, Floats, Rows
+from pdbench.support.errors import InputError
 
 FORMAT_VERSION = 1
 BATCH = 32_768

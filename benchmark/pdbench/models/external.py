@@ -16,12 +16,12 @@ from threadpoolctl import threadpool_limits
 
 from pdbench.config.models import Range
 from pdbench.config.section import suggest
-from pdbench.errors import InputError
-from pdbench.loans import Feature, Floats
 from pdbench.models.estimator import CannotSave, Columns, Estimator, Threads, batches, take
 from pdbench.models.grid import Grid, amounts, is_amount
 from pdbench.models.sample import Sample
-from pdbench.redaction import redact, without_secrets
+from pdbench.schema.loans import Feature, Floats
+from pdbench.support.errors import InputError
+from pdbench.support.redaction import redact, without_secrets
 
 MOST_INDICATORS = 100
 FARTHEST = 1e6  # standard deviations

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config.section import check_known
-from pdbench.errors import InputError
-from pdbench.loans import MISSING_LEVEL, SAS_NAMES, Feature, Floats, Ints
 from pdbench.models.obligors import Obligors
+from pdbench.schema.loans import MISSING_LEVEL, SAS_NAMES, Feature, Floats, Ints
+from pdbench.support.errors import InputError
 
 QUANTILE_SAMPLE = 100_000
 LEVELS_IN_A_LABEL = 60

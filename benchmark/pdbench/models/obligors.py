@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pdbench.evidence import FEWEST_OBLIGORS
-from pdbench.loans import Flags, Ints, Rows
+from pdbench.schema.evidence import FEWEST_OBLIGORS
+from pdbench.schema.loans import Flags, Ints, Rows
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pdbench.loans import Floats, Ints
+from pdbench.schema.loans import Floats, Ints
 
 PHASES = {"increasing": (1,), "decreasing": (-1,), "peak": (1, -1), "valley": (-1, 1), "none": (0,)}
 """The directions in which risk moves from bin to bin, in order. 0 is either."""

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config.models import Scored
-from pdbench.evidence import FEWEST_OBLIGORS
-from pdbench.loans import Flags, Floats, Ints, evenly_spread
 from pdbench.models.grid import Grid, is_amount
 from pdbench.models.obligors import Obligors
+from pdbench.schema.evidence import FEWEST_OBLIGORS
+from pdbench.schema.loans import Flags, Floats, Ints, evenly_spread
 
 QUANTILES = (0.005, 0.25, 0.5, 0.75, 0.9, 0.995)
 MOST_OBLIGORS, MOST_ROWS = 10_000, 50_000

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdbench.errors import InputError
-from pdbench.loans import Floats
 from pdbench.models.saved import SavedModel
-from pdbench.reporting.mlflow.serving import RefusedLoans, read_csv_as_written
+from pdbench.schema.loans import Floats
+from pdbench.support.errors import InputError
+from pdbench.tracking.mlflow.serving import RefusedLoans, read_csv_as_written
 
 
 class PdModel:

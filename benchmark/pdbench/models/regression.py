@@ -7,11 +7,11 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import expit
 
-from pdbench.loans import Flags, Floats, Ints, Rows
 from pdbench.metrics.logistic import fit_logistic
 from pdbench.models.binning import Bins
 from pdbench.models.estimator import Columns
 from pdbench.models.sample import Sample
+from pdbench.schema.loans import Flags, Floats, Ints, Rows
 
 SKETCH_LOANS = 15_000  # of each class
 CACHED_VALUES = 250_000

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from pdbench.loans import Floats, Ints
 from pdbench.models.encoding import fit_encodings
 from pdbench.models.estimator import Columns, Threads
 from pdbench.models.grid import Grid
 from pdbench.models.sample import Sample
+from pdbench.schema.loans import Floats, Ints
 
 MOST_TREES = 2_000
 CELLS_A_THREAD = 250_000

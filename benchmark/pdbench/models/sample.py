@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pdbench.errors import InputError
-from pdbench.loans import Dates, Flags, Floats, Ints, Loans, Rows
 from pdbench.metrics.logistic import log_odds
 from pdbench.models.obligors import Obligors
+from pdbench.schema.loans import Dates, Flags, Floats, Ints, Loans, Rows
+from pdbench.support.errors import InputError
 
 Holdout = tuple[Ints, Ints]
 """The rows to fit on, and the rows to judge that fit on."""

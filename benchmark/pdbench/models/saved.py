@@ -16,13 +16,13 @@ import pandas as pd
 from pdbench.config.data import Source
 from pdbench.config.models import Scored
 from pdbench.config.section import suggest
-from pdbench.errors import InputError
-from pdbench.loans import Feature, Floats, Ints, Loans
 from pdbench.models.calibration import Calibration, Recipe, Window
 from pdbench.models.profiles import Column, Profile, columns_of, in_own_units, rows_to_profile
 from pdbench.models.shifts import Expected, accepted_columns, find_shifts, refuse_shifts
-from pdbench.run_folder import check_files, json_bytes
-from pdbench.scratch import scratch_folder
+from pdbench.record.run_folder import check_files, json_bytes
+from pdbench.schema.loans import Feature, Floats, Ints, Loans
+from pdbench.support.errors import InputError
+from pdbench.support.scratch import scratch_folder
 
 FORMAT_VERSION = 1
 INDEX = "models/index.json"

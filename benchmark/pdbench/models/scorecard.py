@@ -12,13 +12,13 @@ from scipy.special import expit, ndtr
 from pdbench.config.models import Range
 from pdbench.config.params import ScorecardParams, Trend
 from pdbench.config.section import check_known
-from pdbench.errors import InputError
-from pdbench.loans import Feature, Floats
 from pdbench.models.binning import CELLS, Bins, Rules, fit_bins, fixed_grid
 from pdbench.models.estimator import Columns, Estimator, Records, Threads, check_monotone
 from pdbench.models.grid import Grid, as_text
 from pdbench.models.regression import Fit, Regression
 from pdbench.models.sample import MANY_DEFAULTS, Sample
+from pdbench.schema.loans import Feature, Floats
+from pdbench.support.errors import InputError
 
 MIN_BIN_SHARE = 0.005  # a rare flag can be decisive, and shrinkage guards against thin bins that are not
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import xgboost
 
-from pdbench.loans import Floats, Ints
 from pdbench.models.encoding import Encoding, matrix
 from pdbench.models.estimator import Columns
 from pdbench.models.grid import Grid
 from pdbench.models.obligors import Obligors
+from pdbench.schema.loans import Floats, Ints
 
 BANDS = 10
 LEVELS = 20

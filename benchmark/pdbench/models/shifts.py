@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config.section import suggest
-from pdbench.errors import InputError
-from pdbench.loans import MISSING_LEVEL, Floats
 from pdbench.models.profiles import QUANTILES, Column, Profile, lacking, where_due
+from pdbench.schema.loans import MISSING_LEVEL, Floats
+from pdbench.support.errors import InputError
 
 CHANCE = 1e-9
 ENOUGH = 10  # loans, below which a file has no distribution to speak of

@@ -8,11 +8,11 @@ import pandas as pd
 
 from pdbench import models
 from pdbench.config.models import Boosting, Scorecard, Sklearn, Trained
-from pdbench.errors import InputError, Key
-from pdbench.loans import Feature, Loans
 from pdbench.models.estimator import CannotSave, Estimator, Threads
 from pdbench.models.sample import Sample
 from pdbench.models.tuning import Spread, search_space, tune
+from pdbench.schema.loans import Feature, Loans
+from pdbench.support.errors import InputError, Key
 
 __all__ = ["CannotSave", "check_spec", "fit_model", "load_estimator"]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pdbench.loans import Floats, Ints
+from pdbench.schema.loans import Floats, Ints
 
 ONE_CLASS_SHRINKAGE = 0.5
 

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config.models import Range, Tune
-from pdbench.errors import InputError
-from pdbench.loans import Feature, Loans
 from pdbench.models.estimator import Estimator, Records, Threads
 from pdbench.models.sample import Sample
+from pdbench.schema.loans import Feature, Loans
+from pdbench.support.errors import InputError
 
 BATCH = 4  # fixed, so that the trials asked for do not depend on how many run at once
 Space = dict[str, Range | list[Any]]

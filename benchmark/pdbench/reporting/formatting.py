@@ -4,7 +4,7 @@ import datetime
 import re
 from typing import NamedTuple
 
-from pdbench.catalogue import METRICS
+from pdbench.schema.catalogue import METRICS
 
 EPOCH = datetime.date(1970, 1, 1)
 SMALLEST_P_VALUE = 0.001

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from pdbench.catalogue import METRICS
-from pdbench.evidence import ALL, COHORT, POOLED, MetricRow, segment_names
+from pdbench.record.results import KEYS, Results
 from pdbench.reporting.document import Cell, Series
-from pdbench.results import KEYS, Results
+from pdbench.schema.catalogue import METRICS
+from pdbench.schema.evidence import ALL, COHORT, POOLED, MetricRow, segment_names
 
 Record = dict[str, Any]
 CONFIG_KEY = re.compile(r"(?<!\S)`([-a-z_.]+(?:: [^`]+)?)`(?!\w)")

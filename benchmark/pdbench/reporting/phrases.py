@@ -1,8 +1,8 @@
 """Parts of the sentences that say what a chart or table shows."""
 
-from pdbench.catalogue import METRICS
 from pdbench.reporting.formatting import figure
 from pdbench.reporting.lookup import Lookup
+from pdbench.schema.catalogue import METRICS
 
 
 def compared(study: Lookup, use: str, figures: dict[str, str]) -> str:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pdbench.catalogue import METRICS
 from pdbench.reporting.document import Axis, Cell, Chart, Series
 from pdbench.reporting.formatting import count, label
 from pdbench.reporting.lookup import Lookup, Where
+from pdbench.schema.catalogue import METRICS
 
 
 def axis(metric: str) -> Axis:

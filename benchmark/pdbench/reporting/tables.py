@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from pdbench.catalogue import METRICS
 from pdbench.reporting.document import Cell, Column, Row, Table
 from pdbench.reporting.formatting import label
 from pdbench.reporting.lookup import WHOLE, Lookup, Record, Where
+from pdbench.schema.catalogue import METRICS
 
 P_OF = ":p"
 """After a metric's name, asks for its p-value in place of its value."""

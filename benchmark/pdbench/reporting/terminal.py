@@ -9,11 +9,11 @@ from rich.padding import Padding
 from rich.table import Table as Grid
 from rich.text import Text
 
+from pdbench.record.results import Results
 from pdbench.reporting.document import Table
 from pdbench.reporting.formatting import printable
 from pdbench.reporting.lookup import Lookup
 from pdbench.reporting.sections import data, summary
-from pdbench.results import Results
 
 WIDEST = 120
 FINDINGS_SHOWN = 10

@@ -15,12 +15,12 @@ from docx.oxml import OxmlElement, parse_xml
 from docx.oxml.ns import nsdecls, qn
 from docx.shared import Inches, Length, Mm, Pt, RGBColor
 
-from pdbench.errors import InputError
 from pdbench.reporting import charts
 from pdbench.reporting.document import Block, Bullets, Chart, Document, Listing, Paragraph, Section, Table, Verdicts
 from pdbench.reporting.formatting import printable
 from pdbench.reporting.palette import INK, MUTED, NAVY
 from pdbench.reporting.templating import template
+from pdbench.support.errors import InputError
 
 # Size, colour, bold, points before and after, and whether it stays with the next paragraph.
 BUILT_IN_STYLES = {

@@ -14,8 +14,8 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from pdbench.config.output import Execution
-from pdbench.errors import InputError
-from pdbench.redaction import redact
+from pdbench.support.errors import InputError
+from pdbench.support.redaction import redact
 from pdbench.training.fits import Finished, Fit, Job, run_job
 from pdbench.training.reuse import software
 

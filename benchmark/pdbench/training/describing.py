@@ -6,9 +6,9 @@ import pandas as pd
 
 from pdbench.config import Config
 from pdbench.config.models import Calibrated, ModelSpec, Scored, Sklearn, Trained
-from pdbench.evidence import Finding
 from pdbench.models.calibration import PARTS
 from pdbench.models.saved import SavedModel
+from pdbench.schema.evidence import Finding
 from pdbench.training.fits import Fit
 
 SCORE_KINDS = {"pd": "PDs", "percent": "PDs in percent", "points": "points", "grade": "grades", "rank": "a ranking"}

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config.models import Calibrated
-from pdbench.evaluation.disclosure import pool_levels, shown_cells
-from pdbench.evidence import ALL, Evidence, Finding
-from pdbench.loans import Floats, Loans, evenly_spread
 from pdbench.metrics import gini, log_loss_per_loan
+from pdbench.metrics.disclosure import pool_levels, shown_cells
 from pdbench.models.calibration import Choice
-from pdbench.predictions import Predictions
+from pdbench.schema.evidence import ALL, Evidence, Finding
+from pdbench.schema.loans import Floats, Loans, evenly_spread
+from pdbench.schema.predictions import Predictions
 
 LOANS_FOR_PAIRS = 2_000
 FITTED_FIGURES = ["n", "n_defaults", "brier_in_sample"]

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config.models import Boosting, Scorecard, Sklearn
-from pdbench.errors import InputError, Key
-from pdbench.loans import Feature, Features, Floats, Loans, Rows
 from pdbench.models.saved import Files, pack
-from pdbench.splits import positions
+from pdbench.schema.loans import Feature, Features, Floats, Loans, Rows
+from pdbench.support.errors import InputError, Key
 from pdbench.training import reuse
+from pdbench.training.splits import positions
 
 CHUNK = 250_000
 """Loans read and predicted at a time."""

@@ -9,17 +9,17 @@ from pdbench.config.data import Source
 from pdbench.config.models import Calibrated, Scored
 from pdbench.data.inputs import count_unscored
 from pdbench.data.roles import with_special_values
-from pdbench.evidence import Evidence
-from pdbench.loans import Book, Floats, Rows, evenly_spread
 from pdbench.models.calibration import PARTS, Calibration, Choice, Recipe, Window
 from pdbench.models.calibration_maps import STEP_FLOOR, prior_map
 from pdbench.models.obligors import Obligors
 from pdbench.models.profiles import Profile, columns_of, in_own_units, profile_columns, rows_to_profile
 from pdbench.models.saved import Base, SavedModel
-from pdbench.predictions import Reference
-from pdbench.splits import Fold, positions
+from pdbench.schema.evidence import Evidence
+from pdbench.schema.loans import Book, Floats, Rows, evenly_spread
+from pdbench.schema.predictions import Reference
 from pdbench.training.diagnostics import Mapped, diagnose
 from pdbench.training.fits import Fit
+from pdbench.training.splits import Fold, positions
 
 REFERENCE_LOANS = 30_000
 # Not `footer_rows`, which would drop loans from a new file that has no footer.

@@ -14,12 +14,12 @@ from scipy.special import ndtri
 
 from pdbench.config import Config
 from pdbench.config.models import Calibrated, Scored
+from pdbench.data.leaks import FEWEST, find_leaks, leak_finding
 from pdbench.data.separation import Separation, sample_rows
-from pdbench.evidence import Finding
-from pdbench.leaks import FEWEST, find_leaks, leak_finding
-from pdbench.loans import Book, Floats
-from pdbench.predictions import Predictions
-from pdbench.splits import Fold, positions
+from pdbench.schema.evidence import Finding
+from pdbench.schema.loans import Book, Floats
+from pdbench.schema.predictions import Predictions
+from pdbench.training.splits import Fold, positions
 
 LEAST_LEAD = 0.03
 SEPARATION_LEFT = 0.62  # the most that remains without the columns that a model rests on

@@ -17,10 +17,10 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config.models import Sklearn, Trained
-from pdbench.loans import Feature, Loans
 from pdbench.models.saved import Files, unpack
-from pdbench.run_folder import write_atomically
-from pdbench.versions import FITTING, installed
+from pdbench.record.run_folder import write_atomically
+from pdbench.record.versions import FITTING, installed
+from pdbench.schema.loans import Feature, Loans
 
 MAX_BYTES = 1_000_000_000
 """Past this, the fits that were used longest ago are removed."""

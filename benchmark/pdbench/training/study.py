@@ -11,19 +11,19 @@ import pandas as pd
 
 from pdbench.config import Config
 from pdbench.config.models import Calibrated, Scored
-from pdbench.evidence import Evidence
-from pdbench.home import home
-from pdbench.loans import Book, Ints, Loans
 from pdbench.models.saved import SavedModel
-from pdbench.predictions import Predictions
-from pdbench.progress import progress
-from pdbench.splits import Fold, positions
+from pdbench.schema.evidence import Evidence
+from pdbench.schema.loans import Book, Ints, Loans
+from pdbench.schema.predictions import Predictions
+from pdbench.support.home import home
+from pdbench.support.progress import progress
 from pdbench.training import describing
 from pdbench.training.cluster import run_on_cluster
 from pdbench.training.diagnostics import withhold_test_figures
 from pdbench.training.fits import Fit, Job
 from pdbench.training.lineup import Lineup, windows_to_predict
 from pdbench.training.plausibility import too_good_to_be_true
+from pdbench.training.splits import Fold, positions
 from pdbench.training.threads import run_on_threads
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from pdbench.config import Config
-from pdbench.evidence import Evidence
-from pdbench.results import Verdict
+from pdbench.record.results import Verdict
+from pdbench.schema.evidence import Evidence
 from pdbench.verdict import reasons
 from pdbench.verdict.advice import aligned, with_actions
 from pdbench.verdict.contest import Contest, hold_contests, leaks_of

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pandas as pd
 
 from pdbench.config import Config
-from pdbench.evidence import Finding
-from pdbench.results import Verdict
+from pdbench.record.results import Verdict
+from pdbench.schema.evidence import Finding
 
 DRIFT = ("shift", "bend")
 OF_THE_MODEL_IN_USE = (*DRIFT, "opposite_errors", "backtest", "unstable")

@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass, field
 
-from pdbench.catalogue import METRICS
 from pdbench.config.judging import Rule
 from pdbench.config.models import Scored
-from pdbench.evidence import POOLED, MetricRow
 from pdbench.metrics import holm
 from pdbench.metrics.uncertainty import ROUNDING
+from pdbench.schema.catalogue import METRICS
+from pdbench.schema.evidence import POOLED, MetricRow
 from pdbench.verdict.fitness import Fitness
 from pdbench.verdict.use import Gain, Use
 

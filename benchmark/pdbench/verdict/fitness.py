@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pdbench.catalogue import METRICS, OF_CALIBRATION, OF_ORDER, PAIRED_METRICS
 from pdbench.config.standards import Standard
-from pdbench.evidence import MetricRow
+from pdbench.schema.catalogue import METRICS, OF_CALIBRATION, OF_ORDER, PAIRED_METRICS
+from pdbench.schema.evidence import MetricRow
 from pdbench.verdict.use import Use
 
 RED, AMBER, NOT_ASSESSED, GREEN = WORST_FIRST = "red", "amber", "not assessed", "green"

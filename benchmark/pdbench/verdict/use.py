@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 from pdbench.config import Config
-from pdbench.evidence import ALL, POOLED, Evidence, MetricRow, segment_names
 from pdbench.metrics.uncertainty import ROUNDING
+from pdbench.schema.evidence import ALL, POOLED, Evidence, MetricRow, segment_names
 
 SAME_ORDER = 0.001  # of Gini, at both ends of the interval: leaves room for the ties that a cap or rounding makes
 

@@ -7,9 +7,10 @@ import shutil
 import tempfile
 from pathlib import Path
 
-import pdbench
 from pdbench.demo import simulate_book
 from pdbench.run_folder import record_files
+
+import pdbench
 
 CONFIG = {
     "title": "Format version 1 (simulated loans)",

@@ -1,5 +1,6 @@
 """Build the document from a study's results. Each section is written once, whatever the format."""
 
+from pdbench.record.results import Results
 from pdbench.reporting.document import Document, section
 from pdbench.reporting.lookup import Lookup
 from pdbench.reporting.sections import (
@@ -17,7 +18,6 @@ from pdbench.reporting.sections import (
     stability,
     summary,
 )
-from pdbench.results import Results
 
 SECTIONS = {
     "Summary": summary.blocks,

@@ -7,10 +7,10 @@ from typing import Any
 
 import yaml
 
-from pdbench.catalogue import METRICS
 from pdbench.reporting.document import Block, Bullets, Listing
 from pdbench.reporting.lookup import Lookup, Record
 from pdbench.reporting.tables import Field, pair_table, record_table
+from pdbench.schema.catalogue import METRICS
 
 BETTER = {"higher": "higher", "lower": "lower", "zero": "nearer 0", "one": "nearer 1", "neither": None}
 PLACES = ("path", "word_template", "tracking_uri")

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from pdbench.catalogue import METRICS
-from pdbench.evidence import ALL
 from pdbench.reporting.document import LIGHTS, Block, Cell, Column, Paragraph, Row, Table, section
 from pdbench.reporting.formatting import count, label
 from pdbench.reporting.lookup import Lookup, Record
@@ -19,6 +17,8 @@ from pdbench.reporting.tables import (
     model_table,
     record_table,
 )
+from pdbench.schema.catalogue import METRICS
+from pdbench.schema.evidence import ALL
 
 GRADE = Field("grade", "Grade")
 GRADES = [GRADE, Field("upper_pd", "Upper PD", "rate"), LOANS, DEFAULTS, SHARE, MEAN_PD, DEFAULT_RATE]

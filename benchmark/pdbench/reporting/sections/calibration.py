@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from pdbench.evidence import ALL
 from pdbench.reporting.document import Axis, Block, Cell, Chart, Paragraph, Table, section
 from pdbench.reporting.formatting import capitalised, figure
 from pdbench.reporting.lookup import WHOLE, Lookup, Record, Where
 from pdbench.reporting.phrases import compared
 from pdbench.reporting.series import diagonal
 from pdbench.reporting.tables import DEFAULTS, FOLD, LOANS, MODEL, Field, model_table, record_table, slice_table
+from pdbench.schema.evidence import ALL
 
 HEAT = {"heat3": 4, "heat2": 2.5, "heat1": 0}  # the least multiple of the noise floor
 MAP = [MODEL, FOLD, Field("segment", "Segment")]

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from math import ceil
 
-from pdbench.evidence import ALL, POOLED
 from pdbench.reporting.document import Axis, Block, Cell, Chart, Paragraph, Table
 from pdbench.reporting.formatting import count, figure
 from pdbench.reporting.lookup import Lookup, Record, Where
 from pdbench.reporting.phrases import over_cohorts
 from pdbench.reporting.series import bare, cohort_axis, trends
 from pdbench.reporting.tables import DEFAULT_RATE, DEFAULTS, LOANS, MEAN_PD, MODEL, Field, measure, record_table
+from pdbench.schema.evidence import ALL, POOLED
 
 LIGHTS = {"shift": "amber", "bend": "red"}
 COHORT = Field("cohort", "Cohort")

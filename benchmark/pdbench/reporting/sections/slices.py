@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from pdbench.evidence import ALL, POOLED
 from pdbench.reporting.document import Block, Explorer, Row, Slice
 from pdbench.reporting.formatting import count
 from pdbench.reporting.lookup import WHOLE, Lookup, Where
 from pdbench.reporting.tables import metric_cell, metric_label, slice_table
+from pdbench.schema.evidence import ALL, POOLED
 
 TABLES = [
     ["gini", "gini_difference", "gini_difference:p", "ks", "pr_auc"],

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from pdbench.evidence import ALL
 from pdbench.reporting.document import Block, Cell, Chart, Paragraph, Table
 from pdbench.reporting.formatting import figure
 from pdbench.reporting.lookup import Lookup, Record
 from pdbench.reporting.series import axis, cohort_axis, level, trends
 from pdbench.reporting.tables import FEATURE, FEATURES_SHOWN, FOLD, LOANS, MODEL, P_VALUE, Field, measure, record_table
+from pdbench.schema.evidence import ALL
 
 PSI = [measure("psi"), Field("limit", "Chance limit", "number"), P_VALUE, LOANS]
 PSI += [Field("worst", "Highest in a cohort"), Field("worst_cohort", "That cohort")]

@@ -1,0 +1,72 @@
+"""The two differences that verdicts rest on, period by period."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+
+from pdbench.analyses.slicing.periods import calendar_of
+from pdbench.analyses.slicing.slices import Slice
+from pdbench.config import Config
+from pdbench.metrics import accuracy, ranking
+from pdbench.metrics.disclosure import without_small_spans
+from pdbench.metrics.sample import Undefined
+from pdbench.metrics.uncertainty import ROUNDING, Statistic, shocks_to
+from pdbench.schema.evidence import Evidence
+from pdbench.schema.predictions import Predictions
+
+Contest = tuple[str, str, str]
+"""A model, its baseline, and the metric."""
+KEYS = ["model", "baseline", "metric"]
+
+
+def follow_gains(predictions: Predictions, config: Config) -> Evidence:
+    """Return each difference in each period, and how much of its uncertainty comes from the periods."""
+    whole, dates = Slice(predictions, config), predictions.loans.date
+    if dates is None or not whole.periods:
+        return Evidence()
+    calendar = calendar_of(dates)
+    spans = without_small_spans(calendar.rows, predictions.loans)
+    courses: dict[Contest, list[dict[str, Any]]] = {}
+    for period, rows in spans.items():
+        part = Slice(predictions, config, rows)
+        sizes = {"period": period, "n": part.sample.n, "n_defaults": part.sample.n_defaults}
+        for contest, difference in _differences(part):
+            courses.setdefault(contest, []).append(sizes | {"value": difference.value})
+    by_period, summaries = [], []
+    for contest, difference in _differences(whole):
+        keys, course = dict(zip(KEYS, contest, strict=True)), courses.get(contest, [])
+        by_period += [keys | row for row in course]
+        better = 1 if keys["metric"] == "gini_difference" else -1
+        ahead = sum(better * row["value"] > ROUNDING for row in course)
+        counts = {"period": calendar.period, "periods": len(course), "periods_ahead": ahead}
+        summaries.append(keys | counts | {"economy_share": _economy_share(difference, whole)})
+    tables = {"periods": by_period, "economy": summaries}
+    return Evidence(tables={name: pd.DataFrame(rows) for name, rows in tables.items() if rows})
+
+
+def _differences(part: Slice) -> Iterator[tuple[Contest, Statistic]]:
+    predictions = part.predictions
+    champion, recalibrated, pds = predictions.champion, predictions.recalibrated, predictions.pds
+    baselines = {name: part.scores(name) for name in (champion, recalibrated) if name}
+    for model in predictions.challengers:
+        scores = part.scores(model)
+        with suppress(Undefined):
+            yield (model, champion, "gini_difference"), ranking.gini_difference(scores, baselines[champion])
+        for baseline in (name for name in baselines if name in pds and model in pds):
+            yield (model, baseline, "loss_uplift"), accuracy.loss_uplift(scores, baselines[baseline])
+    if recalibrated:
+        yield (
+            (recalibrated, champion, "loss_uplift"),
+            accuracy.loss_uplift(baselines[recalibrated], baselines[champion]),
+        )
+
+
+def _economy_share(difference: Statistic, whole: Slice) -> float:
+    assert whole.periods
+    of_obligors = whole.sample.variance(difference.influence())
+    if of_obligors < ROUNDING**2:
+        return 0.0
+    of_periods = shocks_to(difference, whole.sample, whole.periods).variance
+    return of_periods / (of_periods + of_obligors)

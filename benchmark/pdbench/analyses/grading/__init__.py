@@ -1,0 +1,1 @@
+"""The master scale and the traffic lights that several analyses share."""

@@ -1,0 +1,66 @@
+"""Traffic lights, and the table of back-tests that carries them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import pandas as pd
+
+from pdbench.analyses.slicing.slices import Slice
+from pdbench.config.judging import Limits
+from pdbench.metrics.backtests import Backtest
+from pdbench.metrics.sample import Undefined
+from pdbench.metrics.uncertainty import Estimate
+from pdbench.schema.evidence import typed
+
+
+class Light(NamedTuple):
+    """A row of the table of back-tests."""
+
+    model: str
+    grade: str
+    test: str
+    statistic: float | None = None
+    p_value: float | None = None
+    light: str | None = None
+    note: str | None = None
+
+
+def light_above(value: float, limits: Limits) -> str:
+    return "red" if value > limits.red else "amber" if value > limits.amber else "green"
+
+
+def light_below(p_value: float, limits: Limits) -> str:
+    return "red" if p_value < limits.red else "amber" if p_value < limits.amber else "green"
+
+
+class Battery:
+    """One model's back-tests. Each becomes a metric of its slice, and a row of the table with its light."""
+
+    def __init__(self, model: str) -> None:
+        self.model = model
+        self.rows: list[Light] = []
+
+    def run(self, part: Slice, test: str, function: Callable[[], Backtest | float], *, floor: float = 0.0) -> None:
+        """Record the test, or why it is undefined. The light takes the p-value to be at least `floor`."""
+        try:
+            result = function()
+        except Undefined as reason:
+            self.skip(part, test, reason)
+            return
+        statistic, p_value = result if isinstance(result, Backtest) else (None, result)
+        part.record(self.model, test, Estimate(p_value, p_value=p_value))
+        light = light_below(max(p_value, floor), part.config.evaluation.backtests.p_value)
+        self.rows.append(Light(self.model, part.segment, test, statistic, p_value, light))
+
+    def skip(self, part: Slice, test: str, reason: Undefined) -> None:
+        part.record(self.model, test, reason)
+        self.rows.append(Light(self.model, part.segment, test, note=str(reason)))
+
+    def index(self, part: Slice, name: str, value: float, limits: Limits) -> None:
+        part.record(self.model, name, value)
+        self.rows.append(Light(self.model, part.segment, name, value, light=light_above(value, limits)))
+
+
+def backtests_table(batteries: list[Battery]) -> pd.DataFrame:
+    types = dict.fromkeys(Light._fields, "str") | dict.fromkeys(["statistic", "p_value"], "float64")
+    return typed(pd.DataFrame([row for battery in batteries for row in battery.rows]), types)

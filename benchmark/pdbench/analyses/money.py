@@ -1,0 +1,136 @@
+"""What each model's decisions would have earned and provisioned on the test loans."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pdbench.analyses.slicing.slices import Slice
+from pdbench.config import Config
+from pdbench.metrics import money
+from pdbench.metrics.uncertainty import Statistic, mean_of, total_of
+from pdbench.schema.loans import Floats, Loans
+
+ASSUMED_LGD = 0.45
+
+
+@dataclass(frozen=True)
+class Economics:
+    """Each test loan's amounts, and the terms they rest on."""
+
+    exposure: Floats
+    at_risk: Floats
+    """Exposure times LGD."""
+    earned: Floats
+    lost: Floats
+    terms: dict[str, Any]
+
+    @classmethod
+    def of(cls, config: Config, loans: Loans) -> Self:
+        """Margin and cut-off follow from each other by breaking even; with neither, no model's PDs set them."""
+        settings, assumed = config.evaluation.money, []
+        exposure = np.ones(len(loans)) if loans.exposure is None else loans.exposure
+        lgd = np.full(len(loans), ASSUMED_LGD) if loans.lgd is None else loans.lgd
+        if loans.exposure is None:
+            assumed.append("No exposure is given, so every loan counts as one unit.")
+        if loans.lgd is None:
+            assumed.append(f"No LGD is given, so {ASSUMED_LGD:.0%} is assumed.")
+        mean_lgd, margin, cutoff = float(np.average(lgd, weights=loans.weight)), settings.margin, settings.cutoff
+        if margin is None:
+            if cutoff is None:
+                rate = float(np.clip(np.average(loans.defaulted, weights=loans.weight), 1e-4, 0.9))
+                cutoff = float(f"{2 * rate / (1 + rate):.2g}")
+                assumed.append(
+                    f"No cut-off is given, so it is {100 * cutoff:g}%: the PD at twice the test loans' odds."
+                )
+            margin = mean_lgd * cutoff / (1 - cutoff)
+            assumed.append(f"No interest margin is given, so it is {margin:.2%}, which breaks even at the cut-off.")
+        lost = np.where(loans.defaulted, lgd * exposure if loans.realised_loss is None else loans.realised_loss, 0.0)
+        terms = {
+            "cutoff": cutoff or margin / (margin + mean_lgd),
+            "margin": margin,
+            "lgd": mean_lgd,
+            "approval_rate": settings.approval_rate,
+            "currency": config.evaluation.payout.currency,
+            "assumed": assumed,
+        }
+        return cls(exposure, lgd * exposure, margin * exposure * ~loans.defaulted, lost, terms)
+
+
+def measure_money(part: Slice, economics: Economics) -> None:
+    """Record cost and benefit at the cut-off and, where exposure is known, provisions against realised loss."""
+    sample, champion, cutoff = part.sample, part.predictions.champion, economics.terms["cutoff"]
+    earned, lost, at_risk = (amounts[part.rows] for amounts in (economics.earned, economics.lost, economics.at_risk))
+    profits = None
+
+    def tested(amounts: Floats) -> Statistic:
+        return total_of(amounts, sample)._replace(null=0.0)
+
+    for model, all_pds in part.predictions.pds.items():
+        pds = all_pds[part.rows]
+        approved = pds <= cutoff
+        part.record(model, "approval_rate", sample.mean(approved.astype(float)))
+        part.measure(model, "approved_default_rate", _rate_among, part, approved)
+        part.record(model, "benefit", float(sample.weights @ (earned * approved)))
+        part.record(model, "cost", float(sample.weights @ (lost * approved)))
+        profit = (earned - lost) * approved
+        part.record(model, "profit", total_of(profit, sample))
+        if model == champion:
+            profits = profit
+        elif profits is not None:
+            part.record(model, "profit_difference", tested(profit - profits), champion)
+        if part.predictions.loans.exposure is not None:
+            part.record(model, "provisions", float(sample.weights @ (pds * at_risk)))
+            part.record(model, "realised_loss", total_of(lost, sample)._replace(range="positive"))
+            part.record(model, "provision_shortfall", tested(lost - pds * at_risk))
+
+
+def measure_decisions(whole: Slice, economics: Economics) -> None:
+    """Draw profit at every cut-off and approval rate, and count the loans that models would swap."""
+    predictions, profit, rates = whole.predictions, economics.earned - economics.lost, np.linspace(0, 1, 101)
+    swaps, by_champion = [], None
+    for model in predictions.scores:
+        scores = whole.scores(model)
+        whole.draw(model, "profit_by_approval", rates, money.sum_by_approval_rate(scores, profit, rates))
+        if model not in predictions.ranks:
+            cutoffs = np.unique(scores.sorted[1][np.round(rates * (whole.sample.n - 1)).astype(int)])
+            whole.draw(model, "profit_by_cutoff", cutoffs, money.sum_by_cutoff(scores, profit, cutoffs))
+        approved = money.approved_part(scores, economics.terms["approval_rate"])
+        if by_champion is None:
+            by_champion = approved
+        elif model in predictions.challengers:
+            names = {"model": model, "baseline": predictions.champion}
+            swaps += [names | row for row in _swap_sets(whole, economics, approved, by_champion)]
+    if swaps:
+        whole.evidence.tables["swap_sets"] = pd.DataFrame(swaps)
+
+
+def _rate_among(part: Slice, approved: Any) -> Statistic:
+    return mean_of(part.sample.outcome, part.sample, approved)._replace(range="fraction")
+
+
+def _swap_sets(whole: Slice, economics: Economics, approved: Floats, by_champion: Floats) -> list[dict[str, Any]]:
+    sample, both = whole.sample, np.minimum(approved, by_champion)
+    groups = {
+        "approved by both": both,
+        "swapped in": approved - both,
+        "swapped out": by_champion - both,
+        "declined by both": 1 - np.maximum(approved, by_champion),
+    }
+    rows = []
+    for group, members in groups.items():
+        weights = members * sample.weights
+        rows.append(
+            {
+                "group": group,
+                "n": round(members.sum()),
+                "n_defaults": round(members @ sample.outcome),
+                "share": weights.sum() / sample.total,
+                "default_rate": weights @ sample.outcome / weights.sum() if weights.any() else None,
+                "exposure": weights @ economics.exposure,
+                "realised_loss": weights @ economics.lost,
+                "profit": weights @ (economics.earned - economics.lost),
+            }
+        )
+    return rows

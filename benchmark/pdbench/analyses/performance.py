@@ -1,0 +1,113 @@
+"""Each model's metrics and curves on one slice, alone and against the champion."""
+
+import numpy as np
+from scipy.special import expit
+
+from pdbench.analyses.money import Economics, measure_money
+from pdbench.analyses.slicing.slices import Slice
+from pdbench.metrics import accuracy, calibration, money, statistics
+from pdbench.metrics.logistic import fit_logistic
+from pdbench.metrics.sample import Floats, Undefined
+from pdbench.metrics.scores import Scores, log_loss_per_loan
+from pdbench.metrics.uncertainty import Statistic, total_of
+
+PAYOUT_BANDS = 20
+NO_PDS = Undefined("a rank gives no PDs")
+
+
+def measure_slice(part: Slice, economics: Economics) -> None:
+    predictions = part.predictions
+    champion, recalibrated = predictions.champion, predictions.recalibrated
+    baselines = {name: part.scores(name) for name in (champion, recalibrated) if name}
+    default_rate = part.intervals.rate(part.sample)
+    # The whole sample is charted, so its curves are finer than a segment's.
+    shares = np.linspace(0, 1, 101 if isinstance(part.rows, slice) else 21)
+    for model in predictions.scores:
+        scores = baselines.get(model) or part.scores(model)
+        part.record(model, "default_rate", default_rate)
+        _measure_order(part, model, scores, shares)
+        if model in predictions.ranks:
+            for metric in (*statistics.OF_PDS, "ece"):
+                part.record(model, metric, NO_PDS)
+        else:
+            _measure_pds(part, model, scores, shares)
+        if model != champion:
+            _compare(part, model, scores, champion, baselines[champion])
+        if recalibrated and model in predictions.challengers and model not in predictions.ranks:
+            part.measure(
+                model, "loss_uplift", accuracy.loss_uplift, scores, baselines[recalibrated], baseline=recalibrated
+            )
+    measure_money(part, economics)
+
+
+def cross_fit_cost(whole: Slice, recalibrated: str) -> None:
+    """Record what the recalibrated champion lost by being cross-fitted, which is no merit of a challenger's."""
+    champion, sample = whole.scores(whole.predictions.champion), whole.sample
+    best = np.empty(sample.n)
+    for rows in sample.folds:
+        terms = np.stack([np.ones(rows.stop - rows.start), champion.log_odds[rows]])
+        fit = fit_logistic(terms, sample.outcome[rows], sample.weights[rows], offset=terms[1])
+        best[rows] = expit(fit.coefficients @ terms + terms[1])
+    cost = sample.mean(whole.scores(recalibrated).loss - log_loss_per_loan(sample.defaulted, best))
+    whole.record(recalibrated, "cross_fit_cost", max(cost, 0.0))
+
+
+def _measure_order(part: Slice, model: str, scores: Scores, shares: Floats) -> None:
+    for metric, function in statistics.OF_ORDER.items():
+        part.measure(model, metric, function, scores)
+    if part.sample.n_defaults:
+        passed = money.sum_by_approval_rate(scores, part.sample.outcome, 1 - shares)
+        part.draw(model, "cap", shares, 1 - passed / passed[0])
+
+
+def _measure_pds(part: Slice, model: str, pds: Scores, shares: Floats) -> None:
+    sample, settings = part.sample, part.config.evaluation.ece
+    for metric, function in statistics.OF_PDS.items():
+        part.measure(model, metric, function, pds)
+    part.measure(model, "observed_to_expected", calibration.observed_to_expected, pds, part.intervals)
+    part.record(model, "clipped", accuracy.clipped(pds.values))
+    for metric, value in accuracy.decomposition(pds).items():
+        part.record(model, metric, value)
+    bins = calibration.Reliability(pds, settings.bins, settings.binning)
+    part.record(model, "ece", bins.ece(part.intervals))
+    part.record(model, "ece_noise", bins.noise)
+    part.draw(model, "reliability", bins.mean_pd, bins.default_rate, *bins.band(part.intervals), n=bins.n)
+    for curve, bad, count in (
+        ("loss_goods", False, sample.n - sample.n_defaults),
+        ("loss_bads", True, sample.n_defaults),
+    ):
+        if count:
+            losses, naive = accuracy.loss_curve(pds, bad, shares)
+            part.draw(model, curve, shares, losses)
+            part.draw(model, f"{curve}_naive", [0.0, 1.0], [naive, naive])
+
+
+def _compare(part: Slice, model: str, scores: Scores, baseline: str, other: Scores) -> None:
+    for metric, function in statistics.PAIRED_OF_ORDER.items():
+        part.measure(model, metric, function, scores, other, baseline=baseline)
+    if {model, baseline} & part.predictions.ranks:
+        for metric in (*statistics.PAIRED_OF_PDS, "payout"):
+            part.record(model, metric, NO_PDS, baseline)
+        return
+    for metric, function in statistics.PAIRED_OF_PDS.items():
+        part.measure(model, metric, function, scores, other, baseline=baseline)
+    _play_payout(part, model, scores, baseline, other)
+
+
+def _play_payout(part: Slice, model: str, pds: Scores, baseline: str, other: Scores) -> None:
+    sample, rules = part.sample, part.config.evaluation.payout
+
+    def total(winnings: Floats) -> Statistic:
+        return total_of(winnings, sample)._replace(null=0.0)
+
+    won = money.winnings(pds, other, rules.per_bad, rules.per_good)
+    part.record(model, "payout", total(won), baseline)
+    matched = money.level_matched_winnings(pds, other, rules.per_bad, rules.per_good)
+    part.record(model, "payout_level_matched", total(matched), baseline)
+
+    bands, won = pds.bands(PAYOUT_BANDS, rules.binning), won * sample.weights
+    mean_pd = pds.band_sums(pds.values * sample.weights, bands) / pds.band_sums(sample.weights, bands)
+    part.draw(model, "payout_total", mean_pd, pds.band_sums(won, bands).cumsum(), n=np.diff(bands), baseline=baseline)
+    for curve, members in (("payout_goods", 1 - sample.outcome), ("payout_bads", sample.outcome)):
+        n, weight, sums = (pds.band_sums(members * terms, bands) for terms in (1, sample.weights, won))
+        part.draw(model, curve, mean_pd[n > 0], sums[n > 0] / weight[n > 0], n=n[n > 0], baseline=baseline)

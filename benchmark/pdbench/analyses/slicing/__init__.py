@@ -1,0 +1,1 @@
+"""How the test loans are divided: by fold, segment and period."""

@@ -1,0 +1,142 @@
+"""A slice of the test loans, and the rows of the long tables that are measured on it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdbench.analyses.slicing.periods import periods_of
+from pdbench.config import Config
+from pdbench.metrics.periods import Periods, with_level
+from pdbench.metrics.sample import Sample, Undefined
+from pdbench.metrics.scores import Scores
+from pdbench.metrics.uncertainty import Estimate, Intervals, Statistic
+from pdbench.schema.evidence import ALL, POOLED, Curve, Evidence, MetricRow
+from pdbench.schema.loans import Ints, Loans, Rows
+from pdbench.schema.predictions import Predictions
+
+
+def intervals_of(config: Config) -> Intervals:
+    evaluation = config.evaluation
+    resamples = evaluation.resamples if evaluation.intervals == "bootstrap" else None
+    return Intervals(evaluation.confidence, resamples, config.seed)
+
+
+def sample_of(loans: Loans, rows: Rows, fold: Ints | None = None) -> Sample:
+    weight, obligor = (None if column is None else column[rows] for column in (loans.weight, loans.obligor))
+    return Sample(loans.defaulted[rows], weight, obligor, None if fold is None else fold[rows])
+
+
+def groups(levels: pd.Categorical) -> Iterator[tuple[str, Ints]]:
+    """Yield each level that occurs, with its rows in order."""
+    order = np.argsort(levels.codes, kind="stable")
+    counts = np.bincount(levels.codes, minlength=len(levels.categories))
+    for level, rows in zip(levels.categories, np.split(order, counts.cumsum()[:-1]), strict=True):
+        if len(rows):
+            yield str(level), rows
+
+
+@dataclass
+class Slice:
+    """Some of the predictions. What is measured on them gathers in `evidence`."""
+
+    predictions: Predictions
+    config: Config
+    rows: Rows = field(default_factory=lambda: slice(None))
+    fold: str = POOLED
+    segment_by: str = ALL
+    segment: str = ALL
+    evidence: Evidence = field(default_factory=Evidence)
+
+    @cached_property
+    def sample(self) -> Sample:
+        return sample_of(self.predictions.loans, self.rows, self.predictions.fold.codes)
+
+    @cached_property
+    def intervals(self) -> Intervals:
+        return intervals_of(self.config)
+
+    @cached_property
+    def periods(self) -> Periods | None:
+        """Return the periods over which a difference between models may vary. A thin slice shows no more than luck."""
+        dates = self.predictions.loans.date
+        if dates is None or self.why_thin:
+            return None
+        periods = periods_of(dates[self.rows], self.sample, self.config.data.horizon_months)
+        champion = self.predictions.champion
+        residuals = self.sample.outcome if champion in self.predictions.ranks else self.scores(champion).residual
+        return with_level(periods, residuals, self.sample)
+
+    @cached_property
+    def why_thin(self) -> str | None:
+        least = self.config.evaluation.min_defaults
+        if min(self.sample.effective_by_class) >= least:
+            return None
+        goods, bads = self.sample.obligors_by_class
+        if min(goods, bads) >= least:
+            return self._why_outweighed(least)
+        kind = "defaults" if bads <= goods else "good loans"
+        counted = kind if self.sample.obligor is None else f"obligors with {kind}"
+        return f"too few {counted} to judge: {min(goods, bads)}, against a minimum of {least}"
+
+    def _why_outweighed(self, least: int) -> str:
+        sample, data = self.sample, self.config.data
+        goods, bads = sample.effective_by_class
+        kind, members = ("defaults", sample.defaulted) if bads <= goods else ("good loans", ~sample.defaulted)
+        weights = sample.by_obligor(sample.weights * members)
+        causes = {
+            f"the weights in '{data.weight}'": bool(np.ptp(sample.weights[members])),
+            f"the rows that share one '{data.obligor}'": sample.obligor is not None,
+        }
+        cause = " and ".join(cause for cause, applies in causes.items() if applies)
+        return (
+            f"too few {kind} to judge: {cause} leave them worth {min(goods, bads):.1f} equal obligors, against a "
+            f"minimum of {least}, and the largest obligor holds {weights.max() / weights.sum():.0%} of them"
+        )
+
+    def scores(self, model: str) -> Scores:
+        return Scores(self.predictions.scores[model][self.rows], self.sample)
+
+    def record(
+        self, model: str, metric: str, measured: Statistic | Estimate | float | Undefined, baseline: str | None = None
+    ) -> None:
+        """Add a metric's row: a statistic gets its interval, and an `Undefined` gives the reason it has no value."""
+        keys = (
+            model,
+            baseline,
+            self.fold,
+            self.segment_by,
+            self.segment,
+            metric,
+            self.sample.n,
+            self.sample.n_defaults,
+        )
+        if isinstance(measured, Undefined):
+            self.evidence.metrics.append(MetricRow(*keys, None, status="undefined", note=str(measured)))
+            return
+        if isinstance(measured, Statistic):
+            measured = self.intervals.estimate(measured, self.sample, self.periods if baseline else None)
+        estimate = measured if isinstance(measured, Estimate) else Estimate(float(measured))
+        self.evidence.metrics.append(MetricRow(*keys, *estimate, "thin" if self.why_thin else "ok", self.why_thin))
+
+    def measure(
+        self,
+        model: str,
+        metric: str,
+        function: Callable[..., Statistic | Estimate | float],
+        *arguments: Any,
+        baseline: str | None = None,
+    ) -> None:
+        """Record what the function returns, or the reason that it is undefined."""
+        try:
+            self.record(model, metric, function(*arguments), baseline)
+        except Undefined as reason:
+            self.record(model, metric, reason, baseline)
+
+    def draw(self, model: str, curve: str, *arrays: Any, n: Any = None, baseline: str | None = None) -> None:
+        """Add a curve from x, y and, where it has a band, lower and upper."""
+        keys = (model, baseline, self.fold, self.segment_by, self.segment, curve)
+        self.evidence.curves.append(Curve._make([*keys, *arrays, *[None] * (4 - len(arrays)), n]))

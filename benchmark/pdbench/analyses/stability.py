@@ -1,0 +1,226 @@
+"""How far each model's scores and each feature have moved from the training window, overall and by cohort."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pdbench.analyses.cohorts import cohort_codes, cohorts_of
+from pdbench.analyses.grading.lights import light_above
+from pdbench.analyses.slicing.slices import sample_of
+from pdbench.config import Config
+from pdbench.metrics.disclosure import count_obligors
+from pdbench.metrics.sample import Sample
+from pdbench.metrics.stability import Bins, psi
+from pdbench.schema.evidence import ALL, COHORT, FEWEST_OBLIGORS, POOLED, Evidence, Finding, MetricRow, typed
+from pdbench.schema.loans import Features, Floats, Ints, evenly_spread
+from pdbench.schema.predictions import Predictions, Reference
+
+MODEL, FEATURE = "model", "feature"
+READ_CELLS, LEAST_READ = 4_000_000, 10_000  # loans times features, and loans: these bound the work on large books
+LISTED = 5
+
+
+class Baseline(NamedTuple):
+    """What one model's scores, or one feature, looked like."""
+
+    bins: Bins
+    shares: Floats
+    """A row a fold, a column a bin."""
+    size: float
+    """The effective number of loans."""
+
+
+Baselines = dict[str, dict[str, Baseline]]
+"""By kind and name."""
+
+
+class Reading(NamedTuple):
+    """A row of the table of stability."""
+
+    kind: str
+    name: str
+    cohort: str
+    n: int
+    psi: float
+    limit: float
+    p_value: float
+    light: str
+
+
+def measure_stability(predictions: Predictions, config: Config, features: Features, test_rows: Ints) -> Evidence:
+    """Measure PSI against each fold's training window, and freeze the last one for `monitor`."""
+    windows = list(predictions.references.values())
+    trained = len(windows) == len(predictions.fold.categories)
+    if not trained:
+        windows = [Reference(predictions.loans, predictions.scores, test_rows)]
+    baselines = {kind: _baselines(kind, windows, features) for kind in (MODEL, FEATURE)}
+    baselines[MODEL].pop(predictions.recalibrated or "", None)
+    if trained:
+        evidence = compare_with(baselines, predictions, config, features, test_rows, predictions.recalibrated)
+    else:
+        keys = (None, POOLED, ALL, ALL, "psi", len(test_rows), int(predictions.loans.defaulted.sum()), None)
+        why = "no training window to compare with"
+        evidence = Evidence([MetricRow(model, *keys, status="undefined", note=why) for model in predictions.scores])
+    evidence.tables["stability_bins"] = _freeze(baselines)
+    return evidence
+
+
+def compare_with(
+    baselines: Baselines,
+    predictions: Predictions,
+    config: Config,
+    features: Features,
+    test_rows: Ints,
+    twin: str | None,
+) -> Evidence:
+    """Measure PSI overall and by cohort. With several folds, each loan is set against its own fold's baseline.
+
+    `twin` is the champion recalibrated. It has the champion's order and so its PSI, whereas its own PDs may come from
+    several maps, which would scatter a grade over several bins.
+    """
+    loans, window = predictions.loans, Reference(predictions.loans, predictions.scores, test_rows)
+    readings, cohorts = [], cohorts_of(loans, config)
+    for kind, named in baselines.items():
+        read = _Read(kind, [window], features)
+        current = _Current(predictions, config, cohorts, read.chosen[0])
+        for name in read.names:
+            source = predictions.champion if (kind, name) == (MODEL, twin) else name
+            if source in named:
+                readings += [Reading(kind, name, *row) for row in current.measure(named[source], read.values(source))]
+    defaults = {cohort: int(loans.defaulted[rows].sum()) for cohort, rows in ({ALL: slice(None)} | cohorts).items()}
+    metrics = [
+        MetricRow(
+            name, None, POOLED, ALL if cohort == ALL else COHORT, cohort, "psi", n, defaults[cohort], value, p_value=p
+        )
+        for kind, name, cohort, n, value, _, p, _ in readings
+        if kind == MODEL
+    ]
+    distinct = [each for each in readings if (each.kind, each.name) != (MODEL, twin)]
+    findings = list(_findings(distinct, predictions.champion, 1 - config.evaluation.confidence))
+    return Evidence(metrics, tables={"stability": pd.DataFrame(readings)}, findings=findings)
+
+
+def thaw(table: pd.DataFrame) -> Baselines:
+    """Return the baselines in a study's table of `stability_bins`."""
+    baselines: Baselines = {MODEL: {}, FEATURE: {}}
+    for (kind, name), rows in table.groupby(["kind", "name"], sort=False):
+        bins = Bins(tuple(rows["upper"].dropna()), tuple(rows["level"].dropna()))
+        baselines[kind][name] = Baseline(bins, rows["share"].to_numpy()[None], rows["effective_n"].iloc[0])
+    return baselines
+
+
+class _Read:
+    """The models' scores in some windows, one window after another, or the features of evenly spaced loans there."""
+
+    def __init__(self, kind: str, windows: list[Reference], features: Features) -> None:
+        self.kind, self.windows, self.features = kind, windows, features
+        self.names = list(windows[0].scores if kind == MODEL else features.described)
+        most = max(READ_CELLS // max(len(self.names), 1), LEAST_READ) // len(windows)
+        self.chosen = [evenly_spread(len(each.rows), len(each.rows) if kind == MODEL else most) for each in windows]
+        self.rows = np.concatenate([each.rows[chosen] for each, chosen in zip(windows, self.chosen, strict=True)])
+
+    def values(self, name: str) -> Any:
+        if self.kind == MODEL:
+            return np.concatenate([window.scores[name] for window in self.windows])
+        column = self.features.window(self.rows, [name])[name]
+        return column.array if self.features.described[name].kind == "categorical" else column.to_numpy()
+
+
+class _Current:
+    """Some of the predictions' loans, overall and by cohort."""
+
+    def __init__(self, predictions: Predictions, config: Config, cohorts: dict[str, slice], rows: Ints) -> None:
+        loans, self.evaluation = predictions.loans, config.evaluation
+        within = {name: slice(*np.searchsorted(rows, [span.start, span.stop])) for name, span in cohorts.items()}
+        within = {name: span for name, span in within.items() if span.stop > span.start}
+        self.spans = {ALL: slice(0, len(rows))} | within
+        self.cohort = cohort_codes(within or self.spans)
+        self.weights = None if loans.weight is None else loans.weight[rows]
+        self.sizes = [sample_of(loans, rows[span]).equivalent_obligors for span in self.spans.values()]
+        self.by_fold = self._count(predictions.fold.codes[rows], len(predictions.fold.categories))
+
+    def measure(self, baseline: Baseline, values: Any) -> Iterator[tuple[str, int, float, float, float, str]]:
+        counts, sizes = self._count(baseline.bins(values), len(baseline.bins)), (baseline.size, self.sizes)
+        results = psi(self.by_fold @ baseline.shares, counts, sizes=sizes, confidence=self.evaluation.confidence)
+        for (cohort, span), (value, limit, p_value) in zip(
+            self.spans.items(), np.transpose(results).tolist(), strict=True
+        ):
+            light = light_above(value if value > limit else 0, self.evaluation.backtests.psi)
+            yield cohort, int(span.stop - span.start), value, limit, p_value, light
+
+    def _count(self, codes: Ints, count: int) -> Floats:
+        by_cohort = _tally(self.cohort, codes, count, self.weights)
+        return np.vstack([by_cohort.sum(axis=0), by_cohort])[: len(self.spans)]
+
+
+def _tally(part: Ints, codes: Ints, count: int, weights: Floats | None) -> Floats:
+    """Return the weight of loans with each code, a row for each of the consecutive parts."""
+    return np.bincount(part * count + codes, weights, (part[-1] + 1) * count).reshape(-1, count).astype(float)
+
+
+def _baselines(kind: str, windows: list[Reference], features: Features) -> dict[str, Baseline]:
+    """Return each model's, or each feature's, shares in every window, on the bins of the last."""
+    read = _Read(kind, windows, features)
+    samples = [sample_of(window.loans, chosen) for window, chosen in zip(windows, read.chosen, strict=True)]
+    part = np.repeat(np.arange(len(windows)), [sample.n for sample in samples])
+    weights, size = (
+        np.concatenate([each.weights for each in samples]),
+        min(each.equivalent_obligors for each in samples),
+    )
+    baselines = {}
+    for name in read.names:
+        values = read.values(name)
+        bins = _bins(values[-samples[-1].n :], features.described[name].special if kind == FEATURE else (), samples[-1])
+        counts = _tally(part, bins(values), len(bins), weights)
+        baselines[name] = Baseline(bins, counts / counts.sum(axis=1, keepdims=True), size)
+    return baselines
+
+
+def _bins(values: Any, special: tuple[float, ...], sample: Sample) -> Bins:
+    """A level of a few obligors goes with the rest, since it would be mostly noise and might name a borrower."""
+    if isinstance(values, pd.Categorical):
+        obligors = count_obligors(values.codes + np.int32(1), len(values.categories) + 1, sample.obligor)[1:]
+        values = values.remove_categories(values.categories[obligors < FEWEST_OBLIGORS])
+    return Bins.of(values, special)
+
+
+def _freeze(baselines: Baselines) -> pd.DataFrame:
+    """Return a row a bin: ranges up to `upper`, or levels, and last the rest and the missing."""
+    rows = []
+    for kind, named in baselines.items():
+        for name, (bins, shares, size) in named.items():
+            holds = [
+                *(("range", edge, None) for edge in bins.edges),
+                *(("level", None, level) for level in bins.levels),
+            ]
+            holds += [("rest", None, None), ("missing", None, None)]
+            rows += [(kind, name, *each, share, size) for each, share in zip(holds, shares[-1].tolist(), strict=True)]
+    columns = ["kind", "name", "holds", "upper", "level", "share", "effective_n"]
+    return typed(pd.DataFrame(rows, columns=columns), {"upper": "float64", "level": "str"})
+
+
+def _findings(readings: list[Reading], champion: str, alpha: float) -> Iterator[Finding]:
+    """Name what has moved overall or, since a recent move is diluted there, in the latest cohort."""
+    for kind in (MODEL, FEATURE):
+        own = [each for each in readings if each.kind == kind]
+        telling = [each for each in own if each.cohort in (ALL, own[-1].cohort)]
+        # Bonferroni's correction, since there may be hundreds of features.
+        moved = [each for each in telling if each.light != "green" and each.p_value < alpha / len(telling)]
+        worst = {each.name: each for each in sorted(moved, key=lambda each: each.psi)}
+        if not worst:
+            continue
+        largest = sorted(worst.values(), key=lambda each: -each.psi)
+        listed = ", ".join(
+            f"{each.name} ({each.psi:.2f}{'' if each.cohort == ALL else f' in {each.cohort}'})"
+            for each in largest[:LISTED]
+        )
+        more = f" and {len(largest) - LISTED} more" if len(largest) > LISTED else ""
+        what = "these models' scores" if kind == MODEL else "these features"
+        message = f"The population has moved. Overall or in the latest cohort, PSI is past its limit for {what}: "
+        message += f"{listed}{more}."
+        if kind == MODEL and champion in worst:
+            yield Finding("unstable", message, model=champion)
+        else:
+            yield Finding("unstable", message, largest[0].name if kind == FEATURE else None, severity="note")

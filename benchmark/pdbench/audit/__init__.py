@@ -1,6 +1,0 @@
-"""Check a run folder against a rerun, or against another run folder."""
-
-from pdbench.audit.difference import Difference, diff
-from pdbench.audit.verification import Verification, verify
-
-__all__ = ["Difference", "Verification", "diff", "verify"]

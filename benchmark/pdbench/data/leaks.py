@@ -1,0 +1,199 @@
+"""Find columns that give away the outcome, alone or beside a related column, without fitting a model.
+
+A strong honest score also has a risky tail, but it gets there gradually. A leak has a cliff: values that one kind
+of loan takes and the other all but never does.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from pdbench.config import Config
+from pdbench.config.models import Calibrated
+from pdbench.data.roles import scored_models
+from pdbench.data.separation import Separation, sample_rows
+from pdbench.schema.evidence import Finding
+from pdbench.schema.loans import Book, Floats
+
+FEWEST = 10  # loans of each kind, below which nothing can be told
+SEPARATED = 0.8  # the KS, less two standard errors, that no honest column reaches; a Gini of about 0.93
+SHARE_OF_BADS, SHARE_OF_GOODS = 0.15, 0.5  # the least that a near-pure region must hold
+SHARE_OF_BADS_IN_PAIRS = 0.3  # higher, since many are tried and honest pairs can sharpen a score
+PURITY = 0.9
+LIFT = 100  # how many times likelier a loan of its own kind must be to fall in it
+CLIFF = 5  # how many times fewer of the other kind it must hold than a smooth score of the same Gini would leave
+BEYOND = 0.05  # the share of the other kind at which a tail's steepness is measured
+BINS = 32
+RELATED = 0.7  # rank correlation, among goods or among defaults
+MOST_PAIRS = 40
+RANKED_ROWS = 1_000
+
+
+def screen_leaks(config: Config, book: Book) -> list[Finding]:
+    """Return one finding for each feature, score or `by` column that looks as if it was recorded after the outcome."""
+    reviewed = config.decision.reviewed_features
+    return [leak_finding(name, sign, name in reviewed) for name, sign in find_leaks(config, book).items()]
+
+
+def find_leaks(config: Config, book: Book) -> dict[str, str]:
+    """Return how each suspected column gives the outcome away."""
+    loans = book.loans
+    bads, goods = sample_rows(loans)
+    if min(len(bads), len(goods)) < FEWEST:
+        return {}
+    rows = np.concatenate([bads, goods])
+    screen = Screen(len(bads), float(np.average(loans.defaulted, weights=loans.weight)))
+    columns: dict[str, Any] = {model.column: loans.scores[model.name][rows] for model in scored_models(config)}
+    maps = (model for model in config.models.values() if isinstance(model, Calibrated))
+    columns |= {model.by: loans.segments[model.by][rows] for model in maps if model.by}
+    for name, column in book.features.window(rows, config.features).items():
+        columns[name] = column.array if column.dtype == "category" else column.to_numpy()
+    signs = {name: f"'{name}' alone {sign}" for name, values in columns.items() if (sign := screen.alone(values))}
+    amounts = {name: columns[name] for name in config.features if name not in signs and columns[name].dtype == float}
+    return signs | screen.in_pairs(amounts)
+
+
+def leak_finding(name: str, sign: str, reviewed: bool) -> Finding:
+    """Return the finding that, unless the column was reviewed, blocks every challenger that uses it."""
+    if reviewed:
+        return Finding("leak", f"{sign}. The config marks it as reviewed.", name, severity="note")
+    advice = (
+        "If it was recorded after the loan's date, remove it. "
+        "If it was known on that date, list it under `decision.reviewed_features`."
+    )
+    return Finding("leak", f"Suspected leak: {sign}. {advice}", name)
+
+
+class Screen:
+    """Judges columns of a sample whose first `n_bads` rows are the defaults."""
+
+    def __init__(self, n_bads: int, default_rate: float) -> None:
+        self.n_bads, self.default_rate = n_bads, default_rate
+
+    def alone(self, values: Any) -> str | None:
+        """Return how a column gives the outcome away: by a tail, a band, a level or by being missing."""
+        if isinstance(values, pd.Categorical):
+            return self._sign(self._risk_of_level(values.codes + np.int32(1)), SHARE_OF_BADS)
+        return self._by_tails(values, SHARE_OF_BADS) or self._sign(self._risk_of_level(_bands(values)), SHARE_OF_BADS)
+
+    def in_pairs(self, amounts: dict[str, Floats]) -> dict[str, str]:
+        """Return the columns whose ratio to, or difference from, a related column gives the outcome away."""
+        signs: dict[str, str] = {}
+        for one, other in self._related(amounts):
+            if one in signs or other in signs:
+                continue
+            with np.errstate(all="ignore"):
+                forms = {"ratio": amounts[one] / amounts[other], "difference": amounts[one] - amounts[other]}
+            for form, values in forms.items():
+                if sign := self._by_tails(values, SHARE_OF_BADS_IN_PAIRS):
+                    blamed = self._blame({name: amounts[name] for name in (one, other)}, forms)
+                    for name in blamed:
+                        partner = other if name == one else one
+                        doubt = "; either may be the one at fault" if len(blamed) > 1 else ""
+                        signs[name] = f"the {form} of '{name}' and '{partner}' {sign}{doubt}"
+                    break
+        return signs
+
+    def _by_tails(self, values: Floats, least_share: float) -> str | None:
+        high, low = (np.where(np.isnan(values), -np.inf, risk) for risk in (values, -values))
+        return self._sign(high, least_share) or self._sign(low, least_share)
+
+    def _sorted(self, values: Floats) -> tuple[Floats, Floats]:
+        return np.sort(values[: self.n_bads]), np.sort(values[self.n_bads :])
+
+    def _sign(self, risk: Floats, least_share: float) -> str | None:
+        """Return what is suspect about a score on which higher is riskier, if anything."""
+        bads, goods = self._sorted(risk)
+        apart = Separation.of(bads, goods)
+        if apart.gini < 0:
+            return None
+        if region := _pure_region(apart, least_share, self.default_rate):
+            return _picks(*region, "defaults", "good loans")
+        caught, caught_goods = apart.bads_above / len(bads), apart.goods_above / len(goods)
+        best = np.argmax(caught - caught_goods)
+        shares, counts = np.array([caught[best], caught_goods[best]]), np.array([len(bads), len(goods)])
+        error = np.sqrt(((shares * (1 - shares) + 1 / counts) / counts).sum())
+        if shares[0] - shares[1] - 2 * error >= SEPARATED:
+            return _picks(shares[0], shares[1], "defaults", "good loans")
+        if shares[0] - shares[1] > SHARE_OF_GOODS * (1 - 1 / LIFT) and (
+            region := _pure_region(Separation.of(-goods[::-1], -bads[::-1]), SHARE_OF_GOODS, 1 - self.default_rate)
+        ):
+            return _picks(*region, "good loans", "defaults")
+        return None
+
+    def _risk_of_level(self, codes: np.ndarray) -> Floats:
+        """Return each row's level's share of defaults in the other half of the sample, so rare levels earn nothing."""
+        cell = 2 * codes + np.arange(len(codes)) % 2
+        size = 2 * codes.max() + 2
+        bads, total = np.bincount(cell[: self.n_bads], minlength=size), np.bincount(cell, minlength=size)
+        return ((bads + self.n_bads / len(codes)) / (total + 1))[cell ^ 1]
+
+    def _related(self, amounts: dict[str, Floats]) -> Iterator[tuple[str, str]]:
+        """Yield strongly related pairs, first those whose relation differs most between defaults and goods."""
+        if len(amounts) < 2:
+            return
+        names, matrix = sorted(amounts), np.column_stack([amounts[name] for name in sorted(amounts)])
+        bads, goods = (_rank_correlations(side[:RANKED_ROWS]) for side in np.split(matrix, [self.n_bads]))
+        ones, others = np.nonzero(np.triu(np.maximum(abs(bads), abs(goods)) >= RELATED, 1))
+        change = abs(np.arctanh(0.9999 * bads) - np.arctanh(0.9999 * goods))[ones, others]
+        for at in np.argsort(-change, kind="stable")[:MOST_PAIRS]:
+            yield names[ones[at]], names[others[at]]
+
+    def _blame(self, pair: dict[str, Floats], forms: dict[str, Floats]) -> list[str]:
+        """Return the one of the two that the outcome moved, or both where the signs are unclear or disagree.
+
+        If one is the other changed by the default, then among defaults that change is unrelated to the untouched
+        column; and the changed column, taken alone, usually says more about the outcome.
+        """
+        among_bads = _rank_correlations(np.column_stack([*pair.values(), *forms.values()])[: self.n_bads])
+        tied_to_change = abs(among_bads[:2, 2:]).min(axis=1)
+        alone = [Separation.of(*self._sorted(values)) for values in pair.values()]
+        leads = np.array([tied_to_change[0] - tied_to_change[1], abs(alone[0].gini) - abs(alone[1].gini)])
+        clear = leads[abs(leads) > 2 * np.array([self.n_bads**-0.5, alone[0].noise])]
+        one, other = pair
+        return [name for name, votes in ((one, clear > 0), (other, clear < 0)) if votes.any()] or [one, other]
+
+
+def _picks(own: float, other: float, kind: str, other_kind: str) -> str:
+    return (
+        f"picks out {own:.0%} of the {kind} and {f'only {100 * other:.2g}%' if other else 'none'} of the {other_kind}"
+    )
+
+
+def _pure_region(apart: Separation, least_share: float, prevalence: float) -> tuple[float, float] | None:
+    """Return the shares of its own kind and of the other in a near-pure tail that ends in a cliff."""
+    own, other = apart.bads_above / len(apart.bads_above), apart.goods_above / apart.n_goods
+    pure = (1 - PURITY) * own * prevalence >= PURITY * other * (1 - prevalence)
+    at = np.flatnonzero(pure & (own >= least_share) & (own >= LIFT * other) & (apart.bads_above >= FEWEST))
+    if not len(at):
+        return None
+    # The distance between two normal curves with the same Gini or, if more, the same shares just beyond the region:
+    # missing values and special codes lower an honest score's Gini without blunting its tail.
+    beyond = np.clip(np.array([own, other])[:, max(int((other >= BEYOND).sum()) - 1, 0)], 1e-3, 1 - 1e-3)
+    distance = max(np.sqrt(2) * ndtri((1 + min(apart.gini, 0.999)) / 2), ndtri(beyond[0]) - ndtri(beyond[1]))
+    if_smooth = apart.n_goods * ndtr(ndtri(own[at]) - distance)
+    seen = apart.goods_above[at]
+    cliffs = at[if_smooth >= CLIFF * (seen + 2 * np.sqrt(seen) + 3)]
+    if not len(cliffs):
+        return None
+    best = cliffs[np.argmax(own[cliffs] - LIFT * other[cliffs])]
+    return own[best], other[best]
+
+
+def _bands(values: Floats) -> np.ndarray:
+    """Return quantile bands, in which missing and every common value has a band to itself."""
+    ordered = np.sort(values)
+    edges = np.unique(ordered[:: len(values) // BINS + 1])
+    edges = edges[~np.isnan(edges)]
+    return np.searchsorted(np.sort([*edges, *np.nextafter(edges, -np.inf), np.inf]), values)
+
+
+def _rank_correlations(matrix: Floats) -> Floats:
+    """Return Spearman's correlations of the columns, with a missing value at the middle rank."""
+    ranks = pd.DataFrame(matrix).rank()
+    centred = (ranks - ranks.mean()).fillna(0).to_numpy()
+    unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-9)
+    return unit.T @ unit

@@ -1,0 +1,1 @@
+"""The types that every floor shares: loans, predictions, metrics, tables and findings."""

@@ -1,0 +1,1 @@
+"""What can be done with a study: run, check, monitor, draft, score, report and audit."""

@@ -1,0 +1,130 @@
+"""What changed between two run folders."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdbench.record.results import HEADLINE, KEYS, Results
+from pdbench.record.run_folder import load
+from pdbench.reporting.formatting import printable
+from pdbench.schema.evidence import ALL, POOLED
+
+# Another processor or BLAS changes the last digits of a sum.
+RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 1e-9, 1e-12
+NUMBERS = ["value", "lower", "upper", "p_value"]
+DATA_FACTS = ["data", "exclusions", "unused", "changes", "windows"]
+
+
+@dataclass(frozen=True, repr=False)
+class Difference:
+    """Each table has a row for each thing that differs, with its value in the first run (`a`) and the second (`b`)."""
+
+    verdict: pd.DataFrame
+    config: pd.DataFrame
+    data: pd.DataFrame
+    metrics: pd.DataFrame
+    """Every fold and segment. The printed form shows the whole sample's headline metrics, and counts the rest."""
+    versions: pd.DataFrame
+
+    @property
+    def same(self) -> bool:
+        return all(table.empty for table in vars(self).values())
+
+    def __repr__(self) -> str:
+        metrics = self.metrics
+        shown = metrics[(metrics["fold"] == POOLED) & (metrics["segment_by"] == ALL) & metrics["metric"].isin(HEADLINE)]
+        lines = {name: describe(table) for name, table in vars(self).items() if name != "metrics"}
+        lines["metrics"] = [_metric_line(row) for row in shown.itertuples()]
+        if others := len(metrics) - len(shown):
+            lines["metrics"].append(f"{others:,} other values differ, over all metrics, folds and segments.")
+        return "\n".join(
+            "\n  ".join([name.title(), *map(printable, lines[name])]) if lines[name] else f"{name.title()}: no change"
+            for name in vars(self)
+        )
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(repr(self))}</pre>"
+
+
+def diff(a: str | os.PathLike[str], b: str | os.PathLike[str]) -> Difference:
+    """Return what changed from run folder `a` to `b`: verdict, config, data, metrics and package versions."""
+    runs = [load(folder, predictions=False) for folder in (a, b)]
+    return Difference(
+        verdict=changes(*map(decisions, runs)),
+        config=changes(*(run.manifest["config"] for run in runs)),
+        data=changes(*map(data_facts, runs)),
+        metrics=_metric_changes(*(run.metrics for run in runs)),
+        versions=changes(*(run.manifest["versions"] for run in runs)),
+    )
+
+
+def changes(a: Mapping[str, Any], b: Mapping[str, Any]) -> pd.DataFrame:
+    """Return the values that differ between two records, under dotted keys. One that is absent shows as None."""
+    return pd.DataFrame(list(_walk("", a, b)), columns=["key", "a", "b"], dtype=object)
+
+
+def describe(table: pd.DataFrame) -> list[str]:
+    """Return a line for each row of `changes`."""
+    return [f"{key}: {_show(a)} -> {_show(b)}" for key, a, b in table.itertuples(index=False)]
+
+
+def differs(a: pd.Series, b: pd.Series) -> np.ndarray:
+    """Return which entries of two equally long columns differ. Two missing values are equal."""
+    if a.dtype.kind == "f" and b.dtype.kind == "f":
+        return ~np.isclose(a, b, RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE, equal_nan=True)
+    return np.asarray(a.astype("str").array != b.astype("str").array) & ~(a.isna().to_numpy() & b.isna().to_numpy())
+
+
+def data_facts(run: Results) -> dict[str, Any]:
+    """Return what the manifest says of the data, less the files' paths, which change when they are moved."""
+    facts = {key: run.manifest.get(key, {}) for key in DATA_FACTS}
+    return facts | {"data": {key: value for key, value in facts["data"].items() if key != "files"}}
+
+
+def decisions(run: Results) -> dict[str, Any]:
+    return {use: {key: verdict[key] for key in ("outcome", "model")} for use, verdict in run.verdict.items()}
+
+
+def _walk(key: str, a: Any, b: Any) -> Iterator[tuple[str, Any, Any]]:
+    first, second = _by_name(a), _by_name(b)
+    if isinstance(first, Mapping) and isinstance(second, Mapping):
+        for name in {**first, **second}:
+            yield from _walk(f"{key}.{name}" if key else name, first.get(name), second.get(name))
+    elif a != b:
+        yield key, a, b
+
+
+def _by_name(value: Any) -> Any:
+    """Return a list of records as a mapping, so that adding one model does not show as a change to the next."""
+    if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
+        return value
+    return {
+        each.get("name") or (f"{each['fold']}.{each['window']}" if "window" in each else str(position)): each
+        for position, each in enumerate(value)
+    }
+
+
+def _metric_changes(a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
+    keys = [*KEYS, "metric"]
+    both = a.merge(b, "outer", keys, suffixes=("_a", "_b"), indicator=True)
+    changed = [differs(both[f"{column}_a"], both[f"{column}_b"]) for column in NUMBERS]
+    rows = both[np.any([*changed, both["_merge"] != "both"], axis=0)].reset_index(drop=True)
+    return rows[keys].assign(a=rows["value_a"], b=rows["value_b"], change=rows["value_b"] - rows["value_a"])
+
+
+def _metric_line(row: Any) -> str:
+    against = "" if pd.isna(row.baseline) else f" against {row.baseline}"
+    a, b = ("none" if pd.isna(value) else f"{value:.5f}" for value in (row.a, row.b))
+    return f"{row.model}, {row.metric}{against}: {a} -> {b}{'' if pd.isna(row.change) else f' ({row.change:+.2g})'}"
+
+
+def _show(value: Any) -> str:
+    if isinstance(value, dict):
+        value = {key: each for key, each in value.items() if each not in (None, [], {})}
+    return "none" if value is None else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""`pdbench init`: draft a config from a file of loans."""

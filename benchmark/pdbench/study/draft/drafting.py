@@ -1,0 +1,310 @@
+"""Draft a config that runs from a file of loans, giving each column a role or the reason why it has none."""
+
+import math
+import os
+import re
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from pdbench.config import limits, load_config
+from pdbench.config.data import Source
+from pdbench.config.reading import Reading, advice_as_options, reading_keys
+from pdbench.config.section import suggest
+from pdbench.data.dates import read_dates
+from pdbench.data.files import read_table
+from pdbench.data.header import Wanted, fold
+from pdbench.data.identity import loan_codes
+from pdbench.data.leaks import find_leaks
+from pdbench.data.roles import feature_keys
+from pdbench.data.table import Table
+from pdbench.schema.loans import Loans
+from pdbench.study.draft import guessing, questions, read_book
+from pdbench.study.draft.guessing import Profile
+from pdbench.support.errors import InputError
+from pdbench.training.splits import make_folds
+
+FEWEST_DEFAULTS = 30  # in each window of a time split
+MOST_SEGMENTS, MOST_SEGMENT_LEVELS = 3, 15
+PANEL_COLUMNS = 8  # tried as a panel's loan, and as its period
+FEWEST_PANEL_LOANS = 20
+LONGEST_NAME = 200
+FITTED = "it follows the default rate as a fitted PD does; to judge it, add it as a `scored` model"
+RANDOM_SPLIT = {"random": 0.3}
+TRAINED = [{"name": "scorecard", "type": "woe_logistic"}, {"name": "xgb", "type": "xgboost"}]
+COMMENTS = {
+    "random": "Not out of time, for want of a date with enough defaults on both sides. Prefer test_from.",
+    "gap_months": "The history is too short for the default gap of horizon_months, and the report will say so.",
+    "target": "Check that loans too young to have defaulted are not counted as good.",
+    "default_date": "A loan is bad if this is within horizon_months of its date.",
+    "date": "Add observed_until, the last day of recorded defaults, and horizon_months if it is not 12.",
+    "obligor": "Rows that share it stay on one side of a random split, and do not count as independent.",
+    "weight": "Taken to be inverse sampling probabilities.",
+    "special_values": "Taken to be codes, not amounts.",
+    "features": "Each must have been known on the loan's date. List numeric codes under categorical too.",
+    "champion": "The model in use today. If its PDs are a column: {name: production, type: scored, column: NAME}",
+}
+
+
+class Columns:
+    """The columns that have no role yet, and why each one that was left out was."""
+
+    def __init__(self, table: Table) -> None:
+        if len(table.names) > limits.FEATURES:
+            raise InputError(f"the file has {len(table.names):,} columns, over the limit of {limits.FEATURES:,}.")
+        self.free: dict[str, Profile] = {}
+        self.left_out = dict(table.unread)
+        for name in table.names:
+            try:
+                self.free[name] = Profile(table.column(name))
+            except InputError as error:
+                self.left_out[name] = error.problem
+            if len(name) > LONGEST_NAME:
+                self.leave_out(name, f"its name is over {LONGEST_NAME} characters long")
+
+    def where(self, fits: Callable[[Profile], Any]) -> list[Profile]:
+        return [profile for profile in self.free.values() if fits(profile)]
+
+    def named(self, name: str) -> Profile:
+        if name in self.left_out:
+            raise InputError(f"'{name}' cannot be used: {self.left_out[name]}")
+        if found := self.where(lambda each: each.name == name) or self.where(
+            lambda each: fold(each.name) == fold(name)
+        ):
+            return found[0]
+        raise InputError(f"the file has no column '{name}'. {suggest(name, self.free)}")
+
+    def leave_out(self, name: str, reason: str) -> None:
+        self.free.pop(name, None)
+        self.left_out.setdefault(name, reason)
+
+
+@advice_as_options(study_is_fixed=False)
+def draft_config(
+    path: Path,
+    destination: Path | None = None,
+    *,
+    target: str | None = None,
+    bad: Sequence[str] = (),
+    good: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    date: str | None = None,
+    observed_until: str | None = None,
+    reading: Reading = None,
+) -> str:
+    """Return commented YAML for the file at `destination`. With none, the data's path is absolute.
+
+    The keywords answer the questions that it raises as `InputError`. An empty `date` says that the loans have none,
+    and `reading` holds keys such as `decimal`.
+    """
+    data: dict[str, Any] = {"path": str(path.resolve()), **reading_keys(reading)}
+    table = read_table(path, Wanted(), Source(**data), key=())
+    columns, answers = Columns(table), {"bad": bad, "good": good, "exclude": exclude}
+    unread = (name for name in table.unread if re.fullmatch(f"{questions.DEFAULT}|target", fold(name)))
+    target = target or next(unread, None)
+    outcome = columns.named(target) if target else questions.choose_outcome(columns.free.values(), answers)
+    del columns.free[outcome.name]
+    others = list(columns.free.values())
+    if dated := _date(columns, date):
+        data["date"] = dated.name
+    data |= questions.outcome_keys(outcome, answers, dated=dated is not None)
+    if observed_until:
+        data["observed_until"] = observed_until
+    data |= _roles(columns, dated)
+    scored = [_scored(columns.free.pop(each.name)) for each in columns.where(Profile.is_pd)[: limits.MODELS - 3]]
+    for profile in list(columns.free.values()):
+        if reason := profile.unfit_as_feature(dated):
+            columns.leave_out(profile.name, reason)
+        elif questions.is_other_outcome(profile):
+            columns.leave_out(profile.name, "it looks like an outcome; add it if it was known on the loan's date")
+    study, loans = _screened(f"Challenger study of {path.resolve().name:.200}", data, scored, columns)
+    questions.refuse_loans_never_made(others, loans)
+    if "split" in study and loans.date is not None:
+        study["split"] = next(_time_splits(study, loans), RANDOM_SPLIT)
+    if destination:
+        with suppress(ValueError):  # on Windows, another drive
+            study["data"]["path"] = Path(os.path.relpath(path.resolve(), destination.resolve().parent)).as_posix()
+    return _render(study, columns.left_out, [finding.message for finding in table.findings])
+
+
+def _date(columns: Columns, name: str | None) -> Profile | None:
+    if name == "":
+        return None
+    date = columns.named(name) if name else questions.choose_date(columns.free.values())
+    if date:
+        date.values = read_dates(date.column)  # which asks, if they can be read in two ways
+        del columns.free[date.name]
+    return date
+
+
+def _roles(columns: Columns, date: Profile | None) -> dict[str, Any]:
+    days = date.values if date else None
+
+    def names_each_row(each: Profile) -> bool:
+        try:
+            return loan_codes(each.column, days, np.ones(each.column.table.rows, bool)).min() >= 0
+        except InputError as error:
+            columns.left_out[each.name] = f"an identifier. It is not the `id`, since {error.problem}"
+            return False
+
+    def complete(words: str) -> Callable[[Profile], bool]:
+        return lambda each: each.named(words) and each.within(0, np.inf) and each.filled == 1
+
+    ids = columns.where(Profile.is_id)
+    borrowers = [each for each in ids if each.named(guessing.OBLIGOR)]
+    repeated = [each for each in ids if each.repeats() and each.named(f"{guessing.LOAN}|^id$")]
+    obligors = [each for each in borrowers if each.repeats()] or repeated or _panel_loans(columns, date) or borrowers
+    found = {
+        "id": filter(names_each_row, (each for each in ids if not each.named(guessing.OBLIGOR))),
+        "obligor": obligors,
+        "weight": columns.where(complete(guessing.WEIGHT)),
+        "exposure": columns.where(complete(guessing.EXPOSURE)),  # it stays a feature too
+    }
+    roles = {role: first.name for role, each in found.items() if (first := next(iter(each), None))}
+    for role in ("id", "obligor", "weight"):
+        if role in roles:
+            columns.leave_out(roles[role], "the sampling weight" if role == "weight" else "an identifier")
+    return roles
+
+
+def _panel_loans(columns: Columns, date: Profile | None) -> list[Profile]:
+    """Return the columns that follow a loan through a panel, whatever they are called. The likeliest is first."""
+    discrete = columns.where(lambda each: each.is_discrete() and len(each.counts) > 1 and each.repeats())
+    keys = sorted(discrete, key=lambda each: (not each.is_id(), -len(each.counts)))[:PANEL_COLUMNS]
+    periods = [each for each in discrete if each.is_date() or each.named(guessing.CLOCK)][:PANEL_COLUMNS]
+    periods = [*([date] if date else []), *periods, *discrete[:PANEL_COLUMNS]]
+    return [
+        key
+        for key in keys
+        if any(
+            len(key.counts) > max(len(period.counts), FEWEST_PANEL_LOANS) and key.comes_once_in_each(period)
+            for period in periods
+        )
+    ]
+
+
+def _scored(profile: Profile) -> dict[str, str]:
+    model = {"name": profile.name, "type": "scored", "column": profile.name}
+    if not profile.within(0, 1):
+        model["kind"] = "percent"
+    if profile.filled < 1:
+        model["missing"] = "exclude"
+    return model
+
+
+def _screened(
+    title: str, data: dict[str, Any], scored: list[dict[str, str]], columns: Columns
+) -> tuple[dict[str, Any], Loans]:
+    """Return a study whose data reads without error and holds no suspected leak, and its loans."""
+    while True:
+        data = {key: name for key, name in data.items() if key != "exposure" or name in columns.free}
+        study = _study(title, data, scored, columns)
+        config = load_config(study)
+        try:
+            book = read_book(config)
+        except InputError as error:
+            if error.key == ("data", "observed_until"):
+                raise InputError(error.problem.replace("`observed_until`", "`--observed-until YYYY-MM-DD`")) from None
+            at_fault = [each["column"] for each in scored if error.key[:-1] == config.key_of(each["name"])]
+            at_fault += [name for name, key in feature_keys(config).items() if error.key == key]
+            if not at_fault:
+                raise
+            unusable = {at_fault[0]: error.problem}
+        else:
+            fitted = columns.where(partial(Profile.tracks, rows=book.loans.row, defaulted=book.loans.defaulted))
+            unusable = {each.name: FITTED for each in fitted}
+            unusable |= {name: f"a suspected leak: {sign}" for name, sign in find_leaks(config, book).items()}
+        if not unusable:
+            return study, book.loans
+        for name, reason in unusable.items():
+            columns.leave_out(name, reason)
+        scored = [each for each in scored if each["column"] not in unusable]
+
+
+def _study(title: str, data: dict[str, Any], scored: list[dict[str, str]], columns: Columns) -> dict[str, Any]:
+    segments = columns.where(lambda each: each.kind == "category" and len(each.counts) <= MOST_SEGMENT_LEVELS)
+    listed = {
+        "features": list(columns.free),
+        "special_values": {name: codes for name, each in columns.free.items() if (codes := each.special_values())},
+        "segments": [each.name for each in segments[:MOST_SEGMENTS]],
+    }
+    study: dict[str, Any] = {"title": title, "data": data | {key: each for key, each in listed.items() if each}}
+    models = list(scored)
+    if columns.free:
+        study["split"] = RANDOM_SPLIT
+        models += TRAINED
+    if not models:
+        reasons = "; ".join(f"{name}: {reason}" for name, reason in list(columns.left_out.items())[:5])
+        raise InputError(f"the file has no column to learn from and none of PDs. {reasons}")
+    return study | {"champion": models[0], "challengers": models[1:]}
+
+
+def _time_splits(study: dict[str, Any], loans: Loans) -> Iterator[dict[str, Any]]:
+    """Yield the splits that leave every window enough defaults, those with the full gap first."""
+    assert loans.date is not None
+    for gap in ({}, {"gap_months": 0}):
+        for share in (0.75, 0.85, 0.6):
+            split = {"test_from": loans.date[int(share * len(loans))].astype("M8[M]").item(), **gap}
+            with suppress(InputError):
+                (fold,) = make_folds(load_config(study | {"split": split}), loans)
+                train, test = (loans.defaulted[rows].sum() for rows in (fold.train, fold.test))
+                if test >= FEWEST_DEFAULTS and train >= max(FEWEST_DEFAULTS, test / 2):
+                    yield split
+
+
+def _render(study: dict[str, Any], left_out: dict[str, str], notes: list[str]) -> str:
+    lines = ["# Drafted by `pdbench init`. Review each column's role before you sign a result."]
+    lines += [line for note in notes for line in _comment(note, "")]
+    for section, content in study.items():
+        if section == "data":
+            lines += ["data:", *(line for key, value in content.items() for line in _entry(key, value, "  "))]
+            lines += ["  # Left out of the features:"] if left_out else []
+            for name, reason in left_out.items():
+                lines += _comment(f"{name}: {reason}", "  ", "  ")
+        elif section == "challengers":
+            lines += ["challengers:", *(f"  - {_flow(model)}" for model in content)] if content else []
+        else:
+            lines += _entry(section, content, "")
+    return "\n".join(lines) + "\n"
+
+
+def _entry(key: str, value: Any, indent: str) -> list[str]:
+    notes = [COMMENTS[each] for each in (key, *(value if key == "split" else ())) if each in COMMENTS]
+    return [*(line for note in notes for line in _comment(note, indent)), *_lines(key, value, indent)]
+
+
+def _lines(key: str, value: Any, indent: str) -> list[str]:
+    first, *rest = _flow(value).splitlines()
+    if rest and isinstance(value, dict):
+        return [
+            f"{indent}{key}:",
+            *(line for name in value for line in _lines(_flow(name), value[name], f"{indent}  ")),
+        ]
+    return [f"{indent}{key}: {first}", *(f"{indent}  {line.strip()}" for line in rest)]
+
+
+def _flow(value: Any) -> str:
+    """Return the value as inline YAML."""
+    width = 90 if isinstance(value, list | dict) else math.inf
+    style: dict[str, Any] = {"default_flow_style": True, "sort_keys": False, "allow_unicode": True}
+    return yaml.dump([value], Dumper=_Dumper, width=width, **style).strip()[1:-1]
+
+
+class _Dumper(yaml.SafeDumper):
+    def choose_scalar_style(self) -> str:
+        """Escape a line break in a name, which would otherwise be written out."""
+        assert isinstance(self.event, yaml.ScalarEvent)
+        return super().choose_scalar_style() if self.event.value.isprintable() else '"'
+
+
+def _comment(text: str, indent: str, inner: str = "") -> list[str]:
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    return textwrap.wrap(
+        printable, 118, initial_indent=f"{indent}# {inner}", subsequent_indent=f"{indent}# {inner * 2}"
+    )

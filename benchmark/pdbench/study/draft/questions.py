@@ -1,0 +1,229 @@
+"""Settle a draft's outcome and date. Where two readings fit, ask, and name the option that answers."""
+
+import re
+import shlex
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdbench.config.section import suggest
+from pdbench.data.dates import read_dates
+from pdbench.data.levels import label_key, read_levels
+from pdbench.data.numbers import NO_VALUE
+from pdbench.schema.loans import SAS_MISSING, Loans
+from pdbench.study.draft.guessing import DATE, Profile
+from pdbench.support.errors import InputError
+
+Answers = Mapping[str, Sequence[str]]
+"""The labels given as `bad`, `good` and `exclude`."""
+
+# Words of a column's name. One that is not among them, such as `not` or `prior`, may change the meaning.
+DEFAULT = r"default(ed|er|s)?|bad|dflt|charged? ?off|chg ?off|writ(e|ten) ?off"
+OUTCOME = rf"{DEFAULT}|target|outcome|status|label|y|class|performance|risk|result|good"
+NEUTRAL = r"is|has|flag|flg|ind|indicator|yn|loan|credit|payment|next|within|in|final|\d+|m|mths?|months?|years?"
+EARLIER = r"prior|prev\w*|past|hist\w*|on file|bureau|cb"
+REVERSED = r"good\w*|\w*paid|no[nt]?\w*|never|perform\w*|surviv\w*|approv\w*|accept\w*|ok"
+
+PLAIN_LABELS = {
+    "bad": re.compile(rf"({DEFAULT})( loan)?"),
+    "good": re.compile(r"fully paid|paid (in full|off)|(re)?paid|pif|good( loan)?|no[nt]? ?default(ed|er)?|performing"),
+}
+FLAGS = ({"0", "1"}, {"false", "true"}, {"no", "yes"}, {"n", "y"})  # each sorts with its "no" first
+NEVER_MADE = re.compile(r"reject|declin|denied|refused|cancel|withdrawn|not taken up")
+UNFINISHED = re.compile(rf"{NEVER_MADE.pattern}|current|running|active|open|pending|late|due|arrear|delinq")
+FEWEST_EXPECTED_DEFAULTS = 7  # so many that having none is no chance
+MOST_LABELS, MOST_CODES = 30, 10
+# The most loans that a flag may mark and be read as default: if its name says so, and if its name does not say.
+HIGHEST_NAMED_RATE, HIGHEST_UNNAMED_RATE = 0.6, 0.25
+
+
+def choose_date(columns: Collection[Profile]) -> Profile | None:
+    """Return the one column that can be each loan's date, if there is any."""
+    dates = [each for each in columns if each.may_be_loan_date()]
+    named = [each for each in dates if each.is_named_loan_date()]
+    if not dates:
+        return None
+    if named:
+        finest = max(named, key=lambda each: len(each.counts))
+        if all(each is finest or _is_period_of(each, finest) for each in named):
+            return finest
+    options = _options("date", (each.name for each in named or dates), " or ")
+    raise InputError(f'which column is the date from which each outcome is counted? Add {options}. For none: --date ""')
+
+
+def _is_period_of(period: Profile, date: Profile) -> bool:
+    if period.kind != "date" or date.kind != "date":
+        return False
+    if len(period.counts) == len(date.counts):
+        return np.array_equal(period.values, date.values)
+    days = (date.values - period.values) / np.timedelta64(1, "D")
+    return np.nanmax(abs(days)) < 366 and (pd.Series(period.values).groupby(date.values).nunique() <= 1).all()
+
+
+def choose_outcome(columns: Collection[Profile], answers: Answers) -> Profile:
+    """Return the one column whose name says that it is the outcome."""
+    rivals = [each for each in columns if _may_be_outcome(each, answers)]
+    rivals.sort(key=lambda each: not _spelt_with(each, DEFAULT))
+    if rivals and all(np.array_equal(each.codes, rivals[0].codes) for each in rivals):
+        if _says_outcome(rivals[0], answers):
+            return rivals[0]
+    elif not rivals:
+        rivals = [each for each in columns if _is_default_date(each)]
+        if len(rivals) == 1:
+            return rivals[0]
+    rivals = rivals or [each for each in columns if each.named(f"{OUTCOME}|dlq\\w*") and len(each.counts) > 1]
+    offered = f"It may be {_options('target', (each.name for each in rivals), ' or ')}." if rivals else ""
+    offered = offered or suggest("", (each.name for each in columns))
+    raise InputError(f"which column says that a loan defaulted? Name it with --target. {offered}")
+
+
+def is_other_outcome(profile: Profile) -> bool:
+    """Return whether a column that was not chosen as the outcome still seems to tell it."""
+    if profile.named(f"{DEFAULT}|pay ?off|prepa(id|y|yment)") and not profile.named(EARLIER):
+        return True
+    labels = _labels(profile) if _spelt_with(profile, OUTCOME) else {}
+    return _is_flag(labels) or any(map(_plain_meaning, labels))
+
+
+def outcome_keys(outcome: Profile, answers: Answers, *, dated: bool) -> dict[str, Any]:
+    """Return the config's `target` or `default_date`, and the horizon if the name gives it."""
+    if outcome.is_date() and not answers["bad"]:
+        read_dates(outcome.column)
+        if not dated:
+            raise InputError(f"'{outcome.name}' holds default dates, so each loan needs its own. Name it with --date.")
+        return {"default_date": outcome.name}
+    horizon = re.search(r"\b([1-9]\d?) (m|mths?|months?)\b", outcome.words)
+    return {"target": _target(outcome, answers)} | ({"horizon_months": int(horizon[1])} if horizon else {})
+
+
+def refuse_loans_never_made(columns: Collection[Profile], loans: Loans) -> None:
+    """Stop where another column shows that rejected applications are being counted as good loans."""
+    for profile in columns:
+        levels = profile.counts.index if profile.kind == "category" and len(profile.counts) <= MOST_LABELS else []
+        for level in filter(lambda each: NEVER_MADE.search(each.lower()), levels):
+            defaulted = loans.defaulted[(profile.values == level)[loans.row]]
+            if not defaulted.any() and len(defaulted) * loans.defaulted.mean() >= FEWEST_EXPECTED_DEFAULTS:
+                raise InputError(
+                    f"{len(defaulted):,} rows have '{level}' in '{profile.name}', and all count as good. A loan that "
+                    "was never made has no outcome. Remove those rows, or leave their outcome blank."
+                )
+
+
+def _target(outcome: Profile, answers: Answers) -> str | dict[str, Any]:
+    labels = _labels(outcome)
+    if not labels:
+        raise InputError(
+            f"'{outcome.name}' has {len(outcome.counts):,} different values, but an outcome is a flag, a date or a "
+            "few labels, with one row for each loan. Name another column with --target, or add a flag of default."
+        )
+    meanings = _given(outcome, labels, answers)
+    if not meanings and _flag_marks_defaults(outcome, labels):
+        no, yes = sorted(labels)
+        if yes in ("1", "true"):
+            return outcome.name
+        meanings = {no: "good", yes: "bad"}
+    for key in labels.keys() - meanings.keys():
+        # A list that was given is not added to: it may be narrower on purpose.
+        if (meaning := _plain_meaning(key)) and not answers[meaning]:
+            meanings[key] = meaning
+    unsure = [key for key in labels if key not in meanings]
+    answered = (answers["bad"] or answers["good"]) and not answers["exclude"]
+    if answered and len(labels) == 2 and len(unsure) == 1 and not UNFINISHED.search(unsure[0]):
+        meanings[unsure.pop()] = "good" if "bad" in meanings.values() else "bad"
+    if unsure or not {"bad", "good"} <= set(meanings.values()):
+        raise InputError(_question(outcome, labels, unsure or list(labels)))
+    written = {key: label for key, (label, _) in labels.items()} | {"": ""}
+    lists = {kind: [written[key] for key in sorted(meanings) if meanings[key] == kind] for kind in answers}
+    return {"column": outcome.name} | {kind: each for kind, each in lists.items() if each}
+
+
+def _given(outcome: Profile, labels: Mapping[str, tuple[str, int]], answers: Answers) -> dict[str, str]:
+    meanings: dict[str, str] = {}
+    for meaning, given in answers.items():
+        for label in given:
+            if label and label_key(label) not in labels:
+                known = suggest(label, (written for written, _ in labels.values()))
+                raise InputError(f"'{outcome.name}' never holds '{label}'. {known}", place=f"--{meaning}")
+            if (other := meanings.setdefault(label_key(label), meaning)) != meaning:
+                raise InputError(f"'{label}' is given with both --{other} and --{meaning}. Remove one.")
+    return meanings
+
+
+def _question(outcome: Profile, labels: Mapping[str, tuple[str, int]], unsure: list[str]) -> str:
+    found = ", ".join(f"'{labels[key][0]}' ({labels[key][1]:,} rows)" for key in unsure)
+    if len(labels) == 1:
+        blanks = ' If a blank means no default, add --good "" and name the default with --bad.'
+        return f"'{outcome.name}' holds only {found}. Name another column with --target." + blanks * (
+            outcome.filled < 1
+        )
+    if len(labels) == len(unsure) == 2:
+        options = _options("bad", (label for label, _ in labels.values()), " or ")
+        return f"'{outcome.name}' holds {found}. Which means default? Add {options}."
+    return (
+        f"in '{outcome.name}', what is meant by {found}? Give each with --bad, --good or --exclude, as in "
+        f"{_options('exclude', [labels[unsure[0]][0]], '')}. Exclude loans that were never made, and those whose "
+        "outcome is not known yet."
+    )
+
+
+def _may_be_outcome(profile: Profile, answers: Answers) -> bool:
+    """Return whether a reader could take it for the outcome, as nobody would a `status` of single or married."""
+    if not _spelt_with(profile, OUTCOME) or not (labels := _labels(profile)):
+        return False
+    named = _spelt_with(profile, DEFAULT) or profile.named("target")
+    return named or _is_flag(labels) or _names_a_default(labels, answers)
+
+
+def _says_outcome(profile: Profile, answers: Answers) -> bool:
+    return profile.named(f"{DEFAULT}|target") or _names_a_default(_labels(profile), answers)
+
+
+def _names_a_default(labels: Collection[str], answers: Answers) -> bool:
+    given = {label_key(label) for label in answers["bad"]}
+    return any(_plain_meaning(key) == "bad" or (key in given and not _is_flag(labels)) for key in labels)
+
+
+def _is_default_date(profile: Profile) -> bool:
+    return profile.is_date() and _spelt_with(profile, DEFAULT, f"{NEUTRAL}|{DATE}|of|on|at|first")
+
+
+def _flag_marks_defaults(outcome: Profile, labels: Mapping[str, tuple[str, int]]) -> bool:
+    if not _is_flag(labels) or outcome.named(REVERSED):
+        return False
+    no, yes = (labels[key][1] for key in sorted(labels))
+    return yes / (no + yes) <= (HIGHEST_NAMED_RATE if _spelt_with(outcome, DEFAULT) else HIGHEST_UNNAMED_RATE)
+
+
+def _spelt_with(profile: Profile, words: str, others: str = NEUTRAL) -> bool:
+    """Return whether the name has one of the words, and none that could change its meaning."""
+    return profile.named(words) and not re.sub(rf"\b(?:{words}|{others})\b", "", profile.words).strip()
+
+
+def _labels(profile: Profile) -> dict[str, tuple[str, int]]:
+    """Return how each label is written and how many rows hold it, by its key. A column of many values has none."""
+    labels: dict[str, tuple[str, int]] = {}
+    if len(profile.counts) > (MOST_CODES if profile.kind == "number" else MOST_LABELS) or profile.kind == "date":
+        return labels
+    blank = {label_key(each) for each in (*NO_VALUE, *SAS_MISSING, *profile.column.table.options.missing_values)}
+    with suppress(InputError):
+        for level, rows in read_levels(profile.column).value_counts().items():
+            if (key := label_key(level)) not in blank:
+                written, earlier = labels.get(key, (level, 0))
+                labels[key] = written, earlier + rows
+    return labels
+
+
+def _is_flag(labels: Collection[str]) -> bool:
+    return set(labels) in FLAGS
+
+
+def _plain_meaning(key: str) -> str | None:
+    status = key.rpartition("status:")[2].replace("-", " ").strip()
+    return next((meaning for meaning, plain in PLAIN_LABELS.items() if plain.fullmatch(status)), None)
+
+
+def _options(option: str, values: Iterable[str], between: str) -> str:
+    return between.join(f"--{option} {shlex.quote(value)}" for value in list(values)[:10])

@@ -1,0 +1,114 @@
+"""How long newer loans have been observed, and what can be said of those that are not mature yet."""
+
+import datetime
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pdbench.analyses.cohorts import cohorts_of
+from pdbench.analyses.diagnosis import BEND, SHIFT, diagnose_one
+from pdbench.analyses.slicing.slices import Slice, sample_of
+from pdbench.config import Config
+from pdbench.config.data import Data
+from pdbench.data.amounts import read_weights
+from pdbench.data.exclusions import Tally
+from pdbench.data.files import read_table
+from pdbench.data.header import Wanted
+from pdbench.data.identity import id_codes, read_ids
+from pdbench.data.maturity import Ages, look_final
+from pdbench.data.outcomes import latest_day, read_days, read_outcomes
+from pdbench.data.table import Table
+from pdbench.schema.evidence import ALL, COHORT, POOLED, Evidence, Finding, MetricRow
+from pdbench.schema.predictions import Predictions
+from pdbench.support.errors import InputError, Key
+
+NOT_MATURE = "immature: the outcomes are not known yet"
+
+
+def observed_until(
+    config: Config, source: Path | pd.DataFrame, given: datetime.date | None
+) -> tuple[datetime.date | None, list[Finding]]:
+    """Without a date, take the latest day that the data or the study proves: any later one is a guess."""
+    data = config.data
+    if given and not data.date:
+        raise InputError("the study has no `data.date`, so no loan's age is known. Remove it.", ("observed_until",))
+    if given or not data.date:
+        return given, []
+    keys: dict[str, Key] = {
+        data.date: ("data", "date"),
+        data.outcome: ("data", "target" if data.target else "default_date"),
+    }
+    keys |= {name: ("data", role) for role in ("weight", "obligor", "id") if (name := getattr(data, role))}
+    table = read_table(source, Wanted(keys, optional=[data.outcome]), data)
+    until = max(filter(None, [latest_day(*read_days(data, table)), data.observed_until]), default=None)
+    if data.target and not data.observed_until and _look_final(data.changed(observed_until=until), table):
+        message = (
+            "`--observed-until` is not given. Outcomes are taken as final, as in the study, since the youngest loans "
+            "have defaulted about as often as the others. If some are still running, give that date."
+        )
+        return None, [Finding("observed_until", message, data.date)]
+    message = (
+        f"`--observed-until` is not given, so defaults are taken to be recorded up to {until}, the latest day that the "
+        f"data or the study shows. If they were recorded for longer, give that date and more cohorts will be judged."
+    )
+    return until, [Finding("observed_until", message, data.date)]
+
+
+def _look_final(data: Data, table: Table) -> bool:
+    tally = Tally(table.rows)
+    loans, _ = read_outcomes(data, table, tally, keep_immature=True)
+    weights = read_weights(table.column(data.weight), tally) if data.weight else None
+    borrower = data.obligor or data.id
+    obligors = id_codes(read_ids(table.column(borrower))) if borrower else None
+    loans = replace(loans, weight=weights, obligor=obligors).take(tally.kept)
+    # A loan with no outcome counts as not defaulted, so that early defaults alone cannot look like a full rate.
+    return look_final(Ages.of(loans, np.ones(len(loans), bool), data.horizon_months))
+
+
+def describe_immature(every: Predictions, config: Config) -> Evidence:
+    """Give the cohorts with no mature loan their mean PD, and the reason that they have no default rate."""
+    loans, evidence = every.loans, Evidence()
+    assert loans.mature is not None
+    if loans.mature.all():
+        return evidence
+    for cohort, rows in ({ALL: slice(None)} | cohorts_of(loans, config)).items():
+        if loans.mature[rows].any():
+            continue
+        part, keys = Slice(every, config, rows), (None, POOLED, ALL if cohort == ALL else COHORT, cohort)
+        counts = part.sample.n, part.sample.n_defaults
+        for model in every.scores:
+            evidence.metrics.append(
+                MetricRow(model, *keys, "default_rate", *counts, None, status="undefined", note=NOT_MATURE)
+            )
+            if model not in every.ranks:
+                evidence.metrics.append(
+                    MetricRow(model, *keys, "mean_pd", *counts, part.sample.mean(part.scores(model).values))
+                )
+    message = (
+        f"{np.count_nonzero(~loans.mature):,} of {len(loans):,} loans are immature or have no outcome yet. They count "
+        "in the stability measures, and not as good loans in any other."
+    )
+    evidence.findings.append(Finding("immature", message, severity="note" if loans.mature.any() else "attention"))
+    return evidence
+
+
+def early_warning(every: Predictions, config: Config) -> list[Finding]:
+    """Defaults only accumulate, so immature loans that have already reached the champion's PDs are evidence."""
+    assert every.loans.mature is not None
+    rows, champion = np.flatnonzero(~every.loans.mature), every.champion
+    if champion in every.ranks or not len(rows):
+        return []
+    sample = sample_of(every.loans, rows)
+    drift, judged = diagnose_one(every.scores[champion][rows], sample, config)
+    so_far = f"{sample.default_rate:.2%} of the immature loans have defaulted so far"
+    level = f"{so_far}, against a mean PD from {champion} of {drift.mean_pd[0]:.2%} for the whole horizon"
+    # Risky loans default sooner, so short observation can steepen the slope. Only a flatter one is a warning.
+    if judged.bent[0] and drift.slope[0] < 1 and drift.shift[0] > -config.evaluation.cohorts.shift_tolerance:
+        message = f"Early warning: {level}, and the calibration slope is {drift.slope[0]:.2f}. Investigate the model."
+        return [Finding(BEND, message, model=champion)]
+    if judged.shifted[0] and drift.shift[0] > 0:
+        message = f"Early warning: {level}. The gap can only grow. Refit the calibration map once they mature."
+        return [Finding(SHIFT, message, model=champion)]
+    return []

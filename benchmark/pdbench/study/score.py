@@ -1,0 +1,73 @@
+"""Score a file of loans with a saved model."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+
+from pdbench.config.reading import Reading, advice_as_options, for_new_file
+from pdbench.data.files import list_files
+from pdbench.models.saved import Scoring, load_model
+from pdbench.record.run_folder import MANIFEST, read_manifest, write_atomically
+from pdbench.reporting.formatting import count
+from pdbench.support.errors import InputError
+
+WRITERS = {".csv": pyarrow.csv.write_csv, ".parquet": pyarrow.parquet.write_table}
+
+
+def score_file(
+    folder: Path,
+    source: Path,
+    name: str,
+    out: Path,
+    fold: str | None = None,
+    raw: bool = False,
+    reading: Reading = None,
+    accept_shift: Sequence[str] = (),
+) -> list[str]:
+    """Write each loan's id, where the input has it, its PD and, with `raw`, its raw score. Return lines to print.
+
+    `reading` holds keys that settle how the file is read, such as `{"footer_rows": 1}`.
+    """
+    recorded = [folder / file for file in (MANIFEST, *read_manifest(folder)["files"])]
+    _check_destination(out, [*list_files(source), *recorded])
+    model = load_model(folder, name, fold)
+    if not raw and not model.gives_pds:
+        raise InputError(f"'{name}' only ranks loans. Add `--raw`, or use a calibrated model of it.")
+    model = replace(model, options=for_new_file(model.options, reading))
+    with advice_as_options():
+        scoring = model.score(source, accept_shift=accept_shift)
+    outputs = {"pd": scoring.pds, "raw_score": scoring.raw if raw else None}
+    columns = {f"{model.id_column}_id" if model.id_column in outputs else model.id_column: scoring.ids} | outputs
+    _write(pd.DataFrame({column: values for column, values in columns.items() if values is not None}), out)
+    return [f"Scored {len(scoring.raw):,} loans with {name} of fold {model.fold} into {out}", *_remarks(scoring)]
+
+
+def _check_destination(out: Path, inputs: list[Path]) -> None:
+    if out.suffix.lower() not in WRITERS or out.is_dir():
+        raise InputError("`--out` must be a file name that ends in .csv or .parquet.", place=str(out))
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        raise InputError("is an input, or part of the run folder. Choose another `--out`.", place=str(out))
+
+
+def _write(table: pd.DataFrame, out: Path) -> None:
+    content = io.BytesIO()
+    WRITERS[out.suffix.lower()](pa.Table.from_pandas(table, preserve_index=False), content)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(out, content.getvalue(), private=True)
+
+
+def _remarks(scoring: Scoring) -> list[str]:
+    counts = {
+        f"{column}: a level unseen when the model was fitted, or rare then": n for column, n in scoring.unseen.items()
+    }
+    counts["no score, so no PD"] = int(np.isnan(scoring.raw).sum())
+    loans = [f"{what} ({count(n, 'loan')})" for what, n in counts.items() if n]
+    shifts = [f"Accepted as real: '{column}' {shift}" for column, shift in scoring.shifts.items()]
+    return [*shifts, *scoring.notes, *loans, *(f"{change} ({n:,})" for change, n in scoring.changes.items())]

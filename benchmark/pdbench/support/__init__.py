@@ -1,0 +1,1 @@
+"""Errors, redaction, progress bars and scratch files."""

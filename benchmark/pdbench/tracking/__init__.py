@@ -1,0 +1,1 @@
+"""Publish run folders to MLflow."""

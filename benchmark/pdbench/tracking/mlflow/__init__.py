@@ -1,0 +1,15 @@
+"""Everything that knows MLflow. A study leaves importing it to a helper, `python -m pdbench.tracking.mlflow`."""
+
+UI_PORT = 5000
+DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
+VIEW = "pdbench"  # the key of the saved view that sets a study's models side by side
+WORKFLOW = "?workflowType=machine_learning"  # without it, the UI opens on its GenAI pages
+TAG_LIMIT, PARAM_LIMIT = 5000, 6000  # characters; older servers refuse more
+
+
+def cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
+class Refusal(Exception):
+    """A reason of pdbench's own not to use a store. The user is told it whole."""

@@ -1,0 +1,58 @@
+"""The helper process. It reads a store, then runs, as lines of JSON, and answers each with one line."""
+
+import gc
+import json
+import os
+import signal
+import sys
+import threading
+from queue import SimpleQueue
+from typing import Any
+
+from pdbench.tracking.mlflow import Refusal
+
+SLOW_AND_OPTIONAL = ("pandas", "scipy")
+
+
+def main() -> None:
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # MLflow prints links of its own, and Hadoop's Java library its log
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    requests: SimpleQueue[Any] = SimpleQueue()
+    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    # Starting MLflow is most of this process's work. Garbage collection and its optional imports are a third of that.
+    gc.disable()
+    hidden = [name for name in SLOW_AND_OPTIONAL if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        from pdbench.tracking.mlflow.store import connect
+        from pdbench.tracking.mlflow.upload import upload
+
+        store = connect(**requests.get())
+        for name in hidden:  # an artifact store's own library may need it
+            del sys.modules[name]
+        print(json.dumps({"answer": [store.uri, store.latest_experiment]}), file=answers, flush=True)
+        print(json.dumps({"answer": upload(store, requests.get())}), file=answers, flush=True)
+    except Refusal as refusal:
+        print(json.dumps({"error": str(refusal), "whole": True}), file=answers, flush=True)
+    except Exception as error:
+        print(json.dumps({"error": _root_cause(error)}), file=answers, flush=True)
+    os._exit(0)  # an orderly shutdown would wait for the thread that reads standard input
+
+
+def _listen(requests: SimpleQueue[Any]) -> None:
+    """Pass requests on, and end this process when the parent closes the pipe or dies."""
+    for line in sys.stdin.buffer:
+        requests.put(json.loads(line))
+    os.kill(os.getpid(), signal.SIGTERM)  # which removes a copy of loans that is under way
+
+
+def _root_cause(error: BaseException) -> str:
+    """Return "Connection refused" rather than the three errors that the HTTP libraries wrap around it."""
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return " ".join(str(error).split()) or type(error).__name__
+
+
+if __name__ == "__main__":
+    main()

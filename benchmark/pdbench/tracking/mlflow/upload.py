@@ -1,0 +1,203 @@
+"""Bring a store up to date with one run folder. Every step can be repeated without leaving a duplicate."""
+
+import json
+import os
+import posixpath
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, Run, RunTag
+from mlflow.exceptions import MlflowException
+
+from pdbench.support.scratch import replacing
+from pdbench.tracking.mlflow import TAG_LIMIT, VIEW, WORKFLOW, Refusal, cut
+from pdbench.tracking.mlflow.store import Store
+from pdbench.tracking.mlflow.turns import account, turn_in_the_registry, turn_on_this_machine
+
+ID, MODEL, PARENT = "pdbench.id", "pdbench.model", "mlflow.parentRunId"
+DESCRIPTION, AUTHOR = "mlflow.note.content", "mlflow.user"
+KIND = {"mlflow.experimentKind": "custom_model_development"}
+NAMES_TRIED = 20
+COMPARED = ["gini", "gini_difference", "log_loss", "loss_uplift", "ece", "observed_to_expected"]
+
+
+def upload(store: Store, study: dict[str, Any]) -> dict[str, Any]:
+    """Log what `describe_study` returned, and return the report's `link` and `notes` for the user.
+
+    The parent run is marked finished last, so a finished one is whole.
+    """
+    with turn_on_this_machine(study["id"]):
+        return _upload(store, study)
+
+
+def _upload(store: Store, study: dict[str, Any]) -> dict[str, Any]:
+    client, experiment = store.client, _experiment(store, study["experiment"])
+    earlier = _published(client, experiment, study["id"])
+    author = os.environ.get("MLFLOW_TRACKING_USERNAME") or account()
+
+    def log(described: dict[str, Any], model: str | None, links: dict[str, str]) -> Run:
+        tags = {ID: study["id"], AUTHOR: author} | ({MODEL: model} if model else {}) | links
+        run = earlier.get(model) or client.create_run(experiment, described["time"], tags, described["name"])
+        if not study["named_by_user"] and not _local_folder(run):
+            raise Refusal(
+                f"only the run folder names this store, which keeps its files at {run.info.artifact_uri}. "
+                "If you trust that address, name the store with `--tracking-uri`."
+            )
+        _fill(client, run, described, links)
+        return run
+
+    loans = {name: study["parent"]["files"].pop(name) for name in study["loans"]}
+    parent = log(study["parent"], None, _link_to_study(store, experiment, study))
+    children = {}
+    for child in study["children"]:
+        children[child["name"]] = log(child, child["name"], {PARENT: parent.info.run_id})
+        client.set_terminated(children[child["name"]].info.run_id, end_time=study["parent"]["time"])
+    _save_view(client, parent)
+    notes = [_log_loans(client, parent, name, path) for name, path in loans.items()]
+    if not _finished(parent):
+        notes += study["notes"]
+        if study["register"]:
+            notes += _register(client, study["id"], children, **study["register"])
+    client.set_terminated(parent.info.run_id, end_time=study["parent"]["time"])
+    return {"link": f"{store.ui}/{_page(parent)}/artifacts/report.html{WORKFLOW}", "notes": notes}
+
+
+def _experiment(store: Store, name: str, number: int = 1) -> str:
+    """Return the experiment's id. A deleted one keeps its name, and restoring it would bring its runs back."""
+    numbered = name if number == 1 else f"{name} ({number})"
+    experiment = store.client.get_experiment_by_name(numbered)
+    if experiment is None:
+        location = (store.artifacts / uuid.uuid4().hex[:8]).as_uri() if store.artifacts else None
+        with _unless_it_exists():
+            return store.client.create_experiment(numbered, location, KIND)
+        experiment = store.client.get_experiment_by_name(numbered)
+    if experiment and experiment.lifecycle_stage == "active":
+        return str(experiment.experiment_id)
+    if number == NAMES_TRIED:
+        raise Refusal(f"no experiment called '{name}' can be used. Choose another `output.mlflow.experiment`.")
+    return _experiment(store, name, number + 1)
+
+
+def _published(client: MlflowClient, experiment: str, study: str) -> dict[str | None, Run]:
+    """Return a study's runs by model, the parent under None. Copies from two publishes at once are deleted."""
+    runs: dict[str | None, Run] = {}
+    for run in sorted(client.search_runs([experiment], f"tags.`{ID}` = '{study}'"), key=_finished, reverse=True):
+        if runs.setdefault(run.data.tags.get(MODEL), run) is not run:
+            client.delete_run(run.info.run_id)
+    return runs
+
+
+def _fill(client: MlflowClient, run: Run, described: dict[str, Any], links: dict[str, str]) -> None:
+    run_id, tags = run.info.run_id, [RunTag(*link) for link in links.items()]
+    if _finished(run):  # a reviewer may have edited its description since
+        client.log_batch(run_id, tags=tags)
+    else:
+        # MLflow drops a repeated metric only if its timestamp is the same too.
+        metrics = [Metric(key, value, described["time"], step) for key, value, step in described["metrics"]]
+        params = [Param(*param) for param in described["params"].items()]
+        client.log_batch(run_id, metrics, params, [*(RunTag(*tag) for tag in described["tags"].items()), *tags])
+    for name, path in described["files"].items():
+        client.log_artifact(run_id, path, posixpath.dirname(name) or None)
+    for name, text in described["texts"].items():
+        client.log_text(run_id, text, name)
+
+
+def _log_loans(client: MlflowClient, run: Run, name: str, path: str) -> str:
+    """Upload a loan-level file, and return a sentence that says so. On this machine, the copy is its owner's alone."""
+    if folder := _local_folder(run):
+        with Path(path).open("rb") as source, replacing(folder / name, private=True) as copy:
+            shutil.copyfileobj(source, copy)
+    else:
+        client.log_artifact(run.info.run_id, path)
+    return f"{name}, which has a row for each loan, is published too, as `log_predictions` asks."
+
+
+def _local_folder(run: Run) -> Path | None:
+    """Return the folder of a run's files, unless they are kept on a server."""
+    location = run.info.artifact_uri
+    if Path(location).is_absolute():
+        return Path(location)
+    scheme, host, path, *_ = urlsplit(location)
+    return Path(url2pathname(path)) if scheme in ("", "file") and not host else None
+
+
+def _link_to_study(store: Store, experiment: str, monitor: dict[str, Any]) -> dict[str, str]:
+    """Return the tag that leads from a monitor run to its study's run, and add that link to its description."""
+    study = monitor["study"] and _published(store.client, experiment, monitor["study"]).get(None)
+    if not study:
+        return {}
+    tags, link = monitor["parent"]["tags"], f"\n\n[The study whose models these are]({_page(study)}{WORKFLOW})"
+    tags[DESCRIPTION] = cut(tags[DESCRIPTION], TAG_LIMIT - len(link)) + link
+    return {"pdbench.study_run_id": study.info.run_id}
+
+
+def _save_view(client: MlflowClient, parent: Run) -> None:
+    """Save a view of this study's models, best first. By default MLflow shows no child run and no metric."""
+    section = {"uuid": "headline", "name": "Headline", "display": True, "isReordered": True}
+    state = {
+        "searchFilter": f"tags.`{PARENT}` = '{parent.info.run_id}'",
+        "orderByKey": "metrics.`gini`",  # any order but by date also unfolds the children
+        "selectedColumns": [f"metrics.`{metric}`" for metric in COMPARED],
+        "compareRunSections": [section],
+        "compareRunCharts": [
+            {"uuid": metric, "type": "BAR", "metricKey": metric, "metricSectionId": "headline"} for metric in COMPARED
+        ],
+        "isAccordionReordered": True,
+    }
+    view = json.dumps(
+        {"name": "Latest models side by side", "createdAt": parent.info.start_time, "state": json.dumps(state)}
+    )
+    with suppress(MlflowException):  # another study may be saving its own, and either will do
+        client.set_experiment_tag(parent.info.experiment_id, f"mlflow.sharedViewState.{VIEW}", view)
+
+
+def _register(
+    client: MlflowClient, study: str, runs: dict[str, Run], name: str, aliases: dict[str, str], move_aliases: bool
+) -> list[str]:
+    """Register the model behind each alias, and return a sentence on each."""
+    with _unless_it_exists():
+        client.create_registered_model(name)
+    notes = []
+    with turn_in_the_registry(client, name, study):
+        for alias, model in aliases.items():
+            version = _version(client, name, runs[model], {ID: study, MODEL: model})
+            registered = f"'{model}' is registered as version {version} of '{name}'"
+            holder = str(client.get_registered_model(name).aliases.get(alias, version))
+            if move_aliases or holder == version:
+                client.set_registered_model_alias(name, alias, version)
+                notes.append(f"{registered}, with the alias {alias}.")
+            else:
+                notes.append(f"{registered}. The alias {alias} stays on version {holder} without `move_aliases: true`.")
+    return notes
+
+
+def _version(client: MlflowClient, name: str, run: Run, tags: dict[str, str]) -> str:
+    """Return the number of the version that a study's model has, making one if there is none."""
+    for known in client.search_model_versions(f"tags.`{ID}` = '{tags[ID]}'"):
+        if known.name == name and known.tags.get(MODEL) == tags[MODEL]:
+            return str(known.version)
+    return str(client.create_model_version(name, f"{run.info.artifact_uri}/model", run.info.run_id, tags).version)
+
+
+def _finished(run: Run) -> bool:
+    return bool(run.info.status == "FINISHED")
+
+
+def _page(run: Run) -> str:
+    return f"#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
+
+
+@contextmanager
+def _unless_it_exists() -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
