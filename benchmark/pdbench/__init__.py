@@ -14,7 +14,7 @@ _HOMES = {
     "load": "record.run_folder",
     "load_config": "config",
     "load_model": "models.saved",
-    "monitor": "study.monitoring",
+    "monitor": "api",
     "publish": "tracking.publishing",
     "run": "api",
     "verify": "study.audit",

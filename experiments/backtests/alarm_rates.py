@@ -13,6 +13,7 @@ from scipy.special import expit, logit
 from pdbench import load_config, metrics
 from pdbench.analyses.backtests import backtest_grades
 from pdbench.analyses.diagnosis import diagnose
+from pdbench.analyses.unit import Review
 from pdbench.schema.loans import Loans
 from pdbench.schema.predictions import Predictions
 
@@ -85,7 +86,8 @@ def study(loans, scores, purpose="capital"):
         "evaluation": {"backtests": {"purpose": purpose}, "cohorts": {"period": "quarter"}},
     }
     fold = pd.Categorical.from_codes(np.zeros(len(loans), np.int8), ["test"])
-    return Predictions(loans, fold, {"model": expit(scores)}, "model"), load_config(config)
+    predictions = Predictions(loans, loans.row, fold, {"model": expit(scores)}, "model")
+    return Review(load_config(config), predictions, predictions, features=None)
 
 
 def rejections(make_book, purpose, repeats, seed=0):
@@ -93,7 +95,7 @@ def rejections(make_book, purpose, repeats, seed=0):
     lights, naive = [], []
     for rng in np.random.default_rng(seed).spawn(repeats):
         loans, truth = make_book(rng)
-        lights.append(backtest_grades(*study(loans, truth, purpose)).tables["backtests"])
+        lights.append(backtest_grades(study(loans, truth, purpose)).tables["backtests"])
         counts = len(loans), loans.defaulted.sum(), expit(truth).mean()
         naive.append(metrics.jeffreys(*counts, two_sided=purpose != "capital") < 0.05)
     lights = pd.concat(lights).query("test in @TESTS")
@@ -107,7 +109,7 @@ def diagnoses(make_book, change, repeats, seed=0):
     seen = Counter()
     for rng in np.random.default_rng(seed).spawn(repeats):
         loans, truth = make_book(rng)
-        kinds = {finding.kind for finding in diagnose(*study(loans, CHANGES[change][0](truth, loans, rng))).findings}
+        kinds = {finding.kind for finding in diagnose(study(loans, CHANGES[change][0](truth, loans, rng))).findings}
         seen["both" if len(kinds) > 1 else kinds.pop() if kinds else "unchanged"] += 1 / repeats
     return seen
 

@@ -30,7 +30,7 @@ def quick_verdicts(book, challengers):
     pds = {name: book[name].to_numpy() for name in ["champion", *challengers]}
     pds[BENCHMARK] = Recipe("platt").cross_fitted(Window.of(pds["champion"], loans), "platt")
     fold = pd.Categorical.from_codes(np.zeros(len(book), np.int8), ["test"])
-    predictions = Predictions(loans, fold, pds, "champion", recalibrated=BENCHMARK, cross_fitted=True)
+    predictions = Predictions(loans, loans.row, fold, pds, "champion", recalibrated=BENCHMARK, cross_fitted=True)
     config = _config(tuple(challengers))
     dated, undated = Slice(predictions, config), Slice(predictions, config)
     undated.sample, undated.periods = dated.sample, None

@@ -11,8 +11,8 @@ from sklearn.metrics import roc_auc_score
 from statsmodels.api import GLM, add_constant, families
 
 import pdbench
+import unwritten
 from pdbench.schema.catalogue import METRICS
-from pdbench.study import runner
 
 SCALE = {"A": 0.01, "B": 0.03, "C": 0.08, "D": 0.2, "E": 1.0}
 KEYS = ["model", "baseline", "fold", "segment_by", "segment", "metric"]
@@ -22,7 +22,9 @@ def study(loans, champion="sound", challengers=(), data=None, **sections):
     models = [each if isinstance(each, dict) else {"name": each, "column": each} for each in (champion, *challengers)]
     first, *others = ({"type": "scored"} | each for each in models)
     data = {"target": "bad", "date": "date", "segments": ["channel"]} | (data or {})
-    return runner.study(pdbench.load_config({"data": data, "champion": first, "challengers": others} | sections), loans)
+    return unwritten.study(
+        pdbench.load_config({"data": data, "champion": first, "challengers": others} | sections), loans
+    )
 
 
 def rows(results, metric, by="all", model="sound"):

@@ -10,13 +10,13 @@ import pyreadstat
 import pytest
 from pandas.testing import assert_frame_equal
 
+import unwritten
 from pdbench.config import limits, load_config
 from pdbench.config.data import Source
 from pdbench.data import read_book
 from pdbench.data.files import read_table
 from pdbench.data.header import Wanted
 from pdbench.schema.loans import SAS_MISSING
-from pdbench.study import runner
 
 
 def text(loans, **options):
@@ -302,6 +302,6 @@ def test_a_study_of_either_hmeq_file_gives_the_same_figures(real_data):
     def metrics(name):
         data = {"path": str(real_data / name), "target": "BAD", "features": ["CLAGE", "DEBTINC", "DELINQ", "JOB"]}
         study = {"data": data, "split": {"random": 0.3}, "champion": {"name": "scorecard", "type": "woe_logistic"}}
-        return runner.study(load_config(study), fresh=True).metrics
+        return unwritten.study(load_config(study), fresh=True).metrics
 
     assert_frame_equal(metrics("hmeq.sas7bdat"), metrics("hmeq.csv"), rtol=1e-9)

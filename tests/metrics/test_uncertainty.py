@@ -14,8 +14,8 @@ from pdbench.metrics.sample import Sample
 from pdbench.metrics.scores import Scores
 from pdbench.metrics.uncertainty import Intervals, bootstrap
 
-OWN = statistics.OF_ORDER | statistics.OF_PDS
-PAIRED = statistics.PAIRED_OF_ORDER | statistics.PAIRED_OF_PDS
+OWN = statistics.statistics(paired=False)
+PAIRED = statistics.statistics(paired=True)
 
 
 def estimate(metric, defaulted, champion, challenger, **design):
@@ -69,7 +69,7 @@ def test_the_obligor_bootstrap_agrees_with_the_formula(metric):
 
 
 def test_a_resample_that_holds_only_defaults_has_no_calibration_intercept():
-    intercept = statistics.OF_PDS["calibration_intercept"](Scores([0.1, 0.2, 0.3], Sample([0, 1, 1])))
+    intercept = OWN["calibration_intercept"](Scores([0.1, 0.2, 0.3], Sample([0, 1, 1])))
     with pytest.raises(metrics.Undefined):
         intercept.reweighted(np.array([0.0, 1.0, 2.0]))
 

@@ -108,7 +108,7 @@ def test_a_link_cannot_make_a_private_file_the_published_report(copied, tmp_path
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("manifest.json", '{"format_version": 2}', "format version 2"),
+        ("manifest.json", '{"format_version": 3}', "format version 3"),
         ("manifest.json", '{"format_version": 1', "damaged"),
         ("manifest.json", "[]", "damaged"),
         ("manifest.json", '{"format_version": 1, "files": {}}', "damaged"),

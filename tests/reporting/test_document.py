@@ -28,7 +28,7 @@ from pdbench.reporting.document import (
 from pdbench.reporting.formatting import figure
 from pdbench.reporting.scales import Scale
 from pdbench.reporting.sections import build_document, slices
-from pdbench.schema.evidence import Finding
+from pdbench.schema.findings import LEAK, Finding
 from reporting import studies
 
 
@@ -55,7 +55,7 @@ def test_the_first_screen_is_fitness_the_verdicts_the_league_table_and_the_findi
 
 
 def test_every_finding_limit_and_rule_is_somewhere_in_the_document(full):
-    many = [asdict(Finding("leak", f"Finding {number}.")) for number in range(12)]
+    many = [asdict(Finding(LEAK, f"Finding {number}.")) for number in range(12)]
     results = replace(full, manifest=full.manifest | {"findings": full.manifest["findings"] + many})
     shown = {item for block in build_document(results).find(Bullets) for item in block.items}
     expected = [finding["message"] for finding in results.manifest["findings"]] + results.manifest["limits"]
@@ -66,7 +66,7 @@ def test_every_finding_limit_and_rule_is_somewhere_in_the_document(full):
 def test_config_keys_are_quoted_and_a_users_backticks_are_kept(full):
     message = "Add `missing: exclude` or `--refit` for `odd` and the level '`a`'."
     config = full.manifest["config"] | {"champion": {"name": "`odd`"}}
-    manifest = full.manifest | {"config": config, "findings": [asdict(Finding("leak", message))]}
+    manifest = full.manifest | {"config": config, "findings": [asdict(Finding(LEAK, message))]}
     shown = build_document(replace(full, manifest=manifest)).sections[0].blocks[-1].items
     assert shown == ["Add “missing: exclude” or “--refit” for `odd` and the level '`a`'."]
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import pdbench
+import unwritten
 from pdbench.data import read_book
-from pdbench.study import runner
 from pdbench.training.splits import make_folds
 
 
@@ -160,7 +160,7 @@ def developed(until, split, **data):
 def test_no_model_is_judged_on_a_scored_models_development_loans(loans, split):
     scored = loans.assign(pd=0.2)
     plain, kept_out = (
-        runner.study(pdbench.load_config(developed(until, split)), scored) for until in (None, "2022-06")
+        unwritten.study(pdbench.load_config(developed(until, split)), scored) for until in (None, "2022-06")
     )
     later = plain.predictions[plain.predictions["date"] > "2022-06-30"]
     assert kept_out.predictions["row"].tolist() == later["row"].tolist()

@@ -7,7 +7,7 @@ from verdict_rates import verdicts
 
 import pdbench
 from pdbench.config import load_config
-from pdbench.study.runner import study
+from unwritten import study
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pdbench.study import runner
+import unwritten
 from pdbench.support.errors import InputError
 from pdbench.training import cluster as dask_execution
 from pdbench.training import reuse
@@ -122,8 +122,8 @@ def test_a_local_cluster_listens_on_loopback_alone_and_leaves_nothing_behind(con
 
     before, opened = listening(), set()
     monkeypatch.setattr(training, "run_on_cluster", watched)
-    on_cluster = runner.study(configure(SCORECARD, execution={"dask": "local", "jobs": 1}), book)
+    on_cluster = unwritten.study(configure(SCORECARD, execution={"dask": "local", "jobs": 1}), book)
     # The scheduler and the worker each have a port for Dask and one for health checks; the nanny has one.
     assert len(opened) >= 5 and {address.ip for address in opened} == {"127.0.0.1"}
     assert listening() <= before
-    assert on_cluster.metrics.equals(runner.study(configure(SCORECARD), book, fresh=True).metrics)
+    assert on_cluster.metrics.equals(unwritten.study(configure(SCORECARD), book, fresh=True).metrics)

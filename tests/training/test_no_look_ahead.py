@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pdbench.study import runner
+import unwritten
 
 METHODS = ["prior", "intercept", "platt", "beta", "isotonic", "isotonic_step", "auto"]
 CHALLENGERS = [
@@ -15,7 +15,7 @@ CHALLENGERS = [
 
 @pytest.fixture(scope="module")
 def study(configure):
-    return lambda loans: runner.study(configure(*CHALLENGERS), loans, fresh=True)
+    return lambda loans: unwritten.study(configure(*CHALLENGERS), loans, fresh=True)
 
 
 @pytest.fixture(scope="module")

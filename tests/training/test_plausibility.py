@@ -5,8 +5,8 @@ from scipy.special import expit
 
 import pdbench
 from pdbench.config import load_config
-from pdbench.study.runner import study
 from pdbench.training import plausibility
+from unwritten import study
 
 OLD = {"name": "old", "type": "scored", "column": "old"}
 XGB = {"name": "xgb", "type": "xgboost"}

@@ -1,94 +1,95 @@
-"""Each model's performance on its training window against that on the test loans."""
+"""Each model's performance when it was trained or validated, against that on the test loans."""
 
 import math
+from collections import defaultdict
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from pdbench.analyses.grading.lights import Battery, backtests_table
+from pdbench.analyses.grading.lights import LIGHTS, Battery, backtests_table
 from pdbench.analyses.slicing.slices import Slice, sample_of
-from pdbench.config import Config
+from pdbench.analyses.unit import Analysis, EarlierGini, Need, Review
 from pdbench.metrics import accuracy, backtests, ranking
 from pdbench.metrics.backtests import Backtest
 from pdbench.metrics.sample import Sample, Undefined
 from pdbench.metrics.scores import Scores
 from pdbench.metrics.uncertainty import ROUNDING, Estimate
 from pdbench.schema.evidence import Evidence
-from pdbench.schema.predictions import Predictions
+from pdbench.schema.tables import FOLD, MODEL, TableSchema, number
 
 
-class Initial(NamedTuple):
-    """A model's earlier Gini."""
+def measure_ageing(review: Review) -> Evidence:
+    whole = Slice(review.predictions, review.config)
+    earlier = review.earlier.ginis if review.earlier else _compare_with_training(whole)
+    _compare_with_earlier(whole, earlier)
+    return whole.evidence
 
-    gini: float
-    standard_error: float = 0.0
-    out_of_sample: bool = True
 
-
-def compare_with_training(predictions: Predictions, config: Config) -> Evidence:
-    """Over several folds, training Gini is the folds' mean, weighted as their test Ginis are."""
-    whole, rows = Slice(predictions, config), []
-    ginis: dict[str, list[tuple[float, Initial]]] = {model: [] for model in predictions.scores}
+def _compare_with_training(whole: Slice) -> dict[str, EarlierGini]:
+    """Return each model's training Gini: over several folds, their mean, weighted as their test Ginis are."""
+    predictions = whole.predictions
+    rows, by_fold = [], defaultdict(list)
     for fold, tested in zip(predictions.fold.categories, whole.sample.folds, strict=True):
         if not (reference := predictions.references.get(fold)):
             continue
-        train, test = sample_of(reference.loans, slice(None)), sample_of(predictions.loans, tested)
+        train = sample_of(reference.loans, slice(None))
+        test = sample_of(predictions.loans, tested)
         for model, scores in predictions.scores.items():
-            then, now = Scores(reference.scores[model], train), Scores(scores[tested], test)
+            then = Scores(reference.scores[model], train)
+            now = Scores(scores[tested], test)
             gives_pds = model not in predictions.ranks
             measured = _performance("train", then, gives_pds) | _performance("test", now, gives_pds)
             rows.append({"model": model, "fold": fold} | measured)
             with suppress(Undefined):
                 gini = ranking.gini(then)
-                ginis[model].append((_pairs(test), Initial(gini.value, math.sqrt(train.variance(gini.influence())))))
-    initials = {model: _mean_over_folds(folds) for model, folds in ginis.items() if folds}
+                error = math.sqrt(train.variance(gini.influence()))
+                by_fold[model].append((_pairs(test), EarlierGini(gini.value, error)))
+    ginis = {model: _mean_over_folds(folds) for model, folds in by_fold.items()}
+    lacking = Undefined("no training window with both goods and defaults")
     for model in predictions.scores:
-        lacking = Undefined("no training window with both goods and defaults")
-        whole.record(model, "train_gini", initials[model].gini if model in initials else lacking)
+        whole.record(model, "train_gini", ginis[model].gini if model in ginis else lacking)
     if rows:
         whole.evidence.tables["train_test"] = pd.DataFrame(rows)
-    whole.evidence += compare_with_initial(predictions, config, initials)
-    return whole.evidence
+    return ginis
 
 
-def _mean_over_folds(folds: list[tuple[float, Initial]]) -> Initial:
+def _mean_over_folds(folds: list[tuple[float, EarlierGini]]) -> EarlierGini:
     """The training windows overlap, so their errors do not average away."""
     weights = [pairs + 1e-9 for pairs, _ in folds]
     gini = np.average([each.gini for _, each in folds], weights=weights)
     error = np.average([each.standard_error for _, each in folds], weights=weights)
-    return Initial(float(gini), float(error), out_of_sample=False)
+    return EarlierGini(float(gini), float(error), out_of_sample=False)
 
 
-def compare_with_initial(predictions: Predictions, config: Config, initials: dict[str, Initial]) -> Evidence:
+def _compare_with_earlier(whole: Slice, initials: dict[str, EarlierGini]) -> None:
     """Test each model's AUC against its initial value: the config's, which is taken as known, or else the one given."""
-    whole, batteries = Slice(predictions, config), [Battery(model) for model in predictions.scores]
-    initials = initials | {model: Initial(gini) for model, gini in config.evaluation.backtests.initial_gini.items()}
+    declared = whole.config.evaluation.backtests.initial_gini
+    initials = initials | {model: EarlierGini(gini) for model, gini in declared.items()}
+    batteries = [Battery(model) for model in whole.predictions.scores]
     for battery in batteries:
         initial = initials.get(battery.model)
         battery.run(whole, "auc_test", partial(_has_fallen, whole, battery.model, initial))
         if initial and initial.out_of_sample:  # any model falls from its training Gini
             whole.measure(battery.model, "gini_fall", _fall, whole, battery.model, initial)
     whole.evidence.tables["backtests"] = backtests_table(batteries)
-    return whole.evidence
 
 
-def _has_fallen(whole: Slice, model: str, initial: Initial | None) -> Backtest:
+def _has_fallen(whole: Slice, model: str, initial: EarlierGini | None) -> Backtest:
     if initial is None:
         raise Undefined("no initial value: there is no training window, and no `initial_gini`")
     return backtests.auc_test(initial.gini, *_gini_and_error(whole, model, initial))
 
 
-def _fall(whole: Slice, model: str, initial: Initial) -> Estimate:
+def _fall(whole: Slice, model: str, initial: EarlierGini) -> Estimate:
     gini, error = _gini_and_error(whole, model, initial)
     fall, reach = initial.gini - gini, whole.intervals.z * error
     return Estimate(fall, fall - reach, fall + reach, float(2 * ndtr(-abs(fall) / max(error, ROUNDING))))
 
 
-def _gini_and_error(whole: Slice, model: str, initial: Initial) -> tuple[float, float]:
+def _gini_and_error(whole: Slice, model: str, initial: EarlierGini) -> tuple[float, float]:
     """Return today's Gini, and the standard error of its distance from the initial one."""
     gini = ranking.gini(whole.scores(model))
     if whole.sample.degrees_of_freedom < 1:
@@ -106,3 +107,26 @@ def _performance(window: str, scores: Scores, gives_pds: bool) -> dict[str, floa
 
 def _pairs(sample: Sample) -> float:
     return float(sample.weights @ sample.defaulted) * float(sample.weights @ ~sample.defaulted)
+
+
+TRAIN_TEST = TableSchema(
+    "train_test",
+    "Each fit on a sample of its training loans, and on its test loans.",
+    {
+        **MODEL,
+        **FOLD,
+        **{
+            f"{window}_{metric}": number(f"{label} on the {window} window.")
+            for window in ("train", "test")
+            for metric, label in (("gini", "Gini"), ("log_loss", "Log loss"), ("default_rate", "Default rate"))
+        },
+    },
+)
+ANALYSIS = Analysis(
+    name="ageing",
+    question="Has ranking power fallen since the model was trained or validated?",
+    needs=[Need.OUTCOMES],
+    metrics=["train_gini", "auc_test", "gini_fall"],
+    tables=[TRAIN_TEST, LIGHTS],
+    run=measure_ageing,
+)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdbench.analyses.grading.lights import Battery, backtests_table
+from pdbench.analyses.grading.lights import LIGHTS, Battery, backtests_table, is_two_sided
 from pdbench.analyses.grading.scale import Scale
-from pdbench.analyses.performance import NO_PDS
-from pdbench.analyses.slicing.slices import Slice, groups
+from pdbench.analyses.slicing.slices import NO_PDS, Slice, groups
+from pdbench.analyses.unit import Analysis, Need, Review
 from pdbench.config import Config
 from pdbench.metrics import backtests, holm
 from pdbench.metrics.backtests import Backtest
@@ -18,15 +18,18 @@ from pdbench.metrics.goodness import Counts, effective_counts, hosmer_lemeshow, 
 from pdbench.metrics.sample import Undefined
 from pdbench.metrics.scores import Scores
 from pdbench.metrics.uncertainty import Estimate
-from pdbench.schema.evidence import ALL, POOLED, RATING_GRADE, Evidence, Finding
+from pdbench.schema.catalogue import BACKTESTS
+from pdbench.schema.evidence import ALL, RATING_GRADE, Evidence, Place
+from pdbench.schema.findings import BACKTEST, Finding
 from pdbench.schema.loans import Ints
-from pdbench.schema.predictions import Predictions
+from pdbench.schema.tables import DEFAULT_RATE, INTERVAL, MODEL, SIZE, TableSchema, number, text
 
 TESTS = ("jeffreys", "binomial", "vasicek", "hosmer_lemeshow", "spiegelhalter", "normal_test", "ordering")
 LEAST_EXPECTED = 5  # defaults, and goods, for a test that is not exact
 
 
-def backtest_grades(predictions: Predictions, config: Config) -> Evidence:
+def backtest_grades(review: Review) -> Evidence:
+    predictions, config = review.predictions, review.config
     whole, scale, dates = Slice(predictions, config), Scale.of(config), predictions.loans.date
     years = None if dates is None else (dates.astype("M8[Y]") - dates[0].astype("M8[Y]")).astype(np.int16)
     batteries, grades = [Battery(model) for model in predictions.scores], []
@@ -41,10 +44,6 @@ def backtest_grades(predictions: Predictions, config: Config) -> Evidence:
         whole.evidence.tables |= {"master_scale": scale.table(), "grades": pd.DataFrame(grades)}
     whole.evidence.findings += _findings(batteries[0], config)
     return whole.evidence
-
-
-def is_two_sided(config: Config) -> bool:
-    return config.evaluation.backtests.purpose != "capital"
 
 
 def _test_model(whole: Slice, battery: Battery, scale: Scale, years: Ints | None) -> list[dict[str, Any]]:
@@ -65,7 +64,9 @@ def _test_model(whole: Slice, battery: Battery, scale: Scale, years: Ints | None
     bounds = backtests.pluto_tasche(loans * worth, bads * worth, settings.bound_confidence)
     rows, inversions, safer = [], [], None
     for grade, members in groups(graded):
-        part = Slice(whole.predictions, whole.config, members, POOLED, RATING_GRADE, grade, whole.evidence)
+        part = Slice(
+            whole.predictions, whole.config, members, Place(segment_by=RATING_GRADE, segment=grade), whole.evidence
+        )
         own, least = part.scores(battery.model), whole.config.evaluation.min_defaults
         low_default, repeats = part.sample.obligors_by_class[1] < least, whole.sample.obligor is not None
         counts = effective_counts(own, part.sample.total * worth if low_default and repeats else math.inf)
@@ -154,4 +155,34 @@ def _findings(champion: Battery, config: Config) -> list[Finding]:
     fault = "misstate" if is_two_sided(config) else "understate"
     failed = f"fails the binomial back-test {' and '.join(places)}, after Holm's correction"
     message = f"{champion.model} {failed}: its PDs {fault} risk there."
-    return [Finding("backtest", message, model=champion.model)]
+    return [Finding(BACKTEST, message, model=champion.model)]
+
+
+GRADE = {"grade": text("Its name."), "upper_pd": number("Its highest PD.")}
+MASTER_SCALE = TableSchema(
+    "master_scale", "The grades, safest first.", {**GRADE, "source": text("Where the scale came from.")}
+)
+GRADES = TableSchema(
+    "grades",
+    "Each model's loans in each grade.",
+    {
+        **MODEL,
+        **GRADE,
+        "share": number("Weighted share of the test loans."),
+        **SIZE,
+        "effective_n": number("As many independent, unweighted loans as would say the same."),
+        "mean_pd": number("Weighted mean of the PDs."),
+        **DEFAULT_RATE,
+        **INTERVAL,
+        "pluto_tasche": number("Upper bound on the PD, for a grade with few defaults."),
+    },
+)
+ANALYSIS = Analysis(
+    name="backtests",
+    question="Do the PDs pass the usual tests, overall and in each grade?",
+    needs=[Need.OUTCOMES],
+    metrics=[*BACKTESTS, "mean_pd", "default_rate"],
+    tables=[LIGHTS, MASTER_SCALE, GRADES],
+    findings=[BACKTEST],
+    run=backtest_grades,
+)

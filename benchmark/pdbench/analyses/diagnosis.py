@@ -11,19 +11,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pdbench.analyses.cohorts import cohort_codes, cohorts_of
+from pdbench.analyses.slicing.cohorts import cohort_codes, cohorts_of
 from pdbench.analyses.slicing.slices import Slice
+from pdbench.analyses.unit import Analysis, Need, Review
 from pdbench.config import Config
 from pdbench.metrics import holm
 from pdbench.metrics.disclosure import shown_cells
 from pdbench.metrics.drift import Cells, Drift, Drifting, gini_by_cell
 from pdbench.metrics.sample import Sample
 from pdbench.metrics.scores import Scores
-from pdbench.schema.evidence import ALL, Evidence, Finding, segment_names
+from pdbench.schema.evidence import ALL, Evidence, segment_names
+from pdbench.schema.findings import BEND, SHIFT, Finding
 from pdbench.schema.loans import Flags, Floats, Ints
-from pdbench.schema.predictions import Predictions
+from pdbench.schema.tables import DEFAULT_RATE, MODEL, SEGMENT, SIZE, TableSchema, number, text
 
-SHIFT, BEND, NOT_SHOWN, NOT_JUDGED = "shift", "bend", "not shown", "not judged"
+NOT_SHOWN, NOT_JUDGED = "not shown", "not judged"
 BY_COHORT, BY_SEGMENT = 1, 2
 FOLLOW_UP = 0.2  # the share of the allowance for a single further test
 OTHERS_NAMED = 2
@@ -53,7 +55,8 @@ class Judged(NamedTuple):
     p_bend: Floats
 
 
-def diagnose(predictions: Predictions, config: Config) -> Evidence:
+def diagnose(review: Review) -> Evidence:
+    predictions, config = review.predictions, review.config
     whole, tables, evidence = Slice(predictions, config), [], Evidence()
     divisions = list(_divisions(whole))
     shared = _stacked([division.columns for division in divisions])
@@ -204,3 +207,33 @@ def _size(cell: Any, kind: str, config: Config) -> str:
         return f"slope {cell.slope:.2f}: PDs {fault}"
     curved = cell.p_bend < 1 - config.evaluation.confidence  # otherwise only its level moved, in a bent book
     return f"{level}, with errors that differ between low, middle and high PDs" if curved else level
+
+
+COHORTS = TableSchema(
+    "cohorts",
+    "The diagnosis of the whole book, each cohort, each segment, and each segment of each cohort.",
+    {
+        **MODEL,
+        "cohort": text("The cohort, or `all`."),
+        **SEGMENT,
+        **SIZE,
+        **DEFAULT_RATE,
+        "gini": number("Gini within the cell."),
+        "mean_pd": number("Weighted mean of the PDs."),
+        "shift": number("The change in log-odds that matches the default rate."),
+        "slope": number("The calibration slope."),
+        "curvature": number("Root mean square gap, in log-odds, between the best curve and the best line."),
+        "p_shift": number("Adjusted for all of a model's cells."),
+        "p_bend": number("Adjusted likewise."),
+        "diagnosis": text("`shift`, `bend`, `not shown` or `not judged`."),
+        "action": text("What would mend it, given the model's fitness."),
+    },
+)
+ANALYSIS = Analysis(
+    name="diagnosis",
+    question="Where the PDs are off, has their level shifted or their curve bent?",
+    needs=[Need.OUTCOMES, Need.TIME],
+    tables=[COHORTS],
+    findings=[SHIFT, BEND],
+    run=diagnose,
+)

@@ -11,18 +11,20 @@ import pandas as pd
 from scipy import sparse
 
 from pdbench.analyses.slicing.slices import intervals_of, sample_of
-from pdbench.config import Config
+from pdbench.analyses.unit import Analysis, Need, Review
 from pdbench.metrics.logistic import log_odds
 from pdbench.metrics.scores import log_loss_per_loan
 from pdbench.metrics.uncertainty import holm, mean_of
-from pdbench.schema.evidence import FEWEST_OBLIGORS, Evidence, Finding
-from pdbench.schema.loans import SAS_NAMES, Features, Flags, Floats, Ints
-from pdbench.schema.predictions import Predictions
+from pdbench.schema.evidence import FEWEST_OBLIGORS, Evidence
+from pdbench.schema.findings import Finding, Kind
+from pdbench.schema.loans import SAS_NAMES, Flags, Floats, Ints
+from pdbench.schema.tables import BASELINE, FEATURE, INTERVAL, MODEL, SIZE, TableSchema, flag, number, text
 
 SEARCHED_CELLS = 1_500_000  # loans times columns: bounds the search on large and wide books
 NUMERIC_BINS, CATEGORY_BINS = 8, 30
 SLICES_EACH_WAY = 3
 LEAST_SHARE = 0.02
+DISAGREEMENT = Kind("disagreement", "A challenger is worse than the champion on a slice, confirmed on other obligors.")
 
 
 class Column(NamedTuple):
@@ -37,7 +39,8 @@ class Column(NamedTuple):
 Condition = tuple[Column, str]
 
 
-def find_disagreement(predictions: Predictions, features: Features, test_rows: Ints, config: Config) -> Evidence:
+def find_disagreement(review: Review) -> Evidence:
+    predictions, features, config = review.predictions, review.features, review.config
     loans, champion, pds = predictions.loans, predictions.champion, predictions.pds
     names = list(dict.fromkeys([*features.described, *config.data.segments]))
     challengers = [name for name in predictions.challengers if name in pds]
@@ -46,7 +49,7 @@ def find_disagreement(predictions: Predictions, features: Features, test_rows: I
 
     def read(name: str, rows: Ints) -> Any:
         if name in features.described:
-            return features.window(test_rows[rows], [name])[name].array
+            return features.window(predictions.rows[rows], [name])[name].array
         return loans.segments[name][rows]
 
     obligor = np.arange(len(loans)) if loans.obligor is None else loans.obligor
@@ -197,7 +200,7 @@ def _confirm(found: pd.DataFrame, alpha: float) -> Evidence:
     found["confirmed"] &= as_found & (holm(found["p_value"].fillna(1.0)) < alpha)
     findings = [
         Finding(
-            "disagreement",
+            DISAGREEMENT,
             f"{row.model} is worse than {row.baseline} where {row.slice}: log loss is {row.uplift:.4f} a loan higher "
             f"on {row.n:,} loans that played no part in finding the slice.",
             model=row.model,
@@ -206,3 +209,34 @@ def _confirm(found: pd.DataFrame, alpha: float) -> Evidence:
         for row in found[found["confirmed"] & (found["direction"] == "loses")].drop_duplicates("model").itertuples()
     ]
     return Evidence(tables={"disagreement": found}, findings=findings)
+
+
+SLICES = TableSchema(
+    "disagreement",
+    "The slices in which each challenger gains or loses most.",
+    {
+        **MODEL,
+        **BASELINE,
+        "slice": text("One or two conditions."),
+        "direction": text("`gains` or `loses`."),
+        **SIZE,
+        "found_uplift": number("Loss uplift among the obligors that were searched."),
+        "uplift": number("Loss uplift among the others, which the counts are of."),
+        **INTERVAL,
+        "p_value": number("Tests that uplift against 0."),
+        "confirmed": flag("Whether it is significant after Holm's correction, with the sign that was found."),
+    },
+)
+DRIVERS = TableSchema(
+    "drivers",
+    "The features behind the gap between two models' log-odds.",
+    {**MODEL, **BASELINE, **FEATURE, "share": number("Its share of the gap's variance.")},
+)
+ANALYSIS = Analysis(
+    name="disagreement",
+    question="Where does a challenger differ from the champion, and why?",
+    needs=[Need.OUTCOMES],
+    tables=[SLICES, DRIVERS],
+    findings=[DISAGREEMENT],
+    run=find_disagreement,
+)

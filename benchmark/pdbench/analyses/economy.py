@@ -8,21 +8,22 @@ import pandas as pd
 
 from pdbench.analyses.slicing.periods import calendar_of
 from pdbench.analyses.slicing.slices import Slice
-from pdbench.config import Config
+from pdbench.analyses.unit import Analysis, Need, Review
 from pdbench.metrics import accuracy, ranking
 from pdbench.metrics.disclosure import without_small_spans
 from pdbench.metrics.sample import Undefined
 from pdbench.metrics.uncertainty import ROUNDING, Statistic, shocks_to
 from pdbench.schema.evidence import Evidence
-from pdbench.schema.predictions import Predictions
+from pdbench.schema.tables import BASELINE, MODEL, SIZE, TableSchema, count, number, text
 
 Contest = tuple[str, str, str]
 """A model, its baseline, and the metric."""
 KEYS = ["model", "baseline", "metric"]
 
 
-def follow_gains(predictions: Predictions, config: Config) -> Evidence:
+def follow_gains(review: Review) -> Evidence:
     """Return each difference in each period, and how much of its uncertainty comes from the periods."""
+    predictions, config = review.predictions, review.config
     whole, dates = Slice(predictions, config), predictions.loans.date
     if dates is None or not whole.periods:
         return Evidence()
@@ -70,3 +71,29 @@ def _economy_share(difference: Statistic, whole: Slice) -> float:
         return 0.0
     of_periods = shocks_to(difference, whole.sample, whole.periods).variance
     return of_periods / (of_periods + of_obligors)
+
+
+CONTEST = {**MODEL, **BASELINE, "metric": text("`gini_difference` or `loss_uplift`.")}
+PERIODS = TableSchema(
+    "periods",
+    "The differences that verdicts rest on, in each period.",
+    {**CONTEST, "period": text("Its name, such as `2023-Q1`."), **SIZE, "value": number("The difference.")},
+)
+ECONOMY = TableSchema(
+    "economy",
+    "How each of those differences ran over the periods.",
+    {
+        **CONTEST,
+        "period": text("`month`, `quarter` or `year`."),
+        "periods": count("Periods in which it could be measured."),
+        "periods_ahead": count("Those in which the model beat its baseline."),
+        "economy_share": number("The share of its variance that comes from periods and not from obligors."),
+    },
+)
+ANALYSIS = Analysis(
+    name="economy",
+    question="Did each challenger's gain hold from period to period?",
+    needs=[Need.OUTCOMES, Need.DATES],
+    tables=[PERIODS, ECONOMY],
+    run=follow_gains,
+)

@@ -7,19 +7,23 @@ import pandas as pd
 
 from pdbench.analyses.grading.scale import Scale
 from pdbench.analyses.slicing.slices import Slice
-from pdbench.config import Config
+from pdbench.analyses.unit import Analysis, Need, Review
 from pdbench.metrics import accuracy, backtests, ranking
 from pdbench.metrics.scores import Scores
 from pdbench.metrics.uncertainty import ROUNDING
-from pdbench.schema.evidence import Evidence, Finding
+from pdbench.schema.catalogue import ON_THE_SCALE
+from pdbench.schema.evidence import Evidence
+from pdbench.schema.findings import Finding, Kind
 from pdbench.schema.loans import Floats, Ints, Loans
-from pdbench.schema.predictions import Predictions
+from pdbench.schema.tables import MODEL, SIZE, TableSchema, number, text
 
+GRANULARITY = Kind("granularity", "A challenger's lead over a graded champion disappears on the master scale.")
 OWN = {"gini_graded": ranking.gini, "log_loss_graded": accuracy.log_loss}
 PAIRED = {"gini_difference_graded": ranking.gini_difference, "loss_uplift_graded": accuracy.loss_uplift}
 
 
-def compare_on_scale(predictions: Predictions, config: Config) -> Evidence:
+def compare_on_scale(review: Review) -> Evidence:
+    predictions, config = review.predictions, review.config
     whole, scale, champion = Slice(predictions, config), Scale.of(config), predictions.champion
     histories, cells, baseline = Histories(predictions.loans), [], None
     for model, pds in predictions.pds.items():
@@ -106,5 +110,28 @@ def _granularity(whole: Slice) -> list[Finding]:
                     f"difference is {row.value:+.3f} ({row.lower:+.3f} to {row.upper:+.3f}). The rest comes from finer "
                     "distinctions, which are lost if only grades are used."
                 )
-                findings.append(Finding("granularity", message, model=model))
+                findings.append(Finding(GRANULARITY, message, model=model))
     return findings
+
+
+MIGRATION = TableSchema(
+    "migration",
+    "The cells of the matrices of moves between grades.",
+    {
+        **MODEL,
+        "between": text("`models`, from the champion's grade; or `dates`, from an obligor's previous one."),
+        "from_grade": text("The grade before."),
+        "to_grade": text("The grade after."),
+        "n": SIZE["n"],
+        "share": number("Weighted share of those that started in that grade."),
+    },
+)
+ANALYSIS = Analysis(
+    name="migration",
+    question="How do the models compare on the master scale, and how do loans move between its grades?",
+    needs=[Need.OUTCOMES],
+    metrics=list(ON_THE_SCALE),
+    tables=[MIGRATION],
+    findings=[GRANULARITY],
+    run=compare_on_scale,
+)

@@ -1,5 +1,6 @@
 """What each model's decisions would have earned and provisioned on the test loans."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -7,10 +8,14 @@ import numpy as np
 import pandas as pd
 
 from pdbench.analyses.slicing.slices import Slice
+from pdbench.analyses.unit import Analysis, Need, Review
 from pdbench.config import Config
 from pdbench.metrics import money
 from pdbench.metrics.uncertainty import Statistic, mean_of, total_of
+from pdbench.schema.catalogue import MONEY
+from pdbench.schema.evidence import WHOLE
 from pdbench.schema.loans import Floats, Loans
+from pdbench.schema.tables import BASELINE, DEFAULT_RATE, MODEL, SIZE, TableSchema, number, text
 
 ASSUMED_LGD = 0.45
 
@@ -56,6 +61,18 @@ class Economics:
             "assumed": assumed,
         }
         return cls(exposure, lgd * exposure, margin * exposure * ~loans.defaulted, lost, terms)
+
+
+def _measurer(review: Review) -> Callable[[Slice], None]:
+    economics = Economics.of(review.config, review.predictions.loans)
+
+    def measure(part: Slice) -> None:
+        measure_money(part, economics)
+        if part.place == WHOLE:
+            measure_decisions(part, economics)
+            part.evidence.money = economics.terms
+
+    return measure
 
 
 def measure_money(part: Slice, economics: Economics) -> None:
@@ -134,3 +151,28 @@ def _swap_sets(whole: Slice, economics: Economics, approved: Floats, by_champion
             }
         )
     return rows
+
+
+SWAP_SETS = TableSchema(
+    "swap_sets",
+    "The loans that a challenger and the champion approve, at one approval rate.",
+    {
+        **MODEL,
+        **BASELINE,
+        "group": text("`approved by both`, `swapped in`, `swapped out` or `declined by both`."),
+        **SIZE,
+        "share": number("Weighted share of the test loans."),
+        **DEFAULT_RATE,
+        "exposure": number("Their exposure."),
+        "realised_loss": number("What their defaults lost."),
+        "profit": number("Margin earned, less that loss."),
+    },
+)
+ANALYSIS = Analysis(
+    name="money",
+    question="What would each model's decisions have earned, and its PDs have provisioned?",
+    needs=[Need.OUTCOMES],
+    metrics=list(MONEY),
+    tables=[SWAP_SETS],
+    on_slices=_measurer,
+)

@@ -3,19 +3,23 @@
 import numpy as np
 from scipy.special import expit
 
-from pdbench.analyses.money import Economics, measure_money
-from pdbench.analyses.slicing.slices import Slice
-from pdbench.metrics import accuracy, calibration, money, statistics
+from pdbench.analyses.segment_errors import CLIPPED, slice_findings
+from pdbench.analyses.slicing.slices import NO_PDS, Slice
+from pdbench.analyses.unit import Analysis, Need
+from pdbench.metrics import accuracy, calibration, money
 from pdbench.metrics.logistic import fit_logistic
-from pdbench.metrics.sample import Floats, Undefined
+from pdbench.metrics.sample import Floats
 from pdbench.metrics.scores import Scores, log_loss_per_loan
+from pdbench.metrics.statistics import needs_pds, statistics
 from pdbench.metrics.uncertainty import Statistic, total_of
+from pdbench.schema import catalogue
+from pdbench.schema.evidence import WHOLE
+from pdbench.schema.findings import OPPOSITE_ERRORS
 
 PAYOUT_BANDS = 20
-NO_PDS = Undefined("a rank gives no PDs")
 
 
-def measure_slice(part: Slice, economics: Economics) -> None:
+def measure_slice(part: Slice) -> None:
     predictions = part.predictions
     champion, recalibrated = predictions.champion, predictions.recalibrated
     baselines = {name: part.scores(name) for name in (champion, recalibrated) if name}
@@ -25,10 +29,10 @@ def measure_slice(part: Slice, economics: Economics) -> None:
     for model in predictions.scores:
         scores = baselines.get(model) or part.scores(model)
         part.record(model, "default_rate", default_rate)
-        _measure_order(part, model, scores, shares)
+        _measure_catalogue(part, model, scores)
+        _draw_cap(part, model, scores, shares)
         if model in predictions.ranks:
-            for metric in (*statistics.OF_PDS, "ece"):
-                part.record(model, metric, NO_PDS)
+            part.record(model, "ece", NO_PDS)
         else:
             _measure_pds(part, model, scores, shares)
         if model != champion:
@@ -37,7 +41,16 @@ def measure_slice(part: Slice, economics: Economics) -> None:
             part.measure(
                 model, "loss_uplift", accuracy.loss_uplift, scores, baselines[recalibrated], baseline=recalibrated
             )
-    measure_money(part, economics)
+    if part.place == WHOLE:
+        _measure_whole(part)
+
+
+def _measure_whole(whole: Slice) -> None:
+    predictions = whole.predictions
+    for model in predictions.scores:
+        whole.record(model, "rarer_obligors", min(whole.sample.effective_by_class))
+    if predictions.recalibrated and predictions.cross_fitted:
+        cross_fit_cost(whole, predictions.recalibrated)
 
 
 def cross_fit_cost(whole: Slice, recalibrated: str) -> None:
@@ -52,9 +65,17 @@ def cross_fit_cost(whole: Slice, recalibrated: str) -> None:
     whole.record(recalibrated, "cross_fit_cost", max(cost, 0.0))
 
 
-def _measure_order(part: Slice, model: str, scores: Scores, shares: Floats) -> None:
-    for metric, function in statistics.OF_ORDER.items():
-        part.measure(model, metric, function, scores)
+def _measure_catalogue(part: Slice, model: str, *scores: Scores, baseline: str | None = None) -> None:
+    """Measure each metric that the catalogue has a function for: the model's own or, given a baseline, the paired."""
+    only_ranks = bool({model, baseline} & part.predictions.ranks)
+    for metric, function in statistics(paired=baseline is not None).items():
+        if only_ranks and needs_pds(metric):
+            part.record(model, metric, NO_PDS, baseline)
+        else:
+            part.measure(model, metric, function, *scores, baseline=baseline)
+
+
+def _draw_cap(part: Slice, model: str, scores: Scores, shares: Floats) -> None:
     if part.sample.n_defaults:
         passed = money.sum_by_approval_rate(scores, part.sample.outcome, 1 - shares)
         part.draw(model, "cap", shares, 1 - passed / passed[0])
@@ -62,8 +83,6 @@ def _measure_order(part: Slice, model: str, scores: Scores, shares: Floats) -> N
 
 def _measure_pds(part: Slice, model: str, pds: Scores, shares: Floats) -> None:
     sample, settings = part.sample, part.config.evaluation.ece
-    for metric, function in statistics.OF_PDS.items():
-        part.measure(model, metric, function, pds)
     part.measure(model, "observed_to_expected", calibration.observed_to_expected, pds, part.intervals)
     part.record(model, "clipped", accuracy.clipped(pds.values))
     for metric, value in accuracy.decomposition(pds).items():
@@ -71,7 +90,7 @@ def _measure_pds(part: Slice, model: str, pds: Scores, shares: Floats) -> None:
     bins = calibration.Reliability(pds, settings.bins, settings.binning)
     part.record(model, "ece", bins.ece(part.intervals))
     part.record(model, "ece_noise", bins.noise)
-    part.draw(model, "reliability", bins.mean_pd, bins.default_rate, *bins.band(part.intervals), n=bins.n)
+    part.draw(model, "reliability", bins.mean_pd, bins.default_rate, bins.band(part.intervals), n=bins.n)
     for curve, bad, count in (
         ("loss_goods", False, sample.n - sample.n_defaults),
         ("loss_bads", True, sample.n_defaults),
@@ -83,15 +102,11 @@ def _measure_pds(part: Slice, model: str, pds: Scores, shares: Floats) -> None:
 
 
 def _compare(part: Slice, model: str, scores: Scores, baseline: str, other: Scores) -> None:
-    for metric, function in statistics.PAIRED_OF_ORDER.items():
-        part.measure(model, metric, function, scores, other, baseline=baseline)
+    _measure_catalogue(part, model, scores, other, baseline=baseline)
     if {model, baseline} & part.predictions.ranks:
-        for metric in (*statistics.PAIRED_OF_PDS, "payout"):
-            part.record(model, metric, NO_PDS, baseline)
-        return
-    for metric, function in statistics.PAIRED_OF_PDS.items():
-        part.measure(model, metric, function, scores, other, baseline=baseline)
-    _play_payout(part, model, scores, baseline, other)
+        part.record(model, "payout", NO_PDS, baseline)
+    else:
+        _play_payout(part, model, scores, baseline, other)
 
 
 def _play_payout(part: Slice, model: str, pds: Scores, baseline: str, other: Scores) -> None:
@@ -111,3 +126,14 @@ def _play_payout(part: Slice, model: str, pds: Scores, baseline: str, other: Sco
     for curve, members in (("payout_goods", 1 - sample.outcome), ("payout_bads", sample.outcome)):
         n, weight, sums = (pds.band_sums(members * terms, bands) for terms in (1, sample.weights, won))
         part.draw(model, curve, mean_pd[n > 0], sums[n > 0] / weight[n > 0], n=n[n > 0], baseline=baseline)
+
+
+ANALYSIS = Analysis(
+    name="performance",
+    question="How well does each model order loans and price them, alone and against the champion?",
+    needs=[Need.OUTCOMES],
+    metrics=[*catalogue.RANKING, *catalogue.ACCURACY, *catalogue.PARTS, *catalogue.UPLIFT, *catalogue.CALIBRATION],
+    findings=[CLIPPED, OPPOSITE_ERRORS],
+    on_slices=lambda review: measure_slice,
+    conclude=slice_findings,
+)

@@ -6,16 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pdbench.analyses.cohorts import cohort_codes, cohorts_of
 from pdbench.analyses.grading.lights import light_above
-from pdbench.analyses.slicing.slices import sample_of
+from pdbench.analyses.slicing.cohorts import cohort_codes, cohorts_of
+from pdbench.analyses.slicing.slices import Slice, sample_of
+from pdbench.analyses.unit import Analysis, Review
 from pdbench.config import Config
 from pdbench.metrics.disclosure import count_obligors
-from pdbench.metrics.sample import Sample
+from pdbench.metrics.sample import Sample, Undefined
 from pdbench.metrics.stability import Bins, psi
-from pdbench.schema.evidence import ALL, COHORT, FEWEST_OBLIGORS, POOLED, Evidence, Finding, MetricRow, typed
+from pdbench.schema.evidence import ALL, FEWEST_OBLIGORS, Evidence, MetricRow, Place
+from pdbench.schema.findings import UNSTABLE, Finding
 from pdbench.schema.loans import Features, Floats, Ints, evenly_spread
 from pdbench.schema.predictions import Predictions, Reference
+from pdbench.schema.tables import TableSchema, count, number, text
 
 MODEL, FEATURE = "model", "feature"
 READ_CELLS, LEAST_READ = 4_000_000, 10_000  # loans times features, and loans: these bound the work on large books
@@ -49,41 +52,40 @@ class Reading(NamedTuple):
     light: str
 
 
-def measure_stability(predictions: Predictions, config: Config, features: Features, test_rows: Ints) -> Evidence:
-    """Measure PSI against each fold's training window, and freeze the last one for `monitor`."""
+def measure_stability(review: Review) -> Evidence:
+    """Measure PSI against an earlier study's bins, or else each fold's training window, whose bins are then kept."""
+    predictions = review.with_immature
+    if review.earlier:
+        return _compare_with(_from_table(review.earlier.stability_bins), review, review.earlier.recalibrated)
     windows = list(predictions.references.values())
     trained = len(windows) == len(predictions.fold.categories)
     if not trained:
-        windows = [Reference(predictions.loans, predictions.scores, test_rows)]
-    baselines = {kind: _baselines(kind, windows, features) for kind in (MODEL, FEATURE)}
+        windows = [Reference(predictions.loans, predictions.scores, predictions.rows)]
+    baselines = {kind: _baselines(kind, windows, review.features) for kind in (MODEL, FEATURE)}
     baselines[MODEL].pop(predictions.recalibrated or "", None)
     if trained:
-        evidence = compare_with(baselines, predictions, config, features, test_rows, predictions.recalibrated)
+        evidence = _compare_with(baselines, review, predictions.recalibrated)
     else:
-        keys = (None, POOLED, ALL, ALL, "psi", len(test_rows), int(predictions.loans.defaulted.sum()), None)
-        why = "no training window to compare with"
-        evidence = Evidence([MetricRow(model, *keys, status="undefined", note=why) for model in predictions.scores])
-    evidence.tables["stability_bins"] = _freeze(baselines)
+        whole = Slice(predictions, review.config)
+        for model in predictions.scores:
+            whole.record(model, "psi", Undefined("no training window to compare with"))
+        evidence = whole.evidence
+    evidence.tables["stability_bins"] = _to_table(baselines)
     return evidence
 
 
-def compare_with(
-    baselines: Baselines,
-    predictions: Predictions,
-    config: Config,
-    features: Features,
-    test_rows: Ints,
-    twin: str | None,
-) -> Evidence:
+def _compare_with(baselines: Baselines, review: Review, twin: str | None) -> Evidence:
     """Measure PSI overall and by cohort. With several folds, each loan is set against its own fold's baseline.
 
     `twin` is the champion recalibrated. It has the champion's order and so its PSI, whereas its own PDs may come from
     several maps, which would scatter a grade over several bins.
     """
-    loans, window = predictions.loans, Reference(predictions.loans, predictions.scores, test_rows)
+    predictions, config = review.with_immature, review.config
+    loans = predictions.loans
+    window = Reference(loans, predictions.scores, predictions.rows)
     readings, cohorts = [], cohorts_of(loans, config)
     for kind, named in baselines.items():
-        read = _Read(kind, [window], features)
+        read = _Read(kind, [window], review.features)
         current = _Current(predictions, config, cohorts, read.chosen[0])
         for name in read.names:
             source = predictions.champion if (kind, name) == (MODEL, twin) else name
@@ -92,17 +94,24 @@ def compare_with(
     defaults = {cohort: int(loans.defaulted[rows].sum()) for cohort, rows in ({ALL: slice(None)} | cohorts).items()}
     metrics = [
         MetricRow(
-            name, None, POOLED, ALL if cohort == ALL else COHORT, cohort, "psi", n, defaults[cohort], value, p_value=p
+            each.name,
+            "psi",
+            None,
+            Place.of_cohort(each.cohort),
+            each.n,
+            defaults[each.cohort],
+            each.psi,
+            p_value=each.p_value,
         )
-        for kind, name, cohort, n, value, _, p, _ in readings
-        if kind == MODEL
+        for each in readings
+        if each.kind == MODEL
     ]
     distinct = [each for each in readings if (each.kind, each.name) != (MODEL, twin)]
     findings = list(_findings(distinct, predictions.champion, 1 - config.evaluation.confidence))
     return Evidence(metrics, tables={"stability": pd.DataFrame(readings)}, findings=findings)
 
 
-def thaw(table: pd.DataFrame) -> Baselines:
+def _from_table(table: pd.DataFrame) -> Baselines:
     """Return the baselines in a study's table of `stability_bins`."""
     baselines: Baselines = {MODEL: {}, FEATURE: {}}
     for (kind, name), rows in table.groupby(["kind", "name"], sort=False):
@@ -186,7 +195,7 @@ def _bins(values: Any, special: tuple[float, ...], sample: Sample) -> Bins:
     return Bins.of(values, special)
 
 
-def _freeze(baselines: Baselines) -> pd.DataFrame:
+def _to_table(baselines: Baselines) -> pd.DataFrame:
     """Return a row a bin: ranges up to `upper`, or levels, and last the rest and the missing."""
     rows = []
     for kind, named in baselines.items():
@@ -197,8 +206,7 @@ def _freeze(baselines: Baselines) -> pd.DataFrame:
             ]
             holds += [("rest", None, None), ("missing", None, None)]
             rows += [(kind, name, *each, share, size) for each, share in zip(holds, shares[-1].tolist(), strict=True)]
-    columns = ["kind", "name", "holds", "upper", "level", "share", "effective_n"]
-    return typed(pd.DataFrame(rows, columns=columns), {"upper": "float64", "level": "str"})
+    return pd.DataFrame(rows, columns=list(STABILITY_BINS.columns))
 
 
 def _findings(readings: list[Reading], champion: str, alpha: float) -> Iterator[Finding]:
@@ -221,6 +229,42 @@ def _findings(readings: list[Reading], champion: str, alpha: float) -> Iterator[
         message = f"The population has moved. Overall or in the latest cohort, PSI is past its limit for {what}: "
         message += f"{listed}{more}."
         if kind == MODEL and champion in worst:
-            yield Finding("unstable", message, model=champion)
+            yield Finding(UNSTABLE, message, model=champion)
         else:
-            yield Finding("unstable", message, largest[0].name if kind == FEATURE else None, severity="note")
+            yield Finding(UNSTABLE, message, largest[0].name if kind == FEATURE else None, severity="note")
+
+
+SUBJECT = {"kind": text("`model` or `feature`."), "name": text("Its name.")}
+STABILITY = TableSchema(
+    "stability",
+    "The PSI of each model's scores and of each feature.",
+    {
+        **SUBJECT,
+        "cohort": text("The cohort, or `all`."),
+        "n": count("Loans read."),
+        "psi": number("The index."),
+        "limit": number("What sampling alone would exceed one time in twenty."),
+        "p_value": number("The chance of so large an index by sampling alone."),
+        "light": text("`green`, `amber` or `red`."),
+    },
+)
+STABILITY_BINS = TableSchema(
+    "stability_bins",
+    "The bins that `monitor` measures PSI on.",
+    {
+        **SUBJECT,
+        "holds": text("`range`, `level`, `rest` or `missing`."),
+        "upper": number("A range's highest value."),
+        "level": text("A level's name."),
+        "share": number("The bin's weighted share of the reference loans."),
+        "effective_n": number("The effective number of those loans."),
+    },
+)
+ANALYSIS = Analysis(
+    name="stability",
+    question="Have the scores and the features moved since the models were fitted?",
+    metrics=["psi"],
+    tables=[STABILITY, STABILITY_BINS],
+    findings=[UNSTABLE],
+    run=measure_stability,
+)

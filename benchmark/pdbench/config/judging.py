@@ -6,8 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from pdbench.config import limits
-from pdbench.config.section import Name, Names, Section
-from pdbench.config.standards import Uses, check_metric
+from pdbench.config.own_metrics import OwnMetric
+from pdbench.config.section import Name, Names, OneOrMore, Section
+from pdbench.config.standards import Uses
 from pdbench.support.errors import InputError
 
 
@@ -104,6 +105,8 @@ class Evaluation(Section):
     money: Money = Money()
     backtests: Backtests = Backtests()
     cohorts: Cohorts = Cohorts()
+    metrics: Annotated[list[OwnMetric], OneOrMore] = Field([], max_length=20)
+    """Functions of the bank's own, measured on every slice like pdbench's."""
     grades: dict[Name, float] | None = Field(None, min_length=2, max_length=limits.GRADES)
     """The master scale: the upper PD of each grade, rising to 1."""
     min_defaults: int = Field(20, ge=1)
@@ -128,7 +131,7 @@ class Rule(Section):
     """A limit that a challenger must meet on the whole test sample to be promoted."""
 
     metric: str
-    """A name from the metric catalogue."""
+    """A name from the metric catalogue, or of the bank's own."""
     at_least: float | None = None
     """The lowest value allowed."""
     at_most: float | None = None
@@ -138,7 +141,6 @@ class Rule(Section):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        check_metric(self.metric, "metric")
         if self.at_least is None and self.at_most is None:
             raise InputError("a rule needs a limit. Add `at_least` or `at_most`.")
         return self

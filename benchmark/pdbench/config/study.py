@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field, PrivateAttr, field_validator, model_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
 from pdbench.config import limits
 from pdbench.config.data import Data, Split
@@ -13,7 +13,8 @@ from pdbench.config.judging import Decision, Evaluation
 from pdbench.config.models import Calibrated, ModelSpec, Scored, Trained
 from pdbench.config.output import Execution, Output
 from pdbench.config.section import Section, check_known, suggest
-from pdbench.config.standards import Standards, with_defaults
+from pdbench.config.standards import Standards, check_metric, with_defaults
+from pdbench.schema.catalogue import METRICS, Metric
 from pdbench.support.errors import InputError, Key
 
 
@@ -42,10 +43,10 @@ class Config(Section):
     """The model in use today."""
     challengers: list[ModelSpec] = Field([], max_length=limits.MODELS - 1)
     """The models that might replace it."""
+    evaluation: Evaluation = Evaluation()
     standards: Standards = Field({}, validate_default=True)
     """Per catalogue metric, the limits that every model is rated against; `null` drops a default one. Default: `gini`
     0.20 and 0.10, `gini_fall` 0.05 and 0.10, `observed_to_expected` 1.10 and 1.25."""
-    evaluation: Evaluation = Evaluation()
     decision: Decision = Decision()
     output: Output = Output()
     execution: Execution = Execution()
@@ -64,6 +65,15 @@ class Config(Section):
         """Return `data.features` and every feature that only some model lists."""
         own = (name for model in self.models.values() if isinstance(model, Trained) for name in model.features or ())
         return list(dict.fromkeys([*self.data.features, *own]))
+
+    @property
+    def own_metrics(self) -> dict[str, Metric]:
+        return _entries(self.evaluation)
+
+    @property
+    def catalogue(self) -> dict[str, Metric]:
+        """Return pdbench's metrics and the bank's own, by name."""
+        return METRICS | self.own_metrics
 
     @property
     def folder(self) -> Path:
@@ -95,8 +105,10 @@ class Config(Section):
 
     @field_validator("standards")
     @classmethod
-    def _with_default_standards(cls, given: Standards) -> Standards:
-        return with_defaults(given)
+    def _with_default_standards(cls, given: Standards, info: ValidationInfo) -> Standards:
+        if "evaluation" not in info.data:  # it has an error of its own
+            return given
+        return with_defaults(given, METRICS | _entries(info.data["evaluation"]))
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -117,6 +129,10 @@ class Config(Section):
         for name in self.evaluation.backtests.initial_gini.keys() - names:
             where = ("evaluation", "backtests", "initial_gini", name)
             raise InputError(f"no model is called '{name}'. {suggest(name, names)}", where)
+        if len(self.own_metrics) < len(self.evaluation.metrics):
+            raise InputError("two of them have one name. Give one a `name` of its own.", ("evaluation", "metrics"))
+        for position, rule in enumerate(self.decision.rules):
+            check_metric(rule.metric, self.catalogue, "decision", "rules", position, "metric")
         return self
 
     def _check_trained(self, model: Trained) -> None:
@@ -146,3 +162,7 @@ class Config(Section):
         elif isinstance(base, Scored) and (base.kind == "rank" or not model.bad_oversampling):
             problem = "`prior` undoes a known inflation of PDs. Give a base with PDs, and `bad_oversampling`."
             raise InputError(problem, (*key, "method"))
+
+
+def _entries(evaluation: Evaluation) -> dict[str, Metric]:
+    return {metric.key: metric.entry for metric in evaluation.metrics}

@@ -30,7 +30,7 @@ from pdbench.data.scores import check_against_outcomes, read_scores
 from pdbench.data.sheets import refuse_bare_total
 from pdbench.data.stores import FeaturesInMemory, FeaturesOnDisk
 from pdbench.data.table import Table, by_row
-from pdbench.schema.evidence import Finding
+from pdbench.schema.findings import Finding
 from pdbench.schema.loans import Book, Feature, Flags, Floats, Ints, Loans
 from pdbench.support.errors import InputError
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pdbench.schema.evidence import Finding
+from pdbench.schema.findings import EXCLUSIONS, Finding
 from pdbench.schema.loans import Flags
 from pdbench.support.errors import InputError
 
@@ -42,5 +42,5 @@ class Tally:
                 message = f"{count:,} of {rows:,} rows are left out ({reason}), which may bias the results."
                 if reason in (NO_OUTCOME, EXCLUDED_LABEL):
                     message += " If they are still running, set `observed_until`, which leaves out their cohorts whole."
-                findings.append(Finding("exclusions", message))
+                findings.append(Finding(EXCLUSIONS, message))
         return findings

@@ -12,7 +12,7 @@ from pdbench.config.data import Data
 from pdbench.data.levels import as_text
 from pdbench.data.numbers import SPACES
 from pdbench.data.table import Column, by_row, distinct, flags
-from pdbench.schema.evidence import Finding
+from pdbench.schema.findings import MISSING_OBLIGOR, PANEL, Finding
 from pdbench.schema.loans import Dates, Flags, Ints
 
 PANEL_SHARE = 0.1  # if fewer of the ids repeat, they are duplicates and not snapshots
@@ -113,11 +113,11 @@ def obligor_codes(data: Data, obligors: Ints | None, ids: Ints | None) -> tuple[
         message = (
             f"'{data.id}' repeats on different dates and no `obligor` is given, so each loan's rows are one obligor."
         )
-        findings.append(Finding("panel", message, data.id, severity="note"))
+        findings.append(Finding(PANEL, message, data.id, severity="note"))
         obligors = np.full(len(ids), -1)
     elif blank := int((obligors < 0).sum()):
         message = f"{blank:,} rows have no '{data.obligor}'. Each of those loans is taken to be its own obligor."
-        findings.append(Finding("missing_obligor", message, data.obligor, severity="note"))
+        findings.append(Finding(MISSING_OBLIGOR, message, data.obligor, severity="note"))
     codes = obligors.astype(np.int64)
     if ids is not None:
         codes = np.where((codes < 0) & (ids >= 0), codes.max() + 1 + ids, codes)

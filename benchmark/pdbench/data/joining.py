@@ -16,7 +16,7 @@ from pdbench.data.identity import dated_keys, id_codes, read_ids, refuse_repeats
 from pdbench.data.roles import path_of, scored_models
 from pdbench.data.scores import read_scores
 from pdbench.data.table import Table, by_row
-from pdbench.schema.evidence import Finding
+from pdbench.schema.findings import UNMATCHED_SCORES, Finding
 from pdbench.schema.loans import Dates, Flags, Floats, Ints
 from pdbench.support.errors import InputError, Key
 
@@ -58,7 +58,7 @@ def join_scores(config: Config, loans: Table, date: Dates | None) -> Joined | No
         f"{unused:,} of the {scores.rows:,} rows in the file of scores are unmatched: no loan has their '{data.id}'."
     )
     findings = [replace(each, message=f"In the file of scores: {each.message}") for each in scores.findings]
-    return Joined(scores, rows, [*findings, Finding("unmatched_scores", message, data.id)] if unused else findings)
+    return Joined(scores, rows, [*findings, Finding(UNMATCHED_SCORES, message, data.id)] if unused else findings)
 
 
 def _match(loans: Table, scores: Table, id_column: str, date_column: str | None, date: Dates | None) -> Ints:

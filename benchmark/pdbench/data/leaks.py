@@ -15,7 +15,7 @@ from pdbench.config import Config
 from pdbench.config.models import Calibrated
 from pdbench.data.roles import scored_models
 from pdbench.data.separation import Separation, sample_rows
-from pdbench.schema.evidence import Finding
+from pdbench.schema.findings import LEAK, Finding
 from pdbench.schema.loans import Book, Floats
 
 FEWEST = 10  # loans of each kind, below which nothing can be told
@@ -59,12 +59,12 @@ def find_leaks(config: Config, book: Book) -> dict[str, str]:
 def leak_finding(name: str, sign: str, reviewed: bool) -> Finding:
     """Return the finding that, unless the column was reviewed, blocks every challenger that uses it."""
     if reviewed:
-        return Finding("leak", f"{sign}. The config marks it as reviewed.", name, severity="note")
+        return Finding(LEAK, f"{sign}. The config marks it as reviewed.", name, severity="note")
     advice = (
         "If it was recorded after the loan's date, remove it. "
         "If it was known on that date, list it under `decision.reviewed_features`."
     )
-    return Finding("leak", f"Suspected leak: {sign}. {advice}", name)
+    return Finding(LEAK, f"Suspected leak: {sign}. {advice}", name)
 
 
 class Screen:

@@ -16,7 +16,7 @@ from pdbench.config import limits
 from pdbench.data.header import fold
 from pdbench.data.numbers import in_days
 from pdbench.data.table import Column, by_row, distinct
-from pdbench.schema.evidence import Finding
+from pdbench.schema.findings import ALIKE_LEVELS, Finding
 from pdbench.schema.loans import MISSING_LEVEL, Ints
 from pdbench.support.errors import InputError
 
@@ -98,7 +98,7 @@ def alike_levels(columns: dict[str, pd.Categorical]) -> Iterator[Finding]:
     for name, levels in columns.items():
         if alike := sum(len(each) for each in _spellings(levels.categories, _as_spoken).values() if len(each) > 1):
             problem = f"'{name}' has {alike:,} levels that differ from another only in letter case or punctuation."
-            yield Finding("alike_levels", f"{problem} They are kept apart. If they are one, spell them alike.", name)
+            yield Finding(ALIKE_LEVELS, f"{problem} They are kept apart. If they are one, spell them alike.", name)
 
 
 def _spelt_as_known(column: Column, levels: pd.Categorical, known: Collection[str]) -> pd.Categorical:

@@ -16,7 +16,7 @@ from pdbench.data.levels import label_key, read_levels
 from pdbench.data.maturity import Ages, sign_of_immaturity
 from pdbench.data.numbers import no_value
 from pdbench.data.table import Column, Table, by_row
-from pdbench.schema.evidence import Finding
+from pdbench.schema.findings import OBSERVED_UNTIL, Finding
 from pdbench.schema.loans import SAS_MISSING, Dates, Flags, Loans
 from pdbench.support.errors import InputError
 
@@ -103,7 +103,7 @@ def check_maturity(config: Config, loans: Loans, tally: Tally) -> list[Finding]:
             f"The latest loans look immature, though `observed_until` is {data.observed_until}: {sign}. Check that "
             f"date, and that outcomes take no longer than the {data.horizon_months} months of `horizon_months`."
         )
-        return [Finding("observed_until", message, data.date)]
+        return [Finding(OBSERVED_UNTIL, message, data.date)]
     raise InputError(
         f"the latest loans look immature: {sign}. Add `observed_until`, the last day on which defaults were "
         f"recorded. Cohorts not yet {data.horizon_months} months old (`horizon_months`) on that day are left out "
@@ -156,7 +156,7 @@ def _assumed_end(data: Data, until: datetime.date | None) -> Finding:
         f"`observed_until` is not given, so defaults are taken to be recorded up to {until}, the latest date in the "
         f"data. Cohorts less than {data.horizon_months} months old on that day are immature. Add the true date."
     )
-    return Finding("observed_until", message, data.default_date)
+    return Finding(OBSERVED_UNTIL, message, data.default_date)
 
 
 def _immature(date: Dates, horizon: int, until: np.datetime64) -> Flags:

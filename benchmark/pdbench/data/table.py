@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from pdbench.config.data import Source
 from pdbench.data.header import Wanted, unreadable_columns
 from pdbench.data.stamps import Stamp
-from pdbench.schema.evidence import Finding
+from pdbench.schema.findings import Finding
 from pdbench.schema.loans import Flags, Ints
 from pdbench.support.errors import InputError, Key
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 from pdbench.config import limits
 from pdbench.config.loading import detect_encoding
 from pdbench.data.formats import EXPORT_FIX, SIGNATURE_BYTES, refuse_other_format
-from pdbench.schema.evidence import Finding
+from pdbench.schema.findings import ENCODING, Finding
 from pdbench.support.errors import InputError
 
 NOT_CONTENT = b',;\t| "\0'
@@ -128,6 +128,6 @@ def _refuse_binary(name: str, start: bytes, encoding: str | None) -> None:
 def _assumption(encoding: str) -> Finding:
     message = f"Text that is not ASCII was read as {ENCODING_NAMES[encoding]}."
     if encoding != "cp1252":  # other text is hardly ever valid in these
-        return Finding("encoding", message, severity="note")
+        return Finding(ENCODING, message, severity="note")
     fix = "If its letters come out wrong, name the `encoding`, such as cp1250, cp1251 or shift_jis."
-    return Finding("encoding", f"{message} That is a guess, for Western European languages. {fix}")
+    return Finding(ENCODING, f"{message} That is a guess, for Western European languages. {fix}")

@@ -11,7 +11,7 @@ from pdbench.data.header import HEAD_ROWS, Wanted, choose_sheet, named_sheets, r
 from pdbench.data.numbers import suggested_mark
 from pdbench.data.sheets import Body, footer_start, rows_of_loans
 from pdbench.data.table import Part, to_arrow
-from pdbench.schema.evidence import Finding
+from pdbench.schema.findings import SHEET_NOT_SEARCHED, Finding
 from pdbench.support.errors import InputError
 
 
@@ -42,7 +42,7 @@ def read_workbook(path: Path, wanted: Wanted, options: Source) -> Part:
     part.changes |= sheet.changes
     for name in too_large:
         message = f"The sheet '{name}' has a far cell, so it was not searched. The loans are those of '{sheet.name}'."
-        part.findings.append(Finding("sheet_not_searched", message, severity="note"))
+        part.findings.append(Finding(SHEET_NOT_SEARCHED, message, severity="note"))
     return part
 
 

@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pdbench.metrics import accuracy, goodness, ranking, statistics
+from pdbench.metrics import accuracy, goodness, ranking
 from pdbench.metrics.backtests import Backtest
 from pdbench.metrics.calibration import Reliability
 from pdbench.metrics.money import winnings
 from pdbench.metrics.sample import Sample
 from pdbench.metrics.scores import Scores
+from pdbench.metrics.statistics import needs_pds, statistics
 from pdbench.metrics.uncertainty import Estimate, Intervals
 
 Optional = ArrayLike | None
@@ -126,8 +127,8 @@ def estimate(
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must be a fraction such as 0.95, not {confidence}")
     sample = _sample(defaulted, weights, obligor)
-    own, paired = statistics.OF_ORDER | statistics.OF_PDS, statistics.PAIRED_OF_ORDER | statistics.PAIRED_OF_PDS
-    read = _order if metric in statistics.OF_ORDER or metric in statistics.PAIRED_OF_ORDER else _pds
+    own, paired = statistics(paired=False), statistics(paired=True)
+    read = _pds if metric in own | paired and needs_pds(metric) else _order
     if champion is None and metric in own:
         statistic = own[metric](read(pds, sample))
     elif champion is not None and metric in paired:

@@ -1,35 +1,24 @@
-"""The metrics that need nothing but scores, by their names in the catalogue."""
+"""The catalogue's metrics that need nothing but scores, as functions."""
 
 from collections.abc import Callable
+from functools import cache
+from importlib import import_module
 
-from pdbench.metrics import accuracy, calibration, ranking
-from pdbench.metrics.scores import Scores
 from pdbench.metrics.uncertainty import Statistic
+from pdbench.schema.catalogue import METRICS
 
-Own = dict[str, Callable[[Scores], Statistic]]
-Paired = dict[str, Callable[[Scores, Scores], Statistic]]
 
-OF_ORDER: Own = {function.__name__: function for function in (ranking.gini, ranking.ks, ranking.pr_auc)}
-OF_PDS: Own = {
-    function.__name__: function
-    for function in (
-        accuracy.log_loss,
-        accuracy.normalised_cross_entropy,
-        accuracy.brier,
-        calibration.mean_pd,
-        calibration.calibration_intercept,
-        calibration.calibration_slope,
-    )
-}
-PAIRED_OF_ORDER: Paired = {"gini_difference": ranking.gini_difference}
-PAIRED_OF_PDS: Paired = {
-    function.__name__: function
-    for function in (
-        accuracy.loss_uplift,
-        accuracy.loss_uplift_goods,
-        accuracy.loss_uplift_bads,
-        accuracy.loss_uplift_miscalibration,
-        accuracy.loss_uplift_discrimination,
-        accuracy.brier_difference,
-    )
-}
+@cache
+def statistics(*, paired: bool) -> dict[str, Callable[..., Statistic]]:
+    """Return by name the functions of one model's scores or, if `paired`, of a model's and its baseline's."""
+    functions = {}
+    for name, metric in METRICS.items():
+        if metric.function and metric.paired == paired:
+            module, _, function = metric.function.rpartition(".")
+            functions[name] = getattr(import_module(f"pdbench.metrics.{module}"), function)
+    return functions
+
+
+def needs_pds(metric: str) -> bool:
+    """Return whether a score that only ranks loans will not do."""
+    return METRICS[metric].judges != "order"

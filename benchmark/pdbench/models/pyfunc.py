@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from pdbench.models.saved import SavedModel
+from pdbench.models.serving import RefusedLoans, read_csv_as_written
 from pdbench.schema.loans import Floats
 from pdbench.support.errors import InputError
-from pdbench.tracking.mlflow.serving import RefusedLoans, read_csv_as_written
 
 
 class PdModel:

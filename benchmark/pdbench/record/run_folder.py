@@ -8,24 +8,23 @@ import re
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from pdbench.config import Config, load_config
-from pdbench.config.loading import validated
+from pdbench.config import Config
 from pdbench.config.output import Mlflow
-from pdbench.config.study import Origin
-from pdbench.record.results import FORMAT_VERSION, Results, Verdict
-from pdbench.schema.catalogue import why_no_limit
+from pdbench.record.manifest import FORMAT_VERSION, MANIFEST, Manifest
+from pdbench.record.migrations import migrated
+from pdbench.record.results import Results, Verdict
 from pdbench.support.errors import InputError
 from pdbench.support.home import home
 from pdbench.support.redaction import redact, redact_all, without_secrets
 from pdbench.support.scratch import create, removed_afterwards, replacing
 
-MANIFEST, VERDICT, PREDICTIONS = "manifest.json", "verdict.json", "predictions.parquet"
-RECORDED = ("kind", "id", "created", "title", "config", "config_folder", "data", "models", "findings", "versions")
+VERDICT, PREDICTIONS = "verdict.json", "predictions.parquet"
 REPORTS = re.compile(r"report\.(html|docx|xlsx)|charts/.+")
 CHARTS = re.compile(r"charts/([^/]+\.svg|index\.json)")
 MODELS = "models"
@@ -59,7 +58,7 @@ def staged(target: Path) -> Iterator[Path]:
         stage.rename(target)
 
 
-def save_results(results: Results, stage: Path) -> None:
+def save_results(results: Results, stage: Path) -> Results:
     """Write the tables and the verdict, then the manifest, whose `files` gains the hash of every file in `stage`."""
     (stage / "tables").mkdir(exist_ok=True)
     tables = {"predictions": results.predictions, "metrics": results.metrics, "curves": results.curves}
@@ -69,13 +68,14 @@ def save_results(results: Results, stage: Path) -> None:
         with create(stage / f"{name}.parquet", private=table is results.predictions) as file:
             table.to_parquet(file, index=False, use_dictionary=labels)
     _write_json(stage / VERDICT, results.verdict)
-    results.manifest["files"] = _hashes(stage, files_in(stage))
-    _write_json(stage / MANIFEST, results.manifest)
+    manifest = results.record.changed(files=_hashes(stage, files_in(stage)))
+    _write_json(stage / MANIFEST, manifest.to_json())
+    return replace(results, record=manifest)
 
 
 def record_reports(folder: Path, reports: Iterable[Path]) -> None:
     """Hash the reports that were just rendered, and their charts. Any other file keeps its hash, or its lack of one."""
-    manifest = read_manifest(folder)
+    manifest = _written_manifest(folder)  # so that a folder stays in the format that it was written in
     rendered = [*(report.name for report in reports), *filter(CHARTS.fullmatch, files_in(folder))]
     kept = {name: digest for name, digest in manifest["files"].items() if not CHARTS.fullmatch(name)}
     manifest["files"] = dict(sorted((kept | _hashes(folder, rendered)).items()))
@@ -89,11 +89,11 @@ def load(folder: str | os.PathLike[str], *, predictions: bool = True) -> Results
     """
     folder = Path(folder).resolve()
     manifest = read_manifest(folder)
-    tables = [name for name in manifest["files"] if re.fullmatch(r"tables/.+\.parquet", name)]
+    tables = [name for name in manifest.files if re.fullmatch(r"tables/.+\.parquet", name)]
     check_files(folder, "metrics.parquet", "curves.parquet", VERDICT, *tables, *[PREDICTIONS] * predictions)
     with _reading(folder):
         return Results(
-            manifest | {"config": redact_config(manifest["config"])},  # an earlier release left more in
+            manifest.changed(config=redact_config(manifest.config)),  # an earlier release left more in
             pd.read_parquet(folder / PREDICTIONS) if predictions else pd.DataFrame(),
             pd.read_parquet(folder / "metrics.parquet"),
             pd.read_parquet(folder / "curves.parquet"),
@@ -106,7 +106,7 @@ def load(folder: str | os.PathLike[str], *, predictions: bool = True) -> Results
 def check_files(folder: str | os.PathLike[str], *used: str) -> None:
     """Raise `InputError` unless these files and folders of a run, such as `models/xgb/2024-07`, are as written."""
     folder = Path(folder)
-    changed = changed_files(folder, read_manifest(folder)["files"], used)
+    changed = changed_files(folder, read_manifest(folder).files, used)
     if not changed:
         return
     first, *others = changed.values()
@@ -141,8 +141,15 @@ def _change(path: Path, recorded: str | None) -> str | None:
     return None if found == recorded else "has changed since it was written: its SHA-256 is not the manifest's"
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
-    """Return the manifest, having checked that neither it nor a link in the folder leads outside the folder."""
+def read_manifest(folder: Path) -> Manifest:
+    """Return the manifest of any released format as today's."""
+    written = _written_manifest(folder)
+    with _reading(folder):
+        return Manifest.model_validate(migrated(written))
+
+
+def _written_manifest(folder: Path) -> dict[str, Any]:
+    """Return the JSON, having checked that neither it nor a link in the folder leads outside the folder."""
     if not (folder / MANIFEST).is_file():
         raise InputError(f"is not a run folder: it has no {MANIFEST}. Give one that `run` wrote.", place=str(folder))
     with _reading(folder):
@@ -151,8 +158,6 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         if version > FORMAT_VERSION:
             problem = f"has format version {version}, but this pdbench reads up to {FORMAT_VERSION}. Upgrade pdbench."
             raise InputError(problem, place=str(folder))
-        if missing := [key for key in RECORDED if key not in manifest]:
-            raise KeyError(missing[0])
         for name in [*manifest["files"], *(path.relative_to(root) for path in root.rglob("*"))]:
             if not (root / name).resolve().is_relative_to(root):
                 raise InputError(f"'{name}' leads outside the run folder. Ask for a clean copy.", place=str(folder))
@@ -163,23 +168,13 @@ def recorded_config(folder: Path) -> Config:
     """Return the config that a run folder records, with its paths starting where they did then."""
     manifest = read_manifest(folder)
     with _reading(folder):
-        written = manifest["config"]
-        written["output"]["mlflow"] = {}
-        # Release 0.1.0 took rules that a config may no longer have.
-        written["decision"]["rules"] = [
-            rule for rule in written["decision"]["rules"] if not why_no_limit(rule["metric"])
-        ]
-        config = load_config(written, Path(manifest["config_folder"]))
-    return config.changed(output=config.output.changed(mlflow=recorded_mlflow(folder)))
+        return manifest.settings
 
 
 def recorded_mlflow(folder: Path) -> Mlflow:
-    """Return a run's `output.mlflow`. Its address is checked only when used, so that any folder opens."""
     manifest = read_manifest(folder)
     with _reading(folder):
-        written = dict(manifest["config"]["output"]["mlflow"])
-        address = written.pop("tracking_uri", None)
-        return validated(Mlflow, written, Origin(name=MANIFEST)).changed(tracking_uri=address and str(address))
+        return manifest.mlflow
 
 
 def files_in(folder: Path) -> list[str]:

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import xlsxwriter
 
+from pdbench.record.long_tables import plain_values
 from pdbench.reporting import palette
 from pdbench.reporting.document import (
     FILLS,
@@ -27,7 +28,6 @@ from pdbench.reporting.document import (
     Verdicts,
 )
 from pdbench.reporting.formatting import STYLES, day, printable
-from pdbench.reporting.lookup import plain_values
 
 ROWS_A_SHEET = 1_000_000  # Excel holds 1,048,576
 HEADER_ROW, NARROWEST_COLUMN, WIDEST_COLUMN, PAGE_WIDTH = 3, 14, 90, 95

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from pdbench.record.results import KEYS, Results
+from pdbench.record.long_tables import KEYS, metric_rows, plain_values
+from pdbench.record.results import Results
 from pdbench.reporting.document import Cell, Series
-from pdbench.schema.catalogue import METRICS
-from pdbench.schema.evidence import ALL, COHORT, POOLED, MetricRow, segment_names
+from pdbench.schema.evidence import ALL, COHORT, POOLED, MetricKey, MetricRow, Place, segment_names
 
 Record = dict[str, Any]
 CONFIG_KEY = re.compile(r"(?<!\S)`([-a-z_.]+(?:: [^`]+)?)`(?!\w)")
@@ -36,11 +36,6 @@ class Where(NamedTuple):
 WHOLE = Where()
 
 
-def plain_values(column: pd.Series) -> list[Any]:
-    """Return a column as plain Python values, with None for what is missing."""
-    return column.to_numpy(object, na_value=None).tolist()
-
-
 def _rows(table: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
     return zip(*(plain_values(column) for _, column in table.items()), strict=True)
 
@@ -48,7 +43,7 @@ def _rows(table: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
 class Lookup:
     def __init__(self, results: Results, whole_only: bool = False) -> None:
         self.manifest, self.verdict, self.tables = results.manifest, results.verdict, results.tables
-        self.config = self.manifest["config"]
+        self.config, self.catalogue = self.manifest["config"], results.record.settings.catalogue
         self.confidence = self.config["evaluation"]["confidence"]
         self.described = {model["name"]: model for model in self.manifest["models"]}
         self.models = list(self.described)
@@ -59,12 +54,14 @@ class Lookup:
         self._index_curves(results.curves[: 0 if whole_only else None])
 
     def _index_metrics(self, metrics: pd.DataFrame) -> None:
-        self._rows = {row[:6]: row for row in _rows(metrics[list(MetricRow._fields)])}
+        self._rows = {row.key: row for row in metric_rows(metrics)}
         self.measured = set(metrics["metric"].unique())
-        slices = metrics.drop_duplicates(Where._fields)[[*Where._fields, "n", "n_defaults"]]
+        # Every slice has a default rate. Its other rows may count other loans, as PSI does the immature.
+        slices = metrics.sort_values("metric", key=lambda names: names != "default_rate", kind="stable")
+        slices = slices.drop_duplicates(Where._fields)[[*Where._fields, "n", "n_defaults"]]
         self.sizes = {Where(*row[:3]): row[3:] for row in _rows(slices)}
         """Loans and defaults of each slice."""
-        self.folds = [fold for fold in dict.fromkeys(where.fold for where in self.sizes) if fold != POOLED]
+        self.folds = sorted({where.fold for where in self.sizes} - {POOLED})
         levels = defaultdict(list)
         for where in self.sizes:
             if where.fold == POOLED:
@@ -110,9 +107,9 @@ class Lookup:
 
     def row(self, metric: str, model: str, where: Where = WHOLE, baseline: str | None = None) -> MetricRow | None:
         """Return a model's own metric or, for a paired one, its row against the champion unless another is named."""
-        own = None if baseline else self._rows.get((model, None, *where, metric))
-        found = own or self._rows.get((model, baseline or self.champion, *where, metric))
-        return MetricRow(*found) if found else None
+        place = Place(*where)
+        own = None if baseline else self._rows.get(MetricKey(model, metric, None, place))
+        return own or self._rows.get(MetricKey(model, metric, baseline or self.champion, place))
 
     def value(self, metric: str, model: str, where: Where = WHOLE) -> float | None:
         row = self.row(metric, model, where)
@@ -129,7 +126,7 @@ class Lookup:
     def cell(self, metric: str, model: str, where: Where = WHOLE, baseline: str | None = None) -> Cell:
         if not (row := self.row(metric, model, where, baseline)):
             return Cell()
-        return Cell(row.value, METRICS[metric].unit, row.lower, row.upper, row.status, row.note)
+        return Cell(row.value, self.catalogue[metric].unit, row.lower, row.upper, row.status, row.note)
 
     def significant(self, row: MetricRow | None) -> bool:
         """Whether a row was judged, and its own test rejects at the study's level."""

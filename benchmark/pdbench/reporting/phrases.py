@@ -14,7 +14,7 @@ def compared(study: Lookup, use: str, figures: dict[str, str]) -> str:
 def over_cohorts(study: Lookup, metric: str) -> str:
     """Return a phrase about the champion's metric in the cohorts that are not too thin to judge."""
     rows = [row for where in study.cohorts if (row := study.row(metric, study.champion, where))]
-    judged = {row.segment: row.value for row in rows if row.status == "ok" and row.value is not None}
+    judged = {row.place.segment: row.value for row in rows if row.status == "ok" and row.value is not None}
     if not judged:
         return "cannot be judged by cohort on so few defaults"
     thin = ", leaving out cohorts too thin to judge" if len(judged) < len(rows) else ""

@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple, Self
 
 import pandas as pd
 
+from pdbench.schema.findings import Finding
+
 POOLED, ALL, RATING_GRADE, COHORT = "pooled", "all", "rating_grade", "cohort"
 FEWEST_OBLIGORS = 10
 """A figure about fewer obligors than this is about people, and is pooled with others or withheld."""
@@ -17,29 +19,37 @@ def segment_names(columns: Iterable[str]) -> dict[str, str]:
     return {f"data:{column}" if column in (ALL, RATING_GRADE, COHORT) else column: column for column in columns}
 
 
-def typed(table: pd.DataFrame, types: dict[str, str]) -> pd.DataFrame:
-    """Return the table with these types. What is missing stays so: pandas 2 would make the text "None" of it."""
-    return table.astype(types).where(table.notna())
+class Place(NamedTuple):
+    """Which of the test loans a number is about, and over what horizon."""
+
+    fold: str = POOLED
+    segment_by: str = ALL
+    segment: str = ALL
+    horizon: int | None = None
+    """Months, where a study judges more than one horizon."""
+
+    @classmethod
+    def of_cohort(cls, cohort: str) -> Self:
+        return cls() if cohort == ALL else cls(segment_by=COHORT, segment=cohort)
 
 
-@dataclass(frozen=True)
-class Finding:
-    """Something a validator should read. The message is plain sentences and names no single loan."""
+WHOLE = Place()
 
-    kind: str
-    message: str
-    column: str | None = None
-    model: str | None = None
-    severity: Literal["attention", "note"] = "attention"
+
+class MetricKey(NamedTuple):
+    """What sets a row of the metrics table apart from every other."""
+
+    model: str
+    metric: str
+    baseline: str | None = None
+    place: Place = WHOLE
 
 
 class MetricRow(NamedTuple):
     model: str
-    baseline: str | None
-    fold: str
-    segment_by: str
-    segment: str
     metric: str
+    baseline: str | None
+    place: Place
     n: int
     n_defaults: int
     value: float | None
@@ -49,16 +59,18 @@ class MetricRow(NamedTuple):
     status: Status = "ok"
     note: str | None = None
 
+    @property
+    def key(self) -> MetricKey:
+        return MetricKey(self.model, self.metric, self.baseline, self.place)
+
 
 class Curve(NamedTuple):
     """One curve; each array has an entry a point."""
 
     model: str
-    baseline: str | None
-    fold: str
-    segment_by: str
-    segment: str
     curve: str
+    baseline: str | None
+    place: Place
     x: Any
     y: Any
     lower: Any = None
@@ -73,13 +85,15 @@ class Evidence:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     """Aggregates only, never one row a loan: they are published."""
     findings: list[Finding] = field(default_factory=list)
+    money: dict[str, Any] | None = None
+    """The terms that amounts of money rest on, for the manifest."""
 
     def __iadd__(self, other: Self) -> Self:
         self.metrics += other.metrics
         self.curves += other.curves
         self.findings += other.findings
+        self.money = other.money or self.money
         for name, table in other.tables.items():
-            self.tables[name] = (
-                pd.concat([self.tables[name], table], ignore_index=True) if name in self.tables else table
-            )
+            earlier = self.tables.get(name)
+            self.tables[name] = table if earlier is None else pd.concat([earlier, table], ignore_index=True)
         return self

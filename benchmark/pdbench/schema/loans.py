@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pdbench.schema.evidence import Finding
+from pdbench.schema.findings import Finding
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]

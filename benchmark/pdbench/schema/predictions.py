@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from pdbench.config.data import Data
 from pdbench.schema.loans import Floats, Ints, Loans
 
 
@@ -24,6 +23,8 @@ class Predictions:
     """Every model's scores on the same test loans, fold after fold."""
 
     loans: Loans
+    rows: Ints
+    """Each loan's position in the book, and so among the features."""
     fold: pd.Categorical
     scores: dict[str, Floats]
     """By model, the champion first: PDs, unless the model is in `ranks`."""
@@ -36,8 +37,6 @@ class Predictions:
     """Whether that recalibration was cross-fitted on the test loans, for want of a calibration window."""
     references: dict[str, Reference] = field(default_factory=dict)
     """By fold. Empty when the study has no training window."""
-    monitored: bool = False
-    """Whether these are frozen models on newer loans, whose baseline is their study and not a training window."""
 
     @property
     def pds(self) -> dict[str, Floats]:
@@ -47,12 +46,12 @@ class Predictions:
     def challengers(self) -> list[str]:
         return [name for name in self.scores if name not in (self.champion, self.recalibrated)]
 
-    def table(self, data: Data) -> pd.DataFrame:
+    def table(self, *, date: str | None, weight: str | None, exposure: str | None) -> pd.DataFrame:
         """Return a row a loan, in the source's order within each fold, under the source's column names."""
         loans = self.loans
         own = {"row": loans.row, "fold": self.fold, "defaulted": loans.defaulted.astype(np.int8)}
         scores = {f"{'score' if name in self.ranks else 'pd'}:{name}": values for name, values in self.scores.items()}
-        roles = {data.date: loans.date, data.weight: loans.weight, data.exposure: loans.exposure}
+        roles = {date: loans.date, weight: loans.weight, exposure: loans.exposure}
         given = loans.labels | {name: values for name, values in roles.items() if name and values is not None}
         given |= {name: levels for name, levels in loans.segments.items() if name not in given}
         renamed = {f"data:{name}" if name in own or name in scores else name: values for name, values in given.items()}

@@ -1,46 +1,55 @@
-"""The manifest: what was studied, on which data, and what the study cannot show."""
+"""Fill in the manifest: what was studied, on which data, and what the study cannot show."""
 
 import datetime
 import uuid
 from dataclasses import asdict
-from typing import Any
 
 from pdbench.config import Config
-from pdbench.record.results import FORMAT_VERSION
+from pdbench.record.manifest import DataEntry, FeatureEntry, FindingEntry, Invocation, Manifest, WindowEntry
 from pdbench.record.run_folder import public_config
 from pdbench.record.versions import versions
-from pdbench.schema.evidence import Finding
+from pdbench.schema.findings import Finding
 from pdbench.schema.loans import Book
 from pdbench.schema.predictions import Predictions
+from pdbench.support.redaction import redact
 from pdbench.training.splits import Fold, count_unused, describe_windows
 
 
-def describe(config: Config, book: Book, findings: list[Finding]) -> dict[str, Any]:
-    counts = {"rows_read": book.rows_read, "loans": len(book.loans), "defaults": int(book.loans.defaulted.sum())}
-    public = public_config(config)
-    return {
-        "format_version": FORMAT_VERSION,
-        "kind": "study",
-        "id": uuid.uuid4().hex,
-        "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-        "title": public["title"],
-        "config": public,
-        "config_folder": str(config.folder),
-        "data": {"sha256": book.sha256, "files": book.files} | counts,
-        "features": [each.to_json() for each in book.features.described.values()],
-        "exclusions": book.exclusions,
-        "changes": book.changes,
-        "findings": [asdict(finding) for finding in sorted(findings, key=lambda each: each.severity != "attention")],
-        "versions": versions(),
-    }
+def describe(
+    config: Config, invocation: Invocation, book: Book, folds: list[Fold], findings: list[Finding]
+) -> Manifest:
+    """Return the part of the manifest that is known before any model is fitted."""
+    loans = book.loans
+    data = DataEntry(
+        sha256=book.sha256,
+        files=book.files,
+        rows_read=book.rows_read,
+        loans=len(loans),
+        defaults=int(loans.defaulted.sum()),
+    )
+    return Manifest(
+        kind="study",
+        id=uuid.uuid4().hex,
+        created=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        title=redact(config.title),
+        invocation=invocation,
+        config=public_config(config),
+        config_folder=str(config.folder),
+        data=data,
+        features=[FeatureEntry(**each.to_json()) for each in book.features.described.values()],
+        exclusions=book.exclusions,
+        changes=book.changes,
+        windows=[WindowEntry(**each) for each in describe_windows(folds, loans)],
+        unused=count_unused(folds, loans) if len(loans) else {},
+        out_of_time=bool(config.split and config.split.test_from),
+        findings=finding_entries(findings),
+        versions=versions(),
+    )
 
 
-def describe_split(config: Config, book: Book, folds: list[Fold]) -> dict[str, Any]:
-    return {
-        "windows": describe_windows(folds, book.loans),
-        "unused": count_unused(folds, book.loans),
-        "out_of_time": bool(config.split and config.split.test_from),
-    }
+def finding_entries(findings: list[Finding]) -> list[FindingEntry]:
+    urgent_first = sorted(findings, key=lambda each: each.severity != "attention")
+    return [FindingEntry(**asdict(each) | {"kind": str(each.kind)}) for each in urgent_first]
 
 
 def limits(config: Config, predictions: Predictions) -> list[str]:
@@ -63,8 +72,5 @@ def limits(config: Config, predictions: Predictions) -> list[str]:
         "give its `developed_until`.": scored,
         "Outcomes are taken as final, since the latest cohorts do not look immature. With `data.observed_until`, "
         "that would be certain.": bool(config.data.target and config.data.date and not config.data.observed_until),
-        # A study has a finding that says this.
-        "The champion was recalibrated by cross-fitting on these loans, so the gain from recalibrating assumes "
-        "that their default rate was known.": predictions.cross_fitted and predictions.monitored,
     }
     return [sentence for sentence, holds in applies.items() if holds]

@@ -35,7 +35,7 @@ def score_file(
 
     `reading` holds keys that settle how the file is read, such as `{"footer_rows": 1}`.
     """
-    recorded = [folder / file for file in (MANIFEST, *read_manifest(folder)["files"])]
+    recorded = [folder / file for file in (MANIFEST, *read_manifest(folder).files)]
     _check_destination(out, [*list_files(source), *recorded])
     model = load_model(folder, name, fold)
     if not raw and not model.gives_pds:

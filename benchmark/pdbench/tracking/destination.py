@@ -57,7 +57,7 @@ class Destination:
             return cls.of_environment()
         if redact(os.environ.get(VARIABLE, "")).rstrip("/") == recorded.rstrip("/") and not SQLITE_FILE.match(recorded):
             return cls.of_environment()
-        start = Path(read_manifest(folder)["config_folder"])
+        start = Path(read_manifest(folder).config_folder)
         path = SQLITE_FILE.match(check_tracking_uri(recorded, str(folder)))
         if path and not (start / unquote(path[1])).drive.startswith("\\\\"):  # a Windows share is a server
             return cls(recorded, start, named_by_user=False)

@@ -110,9 +110,9 @@ def publish(folder: str | os.PathLike[str], tracking_uri: str | None = None) -> 
     settings, destination = recorded_mlflow(folder), Destination.of_run(folder, tracking_uri)
     with _if_interrupted(f"Finish with: {destination.publish_command(folder)}"):
         manifest = read_manifest(folder)
-        used = [name for name in manifest["files"] if name != PREDICTIONS]
+        used = [name for name in manifest.files if name != PREDICTIONS]
         check_files(folder, *used, "models", *[PREDICTIONS] * settings.log_predictions)
-        if redact_config(manifest["config"]) != manifest["config"]:
+        if redact_config(manifest.config) != manifest.config:
             problem = (
                 "records a password or key, which would be published with it. Run the study again, which leaves it out."
             )

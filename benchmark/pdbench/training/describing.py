@@ -1,14 +1,13 @@
 """What the run folder says about each model: its record, its tables, and findings about its fits."""
 
-from typing import Any
-
 import pandas as pd
 
 from pdbench.config import Config
 from pdbench.config.models import Calibrated, ModelSpec, Scored, Sklearn, Trained
 from pdbench.models.calibration import PARTS
 from pdbench.models.saved import SavedModel
-from pdbench.schema.evidence import Finding
+from pdbench.record.manifest import ModelEntry
+from pdbench.schema.findings import CLASS_WEIGHT, CROSS_FITTED, NOT_SAVED, UNSEEN_LEVELS, Finding
 from pdbench.training.fits import Fit
 
 SCORE_KINDS = {"pd": "PDs", "percent": "PDs in percent", "points": "points", "grade": "grades", "rank": "a ranking"}
@@ -28,20 +27,20 @@ def is_rank(spec: ModelSpec) -> bool:
     return isinstance(spec, Scored) and spec.kind == "rank"
 
 
-def record(config: Config, spec: ModelSpec, fits: dict[str, Fit], saved: list[SavedModel]) -> dict[str, Any]:
+def record(config: Config, spec: ModelSpec, fits: dict[str, Fit], saved: list[SavedModel]) -> ModelEntry:
     """Return the manifest's entry for a model, from its fit on each fold."""
     role = "champion" if spec is config.champion else "challenger" if spec.name in config.models else "recalibrated"
-    return {
-        "name": spec.name,
-        "type": spec.type,
-        "role": role,
-        "base": spec.base if isinstance(spec, Calibrated) else None,
-        "gives_pds": not is_rank(spec),
-        "saved": bool(saved),
-        "folder": saved[-1].location if saved else None,
-        "description": _description(config, spec),
-        "reused_folds": [fold for fold, fit in fits.items() if fit.reused],
-    }
+    return ModelEntry(
+        name=spec.name,
+        type=spec.type,
+        role=role,
+        base=spec.base if isinstance(spec, Calibrated) else None,
+        gives_pds=not is_rank(spec),
+        saved=bool(saved),
+        folder=saved[-1].location if saved else None,
+        description=_description(config, spec),
+        reused_folds=[fold for fold, fit in fits.items() if fit.reused],
+    )
 
 
 def tables(fits: dict[str, dict[str, Fit]]) -> dict[str, pd.DataFrame]:
@@ -64,10 +63,10 @@ def findings(config: Config, fits: dict[str, dict[str, Fit]]) -> list[Finding]:
         counts = {feature: sum(fit.unseen[feature] for fit in own) for feature in own[0].unseen}
         if unseen := [f"{feature} ({count:,})" for feature, count in counts.items() if count]:
             message = f"{name} scored test loans with levels that were rare or absent in training: {', '.join(unseen)}."
-            found.append(Finding("unseen_levels", message, max(counts, key=counts.__getitem__), name, "note"))
+            found.append(Finding(UNSEEN_LEVELS, message, max(counts, key=counts.__getitem__), name, "note"))
         if reason := next((fit.not_saved for fit in own if fit.not_saved), None):
             message = f"{name} is judged like any other model, but it could not be saved for later use: {reason}"
-            found.append(Finding("not_saved", message, model=name))
+            found.append(Finding(NOT_SAVED, message, model=name))
     return found
 
 
@@ -79,7 +78,7 @@ def cross_fitting(config: Config, name: str, folds: list[str], fold_count: int) 
         "others. It therefore knows the test period's default rate, which no challenger does. Its saved map is "
         "fitted on all the test loans."
     )
-    return Finding("cross_fitted", message, model=name, severity="note")
+    return Finding(CROSS_FITTED, message, model=name, severity="note")
 
 
 def _class_weight(config: Config, name: str, weight: float) -> Finding:
@@ -90,7 +89,7 @@ def _class_weight(config: Config, name: str, weight: float) -> Finding:
         else f"Add a `calibrated` model with `base: {name}` and `method: prior` to correct them."
     )
     message = f"{name} was trained with defaults weighted {weight:.3g} times, so its raw PDs are biased. {remedy}"
-    return Finding("class_weight", message, model=name, severity="note" if corrected else "attention")
+    return Finding(CLASS_WEIGHT, message, model=name, severity="note" if corrected else "attention")
 
 
 def _description(config: Config, spec: ModelSpec) -> str:

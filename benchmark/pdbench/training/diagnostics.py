@@ -10,7 +10,8 @@ from pdbench.config.models import Calibrated
 from pdbench.metrics import gini, log_loss_per_loan
 from pdbench.metrics.disclosure import pool_levels, shown_cells
 from pdbench.models.calibration import Choice
-from pdbench.schema.evidence import ALL, Evidence, Finding
+from pdbench.schema.evidence import ALL, Evidence
+from pdbench.schema.findings import FLAT_MAP, REORDERED, Finding
 from pdbench.schema.loans import Floats, Loans, evenly_spread
 from pdbench.schema.predictions import Predictions
 
@@ -108,7 +109,7 @@ def _flat_map(spec: Calibrated, fold: str, levels: list[str]) -> Finding:
         f"In the calibration window of fold {fold}, defaults do not rise with the score of {spec.base}{where}, "
         f"so {spec.name} gives those loans nearly one PD."
     )
-    return Finding("flat_map", message, spec.by, spec.name)
+    return Finding(FLAT_MAP, message, spec.by, spec.name)
 
 
 def _reordering(spec: Calibrated, fold: str, test: Mapped) -> Finding:
@@ -122,4 +123,4 @@ def _reordering(spec: Calibrated, fold: str, test: Mapped) -> Finding:
     if defaulted.any() and not defaulted.all():
         before, after = (gini(defaulted, each, weights=test.loans.weight) for each in (test.before, test.after))
         message += f" Gini goes from {before:.4f} to {after:.4f}."
-    return Finding("reordered", message, spec.by, spec.name, "note")
+    return Finding(REORDERED, message, spec.by, spec.name, "note")

@@ -16,7 +16,7 @@ from pdbench.config import Config
 from pdbench.config.models import Calibrated, Scored
 from pdbench.data.leaks import FEWEST, find_leaks, leak_finding
 from pdbench.data.separation import Separation, sample_rows
-from pdbench.schema.evidence import Finding
+from pdbench.schema.findings import Finding
 from pdbench.schema.loans import Book, Floats
 from pdbench.schema.predictions import Predictions
 from pdbench.training.splits import Fold, positions

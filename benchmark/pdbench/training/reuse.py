@@ -24,7 +24,7 @@ from pdbench.schema.loans import Feature, Loans
 
 MAX_BYTES = 1_000_000_000
 """Past this, the fits that were used longest ago are removed."""
-SOURCES = ("models/*.py", "metrics/*.py", "config/models.py", "config/params.py", "training/fits.py", "loans.py")
+SOURCES = ("models/*.py", "metrics/*.py", "config/models.py", "config/params.py", "training/fits.py", "schema/loans.py")
 
 
 @cache

@@ -11,10 +11,10 @@ from pdbench.config import Config
 from pdbench.config.data import Split
 from pdbench.config.models import Calibrated, Scored, Trained
 from pdbench.data.dates import ONE_DAY
-from pdbench.overlap import MOST_OVERLAP, is_panel, overlap, shared_loans
-from pdbench.schema.evidence import Finding
+from pdbench.schema.findings import DEVELOPMENT_LOANS, NOT_OUT_OF_TIME, SHARED_OBLIGORS, SHORT_GAP, Finding
 from pdbench.schema.loans import Dates, Ints, Loans, Rows
 from pdbench.support.errors import InputError
+from pdbench.training.overlap import MOST_OVERLAP, is_panel, overlap, shared_loans
 
 DEFAULT_CALIBRATION_MONTHS = 6
 RANDOM_CALIBRATION_SHARE = 0.25  # of the obligors not tested on
@@ -117,7 +117,7 @@ def split_findings(config: Config, loans: Loans, folds: list[Fold]) -> list[Find
             f"{count:,} loans dated up to {developed_until(config)} are left out of the test for every model, since a "
             "scored model was developed on that period."
         )
-        findings.append(Finding("development_loans", message, severity="note"))
+        findings.append(Finding(DEVELOPMENT_LOANS, message, severity="note"))
     return findings
 
 
@@ -133,17 +133,17 @@ def _weaknesses(config: Config, loans: Loans, folds: list[Fold]) -> list[Finding
             f"The gap before each test window is {split.gap_months} months, shorter than the {horizon}-month horizon, "
             "so fits use outcomes that were not yet known when the test window opened."
         )
-        return [Finding("short_gap", message)]
+        return [Finding(SHORT_GAP, message)]
     message = "The test loans are not out of time, so the study cannot show how the models age."
-    findings = [Finding("not_out_of_time", message, severity="note")]
+    findings = [Finding(NOT_OUT_OF_TIME, message, severity="note")]
     if loans.obligor is not None and (
         shared := len(np.intersect1d(loans.obligor[folds[0].train], loans.obligor[folds[0].test]))
     ):
         message = f"{shared:,} obligors are in both the training and the test sample, which flatters flexible models."
-        findings.append(Finding("shared_obligors", message, config.data.obligor))
+        findings.append(Finding(SHARED_OBLIGORS, message, config.data.obligor))
     elif split.shared_loans == "allow" and (shared := len(_shared_loans(config, loans, folds[0]))):
         message = f"{shared:,} test rows are of loans that are also fitted on, which flatters flexible models."
-        findings.append(Finding("shared_obligors", message, config.data.id))
+        findings.append(Finding(SHARED_OBLIGORS, message, config.data.id))
     return findings
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ import pandas as pd
 from pdbench.config import Config
 from pdbench.config.models import Calibrated, Scored
 from pdbench.models.saved import SavedModel
+from pdbench.record.manifest import ModelEntry
 from pdbench.schema.evidence import Evidence
 from pdbench.schema.loans import Book, Ints, Loans
 from pdbench.schema.predictions import Predictions
@@ -24,18 +24,17 @@ from pdbench.training.fits import Fit, Job
 from pdbench.training.lineup import Lineup, windows_to_predict
 from pdbench.training.plausibility import too_good_to_be_true
 from pdbench.training.splits import Fold, positions
+from pdbench.training.tables import TABLES
 from pdbench.training.threads import run_on_threads
 
 
 @dataclass(frozen=True)
 class Trained:
     predictions: Predictions
-    test_rows: Ints
-    """Each prediction's position among the book's loans."""
     models: dict[str, list[SavedModel]]
     """By name, fold after fold. Empty for a model that cannot be saved."""
     evidence: Evidence
-    described: list[dict[str, Any]]
+    described: list[ModelEntry]
     """The manifest's record of each model, the champion first."""
 
 
@@ -58,8 +57,11 @@ def train(config: Config, book: Book, folds: list[Fold], *, fresh: bool = False)
     if (maps := evidence.tables.get("calibration_maps")) is not None:
         evidence.tables["calibration_maps"] = withhold_test_figures(maps, predictions)
     evidence.findings += too_good_to_be_true(config, book, folds, predictions)
+    evidence.tables = {
+        each.name: each.conform(evidence.tables[each.name]) for each in TABLES if each.name in evidence.tables
+    }
     described = [describing.record(config, spec, fits[name], saved[name]) for name, spec in specs.items()]
-    return Trained(predictions, test_rows, saved, evidence, described)
+    return Trained(predictions, saved, evidence, described)
 
 
 def _champion_recalibrated(config: Config) -> Calibrated | None:
@@ -103,6 +105,7 @@ def _predictions(config: Config, names: list[str], loans: Loans, rows: Ints, lin
     unbroken = rows[-1] - rows[0] == len(rows) - 1  # then a slice shares the book's memory
     return Predictions(
         loans=loans.take(slice(rows[0], rows[-1] + 1) if unbroken else rows),
+        rows=rows,
         fold=pd.Categorical.from_codes(codes, [each.fold for each in lineups]),
         scores={name: np.concatenate([each.fits[name].scores["test"] for each in lineups]) for name in names},
         champion=config.champion.name,

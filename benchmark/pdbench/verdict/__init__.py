@@ -8,6 +8,7 @@ import pandas as pd
 from pdbench.config import Config
 from pdbench.record.results import Verdict
 from pdbench.schema.evidence import Evidence
+from pdbench.schema.tables import FITNESS
 from pdbench.verdict import reasons
 from pdbench.verdict.advice import aligned, with_actions
 from pdbench.verdict.contest import Contest, hold_contests, leaks_of
@@ -36,7 +37,7 @@ def decide(config: Config, evidence: Evidence, models: list[str], recalibrated: 
         verdict[name] = _record(use, decision, fitness, contests)
         for model, own in fitness.items():
             ratings += [(model, name, each.metric, each.light, each.reason) for each in own.ratings]
-    tables = evidence.tables | {"fitness": pd.DataFrame(ratings, columns=["model", "use", "metric", "light", "reason"])}
+    tables = evidence.tables | {"fitness": FITNESS.conform(pd.DataFrame(ratings, columns=list(FITNESS.columns)))}
     if "cohorts" in tables:
         tables["cohorts"] = with_actions(tables["cohorts"], verdict)
     return verdict, replace(evidence, tables=tables, findings=aligned(evidence.findings, verdict, config))

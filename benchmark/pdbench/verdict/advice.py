@@ -6,10 +6,10 @@ import pandas as pd
 
 from pdbench.config import Config
 from pdbench.record.results import Verdict
-from pdbench.schema.evidence import Finding
+from pdbench.schema.findings import BACKTEST, BEND, OPPOSITE_ERRORS, SHIFT, UNSTABLE, Finding
 
-DRIFT = ("shift", "bend")
-OF_THE_MODEL_IN_USE = (*DRIFT, "opposite_errors", "backtest", "unstable")
+DRIFT = (SHIFT, BEND)
+OF_THE_MODEL_IN_USE = (*DRIFT, OPPOSITE_ERRORS, BACKTEST, UNSTABLE)
 REDEVELOP = "Redevelop the model."
 REMEDIES = {
     "shift": "Refit the calibration map.",
@@ -51,6 +51,6 @@ def _action(finding: Finding, verdict: Verdict, config: Config) -> str:
     if outcome == "redevelop":
         return "No calibration map would make it fit: redevelop it."
     if outcome == "recalibrate":
-        needs = " and ".join(filter(None, ["a new slope" if finding.kind == "bend" else "", by]))
+        needs = " and ".join(filter(None, ["a new slope" if finding.kind == BEND else "", by]))
         return f"As the verdict says, refit the calibration map{f', with {needs}' if needs else ''}."
     return f"The verdict stands. Watch this at the next review{f', or try {by}' if by else ''}."

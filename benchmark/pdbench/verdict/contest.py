@@ -7,8 +7,8 @@ from pdbench.config.judging import Rule
 from pdbench.config.models import Scored
 from pdbench.metrics import holm
 from pdbench.metrics.uncertainty import ROUNDING
-from pdbench.schema.catalogue import METRICS
-from pdbench.schema.evidence import POOLED, MetricRow
+from pdbench.schema.evidence import POOLED, Place
+from pdbench.schema.findings import LEAK
 from pdbench.verdict.fitness import Fitness
 from pdbench.verdict.use import Gain, Use
 
@@ -68,7 +68,7 @@ def _contest(use: Use, model: str, fitness: Fitness, recalibrated: str | None) -
         for column in leaks_of(use, model)
     )
     contest.obstacles += filter(None, (_broken_rule(use, model, rule) for rule in use.rules))
-    gains = {_slice_name(row): use.gain(row) for row in use.slices(model)}
+    gains = {_slice_name(row.place): use.gain(row) for row in use.slices(model)}
     contest.not_judged = [name for name, gain in gains.items() if not gain]
     judged = {name: gain for name, gain in gains.items() if gain}
     for (name, gain), adjusted in zip(judged.items(), holm([gain.p_value for gain in judged.values()]), strict=True):
@@ -79,14 +79,14 @@ def _contest(use: Use, model: str, fitness: Fitness, recalibrated: str | None) -
     return contest
 
 
-def state_rule(rule: Rule) -> str:
+def state_rule(use: Use, rule: Rule) -> str:
     bounds = {"at least": rule.at_least, "at most": rule.at_most}
     limits = " and ".join(f"{side} {bound:g}" for side, bound in bounds.items() if bound is not None)
-    return f"{METRICS[rule.metric].label} must be {limits}"
+    return f"{use.catalogue[rule.metric].label} must be {limits}"
 
 
-def _slice_name(row: MetricRow) -> str:
-    return f"{row.segment_by} = {row.segment}" if row.fold == POOLED else f"fold {row.fold}"
+def _slice_name(place: Place) -> str:
+    return f"{place.segment_by} = {place.segment}" if place.fold == POOLED else f"fold {place.fold}"
 
 
 def leaks_of(use: Use, model: str) -> list[str]:
@@ -94,7 +94,7 @@ def leaks_of(use: Use, model: str) -> list[str]:
     config, root = use.config, use.config.root_of(model)
     inputs = {root.column} if isinstance(root, Scored) else set(config.features_of(model))
     inputs |= {getattr(config.models[model], "by", None) or ""}
-    suspects = dict.fromkeys(finding.column or "" for finding in use.findings if finding.kind == "leak")
+    suspects = dict.fromkeys(finding.column or "" for finding in use.findings if finding.kind == LEAK)
     return [column for column in suspects if column in inputs and column not in config.decision.reviewed_features]
 
 
@@ -120,7 +120,7 @@ def _broken_rule(use: Use, model: str, rule: Rule) -> str | None:
     row = use.measured(model, rule.metric)
     if not row or row.status != "ok" or row.value is None:
         why = row.note if row else "this study does not measure it"
-        return f"{state_rule(rule)}, and that could not be assessed for {model}: {why}."
+        return f"{state_rule(use, rule)}, and that could not be assessed for {model}: {why}."
     too_low = rule.at_least is not None and row.value < rule.at_least
     too_high = rule.at_most is not None and row.value > rule.at_most
-    return f"{state_rule(rule)}, and {model} has {row.value:.4g}." if too_low or too_high else None
+    return f"{state_rule(use, rule)}, and {model} has {row.value:.4g}." if too_low or too_high else None

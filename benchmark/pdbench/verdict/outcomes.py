@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from pdbench.verdict import reasons
 from pdbench.verdict.contest import Contest
-from pdbench.verdict.fitness import RED, Fitness
+from pdbench.verdict.fitness import Fitness
 from pdbench.verdict.outlook import Outlook, to_judge_at_all, to_settle
 from pdbench.verdict.use import Gain, Use
+from pdbench.verdict.yardstick import RED
 
 NO_OUTLOOK = Outlook("")
 

@@ -1,8 +1,9 @@
 """The sentences of a verdict."""
 
 from pdbench.verdict.contest import Contest, state_rule
-from pdbench.verdict.fitness import AMBER, GREEN, RED, Fitness, standards_of, state_standard
+from pdbench.verdict.fitness import Fitness
 from pdbench.verdict.use import Gain, Use
+from pdbench.verdict.yardstick import AMBER, GREEN, RED, yardsticks
 
 LISTED = 3
 UNDATED = "The loans have no dates, so this holds for these loans only, and says nothing of another period."
@@ -93,13 +94,13 @@ def rules(use: Use) -> list[str]:
         "champion does counts as a recalibration."
     )
     return [
-        *(f"Standard: {state_standard(metric, standard)}." for metric, standard in standards_of(use).items()),
+        *(f"Standard: {yardstick}." for yardstick in yardsticks(use)),
         "Red also takes an interval that excludes sound performance. A red model is neither promoted nor kept.",
         f"Promote: {better}, significant at {use.alpha:.1%} after Holm's correction over the challengers{economy}.",
         "No segment or fold may be significantly worse by that margin. Those with fewer than "
         f"{use.config.evaluation.min_defaults} defaults are not judged.",
         "A challenger's Gini must be shown to be above 0, and it may use no suspected leak that has not been reviewed.",
-        *(f"{state_rule(rule)}." for rule in use.rules),
+        *(f"{state_rule(use, rule)}." for rule in use.rules),
         "Redevelop: no promotion, and the champion is red in a way that no calibration map repairs.",
         *([] if use.ranking else [recalibrate]),
         "Keep: every challenger's interval rules out a gain of the margin. Anything else is inconclusive.",

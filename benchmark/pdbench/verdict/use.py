@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pdbench.config import Config
 from pdbench.metrics.uncertainty import ROUNDING
-from pdbench.schema.evidence import ALL, POOLED, Evidence, MetricRow, segment_names
+from pdbench.schema.evidence import ALL, POOLED, WHOLE, Evidence, MetricKey, MetricRow, segment_names
 
 SAME_ORDER = 0.001  # of Gini, at both ends of the interval: leaves room for the ties that a cap or rounding makes
 
@@ -44,15 +44,10 @@ class Use:
         self.alpha = 1 - config.evaluation.confidence
         self.rules = [rule for rule in config.decision.rules if rule.use in (name, "both")]
         self.findings = evidence.findings
-        self._rows = {
-            (row.model, row.baseline, row.fold, row.segment_by, row.segment, row.metric): row
-            for row in evidence.metrics
-        }
-        judged = (row for row in evidence.metrics if row.metric == self.metric and row.baseline == self.champion)
-        segments = segment_names(config.data.segments)
-        self._slices = [
-            row for row in judged if (row.segment_by in segments if row.fold == POOLED else row.segment_by == ALL)
-        ]
+        self.catalogue = config.catalogue
+        self._rows = {row.key: row for row in evidence.metrics}
+        self._segments = segment_names(config.data.segments)
+        self._slices = [row for row in evidence.metrics if row.metric == self.metric and self._can_block(row)]
         economy = list(evidence.tables["economy"].itertuples()) if "economy" in evidence.tables else []
         self.period: str | None = economy[0].period if economy else None
         self.periods: int | None = max((row.periods for row in economy), default=None)
@@ -62,8 +57,14 @@ class Use:
             if row.metric == self.metric
         }
 
+    def _can_block(self, row: MetricRow) -> bool:
+        """Return whether the row is against the champion, in a segment over all folds or a fold over all segments."""
+        if row.baseline != self.champion:
+            return False
+        return row.place.segment_by in self._segments if row.place.fold == POOLED else row.place.segment_by == ALL
+
     def overall(self, model: str, metric: str, baseline: str | None = None) -> MetricRow | None:
-        return self._rows.get((model, baseline, POOLED, ALL, ALL, metric))
+        return self._rows.get(MetricKey(model, metric, baseline))
 
     def measured(self, model: str, metric: str) -> MetricRow | None:
         """Return a model's own metric or, if that is a paired one, its row against the champion."""
@@ -78,8 +79,7 @@ class Use:
         if not row or row.status != "ok" or row.value is None or row.lower is None or row.upper is None:
             return None
         assert row.p_value is not None
-        whole = row.fold == POOLED and row.segment_by == ALL
-        variation = self._variations.get((row.model, row.baseline)) if whole else None
+        variation = self._variations.get((row.model, row.baseline)) if row.place == WHOLE else None
         if self.ranking:
             return Gain(row.value, row.lower, row.upper, row.p_value, variation)
         loss = self.baseline_loss(row)
@@ -92,7 +92,7 @@ class Use:
 
     def baseline_loss(self, row: MetricRow) -> float:
         assert row.baseline
-        return self._rows[row.baseline, None, row.fold, row.segment_by, row.segment, "log_loss"].value or math.inf
+        return self._rows[MetricKey(row.baseline, "log_loss", place=row.place)].value or math.inf
 
     def amount(self, gain: float) -> str:
         finer = 0 < abs(gain) < (5e-4 if self.ranking else 5e-5)  # so that a small gain does not read as none

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import pandas as pd
 
 from pdbench.analyses.slicing.slices import Slice
+from pdbench.config import Config
 from pdbench.config.judging import Limits
 from pdbench.metrics.backtests import Backtest
 from pdbench.metrics.sample import Undefined
 from pdbench.metrics.uncertainty import Estimate
-from pdbench.schema.evidence import typed
+from pdbench.schema.tables import MODEL, TableSchema, number, text
 
 
 class Light(NamedTuple):
@@ -50,17 +51,35 @@ class Battery:
         statistic, p_value = result if isinstance(result, Backtest) else (None, result)
         part.record(self.model, test, Estimate(p_value, p_value=p_value))
         light = light_below(max(p_value, floor), part.config.evaluation.backtests.p_value)
-        self.rows.append(Light(self.model, part.segment, test, statistic, p_value, light))
+        self.rows.append(Light(self.model, part.place.segment, test, statistic, p_value, light))
 
     def skip(self, part: Slice, test: str, reason: Undefined) -> None:
         part.record(self.model, test, reason)
-        self.rows.append(Light(self.model, part.segment, test, note=str(reason)))
+        self.rows.append(Light(self.model, part.place.segment, test, note=str(reason)))
 
     def index(self, part: Slice, name: str, value: float, limits: Limits) -> None:
         part.record(self.model, name, value)
-        self.rows.append(Light(self.model, part.segment, name, value, light=light_above(value, limits)))
+        self.rows.append(Light(self.model, part.place.segment, name, value, light=light_above(value, limits)))
 
 
 def backtests_table(batteries: list[Battery]) -> pd.DataFrame:
-    types = dict.fromkeys(Light._fields, "str") | dict.fromkeys(["statistic", "p_value"], "float64")
-    return typed(pd.DataFrame([row for battery in batteries for row in battery.rows]), types)
+    return pd.DataFrame([row for battery in batteries for row in battery.rows])
+
+
+def is_two_sided(config: Config) -> bool:
+    return config.evaluation.backtests.purpose != "capital"
+
+
+LIGHTS = TableSchema(
+    "backtests",
+    "Each back-test, with its traffic light.",
+    {
+        **MODEL,
+        "grade": text("The grade, or `all`."),
+        "test": text("Its metric's name."),
+        "statistic": number("The test statistic, or the index."),
+        "p_value": number("One-sided or two-sided, by the purpose of the back-tests."),
+        "light": text("`green`, `amber` or `red`."),
+        "note": text("Why the test is undefined."),
+    },
+)

@@ -10,7 +10,8 @@ import pandas as pd
 from pdbench.analyses.slicing.slices import groups
 from pdbench.config import Config
 from pdbench.metrics.disclosure import RARE, count_obligors, pool_levels, shown_cells
-from pdbench.schema.evidence import ALL, FEWEST_OBLIGORS, POOLED, Finding, segment_names
+from pdbench.schema.evidence import FEWEST_OBLIGORS, POOLED, Place, segment_names
+from pdbench.schema.findings import POOLED_LEVELS, Finding
 from pdbench.schema.loans import Flags, Ints, Loans, Rows
 from pdbench.support.errors import InputError
 
@@ -45,13 +46,13 @@ class Segments:
         segments._refuse_too_many(config)
         return segments
 
-    def slices(self, config: Config) -> Iterator[tuple[Rows, str, str, str]]:
-        """Yield the rows, fold, segment column and level of every slice, the whole test sample first."""
+    def slices(self, config: Config) -> Iterator[tuple[Rows, Place]]:
+        """Yield the rows and the place of every slice, the whole test sample first."""
         folds = [(POOLED, slice(0, len(self.loans)))]
         if len(self.fold.categories) > 1:
             folds += [(name, slice(rows[0], rows[-1] + 1)) for name, rows in groups(self.fold)]
         for fold, rows in folds:
-            yield rows, fold, ALL, ALL
+            yield rows, Place(fold)
             for name, column in segment_names(config.data.segments).items():
                 levels = self.loans.segments[column][rows]
                 for level, members in groups(levels):
@@ -59,7 +60,7 @@ class Segments:
                         fold == POOLED
                         or self.within_folds[column][self.fold.codes[rows.start], levels.codes[members[0]]]
                     ):
-                        yield members + rows.start, fold, name, level
+                        yield members + rows.start, Place(fold, name, level)
 
     def _refuse_too_many(self, config: Config) -> None:
         slices = sum(len(self.loans.segments[column].unique()) for column in set(config.data.segments))
@@ -111,4 +112,4 @@ def _pooling(column: str, count: int, levels: pd.Categorical, surplus: bool) -> 
     )
     if label != RARE:
         message += " One larger level is with them, since the totals would otherwise give them away."
-    return Finding("pooled_levels", message, column, severity="note")
+    return Finding(POOLED_LEVELS, message, column, severity="note")

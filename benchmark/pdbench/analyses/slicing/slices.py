@@ -14,9 +14,11 @@ from pdbench.metrics.periods import Periods, with_level
 from pdbench.metrics.sample import Sample, Undefined
 from pdbench.metrics.scores import Scores
 from pdbench.metrics.uncertainty import Estimate, Intervals, Statistic
-from pdbench.schema.evidence import ALL, POOLED, Curve, Evidence, MetricRow
+from pdbench.schema.evidence import WHOLE, Curve, Evidence, MetricRow, Place, Status
 from pdbench.schema.loans import Ints, Loans, Rows
 from pdbench.schema.predictions import Predictions
+
+NO_PDS = Undefined("a rank gives no PDs")
 
 
 def intervals_of(config: Config) -> Intervals:
@@ -46,9 +48,7 @@ class Slice:
     predictions: Predictions
     config: Config
     rows: Rows = field(default_factory=lambda: slice(None))
-    fold: str = POOLED
-    segment_by: str = ALL
-    segment: str = ALL
+    place: Place = WHOLE
     evidence: Evidence = field(default_factory=Evidence)
 
     @cached_property
@@ -104,23 +104,15 @@ class Slice:
         self, model: str, metric: str, measured: Statistic | Estimate | float | Undefined, baseline: str | None = None
     ) -> None:
         """Add a metric's row: a statistic gets its interval, and an `Undefined` gives the reason it has no value."""
-        keys = (
-            model,
-            baseline,
-            self.fold,
-            self.segment_by,
-            self.segment,
-            metric,
-            self.sample.n,
-            self.sample.n_defaults,
-        )
+        row = MetricRow(model, metric, baseline, self.place, self.sample.n, self.sample.n_defaults, value=None)
         if isinstance(measured, Undefined):
-            self.evidence.metrics.append(MetricRow(*keys, None, status="undefined", note=str(measured)))
+            self.evidence.metrics.append(row._replace(status="undefined", note=str(measured)))
             return
         if isinstance(measured, Statistic):
             measured = self.intervals.estimate(measured, self.sample, self.periods if baseline else None)
         estimate = measured if isinstance(measured, Estimate) else Estimate(float(measured))
-        self.evidence.metrics.append(MetricRow(*keys, *estimate, "thin" if self.why_thin else "ok", self.why_thin))
+        status: Status = "thin" if self.why_thin else "ok"
+        self.evidence.metrics.append(row._replace(status=status, note=self.why_thin, **estimate._asdict()))
 
     def measure(
         self,
@@ -136,7 +128,16 @@ class Slice:
         except Undefined as reason:
             self.record(model, metric, reason, baseline)
 
-    def draw(self, model: str, curve: str, *arrays: Any, n: Any = None, baseline: str | None = None) -> None:
-        """Add a curve from x, y and, where it has a band, lower and upper."""
-        keys = (model, baseline, self.fold, self.segment_by, self.segment, curve)
-        self.evidence.curves.append(Curve._make([*keys, *arrays, *[None] * (4 - len(arrays)), n]))
+    def draw(
+        self,
+        model: str,
+        curve: str,
+        x: Any,
+        y: Any,
+        band: Any = (None, None),
+        n: Any = None,
+        baseline: str | None = None,
+    ) -> None:
+        """Add a curve. `band` holds the lower and the upper end at each point."""
+        lower, upper = band
+        self.evidence.curves.append(Curve(model, curve, baseline, self.place, x, y, lower, upper, n))

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdbench.record.results import HEADLINE, KEYS, Results
+from pdbench.record.long_tables import KEYS
+from pdbench.record.results import Results
 from pdbench.record.run_folder import load
 from pdbench.reporting.formatting import printable
+from pdbench.schema.catalogue import METRICS, headlines
 from pdbench.schema.evidence import ALL, POOLED
 
 # Another processor or BLAS changes the last digits of a sum.
@@ -38,7 +40,9 @@ class Difference:
 
     def __repr__(self) -> str:
         metrics = self.metrics
-        shown = metrics[(metrics["fold"] == POOLED) & (metrics["segment_by"] == ALL) & metrics["metric"].isin(HEADLINE)]
+        shown = metrics[
+            (metrics["fold"] == POOLED) & (metrics["segment_by"] == ALL) & metrics["metric"].isin(headlines(METRICS))
+        ]
         lines = {name: describe(table) for name, table in vars(self).items() if name != "metrics"}
         lines["metrics"] = [_metric_line(row) for row in shown.itertuples()]
         if others := len(metrics) - len(shown):

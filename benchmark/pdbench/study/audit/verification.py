@@ -18,13 +18,13 @@ from pdbench.config.models import Sklearn
 from pdbench.config.output import Execution
 from pdbench.data.files import hash_files, list_files
 from pdbench.data.roles import path_of
+from pdbench.record.manifest import Invocation
 from pdbench.record.results import Results
 from pdbench.record.run_folder import MANIFEST, MODELS, changed_files, files_in, load, read_manifest, recorded_config
 from pdbench.record.versions import versions
 from pdbench.reporting.formatting import printable
 from pdbench.study.audit.difference import changes, data_facts, decisions, describe, differs
 from pdbench.support.errors import InputError
-from pdbench.support.scratch import scratch_folder
 
 Source: TypeAlias = Path | pd.DataFrame
 SCIKIT_LEARN_CLASS = re.compile(r"sklearn\.[a-z][a-z_]*\.[A-Z]\w*")
@@ -69,7 +69,8 @@ def verify(
     scikit-learn is imported only if it is in `allow_classes`.
     """
     folder = Path(folder).resolve()
-    manifest = read_manifest(folder)
+    record = read_manifest(folder)
+    manifest = record.to_json()
     changed = changed_files(folder, manifest["files"], [*manifest["files"], MODELS])
     found = Verification(list(changed.values()), list(_notes(folder, manifest, changed)))
     if not found.ok:
@@ -91,7 +92,7 @@ def verify(
         raise
     config = config.changed(execution=Execution(jobs=None), data=_with_moved_scores(config, source))
     if manifest["kind"] == "monitor":
-        rerun = partial(_monitor_again, config, manifest, _study_folder(manifest, study))
+        rerun = partial(_monitor_again, config, record.invocation, _study_folder(manifest, study))
     else:
         _refuse_unknown_classes(config, allow_classes)
         rerun = partial(_study_again, config)
@@ -120,24 +121,23 @@ def _refuse_unknown_classes(config: Config, allowed: Collection[str]) -> None:
 
 
 def _study_again(config: Config, source: Source) -> Results:
-    from pdbench.study.runner import study
+    from pdbench.study import runner
+    from pdbench.study.fitting import Study
 
-    return study(config, source=source, fresh=True) if isinstance(source, Path) else study(config, source, fresh=True)
+    return runner.run(Study(config, Invocation(command="run", fresh=True), source))
 
 
-def _monitor_again(config: Config, manifest: dict[str, Any], study: Path, source: Source) -> Results:
-    from pdbench.study.monitoring.review import write_review
+def _monitor_again(config: Config, invocation: Invocation, study: Path, source: Source) -> Results:
+    from pdbench.study import runner
+    from pdbench.study.monitoring.frozen import Frozen
+    from pdbench.study.monitoring.newer_loans import Monitoring
 
-    kinds = {finding["kind"] for finding in manifest["findings"]}  # they tell which options the run was given
-    until = None if "observed_until" in kinds else config.data.observed_until
-    accepted = manifest.get("accept_shift", ())
-    with scratch_folder() as scratch:
-        return write_review(study, config, source, scratch / "again", until, "refit" in kinds, accepted)
+    return runner.run(Monitoring(config, invocation, Frozen.load(study, invocation.accept_shift), source))
 
 
 def _study_folder(monitor: dict[str, Any], given: str | os.PathLike[str] | None) -> Path:
     folder = Path(given or monitor["study"]["folder"]).resolve()
-    if not (folder / MANIFEST).is_file() or read_manifest(folder)["id"] != monitor["study"]["id"]:
+    if not (folder / MANIFEST).is_file() or read_manifest(folder).id != monitor["study"]["id"]:
         raise InputError(f"the hashes match, but the study that was monitored is not at {folder}. Give `--study`.")
     return folder
 

@@ -17,6 +17,7 @@ from pdbench.config import limits, load_config
 from pdbench.config.data import Source
 from pdbench.config.reading import Reading, advice_as_options, reading_keys
 from pdbench.config.section import suggest
+from pdbench.data import read_book
 from pdbench.data.dates import read_dates
 from pdbench.data.files import read_table
 from pdbench.data.header import Wanted, fold
@@ -25,7 +26,7 @@ from pdbench.data.leaks import find_leaks
 from pdbench.data.roles import feature_keys
 from pdbench.data.table import Table
 from pdbench.schema.loans import Loans
-from pdbench.study.draft import guessing, questions, read_book
+from pdbench.study.draft import guessing, questions
 from pdbench.study.draft.guessing import Profile
 from pdbench.support.errors import InputError
 from pdbench.training.splits import make_folds

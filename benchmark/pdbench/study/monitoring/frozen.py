@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from pdbench.analyses.ageing import Initial
+from pdbench.analyses.unit import EarlierGini, EarlierStudy
 from pdbench.config import Config
 from pdbench.data import Known
 from pdbench.data.inputs import count_unscored
@@ -19,7 +19,8 @@ from pdbench.models.saved import SavedModel, load_model
 from pdbench.models.shifts import accepted_columns, find_shifts, refuse_shifts, taken_over
 from pdbench.record.results import Results
 from pdbench.record.run_folder import load
-from pdbench.schema.evidence import ALL, Finding
+from pdbench.schema.evidence import ALL
+from pdbench.schema.findings import ACCEPTED_SHIFT, CROSS_FITTED, LEAK, NOT_SAVED, SEEN_LOANS, UNSEEN_LEVELS, Finding
 from pdbench.schema.loans import Book, Feature, Floats, Ints
 from pdbench.support.errors import InputError
 from pdbench.training.splits import developed_until
@@ -39,19 +40,21 @@ class Frozen:
     @classmethod
     def load(cls, folder: Path, accept_shift: Sequence[str] = ()) -> Self:
         study = load(folder, predictions=False)
-        if study.manifest["kind"] != "study":
-            problem = f"holds a monitor run. Give the folder of its study, {study.manifest['study']['folder']}."
+        if study.record.study:
+            problem = f"holds a monitor run. Give the folder of its study, {study.record.study.folder}."
             raise InputError(problem, place=str(folder))
         if "stability_bins" not in study.tables:
             raise InputError("has no table of stability bins. Run the study again.", place=str(folder))
-        names = [each["name"] for each in study.manifest["models"] if each["saved"] or each["role"] == "champion"]
+        names = [each.name for each in study.record.models if each.saved or each.role == "champion"]
         models = {name: load_model(folder, name) for name in names}
         inputs = dict.fromkeys(name for model in models.values() for name in model.inputs)
         return cls(study, models, accepted_columns(accept_shift, inputs))
 
     @property
     def known(self) -> Known:
-        features = {each["name"]: Feature.from_json(each) for each in self.study.manifest["features"]}
+        features = {
+            each.name: Feature(each.name, each.kind, tuple(each.special)) for each in self.study.record.features
+        }
         levels: dict[str, set[str]] = defaultdict(set)
         for model in self.models.values():
             for name, own in model.levels.items():
@@ -62,21 +65,24 @@ class Frozen:
 
     def findings(self) -> list[Finding]:
         """Return the study's suspected leaks, which still block promotion, and the models that cannot be judged."""
-        manifest = self.study.manifest
-        found = [Finding(**finding) for finding in manifest["findings"] if finding["kind"] == "leak"]
-        if lost := [each["name"] for each in manifest["models"] if not each["saved"]]:
-            found.append(
-                Finding("not_saved", f"The study could not save {', '.join(lost)}, so they are not monitored.")
-            )
+        record = self.study.record
+        leaks = (each for each in record.findings if each.kind == LEAK)
+        found = [Finding(LEAK, each.message, each.column, each.model, each.severity) for each in leaks]
+        if lost := [each.name for each in record.models if not each.saved]:
+            found.append(Finding(NOT_SAVED, f"The study could not save {', '.join(lost)}, so they are not monitored."))
         return found
 
-    def initial_ginis(self, config: Config) -> dict[str, Initial]:
+    def earlier(self, config: Config) -> EarlierStudy:
+        benchmarks = (each.name for each in self.study.record.models if each.role == "recalibrated")
+        return EarlierStudy(self.study.tables["stability_bins"], self._ginis(config), next(benchmarks, None))
+
+    def _ginis(self, config: Config) -> dict[str, EarlierGini]:
         """Return each model's Gini on the test loans of its own fold, with the error that its interval implies."""
         rows, width = self.study.metrics, 2 * float(ndtri((1 + config.evaluation.confidence) / 2))
         rows = rows[(rows["metric"] == "gini") & (rows["segment_by"] == ALL) & rows["lower"].notna()]
         own = rows[rows["fold"] == self.models[config.champion.name].fold]
         return {
-            row.model: Initial(row.value, (row.upper - row.lower) / width)
+            row.model: EarlierGini(row.value, (row.upper - row.lower) / width)
             for row in (own if len(own) else rows.drop_duplicates("model")).itertuples()
         }
 
@@ -100,17 +106,17 @@ class Frozen:
         findings = []
         if first:
             message = f"{first:,} loans dated up to {fitted} are left out, since a model was fitted on that period."
-            findings.append(Finding("seen_loans", message, severity="note"))
+            findings.append(Finding(SEEN_LOANS, message, severity="note"))
         if tested > first:
             message = (
                 f"{tested - first:,} loans are no newer than the study's test window, so they do not confirm the "
                 "study's choice independently."
             )
-            in_sample = [each["model"] for each in self.study.manifest["findings"] if each["kind"] == "cross_fitted"]
+            in_sample = [each.model for each in self.study.record.findings if each.kind == CROSS_FITTED]
             message += "".join(
                 f" The map of {model} was fitted on that window, which flatters it." for model in in_sample
             )
-            findings.append(Finding("seen_loans", message, severity="attention" if in_sample else "note"))
+            findings.append(Finding(SEEN_LOANS, message, severity="attention" if in_sample else "note"))
         return first, findings
 
     def score(self, book: Book, rows: slice) -> tuple[dict[str, Floats], list[Finding]]:
@@ -126,7 +132,7 @@ class Frozen:
             raw[model.base.fingerprint] = replace(model, calibrations=()).apply(frame, None, {})
             if unseen := [f"{feature} ({n:,})" for feature, n in model.base.estimator.unseen(frame).items() if n]:
                 message = f"{name} scored loans with levels that were rare or absent in training: {', '.join(unseen)}."
-                findings.append(Finding("unseen_levels", message, model=name, severity="note"))
+                findings.append(Finding(UNSEEN_LEVELS, message, model=name, severity="note"))
         scores = {
             name: model.apply(pd.DataFrame(), raw[model.base.fingerprint], loans.segments)
             for name, model in self.models.items()
@@ -147,7 +153,7 @@ class Frozen:
                     checked.update(expected)
         refuse_shifts(shifts, self.accepted)
         return [
-            Finding("accepted_shift", f"'{name}' {shift}. This was accepted as a real shift.", name)
+            Finding(ACCEPTED_SHIFT, f"'{name}' {shift}. This was accepted as a real shift.", name)
             for name, shift in shifts.items()
         ]
 
@@ -160,17 +166,17 @@ class Frozen:
                     yield model.scored.column, f"is blank for {blank / loans:.0%} of the loans"
 
     def _last_day(self, *kinds: str) -> Any:
-        ends = [each["end"] for each in self.study.manifest["windows"] if each["window"] in kinds and each["end"]]
+        ends = [each.end for each in self.study.record.windows if each.window in kinds and each.end]
         return np.datetime64(max(ends), "D") if ends else None
 
     def _undated(self, book: Book, config: Config) -> list[Finding]:
-        if config.split and book.sha256 == self.study.manifest["data"]["sha256"]:
+        if config.split and book.sha256 == self.study.record.data.sha256:
             raise InputError("these are the loans that the study's models were fitted on. Give newer ones.", ("data",))
         message = (
             "The loans have no dates, so any that the study fitted on cannot be told from new ones, and every outcome "
             "that is not blank is taken as final. Make sure that the data holds only new, mature loans."
         )
-        return [Finding("seen_loans", message)]
+        return [Finding(SEEN_LOANS, message)]
 
 
 def _whole_and_latest_months(book: Book, rows: slice) -> Iterator[tuple[str, Ints]]:

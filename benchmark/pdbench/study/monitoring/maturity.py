@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pdbench.analyses.cohorts import cohorts_of
-from pdbench.analyses.diagnosis import BEND, SHIFT, diagnose_one
-from pdbench.analyses.slicing.slices import Slice, sample_of
+from pdbench.analyses.diagnosis import diagnose_one
+from pdbench.analyses.slicing.slices import sample_of
 from pdbench.config import Config
 from pdbench.config.data import Data
 from pdbench.data.amounts import read_weights
@@ -20,11 +19,9 @@ from pdbench.data.identity import id_codes, read_ids
 from pdbench.data.maturity import Ages, look_final
 from pdbench.data.outcomes import latest_day, read_days, read_outcomes
 from pdbench.data.table import Table
-from pdbench.schema.evidence import ALL, COHORT, POOLED, Evidence, Finding, MetricRow
+from pdbench.schema.findings import BEND, OBSERVED_UNTIL, SHIFT, Finding
 from pdbench.schema.predictions import Predictions
 from pdbench.support.errors import InputError, Key
-
-NOT_MATURE = "immature: the outcomes are not known yet"
 
 
 def observed_until(
@@ -48,12 +45,12 @@ def observed_until(
             "`--observed-until` is not given. Outcomes are taken as final, as in the study, since the youngest loans "
             "have defaulted about as often as the others. If some are still running, give that date."
         )
-        return None, [Finding("observed_until", message, data.date)]
+        return None, [Finding(OBSERVED_UNTIL, message, data.date)]
     message = (
         f"`--observed-until` is not given, so defaults are taken to be recorded up to {until}, the latest day that the "
         f"data or the study shows. If they were recorded for longer, give that date and more cohorts will be judged."
     )
-    return until, [Finding("observed_until", message, data.date)]
+    return until, [Finding(OBSERVED_UNTIL, message, data.date)]
 
 
 def _look_final(data: Data, table: Table) -> bool:
@@ -65,33 +62,6 @@ def _look_final(data: Data, table: Table) -> bool:
     loans = replace(loans, weight=weights, obligor=obligors).take(tally.kept)
     # A loan with no outcome counts as not defaulted, so that early defaults alone cannot look like a full rate.
     return look_final(Ages.of(loans, np.ones(len(loans), bool), data.horizon_months))
-
-
-def describe_immature(every: Predictions, config: Config) -> Evidence:
-    """Give the cohorts with no mature loan their mean PD, and the reason that they have no default rate."""
-    loans, evidence = every.loans, Evidence()
-    assert loans.mature is not None
-    if loans.mature.all():
-        return evidence
-    for cohort, rows in ({ALL: slice(None)} | cohorts_of(loans, config)).items():
-        if loans.mature[rows].any():
-            continue
-        part, keys = Slice(every, config, rows), (None, POOLED, ALL if cohort == ALL else COHORT, cohort)
-        counts = part.sample.n, part.sample.n_defaults
-        for model in every.scores:
-            evidence.metrics.append(
-                MetricRow(model, *keys, "default_rate", *counts, None, status="undefined", note=NOT_MATURE)
-            )
-            if model not in every.ranks:
-                evidence.metrics.append(
-                    MetricRow(model, *keys, "mean_pd", *counts, part.sample.mean(part.scores(model).values))
-                )
-    message = (
-        f"{np.count_nonzero(~loans.mature):,} of {len(loans):,} loans are immature or have no outcome yet. They count "
-        "in the stability measures, and not as good loans in any other."
-    )
-    evidence.findings.append(Finding("immature", message, severity="note" if loans.mature.any() else "attention"))
-    return evidence
 
 
 def early_warning(every: Predictions, config: Config) -> list[Finding]:

@@ -5,17 +5,34 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from pdbench.analyses.cohorts import cohorts_of
-from pdbench.analyses.diagnosis import BEND, SHIFT, diagnose_one
+from pdbench.analyses.diagnosis import diagnose_one
+from pdbench.analyses.slicing.cohorts import cohorts_of
 from pdbench.analyses.slicing.periods import spans
 from pdbench.analyses.slicing.slices import sample_of
+from pdbench.analyses.unit import Review
 from pdbench.config import Config
 from pdbench.models.saved import SavedModel
-from pdbench.record.results import Results
-from pdbench.schema.evidence import ALL, Evidence, Finding
+from pdbench.record.results import Verdict
+from pdbench.schema.evidence import ALL, Evidence
+from pdbench.schema.findings import BEND, REFIT, SHIFT, Finding
 from pdbench.schema.loans import Floats, Loans
 from pdbench.schema.predictions import Predictions
+from pdbench.schema.tables import DEFAULT_RATE, MODEL, SIZE, TableSchema, number, text
 
+REFITS = TableSchema(
+    "refits",
+    "The models that `monitor --refit` saved with a new level.",
+    {
+        **MODEL,
+        "saved_as": text("The new model's name."),
+        "first_cohort": text("The first cohort that the level was fitted on."),
+        "last_cohort": text("The last."),
+        **SIZE,
+        **DEFAULT_RATE,
+        "mean_pd_before": number("Mean PD of those loans before."),
+        "mean_pd_after": number("And after."),
+    },
+)
 UNFIT = "Unfit in a way that no map repairs"
 BENT = "Bent, which takes a new study with a calibrated model and not a new level alone"
 NO_SHIFT = "With no shift diagnosed"
@@ -23,12 +40,12 @@ TOO_THIN = "With a shift that rests on one thin month or a few defaults"
 
 
 def refit_shifted(
-    models: dict[str, SavedModel], mature: Predictions, config: Config, results: Results, evidence: Evidence
+    models: dict[str, SavedModel], review: Review, verdict: Verdict, diagnoses: pd.DataFrame | None, evidence: Evidence
 ) -> dict[str, SavedModel]:
     """Return the refitted models by their new names, and account for them in `evidence`."""
-    diagnoses = results.tables.get("cohorts")
+    mature, config = review.predictions, review.config
     if diagnoses is None:
-        evidence.findings.append(Finding("refit", "No model was refitted, since no loan is mature."))
+        evidence.findings.append(Finding(REFIT, "No model was refitted, since no loan is mature."))
         return {}
     cohorts, rows = _latest(mature, config)
     loans, sample = mature.loans.take(rows), sample_of(mature.loans, rows)
@@ -36,11 +53,7 @@ def refit_shifted(
     refitted, records, declined = {}, [], defaultdict(list)
     for name in (name for name in mature.pds if name in models):
         pds, seen = mature.scores[name][rows], set(recent.loc[recent["model"] == name, "diagnosis"])
-        if (
-            reason := UNFIT
-            if name in results.verdict["pricing"]["beyond_repair"]
-            else _why_not(pds, loans, seen, config)
-        ):
+        if reason := UNFIT if name in verdict["pricing"]["beyond_repair"] else _why_not(pds, loans, seen, config):
             declined[reason].append(name)
             continue
         model = models[name].recalibrated(unused_name(f"{name}_refit", mature), pds, loans)
@@ -55,8 +68,8 @@ def refit_shifted(
     sentences = [saved if refitted else f"No model was refitted on {where}."]
     sentences += [f"{reason}: {', '.join(names)}." for reason, names in declined.items()]
     if records:
-        evidence.tables["refits"] = pd.DataFrame(records)
-    evidence.findings.append(Finding("refit", " ".join(sentences)))
+        evidence.tables["refits"] = REFITS.conform(pd.DataFrame(records))
+    evidence.findings.append(Finding(REFIT, " ".join(sentences)))
     return refitted
 
 

@@ -13,9 +13,10 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config.output import Mlflow
-from pdbench.record.results import HEADLINE, Results
+from pdbench.record.results import Results
 from pdbench.record.run_folder import MANIFEST, PREDICTIONS
 from pdbench.reporting.palette import look
+from pdbench.schema.catalogue import METRICS, headlines
 from pdbench.schema.evidence import ALL, COHORT, POOLED, RATING_GRADE
 from pdbench.tracking.mlflow import PARAM_LIMIT, TAG_LIMIT, cut
 from pdbench.tracking.mlflow.registry import challengers, choose_aliases, fitness, gives_saved_pds, model_files
@@ -149,9 +150,9 @@ def _points(rows: pd.DataFrame, segments: dict[tuple[str, str], str]) -> dict[st
         elif key := segments.get((row.segment_by, row.segment)):
             own.append((f"{key}/{metric}", row.value, 0))
         elif row.segment_by == ALL and row.fold == POOLED:
-            parts = {f"{metric}_{part}": getattr(row, part) for part in INTERVAL if metric in HEADLINE}
+            parts = {f"{metric}_{part}": getattr(row, part) for part in INTERVAL if metric in headlines(METRICS)}
             own += [(key, value, 0) for key, value in ({metric: row.value} | parts).items() if np.isfinite(value)]
-        elif row.segment_by == ALL and metric in HEADLINE:
+        elif row.segment_by == ALL and metric in headlines(METRICS):
             own.append((f"fold/{metric}", row.value, folds.index(row.fold)))
     return points
 

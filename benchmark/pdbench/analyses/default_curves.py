@@ -1,0 +1,46 @@
+"""Each cohort's defaults by months on book."""
+
+from typing import Any
+
+import numpy as np
+
+from pdbench.analyses.slicing.cohorts import cohorts_of
+from pdbench.analyses.unit import Analysis, Need, Review
+from pdbench.schema.evidence import Curve, Evidence, Place
+from pdbench.schema.loans import Dates, Ints
+
+
+def default_curves(review: Review) -> Evidence:
+    """Draw each cohort's share defaulted by months on book. A loan counts only for the months it was observed."""
+    config, loans = review.config, review.with_immature.loans
+    horizon, until = config.data.horizon_months, config.data.observed_until
+    assert loans.date is not None and loans.default_date is not None
+    observed = np.full(len(loans), horizon)
+    if loans.mature is not None:
+        observed = _months_to(loans.date, np.datetime64(until, "D") + np.timedelta64(1, "D")) - 1
+        observed = observed.clip(0, horizon)
+    failed = np.full(len(loans), horizon + 1)
+    failed[loans.defaulted] = _months_to(loans.date[loans.defaulted], loans.default_date[loans.defaulted]).clip(1)
+    last, weights = np.minimum(observed, failed), np.ones(len(loans)) if loans.weight is None else loans.weight
+    evidence = Evidence()
+    for cohort, rows in cohorts_of(loans, config).items():
+        n, at_risk = (np.bincount(last[rows], terms)[::-1].cumsum()[::-1] for terms in (None, weights[rows]))
+        hazard = np.bincount(last[rows], weights[rows] * (failed[rows] <= observed[rows])) / at_risk
+        months, defaulted = np.arange(len(n)), 1 - (1 - hazard).cumprod()
+        place = Place.of_cohort(cohort)
+        evidence.curves.append(Curve(config.champion.name, "default_curve", None, place, months, defaulted, n=n))
+    return evidence
+
+
+def _months_to(start: Dates, end: Any) -> Ints:
+    """Return the fewest whole months after `start` that reach `end`."""
+    first, last = start.astype("M8[M]"), end.astype("M8[M]")
+    return (last - first).astype(int) + (end - last > start - first)
+
+
+ANALYSIS = Analysis(
+    name="default_curves",
+    question="How fast has each cohort defaulted, mature or not?",
+    needs=[Need.DEFAULT_DATES],
+    run=default_curves,
+)

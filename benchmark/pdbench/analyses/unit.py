@@ -1,0 +1,96 @@
+"""What an analysis is given, and what it declares."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import NamedTuple
+
+import pandas as pd
+
+from pdbench.analyses.slicing.slices import Slice
+from pdbench.config import Config
+from pdbench.schema.evidence import Evidence
+from pdbench.schema.findings import Finding, Kind
+from pdbench.schema.loans import Features
+from pdbench.schema.predictions import Predictions
+from pdbench.schema.tables import TableSchema
+
+
+class EarlierGini(NamedTuple):
+    """A model's Gini when it was trained or validated."""
+
+    gini: float
+    standard_error: float = 0.0
+    out_of_sample: bool = True
+
+
+class EarlierStudy(NamedTuple):
+    """What a study left behind for judging its models on newer loans."""
+
+    stability_bins: pd.DataFrame
+    ginis: dict[str, EarlierGini]
+    recalibrated: str | None
+    """The name of its champion recalibrated."""
+
+
+class Need(Enum):
+    """What an analysis may not be able to do without."""
+
+    OUTCOMES = "mature outcomes"
+    DATES = "dates"
+    DEFAULT_DATES = "the date of each default"
+    TIME = "dates, or an earlier study that the loans follow"
+    IMMATURE = "loans whose outcome is not known yet"
+
+
+@dataclass(frozen=True)
+class Review:
+    """The predictions to be judged, in a study and a monitor run alike."""
+
+    config: Config
+    predictions: Predictions
+    """On the loans whose outcome is known."""
+    with_immature: Predictions
+    """On every loan that was scored."""
+    features: Features
+    earlier: EarlierStudy | None = None
+    importable: Collection[str] | None = None
+    """Where the config may be a stranger's, the only functions that it may have imported."""
+
+    def has(self, need: Need) -> bool:
+        loans = self.with_immature.loans
+        return {
+            Need.OUTCOMES: len(self.predictions.loans) > 0,
+            Need.DATES: loans.date is not None,
+            Need.DEFAULT_DATES: loans.default_date is not None,
+            Need.TIME: loans.date is not None or self.earlier is not None,
+            Need.IMMATURE: len(self.predictions.loans) < len(loans),
+        }[need]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analysis:
+    """One way of judging predictions. It runs when its needs are met, and yields only what it declares."""
+
+    name: str
+    question: str
+    needs: Sequence[Need] = ()
+    metrics: Sequence[str] = ()
+    tables: Sequence[TableSchema] = ()
+    findings: Sequence[Kind] = ()
+    run: Callable[[Review], Evidence] | None = None
+    """Does the work on the whole review."""
+    on_slices: Callable[[Review], Callable[[Slice], None]] | None = None
+    """Returns what to record on the whole test sample, each fold and each segment."""
+    conclude: Callable[[Review, Evidence], list[Finding]] | None = None
+    """Draws findings from all that the analysis has measured."""
+
+    def checked(self, evidence: Evidence, own_metrics: Sequence[str] = ()) -> Evidence:
+        """Return the evidence with its tables in their declared form. What is undeclared is a fault in the code."""
+        schemas = {table.name: table for table in self.tables}
+        undeclared = {row.metric for row in evidence.metrics} - {*self.metrics, *own_metrics}
+        undeclared |= evidence.tables.keys() - schemas.keys()
+        undeclared |= {finding.kind for finding in evidence.findings} - set(self.findings)
+        if undeclared:
+            raise TypeError(f"the analysis {self.name} does not declare {sorted(undeclared)}")
+        return replace(evidence, tables={name: schemas[name].conform(table) for name, table in evidence.tables.items()})

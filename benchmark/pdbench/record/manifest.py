@@ -1,0 +1,225 @@
+"""The manifest: what was studied, how it was asked for, on which data, and with what result files."""
+
+import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from pdbench.config import Config, load_config
+from pdbench.config.loading import validated
+from pdbench.config.output import Mlflow
+from pdbench.config.study import Origin
+from pdbench.schema.catalogue import why_no_limit
+from pdbench.schema.findings import Severity
+
+FORMAT_VERSION = 2
+MANIFEST = "manifest.json"
+
+
+class Entry(BaseModel):
+    """A part of the manifest."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True, protected_namespaces=())
+
+    def changed(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
+
+
+class Invocation(Entry):
+    """The command, and the options that bear on its results."""
+
+    command: Literal["run", "check", "compare", "monitor"]
+    """The command, or the Python function of that name."""
+    fresh: bool = False
+    """Whether no earlier fit could be reused."""
+    observed_until: datetime.date | None = None
+    """The last day of recorded defaults, if it was given to `monitor`."""
+    refit: bool = False
+    """Whether shifted models were to be refitted."""
+    accept_shift: list[str] = []
+    """The columns whose change was called real."""
+    allow_classes: list[str] = []
+    """The functions that `monitor` was allowed to import."""
+
+
+class DataEntry(Entry):
+    """The data that was read."""
+
+    sha256: str
+    """One hash for all of it."""
+    files: dict[str, str]
+    """The hash of each file, by absolute path. Empty for a DataFrame."""
+    rows_read: int
+    """Data rows in the source."""
+    loans: int
+    """Rows left after the exclusions."""
+    defaults: int
+    """Defaults among them."""
+
+
+class FeatureEntry(Entry):
+    """A feature, as it was read."""
+
+    name: str
+    """Its column."""
+    kind: Literal["numeric", "categorical"]
+    """How models take it."""
+    special: list[float]
+    """Codes that are not amounts."""
+
+
+class FindingEntry(Entry):
+    """Something a validator should read."""
+
+    kind: str
+    """One of the declared kinds."""
+    message: str
+    """Plain sentences."""
+    column: str | None
+    """The column that it is about."""
+    model: str | None
+    """The model that it is about."""
+    severity: Severity
+    """`attention` leads the report."""
+
+
+class WindowEntry(Entry):
+    """The loans of one window of one fold."""
+
+    fold: str
+    """The fold's name."""
+    window: Literal["train", "calibration", "test"]
+    """What the loans were used for."""
+    start: str | None
+    """The first day, as 2023-01-31."""
+    end: str | None
+    """The last day."""
+    n: int
+    """Loans."""
+    n_defaults: int
+    """Defaults."""
+
+
+class ModelEntry(Entry):
+    """A model that was judged."""
+
+    name: str
+    """As in every table."""
+    type: str
+    """Its type in the config."""
+    role: Literal["champion", "challenger", "recalibrated"]
+    """`recalibrated` is the benchmark that pdbench adds."""
+    base: str | None = None
+    """The model that it calibrates."""
+    gives_pds: bool = True
+    """False for a rank."""
+    saved: bool = False
+    """Whether this run folder holds it."""
+    folder: str | None = None
+    """Where its last fold is saved."""
+    description: str
+    """What it is, in a line."""
+    reused_folds: list[str] = []
+    """The folds whose fit was reused."""
+
+
+class MoneyEntry(Entry):
+    """The terms that amounts of money rest on."""
+
+    cutoff: float
+    """The highest PD approved."""
+    margin: float
+    """Earned on a good loan, as a share of its exposure."""
+    lgd: float
+    """The mean loss given default."""
+    approval_rate: float
+    """The share approved when swap sets are counted."""
+    currency: str
+    """Shown beside amounts."""
+    assumed: list[str]
+    """A sentence for each term that the config does not give."""
+
+
+class StudyEntry(Entry):
+    """The study that a monitor run follows."""
+
+    id: str
+    """Its run id."""
+    title: str
+    """Its title."""
+    folder: str
+    """Where its run folder was."""
+
+
+class Manifest(Entry):
+    """`manifest.json`."""
+
+    format_version: int = FORMAT_VERSION
+    """The format that the folder was written in."""
+    kind: Literal["study", "monitor"]
+    """Whether models were fitted, or a study's were judged again."""
+    id: str
+    """Unique to the run."""
+    created: str
+    """When it ran, in UTC."""
+    title: str
+    """From the config."""
+    invocation: Invocation
+    config: dict[str, Any]
+    """With its defaults filled in, and its passwords and tokens removed."""
+    config_folder: str
+    """Where its relative paths start."""
+    study: StudyEntry | None = None
+    data: DataEntry
+    features: list[FeatureEntry]
+    """Every feature of any model."""
+    exclusions: dict[str, int]
+    """Rows left out, by reason."""
+    changes: dict[str, int]
+    """Values read as something other than what was written, by description."""
+    windows: list[WindowEntry]
+    """Each window that holds loans."""
+    unused: dict[str, int]
+    """Loans in no window, by reason."""
+    out_of_time: bool
+    """Whether the test loans follow those that were fitted on."""
+    models: list[ModelEntry] = []
+    """The champion first."""
+    analyses: list[str] = []
+    """The analyses that ran, in the report's order."""
+    money: MoneyEntry | None = None
+    findings: list[FindingEntry]
+    """Those that need attention first."""
+    limits: list[str] = []
+    """What the study cannot show."""
+    versions: dict[str, str]
+    """Of Python, pdbench and the packages that numbers depend on."""
+    files: dict[str, str] = {}
+    """The SHA-256 of every other file in the folder."""
+
+    @property
+    def champion(self) -> ModelEntry:
+        return self.models[0]
+
+    @cached_property
+    def settings(self) -> Config:
+        """Return the recorded config, typed, with its paths starting where they did then."""
+        output, decision = self.config["output"], self.config["decision"]
+        # Release 0.1.0 took rules that a config may no longer have.
+        rules = [rule for rule in decision["rules"] if not why_no_limit(rule["metric"])]
+        written = self.config | {"output": output | {"mlflow": {}}, "decision": decision | {"rules": rules}}
+        config = load_config(written, Path(self.config_folder))
+        return config.changed(output=config.output.changed(mlflow=self.mlflow))
+
+    @cached_property
+    def mlflow(self) -> Mlflow:
+        """Return the run's `output.mlflow`. Its address is checked only when used, so that any folder opens."""
+        written = dict(self.config["output"]["mlflow"])
+        address = written.pop("tracking_uri", None)
+        return validated(Mlflow, written, Origin(name=MANIFEST)).changed(tracking_uri=address and str(address))
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the manifest as `manifest.json` holds it, and as users index it."""
+        return self.model_dump(mode="json", exclude=None if self.study else {"study"})

@@ -1,0 +1,97 @@
+"""A study's predictions: read the loans, divide them, and fit each model on each fold."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from pdbench import reporting
+from pdbench.analyses.slicing.segments import check_segments
+from pdbench.analyses.unit import Review
+from pdbench.config import Config
+from pdbench.config.models import Trained
+from pdbench.data import read_book
+from pdbench.data.leaks import screen_leaks
+from pdbench.models.saved import SavedModel
+from pdbench.record.manifest import Invocation, Manifest
+from pdbench.record.results import Verdict
+from pdbench.schema.evidence import Evidence
+from pdbench.schema.findings import Finding
+from pdbench.schema.loans import Book
+from pdbench.study.describing import describe, limits
+from pdbench.study.runner import Predicted
+from pdbench.support.progress import progress
+from pdbench.support.scratch import scratch_folder
+from pdbench.training import train
+from pdbench.training.splits import Fold, make_folds, positions, split_findings
+
+
+class Prepared(NamedTuple):
+    book: Book
+    folds: list[Fold]
+    findings: list[Finding]
+
+
+@dataclass(frozen=True)
+class Study:
+    config: Config
+    invocation: Invocation
+    loans: pd.DataFrame | Path | None = None
+    """Replaces `data.path`."""
+
+    def check(self) -> Manifest:
+        """Return the part of the manifest that is known before training."""
+        with self.config.located_errors():
+            return describe(self.config, self.invocation, *self._prepare(None))
+
+    def predict(self, stage: Path | None, cleanup: ExitStack) -> Predicted:
+        config = self.config
+        # Dask workers read the features from files.
+        spill = cleanup.enter_context(scratch_folder(".features-", stage)) if config.execution.dask else None
+        with config.located_errors():
+            book, folds, findings = self._prepare(spill)
+            with ThreadPoolExecutor(1) as beside:
+                if stage:  # a report will follow, and fits leave the interpreter free to import what it needs
+                    beside.submit(reporting.warm_up)
+                trained = train(config, book, folds, fresh=self.invocation.fresh)
+        evidence = Evidence(findings=findings)
+        evidence += trained.evidence
+        predictions = trained.predictions
+        manifest = describe(config, self.invocation, book, folds, findings)
+        manifest = manifest.changed(models=trained.described, limits=limits(config, predictions))
+        return Predicted(Review(config, predictions, predictions, book.features), manifest, evidence, trained.models)
+
+    def follow_up(self, predicted: Predicted, verdict: Verdict, evidence: Evidence) -> dict[str, list[SavedModel]]:
+        return {}
+
+    def _prepare(self, spill: Path | None) -> Prepared:
+        """Read and check everything that can be checked before training."""
+        config = self.config
+        if config.output.word_template:
+            reporting.check_template(config.folder / config.output.word_template)
+        if config.evaluation.metrics:
+            from pdbench.analyses.own_metrics import imported
+
+            imported(config)
+        with progress("Reading"):
+            if isinstance(self.loans, Path):
+                book = read_book(config, source=self.loans, spill=spill)
+            else:
+                book = read_book(config, self.loans, spill=spill)
+            folds = make_folds(config, book.loans)
+            check_segments(config, book.loans, {fold.name: positions(fold.test) for fold in folds})
+            _check_models(config, book)
+            findings = [*screen_leaks(config, book), *book.findings, *split_findings(config, book.loans, folds)]
+        return Prepared(book, folds, findings)
+
+
+def _check_models(config: Config, book: Book) -> None:
+    for name, spec in config.models.items():
+        if isinstance(spec, Trained):
+            from pdbench.models.specs import check_spec
+
+            features = [book.features.described[each] for each in config.features_of(name)]
+            check_spec(spec, features, config.key_of(name))
