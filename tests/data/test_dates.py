@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pdbench.config.data import Source
-from pdbench.data.dates import add_months, read_dates, read_periods
-from pdbench.data.features import read_feature
-from pdbench.data.files import read_table
-from pdbench.data.header import Wanted
+from pdbench.data.parsing.dates import add_months, read_dates, read_periods
+from pdbench.data.parsing.features import read_feature
+from pdbench.data.sources.files import read_table
+from pdbench.data.sources.header import Wanted
 from pdbench.support.errors import InputError
 
 MONTHS = pd.date_range("2019-01-01", periods=24, freq="MS")

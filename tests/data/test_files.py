@@ -14,8 +14,8 @@ import unwritten
 from pdbench.config import limits, load_config
 from pdbench.config.data import Source
 from pdbench.data import read_book
-from pdbench.data.files import read_table
-from pdbench.data.header import Wanted
+from pdbench.data.sources.files import read_table
+from pdbench.data.sources.header import Wanted
 from pdbench.schema.loans import SAS_MISSING
 
 

@@ -16,11 +16,11 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from pdbench.config.data import Source
-from pdbench.data.features import read_feature, read_known_feature
-from pdbench.data.files import read_table
-from pdbench.data.header import Wanted
-from pdbench.data.identity import read_ids
-from pdbench.data.levels import read_levels
+from pdbench.data.parsing.features import read_feature, read_known_feature
+from pdbench.data.parsing.ids import read_ids
+from pdbench.data.parsing.levels import read_levels
+from pdbench.data.sources.files import read_table
+from pdbench.data.sources.header import Wanted
 from pdbench.schema.loans import SAS_MISSING, Feature
 from pdbench.support.errors import InputError
 

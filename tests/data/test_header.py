@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from pdbench.config.data import Source
-from pdbench.data.files import read_table
-from pdbench.data.header import Wanted
+from pdbench.data.sources.files import read_table
+from pdbench.data.sources.header import Wanted
 from pdbench.support.errors import InputError
 
 

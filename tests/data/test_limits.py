@@ -11,15 +11,15 @@ import pyarrow as pa
 import pytest
 
 from capped import run_capped
-from pdbench.data.extents import measure_sheets
+from pdbench.data.sources.extents import measure_sheets
 from pdbench.support.errors import InputError
 
 HEADER = b"pd,bad\n0.1,0\n0.2,1\n"
 READ = """
 import sys
 from pdbench.config.data import Source
-from pdbench.data.files import read_table
-from pdbench.data.header import Wanted
+from pdbench.data.sources.files import read_table
+from pdbench.data.sources.header import Wanted
 from pdbench.support.errors import InputError
 for path in sys.argv[1:]:
     try:

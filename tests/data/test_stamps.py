@@ -7,8 +7,8 @@ import pytest
 
 from pdbench.config.data import Source
 from pdbench.data import book
-from pdbench.data.files import read_table
-from pdbench.data.header import Wanted
+from pdbench.data.sources.files import read_table
+from pdbench.data.sources.header import Wanted
 from pdbench.support.errors import InputError
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from pdbench.config.data import Data
 from pdbench.data.exclusions import NO_WEIGHT, Tally
-from pdbench.data.numbers import read_amounts
-from pdbench.data.table import Column, Table
+from pdbench.data.parsing.numbers import read_amounts
+from pdbench.data.sources.table import Column, Table
 from pdbench.schema.loans import Flags, Floats
 from pdbench.support.errors import InputError
 

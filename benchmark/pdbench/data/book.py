@@ -15,21 +15,21 @@ from pdbench.config.data import Data
 from pdbench.data import roles
 from pdbench.data.amounts import check_money_has_one_unit, read_money, read_weights
 from pdbench.data.copies import same_loans
-from pdbench.data.dates import check_not_dates_in_digits
 from pdbench.data.exclusions import Tally
-from pdbench.data.features import read_feature, read_known_feature
-from pdbench.data.files import read_table
-from pdbench.data.header import fold
-from pdbench.data.identity import as_written, id_codes, loan_codes, obligor_codes, read_ids
 from pdbench.data.inputs import Levels
 from pdbench.data.joining import Joined, join_scores
-from pdbench.data.levels import alike_levels, read_levels, read_segment, without_unused
 from pdbench.data.order import canonical_order, hash_content
 from pdbench.data.outcomes import check_flag_marks_defaults, check_maturity, read_outcomes
+from pdbench.data.parsing.dates import check_not_dates_in_digits
+from pdbench.data.parsing.features import read_feature, read_known_feature
+from pdbench.data.parsing.ids import as_written, id_codes, loan_codes, obligor_codes, read_ids
+from pdbench.data.parsing.levels import alike_levels, read_levels, read_segment, without_unused
 from pdbench.data.scores import check_against_outcomes, read_scores
-from pdbench.data.sheets import refuse_bare_total
+from pdbench.data.sources.files import read_table
+from pdbench.data.sources.header import fold
+from pdbench.data.sources.sheets import refuse_bare_total
+from pdbench.data.sources.table import Table, by_row
 from pdbench.data.stores import FeaturesInMemory, FeaturesOnDisk
-from pdbench.data.table import Table, by_row
 from pdbench.schema.findings import Finding
 from pdbench.schema.loans import Book, Feature, Flags, Floats, Ints, Loans
 from pdbench.support.errors import InputError

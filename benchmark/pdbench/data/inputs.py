@@ -9,13 +9,13 @@ import pandas as pd
 
 from pdbench.config.data import Source
 from pdbench.config.models import Scored
-from pdbench.data.features import read_known_feature
-from pdbench.data.files import read_table
-from pdbench.data.header import Wanted
-from pdbench.data.identity import as_written
-from pdbench.data.levels import read_segment
+from pdbench.data.parsing.features import read_known_feature
+from pdbench.data.parsing.ids import as_written
+from pdbench.data.parsing.levels import read_segment
 from pdbench.data.scores import read_scores
-from pdbench.data.sheets import refuse_bare_total
+from pdbench.data.sources.files import read_table
+from pdbench.data.sources.header import Wanted
+from pdbench.data.sources.sheets import refuse_bare_total
 from pdbench.schema.loans import Book, Feature, Floats
 
 Levels = Mapping[str, Collection[str]]

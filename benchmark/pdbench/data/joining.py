@@ -9,13 +9,13 @@ import pyarrow as pa
 
 from pdbench.config import Config
 from pdbench.config.models import Scored
-from pdbench.data.dates import read_dates
-from pdbench.data.files import read_table
-from pdbench.data.header import Wanted
-from pdbench.data.identity import dated_keys, id_codes, read_ids, refuse_repeats
+from pdbench.data.parsing.dates import read_dates
+from pdbench.data.parsing.ids import dated_keys, id_codes, read_ids, refuse_repeats
 from pdbench.data.roles import path_of, scored_models
 from pdbench.data.scores import read_scores
-from pdbench.data.table import Table, by_row
+from pdbench.data.sources.files import read_table
+from pdbench.data.sources.header import Wanted
+from pdbench.data.sources.table import Table, by_row
 from pdbench.schema.findings import UNMATCHED_SCORES, Finding
 from pdbench.schema.loans import Dates, Flags, Floats, Ints
 from pdbench.support.errors import InputError, Key

@@ -9,13 +9,13 @@ import pyarrow as pa
 
 from pdbench.config import Config
 from pdbench.config.data import Data, Target
-from pdbench.data.dates import ONE_DAY, Periods, add_months, implied_months, read_periods
 from pdbench.data.exclusions import ALREADY_BAD, EXCLUDED_LABEL, IMMATURE, NO_DATE, NO_OUTCOME, Tally
-from pdbench.data.identity import id_codes, read_ids
-from pdbench.data.levels import label_key, read_levels
 from pdbench.data.maturity import Ages, sign_of_immaturity
-from pdbench.data.numbers import no_value
-from pdbench.data.table import Column, Table, by_row
+from pdbench.data.parsing.dates import ONE_DAY, Periods, add_months, implied_months, read_periods
+from pdbench.data.parsing.ids import id_codes, read_ids
+from pdbench.data.parsing.levels import label_key, read_levels
+from pdbench.data.parsing.numbers import no_value
+from pdbench.data.sources.table import Column, Table, by_row
 from pdbench.schema.findings import OBSERVED_UNTIL, Finding
 from pdbench.schema.loans import SAS_MISSING, Dates, Flags, Loans
 from pdbench.support.errors import InputError

@@ -6,7 +6,7 @@ from pathlib import Path
 from pdbench.config import Config
 from pdbench.config.data import Data
 from pdbench.config.models import Calibrated, Scored
-from pdbench.data.header import Wanted
+from pdbench.data.sources.header import Wanted
 from pdbench.support.errors import InputError, Key
 
 ROLES = ("realised_loss", "lgd", "exposure", "weight", "obligor", "id", "default_date", "date")

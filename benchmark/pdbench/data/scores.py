@@ -5,11 +5,11 @@ import numpy as np
 from pdbench.config import Config
 from pdbench.config.models import Scored
 from pdbench.data.codes import evident_codes
-from pdbench.data.levels import label_key, read_levels
-from pdbench.data.numbers import NO_VALUE, STRAY_FIX, read_amounts
+from pdbench.data.parsing.levels import label_key, read_levels
+from pdbench.data.parsing.numbers import NO_VALUE, STRAY_FIX, read_amounts
 from pdbench.data.roles import scored_models
 from pdbench.data.separation import Separation, sample_rows
-from pdbench.data.table import Column, by_row
+from pdbench.data.sources.table import Column, by_row
 from pdbench.schema.loans import Flags, Floats, Loans
 from pdbench.support.errors import InputError
 

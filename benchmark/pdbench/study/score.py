@@ -12,7 +12,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from pdbench.config.reading import Reading, advice_as_options, for_new_file
-from pdbench.data.files import list_files
+from pdbench.data.sources.files import list_files
 from pdbench.models.saved import Scoring, load_model
 from pdbench.record.run_folder import MANIFEST, read_manifest, write_atomically
 from pdbench.reporting.formatting import count

@@ -4,7 +4,7 @@ import numpy as np
 
 from pdbench.config import Config
 from pdbench.config.models import Scored
-from pdbench.data.dates import add_months
+from pdbench.data.parsing.dates import add_months
 from pdbench.schema.loans import Ints, Loans
 
 MOST_OVERLAP = 0.2  # past this share, the loans that do not overlap are no fair sample of their window

@@ -10,7 +10,7 @@ import numpy as np
 from pdbench.config import Config
 from pdbench.config.data import Split
 from pdbench.config.models import Calibrated, Scored, Trained
-from pdbench.data.dates import ONE_DAY
+from pdbench.data.parsing.dates import ONE_DAY
 from pdbench.schema.findings import DEVELOPMENT_LOANS, NOT_OUT_OF_TIME, SHARED_OBLIGORS, SHORT_GAP, Finding
 from pdbench.schema.loans import Dates, Ints, Loans, Rows
 from pdbench.support.errors import InputError

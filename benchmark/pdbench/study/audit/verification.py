@@ -16,8 +16,8 @@ from pdbench.config import Config
 from pdbench.config.data import Data
 from pdbench.config.models import Sklearn
 from pdbench.config.output import Execution
-from pdbench.data.files import hash_files, list_files
 from pdbench.data.roles import path_of
+from pdbench.data.sources.files import hash_files, list_files
 from pdbench.record.manifest import Invocation
 from pdbench.record.results import Results
 from pdbench.record.run_folder import MANIFEST, MODELS, changed_files, files_in, load, read_manifest, recorded_config

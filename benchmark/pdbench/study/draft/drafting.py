@@ -18,13 +18,13 @@ from pdbench.config.data import Source
 from pdbench.config.reading import Reading, advice_as_options, reading_keys
 from pdbench.config.section import suggest
 from pdbench.data import read_book
-from pdbench.data.dates import read_dates
-from pdbench.data.files import read_table
-from pdbench.data.header import Wanted, fold
-from pdbench.data.identity import loan_codes
 from pdbench.data.leaks import find_leaks
+from pdbench.data.parsing.dates import read_dates
+from pdbench.data.parsing.ids import loan_codes
 from pdbench.data.roles import feature_keys
-from pdbench.data.table import Table
+from pdbench.data.sources.files import read_table
+from pdbench.data.sources.header import Wanted, fold
+from pdbench.data.sources.table import Table
 from pdbench.schema.loans import Loans
 from pdbench.study.draft import guessing, questions
 from pdbench.study.draft.guessing import Profile

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdbench.data.dates import holds_dates, read_dates
-from pdbench.data.features import read_feature
-from pdbench.data.table import Column
+from pdbench.data.parsing.dates import holds_dates, read_dates
+from pdbench.data.parsing.features import read_feature
+from pdbench.data.sources.table import Column
 from pdbench.schema.loans import Flags, Ints
 from pdbench.support.errors import InputError
 

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config.section import suggest
-from pdbench.data.dates import read_dates
-from pdbench.data.levels import label_key, read_levels
-from pdbench.data.numbers import NO_VALUE
+from pdbench.data.parsing.dates import read_dates
+from pdbench.data.parsing.levels import label_key, read_levels
+from pdbench.data.parsing.numbers import NO_VALUE
 from pdbench.schema.loans import SAS_MISSING, Loans
 from pdbench.study.draft.guessing import DATE, Profile
 from pdbench.support.errors import InputError

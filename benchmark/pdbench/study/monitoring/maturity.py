@@ -13,12 +13,12 @@ from pdbench.config import Config
 from pdbench.config.data import Data
 from pdbench.data.amounts import read_weights
 from pdbench.data.exclusions import Tally
-from pdbench.data.files import read_table
-from pdbench.data.header import Wanted
-from pdbench.data.identity import id_codes, read_ids
 from pdbench.data.maturity import Ages, look_final
 from pdbench.data.outcomes import latest_day, read_days, read_outcomes
-from pdbench.data.table import Table
+from pdbench.data.parsing.ids import id_codes, read_ids
+from pdbench.data.sources.files import read_table
+from pdbench.data.sources.header import Wanted
+from pdbench.data.sources.table import Table
 from pdbench.schema.findings import BEND, OBSERVED_UNTIL, SHIFT, Finding
 from pdbench.schema.predictions import Predictions
 from pdbench.support.errors import InputError, Key

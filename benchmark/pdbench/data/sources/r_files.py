@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow as pa
 
 from pdbench.config.data import Source
-from pdbench.data.formats import EXPORT_FIX
-from pdbench.data.header import Wanted, choose_sheet, named_sheets
-from pdbench.data.table import Part, to_arrow
-from pdbench.data.unpacking import blocks
+from pdbench.data.sources.formats import EXPORT_FIX
+from pdbench.data.sources.header import Wanted, choose_sheet, named_sheets
+from pdbench.data.sources.table import Part, to_arrow
+from pdbench.data.sources.unpacking import blocks
 from pdbench.support.errors import InputError
 
 PACKINGS = {b"\x1f\x8b": ".gz", b"BZ": ".bz2", b"\xfd7": ".xz", b"\x28\xb5": ".zst"}

@@ -12,15 +12,15 @@ import pandas as pd
 import pyarrow as pa
 
 from pdbench.config.data import Source
-from pdbench.data.formats import describe_format, refuse_logged_tables
-from pdbench.data.header import Wanted
-from pdbench.data.packages import PACKAGES, read_package
-from pdbench.data.r_files import read_r
-from pdbench.data.sheets import read_text
-from pdbench.data.stamps import Stamp
-from pdbench.data.table import Part, Table, frame_part
-from pdbench.data.unpacking import DECOMPRESSORS
-from pdbench.data.workbooks import read_workbook
+from pdbench.data.sources.formats import describe_format, refuse_logged_tables
+from pdbench.data.sources.header import Wanted
+from pdbench.data.sources.packages import PACKAGES, read_package
+from pdbench.data.sources.r_files import read_r
+from pdbench.data.sources.sheets import read_text
+from pdbench.data.sources.stamps import Stamp
+from pdbench.data.sources.table import Part, Table, frame_part
+from pdbench.data.sources.unpacking import DECOMPRESSORS
+from pdbench.data.sources.workbooks import read_workbook
 from pdbench.record.run_folder import sha256
 from pdbench.support.errors import InputError, Key
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from pdbench.config import limits
 from pdbench.config.loading import detect_encoding
-from pdbench.data.formats import EXPORT_FIX, SIGNATURE_BYTES, refuse_other_format
+from pdbench.data.sources.formats import EXPORT_FIX, SIGNATURE_BYTES, refuse_other_format
 from pdbench.schema.findings import ENCODING, Finding
 from pdbench.support.errors import InputError
 

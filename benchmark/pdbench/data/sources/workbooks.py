@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pdbench.config.data import Source
-from pdbench.data.extents import Extent, measure_sheets
-from pdbench.data.header import HEAD_ROWS, Wanted, choose_sheet, named_sheets, require_header
-from pdbench.data.numbers import suggested_mark
-from pdbench.data.sheets import Body, footer_start, rows_of_loans
-from pdbench.data.table import Part, to_arrow
+from pdbench.data.parsing.numbers import suggested_mark
+from pdbench.data.sources.extents import Extent, measure_sheets
+from pdbench.data.sources.header import HEAD_ROWS, Wanted, choose_sheet, named_sheets, require_header
+from pdbench.data.sources.sheets import Body, footer_start, rows_of_loans
+from pdbench.data.sources.table import Part, to_arrow
 from pdbench.schema.findings import SHEET_NOT_SEARCHED, Finding
 from pdbench.support.errors import InputError
 

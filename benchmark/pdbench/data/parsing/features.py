@@ -8,10 +8,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pdbench.data.dates import holds_dates, read_dates
-from pdbench.data.levels import read_category
-from pdbench.data.numbers import STRAY_FIX, Numbers, in_days, parse_numbers
-from pdbench.data.table import Column
+from pdbench.data.parsing.dates import holds_dates, read_dates
+from pdbench.data.parsing.levels import read_category
+from pdbench.data.parsing.numbers import STRAY_FIX, Numbers, in_days, parse_numbers
+from pdbench.data.sources.table import Column
 from pdbench.schema.loans import SAS_MISSING, Feature, Floats
 
 

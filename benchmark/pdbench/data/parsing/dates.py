@@ -9,11 +9,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pdbench.data.date_texts import TIME_OF_DAY, Written, fits_layout, is_date, read_texts
-from pdbench.data.levels import as_text
-from pdbench.data.numbers import STRAY_FIX, no_value
-from pdbench.data.table import Column, by_row, distinct, flags
-from pdbench.data.zones import Clock, local_days
+from pdbench.data.parsing.date_texts import TIME_OF_DAY, Written, fits_layout, is_date, read_texts
+from pdbench.data.parsing.levels import as_text
+from pdbench.data.parsing.numbers import STRAY_FIX, no_value
+from pdbench.data.parsing.zones import Clock, local_days
+from pdbench.data.sources.table import Column, by_row, distinct, flags
 from pdbench.schema.loans import SAS_MISSING, Dates, Floats, Ints, evenly_spread
 from pdbench.support.errors import InputError
 

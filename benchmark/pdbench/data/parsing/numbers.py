@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pdbench.data.table import Column, by_row, distinct, flags
+from pdbench.data.sources.table import Column, by_row, distinct, flags
 from pdbench.schema.loans import SAS_MISSING, Flags, Floats
 from pdbench.support.errors import InputError
 

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pdbench.config.data import Data
-from pdbench.data.levels import as_text
-from pdbench.data.numbers import SPACES
-from pdbench.data.table import Column, by_row, distinct, flags
+from pdbench.data.parsing.levels import as_text
+from pdbench.data.parsing.numbers import SPACES
+from pdbench.data.sources.table import Column, by_row, distinct, flags
 from pdbench.schema.findings import MISSING_OBLIGOR, PANEL, Finding
 from pdbench.schema.loans import Dates, Flags, Ints
 

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pdbench.config import limits
-from pdbench.data.header import fold
-from pdbench.data.numbers import in_days
-from pdbench.data.table import Column, by_row, distinct
+from pdbench.data.parsing.numbers import in_days
+from pdbench.data.sources.header import fold
+from pdbench.data.sources.table import Column, by_row, distinct
 from pdbench.schema.findings import ALIKE_LEVELS, Finding
 from pdbench.schema.loans import MISSING_LEVEL, Ints
 from pdbench.support.errors import InputError

@@ -17,10 +17,10 @@ import pyarrow.csv
 
 from pdbench.config import limits
 from pdbench.config.data import Source
-from pdbench.data.header import HEAD_ROWS, Wanted, require_header, usual_width
-from pdbench.data.numbers import suggested_mark
-from pdbench.data.table import EXAMPLES, FOOTER_FIX, Part, Table, flags
-from pdbench.data.unpacking import survey_text, unpacked
+from pdbench.data.parsing.numbers import suggested_mark
+from pdbench.data.sources.header import HEAD_ROWS, Wanted, require_header, usual_width
+from pdbench.data.sources.table import EXAMPLES, FOOTER_FIX, Part, Table, flags
+from pdbench.data.sources.unpacking import survey_text, unpacked
 from pdbench.schema.loans import Flags, Ints
 from pdbench.support.errors import InputError, Key
 

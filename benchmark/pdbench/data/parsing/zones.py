@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pdbench.data.date_texts import TIME_OF_DAY
-from pdbench.data.table import Column, by_row, flags
+from pdbench.data.parsing.date_texts import TIME_OF_DAY
+from pdbench.data.sources.table import Column, by_row, flags
 from pdbench.schema.loans import Dates, Flags, Ints
 from pdbench.support.errors import InputError
 

@@ -16,8 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pdbench.config.data import Source
-from pdbench.data.header import Wanted, unreadable_columns
-from pdbench.data.stamps import Stamp
+from pdbench.data.sources.header import Wanted, unreadable_columns
+from pdbench.data.sources.stamps import Stamp
 from pdbench.schema.findings import Finding
 from pdbench.schema.loans import Flags, Ints
 from pdbench.support.errors import InputError, Key

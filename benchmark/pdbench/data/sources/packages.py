@@ -12,8 +12,8 @@ import pandas as pd
 import pyarrow as pa
 
 from pdbench.config.data import Source
-from pdbench.data.header import Wanted
-from pdbench.data.table import Part, to_arrow
+from pdbench.data.sources.header import Wanted
+from pdbench.data.sources.table import Part, to_arrow
 from pdbench.schema.loans import Floats
 
 DAY = 86_400

@@ -10,7 +10,7 @@ from typing import IO
 from xml.etree import ElementTree
 
 from pdbench.config import limits
-from pdbench.data.unpacking import check_unpacked_size
+from pdbench.data.sources.unpacking import check_unpacked_size
 from pdbench.support.errors import InputError
 
 FILLED_CELL = re.compile(rb""" r=["']([A-Z]+)\d+["'][^>/]*+>(?!</)""")

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from pdbench.data.table import Column, by_row, distinct
+from pdbench.data.sources.table import Column, by_row, distinct
 from pdbench.schema.loans import Dates, Flags, Ints
 from pdbench.support.errors import InputError
 
