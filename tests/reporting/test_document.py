@@ -17,12 +17,12 @@ from pdbench.reporting.document import (
     Bullets,
     Cell,
     Chart,
-    Column,
     Explorer,
+    Heading,
     Listing,
+    ReportTable,
     Row,
     Series,
-    Table,
     Verdicts,
 )
 from pdbench.reporting.formatting import figure
@@ -33,7 +33,7 @@ from reporting import studies
 
 
 def titled(results, title):
-    return next(block for block in build_document(results).find((Table, Chart)) if block.title.startswith(title))
+    return next(block for block in build_document(results).find((ReportTable, Chart)) if block.title.startswith(title))
 
 
 def sections(results):
@@ -243,8 +243,10 @@ def test_reports_need_no_loan_and_are_the_same_bytes_each_time(awkward, tmp_path
 
 @given(st.integers(0, 30), st.integers(1, 3), st.integers(1, 8), st.integers(1, 12))
 def test_the_parts_of_a_table_hold_each_column_once_and_say_what_is_cut(others, keys, width, rows):
-    columns = [Column(str(number)) for number in range(keys + others)]
-    table = Table("", columns, [Row([Cell(each.label) for each in columns])] * rows, keys=keys, width=width, limit=8)
+    columns = [Heading(str(number)) for number in range(keys + others)]
+    table = ReportTable(
+        "", columns, [Row([Cell(each.label) for each in columns])] * rows, keys=keys, width=width, limit=8
+    )
     parts = list(table.parts())
     assert [column for part in parts for column in part.columns[keys:]] == columns[keys:]
     for part in parts:

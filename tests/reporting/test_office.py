@@ -14,7 +14,7 @@ from matplotlib import font_manager
 
 import pdbench
 from pdbench.reporting import charts, excel
-from pdbench.reporting.document import Axis, Chart, Document, Series, Table
+from pdbench.reporting.document import Axis, Chart, Document, ReportTable, Series
 from pdbench.reporting.sections import build_document
 from pdbench.study.report import render_again
 from pdbench.support.errors import InputError
@@ -46,7 +46,7 @@ def template(tmp_path):
 def test_word_has_real_headings_numbered_captions_pictures_and_editable_tables(full):
     word, document = docx.Document(full.folder / "report.docx"), build_document(full)
     assert paragraphs(word, "Heading 1") == [each.title for each in document.sections if not each.interactive]
-    assert paragraphs(word, "Caption") == [block.caption for block in document.find((Table, Chart))]
+    assert paragraphs(word, "Caption") == [block.caption for block in document.find((ReportTable, Chart))]
     assert len(word.inline_shapes) == len(document.find(Chart))
     gini = full.overall().query("metric == 'gini' and model == 'old'").iloc[0]
     assert word.tables[0].cell(1, 1).text == f"{gini.value:.3f}\n{gini.lower:.3f} to {gini.upper:.3f}"
@@ -55,7 +55,7 @@ def test_word_has_real_headings_numbered_captions_pictures_and_editable_tables(f
 def test_excel_has_a_sheet_for_each_table_and_chart_with_unrounded_numbers(full):
     book = openpyxl.load_workbook(full.folder / "report.xlsx", read_only=True)
     captions = [sheet["A1"].value for sheet in book.worksheets[2:]]
-    expected = [block.caption for block in build_document(full).find((Table, Chart))]
+    expected = [block.caption for block in build_document(full).find((ReportTable, Chart))]
     assert captions[: len(expected)] == expected
     header, champion, *_ = book["T2 League table"].iter_rows(min_row=4, values_only=True)
     gini = full.overall().query("metric == 'gini' and model == 'old'").iloc[0]
@@ -100,7 +100,7 @@ def test_pictures_draw_chinese_where_the_machine_has_a_font_for_it():
 
 
 def test_word_says_where_a_wide_table_goes_on(full):
-    number = next(table.number for table in build_document(full).find(Table) if len(list(table.parts())) > 1)
+    number = next(table.number for table in build_document(full).find(ReportTable) if len(list(table.parts())) > 1)
     assert f"Table {number}, further columns" in paragraphs(docx.Document(full.folder / "report.docx"), "Caption Text")
 
 

@@ -83,7 +83,7 @@ class Cell(NamedTuple):
         return f"{self.text} ({self.interval})" if self.interval else self.text
 
 
-class Column(NamedTuple):
+class Heading(NamedTuple):
     label: str
     model: str | None = None
 
@@ -94,9 +94,9 @@ class Row(NamedTuple):
 
 
 @dataclass
-class Table:
+class ReportTable:
     title: str
-    columns: list[Column]
+    columns: list[Heading]
     rows: list[Row]
     sentence: str = ""
     keys: int = 1
@@ -111,13 +111,13 @@ class Table:
     def caption(self) -> str:
         return f"Table {self.number}. {self.title}"
 
-    def with_columns(self, others: Sequence[int]) -> "Table":
+    def with_columns(self, others: Sequence[int]) -> "ReportTable":
         """Return a copy with only the columns that name a row, and those at these positions."""
         kept = [*range(self.keys), *others]
         rows = [Row([row.cells[i] for i in kept], row.model) for row in self.rows]
         return replace(self, columns=[self.columns[i] for i in kept], rows=rows)
 
-    def parts(self) -> Iterator["Table"]:
+    def parts(self) -> Iterator["ReportTable"]:
         """Yield the rows that a page shows, in tables of similar width that each fit across it."""
         shown, others = replace(self, rows=self.rows[: self.limit]), range(self.keys, len(self.columns))
         step = ceil(len(others) / ceil(len(others) / self.width)) if others else 1
@@ -198,7 +198,7 @@ class Listing:
     text: str
 
 
-class Decision(NamedTuple):
+class VerdictBox(NamedTuple):
     use: str
     purpose: str
     outcome: str
@@ -210,7 +210,7 @@ class Decision(NamedTuple):
 
 @dataclass
 class Verdicts:
-    decisions: list[Decision]
+    decisions: list[VerdictBox]
 
 
 @dataclass
@@ -221,20 +221,20 @@ class Explorer:
     segments: list[str]
     columns: list[list[str]]
     """Labels of the cells of a row, a list for each table that the row is split into."""
-    slices: dict[tuple[int, int], "Slice"]
+    slices: dict[tuple[int, int], "SliceView"]
     """By position in `folds` and in `segments`."""
     absent: str
     """What to say of a slice that is not here."""
 
 
-class Slice(NamedTuple):
+class SliceView(NamedTuple):
     sentence: str
     rows: list[Row]
     reliability: list[Series]
 
 
 @dataclass(eq=False)
-class Section:
+class ReportSection:
     title: str
     blocks: list["Block"]
     model: str | None = None
@@ -246,18 +246,23 @@ class Section:
         return any(isinstance(block, Explorer) for block in self.blocks)
 
 
-Block = Section | Table | Chart | Paragraph | Bullets | Listing | Verdicts | Explorer
+Block = ReportSection | ReportTable | Chart | Paragraph | Bullets | Listing | Verdicts | Explorer
 
 
-def section(title: str, blocks: Iterable[Block], model: str | None = None, folded: bool = False) -> Section:
+def section(title: str, blocks: Iterable[Block], model: str | None = None, folded: bool = False) -> ReportSection:
     """Return a section of the blocks that have something to show. Paragraphs alone introduce nothing."""
     kept = [block for block in blocks if _has_content(block)]
-    return Section(title, [] if all(isinstance(block, Paragraph) for block in kept) else kept, model, folded)
+    return ReportSection(title, [] if all(isinstance(block, Paragraph) for block in kept) else kept, model, folded)
 
 
 def _has_content(block: Block) -> bool:
     match block:
-        case Section(blocks=content) | Table(rows=content) | Bullets(items=content) | Verdicts(decisions=content):
+        case (
+            ReportSection(blocks=content)
+            | ReportTable(rows=content)
+            | Bullets(items=content)
+            | Verdicts(decisions=content)
+        ):
             return bool(content)
         case Chart(series=series):
             return any(each.style != "guide" and len(each.x) for each in series)
@@ -273,10 +278,10 @@ class Document:
     """The champion first. A model's position here fixes its colour."""
     challengers: dict[str, list[str]]
     """The models a reader can single out, each with those to show beside it."""
-    sections: list[Section] = field(default_factory=list)
+    sections: list[ReportSection] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        for kind in (Table, Chart):
+        for kind in (ReportTable, Chart):
             for number, block in enumerate(self.find(kind), 1):
                 block.number = number
 
@@ -288,5 +293,5 @@ class Document:
 def _walk(blocks: Sequence[Block]) -> Iterator[Block]:
     for block in blocks:
         yield block
-        if isinstance(block, Section):
+        if isinstance(block, ReportSection):
             yield from _walk(block.blocks)

@@ -23,8 +23,8 @@ from pdbench.reporting.document import (
     Document,
     Listing,
     Paragraph,
-    Section,
-    Table,
+    ReportSection,
+    ReportTable,
     Verdicts,
 )
 from pdbench.reporting.formatting import STYLES, day, printable
@@ -48,8 +48,8 @@ def render(document: Document, tables: dict[str, pd.DataFrame]) -> bytes:
         workbook.set_properties({"title": printable(document.title), "created": created})
         book = _Book(workbook)
         book.text(document)
-        for block in document.find((Table, Chart)):
-            columns = _table_columns(block) if isinstance(block, Table) else _chart_columns(block)
+        for block in document.find((ReportTable, Chart)):
+            columns = _table_columns(block) if isinstance(block, ReportTable) else _chart_columns(block)
             book.sheet(f"{block.caption[0]}{block.number} {block.title}", block.caption, block.sentence, columns)
         for name, table in tables.items():
             for part, start in enumerate(range(0, len(table), ROWS_A_SHEET)):
@@ -59,7 +59,7 @@ def render(document: Document, tables: dict[str, pd.DataFrame]) -> bytes:
     return content.getvalue()
 
 
-def _table_columns(table: Table) -> Columns:
+def _table_columns(table: ReportTable) -> Columns:
     """Give the ends of intervals, and remarks, columns of their own beside the estimates that have them."""
     for position, column in enumerate(table.columns):
         cells = [row.cells[position] for row in table.rows]
@@ -108,9 +108,9 @@ def _on_axis(value: float, axis: Axis) -> Cell:
 
 def _lines(document: Document) -> Iterator[tuple[str, dict[str, Any]]]:
     yield from [(document.title, HEADING | {"font_size": 16}), (document.subtitle, {})]
-    for block in document.find((Section, Verdicts, Bullets, Paragraph, Listing, Table, Chart)):
+    for block in document.find((ReportSection, Verdicts, Bullets, Paragraph, Listing, ReportTable, Chart)):
         match block:
-            case Section() if not block.interactive:
+            case ReportSection() if not block.interactive:
                 yield from [("", {}), (block.title, HEADING)]
             case Verdicts():
                 for decision in block.decisions:
@@ -122,7 +122,7 @@ def _lines(document: Document) -> Iterator[tuple[str, dict[str, Any]]]:
                 yield from ((item, {"indent": 1}) for item in items)
             case Paragraph():
                 yield block.text, {}
-            case Table() | Chart():
+            case ReportTable() | Chart():
                 yield f"{block.caption}. {block.sentence}", {"font_color": palette.MUTED}
 
 

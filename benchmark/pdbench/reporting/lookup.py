@@ -15,7 +15,7 @@ from pdbench.record.results import Results
 from pdbench.reporting.document import Cell, Series
 from pdbench.schema.evidence import ALL, COHORT, POOLED, MetricKey, MetricRow, Place, segment_names
 
-Record = dict[str, Any]
+StoredRow = dict[str, Any]
 CONFIG_KEY = re.compile(r"(?<!\S)`([-a-z_.]+(?:: [^`]+)?)`(?!\w)")
 
 
@@ -143,7 +143,7 @@ class Lookup:
                     found.append(Series(model, x, y, lower, upper, n, model))
         return found
 
-    def table(self, name: str, **equal: Any) -> list[Record]:
+    def table(self, name: str, **equal: Any) -> list[StoredRow]:
         """Return the rows of one of the further tables that have the given values."""
         table = self.tables.get(name)
         if table is None or table.empty:

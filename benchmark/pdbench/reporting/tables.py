@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from pdbench.reporting.document import Cell, Column, Row, Table
+from pdbench.reporting.document import Cell, Heading, ReportTable, Row
 from pdbench.reporting.formatting import label
-from pdbench.reporting.lookup import WHOLE, Lookup, Record, Where
+from pdbench.reporting.lookup import WHOLE, Lookup, StoredRow, Where
 from pdbench.schema.catalogue import METRICS
 
 P_OF = ":p"
@@ -45,11 +45,11 @@ def metric_cell(study: Lookup, metric: str, model: str, where: Where = WHOLE) ->
     return Cell(row.p_value, "p_value", status=row.status, note=row.note) if row and row.value is not None else Cell()
 
 
-def model_table(study: Lookup, title: str, metrics: Sequence[str], sentence: str = "", width: int = 5) -> Table:
+def model_table(study: Lookup, title: str, metrics: Sequence[str], sentence: str = "", width: int = 5) -> ReportTable:
     """Return the whole test sample's metrics, a row a model."""
     rows = [Row([Cell(model), *(metric_cell(study, each, model) for each in metrics)], model) for model in study.models]
-    columns = [Column(MODEL.label), *(Column(metric_label(each)) for each in metrics)]
-    return _pruned(Table(title, columns, rows, sentence, width=width))
+    columns = [Heading(MODEL.label), *(Heading(metric_label(each)) for each in metrics)]
+    return _pruned(ReportTable(title, columns, rows, sentence, width=width))
 
 
 def slice_table(
@@ -60,7 +60,7 @@ def slice_table(
     sentence: str = "",
     *,
     beside: str | None = None,
-) -> Table:
+) -> ReportTable:
     """Return one metric, or any cell of a model and a slice, with a row a slice and a column a model.
 
     `beside` is a metric that no model changes, shown in place of the counts of loans and defaults.
@@ -72,21 +72,21 @@ def slice_table(
         sizes = [next(iter(study.values(beside, where).values()), None)] if beside else study.sizes[where]
         keys = [Cell(where.name), *(Cell(size, field.unit) for size, field in zip(sizes, fields, strict=True))]
         rows.append(Row([*keys, *(cell(model, where) for model in study.models)]))
-    columns = [Column("Slice"), *(Column(field.label) for field in fields), *(Column(m, m) for m in study.models)]
+    columns = [Heading("Slice"), *(Heading(field.label) for field in fields), *(Heading(m, m) for m in study.models)]
     width = 3 if any(len(where.name) > LONG_NAME for where in slices) else 4 if beside else 5
-    return _pruned(Table(title, columns, rows, sentence, 1 + len(fields), width))
+    return _pruned(ReportTable(title, columns, rows, sentence, 1 + len(fields), width))
 
 
 def record_table(
     title: str,
-    records: Sequence[Record],
+    records: Sequence[StoredRow],
     fields: Sequence[Field],
     sentence: str = "",
     *,
     bar: Field | None = None,
     width: int = 8,
-    limit: int = Table.limit,
-) -> Table:
+    limit: int = ReportTable.limit,
+) -> ReportTable:
     """Return a row for each record, whose values may already be cells. The field `bar` is also drawn."""
     longest = 1 if bar == SHARE else max((record[bar.name] or 0 for record in records if bar), default=0)
 
@@ -101,17 +101,21 @@ def record_table(
         Row([cell(record.get(field.name), field) for field in fields], record["model"] if fields[0] == MODEL else None)
         for record in records
     ]
-    return _pruned(Table(title, [Column(field.label) for field in fields], rows, sentence, width=width, limit=limit))
+    return _pruned(
+        ReportTable(title, [Heading(field.label) for field in fields], rows, sentence, width=width, limit=limit)
+    )
 
 
 def pair_table(
     title: str, pairs: Iterable[tuple[str, Any]], key: str, value: str, unit: str = "plain", sentence: str = ""
-) -> Table:
+) -> ReportTable:
     """Return names and their values, under the headings `key` and `value`."""
-    return Table(title, [Column(key), Column(value)], [Row([Cell(a), Cell(b, unit)]) for a, b in pairs], sentence)
+    return ReportTable(
+        title, [Heading(key), Heading(value)], [Row([Cell(a), Cell(b, unit)]) for a, b in pairs], sentence
+    )
 
 
-def _pruned(table: Table) -> Table:
+def _pruned(table: ReportTable) -> ReportTable:
     """Drop the columns, and then the rows, that hold nothing."""
     others = range(table.keys, len(table.columns))
     table = table.with_columns([i for i in others if any(_filled(row.cells[i]) for row in table.rows)])

@@ -10,7 +10,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from pdbench.record.results import Results
-from pdbench.reporting.document import Table
+from pdbench.reporting.document import ReportTable
 from pdbench.reporting.formatting import printable
 from pdbench.reporting.lookup import Lookup
 from pdbench.reporting.sections import data, summary
@@ -59,7 +59,7 @@ def _text(words: str, style: str = "") -> Text:
     return Text(printable(words).replace("−", "-"), style)
 
 
-def _grid(table: Table) -> Grid:
+def _grid(table: ReportTable) -> Grid:
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, (column, numeric) in enumerate(zip(table.columns, table.numeric(), strict=True)):
         if numeric:  # a heading may wrap, but never a number
@@ -94,7 +94,7 @@ class _Screen:
             else:
                 self.line(f"  - {item}")
 
-    def table(self, table: Table) -> None:
+    def table(self, table: ReportTable) -> None:
         if not table.rows:
             return
         self.line(f"\n{table.title}", "bold")

@@ -16,7 +16,17 @@ from docx.oxml.ns import nsdecls, qn
 from docx.shared import Inches, Length, Mm, Pt, RGBColor
 
 from pdbench.reporting import charts
-from pdbench.reporting.document import Block, Bullets, Chart, Document, Listing, Paragraph, Section, Table, Verdicts
+from pdbench.reporting.document import (
+    Block,
+    Bullets,
+    Chart,
+    Document,
+    Listing,
+    Paragraph,
+    ReportSection,
+    ReportTable,
+    Verdicts,
+)
 from pdbench.reporting.formatting import printable
 from pdbench.reporting.palette import INK, MUTED, NAVY
 from pdbench.reporting.templating import template
@@ -113,7 +123,7 @@ def _add_field(paragraph: Any, instruction: str, shown: str) -> None:
     paragraph._p.append(field)
 
 
-def _anchor(section: Section) -> str:
+def _anchor(section: ReportSection) -> str:
     return "_Toc_" + "_".join(re.findall(r"\w+", section.title))
 
 
@@ -150,7 +160,7 @@ class _Writer:
     def write(self, block: Block, level: int) -> None:
         heading = f"Heading {min(level, 3)}"
         match block:
-            case Section():
+            case ReportSection():
                 title = self.paragraph(block.title, heading)
                 if level == 1:
                     _add_bookmark(title, _anchor(block), self.sections.index(block))
@@ -169,12 +179,12 @@ class _Writer:
                 self.paragraph(block.text, "Listing")
             case Paragraph():
                 self.paragraph(block.text).paragraph_format.keep_with_next = True
-            case Table():
+            case ReportTable():
                 self._table(block)
             case Chart():
                 self._chart(block)
 
-    def contents(self, sections: list[Section]) -> None:
+    def contents(self, sections: list[ReportSection]) -> None:
         """Add a table of contents whose entries are links.
 
         Only a word processor knows where pages break, and asking it to find out makes Word prompt the reader. So the
@@ -187,7 +197,7 @@ class _Writer:
         for item in items:
             self.paragraph(self.bullet + item, "List Bullet")
 
-    def _caption(self, kind: str, block: Table | Chart) -> None:
+    def _caption(self, kind: str, block: ReportTable | Chart) -> None:
         caption = self.paragraph(f"{kind} ", "Caption")
         _add_field(caption, f"SEQ {kind} \\* ARABIC", str(block.number))
         caption.add_run(printable(f". {block.title}"))
@@ -201,7 +211,7 @@ class _Writer:
         picture = paragraph.add_run().add_picture(image, width=width)
         picture._inline.docPr.set("descr", printable(f"{chart.title}. {chart.sentence}"))
 
-    def _table(self, table: Table) -> None:
+    def _table(self, table: ReportTable) -> None:
         self._caption("Table", table)
         if table.sentence:
             self.paragraph(table.sentence, "Caption Text")
@@ -211,7 +221,7 @@ class _Writer:
         notes = table.footnotes()
         self._grid(last, self.paragraph("\n".join(notes), "Table Note"), noted=bool(notes))
 
-    def _grid(self, table: Table, following: Any, noted: bool) -> None:
+    def _grid(self, table: ReportTable, following: Any, noted: bool) -> None:
         """Put a table before a paragraph. If that holds its notes, no page break parts them."""
         table.columns = [column._replace(label=_breakable(column.label, LONGEST_HEADING)) for column in table.columns]
         widths = _widths(table, self.width.twips)
@@ -227,7 +237,7 @@ def _breakable(name: str, longest: int = LONGEST_WORD) -> str:
     return name.replace("_", f"_{BREAK}") if max(map(len, name.split(" "))) > longest else name
 
 
-def _widths(table: Table, total: int) -> list[int]:
+def _widths(table: ReportTable, total: int) -> list[int]:
     """Give each column room for its longest word; then fit each interval on one line; then widen the text."""
     widths, wanted = np.array([_needs(table, position) for position in range(len(table.columns))]).T
     numeric = np.array(table.numeric())
@@ -239,7 +249,7 @@ def _widths(table: Table, total: int) -> list[int]:
     return np.round(total * widths / widths.sum()).astype(int).tolist()
 
 
-def _needs(table: Table, position: int) -> tuple[float, float]:
+def _needs(table: ReportTable, position: int) -> tuple[float, float]:
     """Return the characters that a column needs to break no word, and those it needs to wrap no cell."""
     label, cells = table.columns[position].label, [row.cells[position] for row in table.rows]
     longest = max(max(len(cell.text), DETAIL_SCALE * len(cell.below)) for cell in cells)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pdbench.reporting.document import Axis, Block, Cell, Chart, Paragraph, Series, Table, section
+from pdbench.reporting.document import Axis, Block, Cell, Chart, Paragraph, ReportTable, Series, section
 from pdbench.reporting.formatting import count, figure
 from pdbench.reporting.lookup import Lookup
 from pdbench.reporting.phrases import compared
@@ -74,7 +74,7 @@ def _by_class(study: Lookup, leader: str) -> Chart:
     return Chart("Uplift by class", sentence, x, y, [*series, level(0, "", 2)], horizontal=True)
 
 
-def _over_benchmark(study: Lookup, benchmark: str) -> Table:
+def _over_benchmark(study: Lookup, benchmark: str) -> ReportTable:
     records = [
         {"model": model, "loss_uplift": study.cell("loss_uplift", model, baseline=benchmark), "p_value": row.p_value}
         for model in study.challengers

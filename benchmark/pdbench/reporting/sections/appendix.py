@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from pdbench.reporting.document import Block, Bullets, Listing
-from pdbench.reporting.lookup import Lookup, Record
+from pdbench.reporting.lookup import Lookup, StoredRow
 from pdbench.reporting.tables import Field, pair_table, record_table
 from pdbench.schema.catalogue import METRICS
 
@@ -35,7 +35,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
     yield Listing("Resolved config", resolved)
 
 
-def _hashes(manifest: Record) -> Iterator[tuple[str, str]]:
+def _hashes(manifest: StoredRow) -> Iterator[tuple[str, str]]:
     yield "Run id", manifest["id"]
     if manifest["kind"] == "monitor":
         yield "The study monitored", manifest["study"]["id"]

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from pdbench.reporting.document import LIGHTS, Block, Cell, Column, Paragraph, Row, Table, section
+from pdbench.reporting.document import LIGHTS, Block, Cell, Heading, Paragraph, ReportTable, Row, section
 from pdbench.reporting.formatting import count, label
-from pdbench.reporting.lookup import Lookup, Record
+from pdbench.reporting.lookup import Lookup, StoredRow
 from pdbench.reporting.phrases import compared
 from pdbench.reporting.tables import (
     DEFAULT_RATE,
@@ -48,7 +48,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
         yield section(f"{model}, by grade", _by_grade(study, model, order), model, folded=model != study.champion)
 
 
-def _introduction(scale: list[Record], settings: Record) -> str:
+def _introduction(scale: list[StoredRow], settings: StoredRow) -> str:
     purpose, limits = settings["purpose"], settings["p_value"]
     tails = "one-sided, for understated risk (except Hosmer-Lemeshow)" if purpose == "capital" else "two-sided"
     return (
@@ -60,7 +60,7 @@ def _introduction(scale: list[Record], settings: Record) -> str:
     )
 
 
-def _result(study: Lookup, row: Record) -> Cell:
+def _result(study: Lookup, row: StoredRow) -> Cell:
     """Return a test's p-value or, for a measure that is not a test, its value."""
     note = row["note"] and study.prose(row["note"])
     if row["p_value"] is not None:
@@ -70,7 +70,7 @@ def _result(study: Lookup, row: Record) -> Cell:
     return Cell(row["statistic"], METRICS[row["test"]].unit, note=note, tone=row["light"])
 
 
-def _overall(study: Lookup) -> Table:
+def _overall(study: Lookup) -> ReportTable:
     results = {(row["test"], row["model"]): _result(study, row) for row in study.table("backtests", grade=ALL)}
     tests, models = dict.fromkeys(test for test, _ in results), dict.fromkeys(model for _, model in results)
     rows = [Row([Cell(label(test)), *(results.get((test, model), Cell()) for model in models)]) for test in tests]
@@ -85,7 +85,9 @@ def _overall(study: Lookup) -> Table:
         f"The lights are {tallies}. Cells are p-values, except that concentration is an index, amber above "
         f"{limits['amber']:g} and red above {limits['red']:g}."
     )
-    return Table("Back-tests over all grades", [Column("Test"), *(Column(m, m) for m in models)], rows, sentence)
+    return ReportTable(
+        "Back-tests over all grades", [Heading("Test"), *(Heading(m, m) for m in models)], rows, sentence
+    )
 
 
 def _by_grade(study: Lookup, model: str, order: list[str]) -> Iterator[Block]:
@@ -98,7 +100,7 @@ def _by_grade(study: Lookup, model: str, order: list[str]) -> Iterator[Block]:
         sentence += " The Pluto-Tasche bound pools a thin grade with all riskier ones, so it can far exceed its PD."
     yield record_table(f"Grades of {model}", [*grades.values()], [*GRADES, measure("pluto_tasche")], sentence)
 
-    results: dict[str, Record] = {grade: {"grade": grade} for grade in grades}
+    results: dict[str, StoredRow] = {grade: {"grade": grade} for grade in grades}
     tested = [row for row in study.table("backtests", model=model) if row["grade"] in grades]
     for row in tested:
         results[row["grade"]][row["test"]] = _result(study, row)
@@ -116,7 +118,7 @@ def _by_grade(study: Lookup, model: str, order: list[str]) -> Iterator[Block]:
         yield _matrix(title, side, study.table("migration", model=model, between=between), order)
 
 
-def _matrix(title: str, side: str, moves: list[Record], order: list[str]) -> Table:
+def _matrix(title: str, side: str, moves: list[StoredRow], order: list[str]) -> ReportTable:
     targets, rows = sorted({move["to_grade"] for move in moves}, key=order.index), []
     for source in order:
         if went := {move["to_grade"]: move for move in moves if move["from_grade"] == source}:
@@ -128,4 +130,6 @@ def _matrix(title: str, side: str, moves: list[Record], order: list[str]) -> Tab
             )
             rows.append(Row([Cell(source), Cell(sum(move["n"] for move in went.values()), "count"), *shares]))
     sentence = "Each row shows the share of that grade's loans that went to each grade. Shaded cells kept theirs."
-    return Table(title, [Column(text) for text in (side, LOANS.label, *targets)], rows, sentence, keys=2, width=10)
+    return ReportTable(
+        title, [Heading(text) for text in (side, LOANS.label, *targets)], rows, sentence, keys=2, width=10
+    )

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pdbench.reporting.document import Axis, Block, Cell, Chart, Paragraph, Table, section
+from pdbench.reporting.document import Axis, Block, Cell, Chart, Paragraph, ReportTable, section
 from pdbench.reporting.formatting import capitalised, figure
-from pdbench.reporting.lookup import WHOLE, Lookup, Record, Where
+from pdbench.reporting.lookup import WHOLE, Lookup, StoredRow, Where
 from pdbench.reporting.phrases import compared
 from pdbench.reporting.series import diagonal
 from pdbench.reporting.tables import DEFAULTS, FOLD, LOANS, MODEL, Field, model_table, record_table, slice_table
@@ -97,20 +97,20 @@ def _maps(study: Lookup) -> Iterator[Block]:
     yield _choices(_named(study, "calibration_choices"))
 
 
-def _named(study: Lookup, table: str) -> list[Record]:
+def _named(study: Lookup, table: str) -> list[StoredRow]:
     """Return a table of maps, without the fold or the segment where all its rows have the same one."""
     rows = study.table(table)
     varying = {"fold": study.folds, "segment": any(row["segment_by"] != ALL for row in rows)}
     return [row | {field: None for field, varies in varying.items() if not varies} for row in rows]
 
 
-def _fit(row: Record) -> Record:
+def _fit(row: StoredRow) -> StoredRow:
     upper_slope = row["slope_high"] if row["method"] == "beta" else None  # only a beta map has two
     return row | {"method": Cell(row["method"], detail=row["note"]), "slope_high": upper_slope}
 
 
-def _choices(trials: list[Record]) -> Table:
-    maps: dict[tuple[Any, ...], Record] = {}
+def _choices(trials: list[StoredRow]) -> ReportTable:
+    maps: dict[tuple[Any, ...], StoredRow] = {}
     methods = {}
     for trial in trials:
         method = methods[trial["method"]] = Field(f"by {trial['method']}", capitalised(trial["method"]))

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from math import ceil
 
-from pdbench.reporting.document import Axis, Block, Cell, Chart, Paragraph, Table
+from pdbench.reporting.document import Axis, Block, Cell, Chart, Paragraph, ReportTable
 from pdbench.reporting.formatting import count, figure
-from pdbench.reporting.lookup import Lookup, Record, Where
+from pdbench.reporting.lookup import Lookup, StoredRow, Where
 from pdbench.reporting.phrases import over_cohorts
 from pdbench.reporting.series import bare, cohort_axis, trends
 from pdbench.reporting.tables import DEFAULT_RATE, DEFAULTS, LOANS, MEAN_PD, MODEL, Field, measure, record_table
@@ -66,7 +66,7 @@ def _default_curves(study: Lookup) -> Chart:
     return Chart("Default curves by months on book", sentence, x, y, shown)
 
 
-def _champion(study: Lookup) -> Table:
+def _champion(study: Lookup) -> ReportTable:
     rows = [_diagnosed(row) for row in study.table("cohorts", model=study.champion, segment_by=ALL)]
     fields = [COHORT, LOANS, DEFAULTS, MEAN_PD, DEFAULT_RATE, measure("gini"), *FIT]
     sentence = (
@@ -76,7 +76,7 @@ def _champion(study: Lookup) -> Table:
     return record_table("The champion by cohort", rows, fields, sentence, limit=130)
 
 
-def _alarms(study: Lookup) -> Table:
+def _alarms(study: Lookup) -> ReportTable:
     judged = [row for row in study.table("cohorts") if row["diagnosis"] != "not judged"]
     alarms = sorted((row for row in judged if row["diagnosis"] in LIGHTS), key=lambda row: -row["n"])
     shown = [row for model in study.models for row in [row for row in alarms if row["model"] == model][:ALARMS_EACH]]
@@ -89,7 +89,7 @@ def _alarms(study: Lookup) -> Table:
     return record_table("Shifts and bends", [_diagnosed(row) for row in shown], fields, sentence)
 
 
-def _diagnosed(row: Record) -> Record:
+def _diagnosed(row: StoredRow) -> StoredRow:
     tone = LIGHTS.get(row["diagnosis"])
     action = f"{row['diagnosis'].title()}: {row['action']}" if tone else None
     segment = ALL if row["segment_by"] == ALL else Where(POOLED, row["segment_by"], row["segment"]).name

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pdbench.reporting.document import Axis, Block, Chart, Paragraph, Series, Table
+from pdbench.reporting.document import Axis, Block, Chart, Paragraph, ReportTable, Series
 from pdbench.reporting.formatting import capitalised, count
-from pdbench.reporting.lookup import Lookup, Record
+from pdbench.reporting.lookup import Lookup, StoredRow
 from pdbench.reporting.tables import DEFAULTS, FOLD, LOANS, Field, pair_table, record_table
 
-Manifest = Record
+Manifest = StoredRow
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
@@ -30,7 +30,7 @@ def overview(manifest: Manifest) -> str:
     )
 
 
-def left_out(manifest: Manifest) -> Iterator[Table]:
+def left_out(manifest: Manifest) -> Iterator[ReportTable]:
     """Yield the counts of excluded rows, of loans in no window, and of changed values."""
     for key, title, what, counted in (
         ("exclusions", "Excluded rows", "Reason", "Rows"),
@@ -40,13 +40,13 @@ def left_out(manifest: Manifest) -> Iterator[Table]:
         yield pair_table(title, manifest[key].items(), what, counted, "count")
 
 
-def windows(manifest: Manifest) -> Table:
+def windows(manifest: Manifest) -> ReportTable:
     fold = [FOLD] if len({window["fold"] for window in manifest["windows"]}) > 1 else []
     fields = [*fold, Field("window", "Window"), Field("start", "From"), Field("end", "To"), LOANS, DEFAULTS]
     return record_table("Windows", manifest["windows"], fields)
 
 
-def _outcome(data: Record) -> str:
+def _outcome(data: StoredRow) -> str:
     horizon = count(data["horizon_months"], "month")
     if data["default_date"]:
         sentences = [f"A loan is bad if “{data['default_date']}” is within {horizon} of “{data['date']}”."]
@@ -62,7 +62,7 @@ def _outcome(data: Record) -> str:
     return " ".join(sentences)
 
 
-def _timeline(windows: list[Record]) -> Chart:
+def _timeline(windows: list[StoredRow]) -> Chart:
     folds, series = list(dict.fromkeys(window["fold"] for window in windows)), []
     for kind in dict.fromkeys(window["window"] for window in windows):
         spans = [window for window in windows if window["window"] == kind]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pdbench.reporting.document import Axis, Block, Bullets, Chart, Paragraph, Series, section
 from pdbench.reporting.formatting import count, shortened
-from pdbench.reporting.lookup import Lookup, Record
+from pdbench.reporting.lookup import Lookup, StoredRow
 from pdbench.reporting.phrases import extremes
 from pdbench.reporting.series import level
 from pdbench.reporting.tables import (
@@ -46,7 +46,7 @@ def _explanation(study: Lookup, model: str) -> Iterator[Block]:
         return
     fold = settings[-1]["fold"]
 
-    def rows(table: str) -> list[Record]:
+    def rows(table: str) -> list[StoredRow]:
         return study.table(table, model=model, fold=fold)
 
     if study.folds:
@@ -59,7 +59,9 @@ def _explanation(study: Lookup, model: str) -> Iterator[Block]:
     yield Bullets("Settings", [chosen])
 
 
-def _scorecard(model: str, selection: list[Record], coefficients: list[Record], bins: list[Record]) -> Iterator[Block]:
+def _scorecard(
+    model: str, selection: list[StoredRow], coefficients: list[StoredRow], bins: list[StoredRow]
+) -> Iterator[Block]:
     selection.sort(key=lambda row: (not row["kept"], -(row["iv"] or 0)))
     kept = {row["feature"]: position for position, row in enumerate(selection) if row["kept"]}
     sentence = f"It keeps {len(kept):,} of {count(len(selection), 'feature')}."
@@ -83,7 +85,7 @@ def _scorecard(model: str, selection: list[Record], coefficients: list[Record], 
     yield record_table(f"Bins and points of {model}", used, BINS, sentence, limit=BINS_SHOWN)
 
 
-def _shap(model: str, importance: list[Record], dependence: list[Record]) -> Iterator[Block]:
+def _shap(model: str, importance: list[StoredRow], dependence: list[StoredRow]) -> Iterator[Block]:
     importance.sort(key=lambda row: -row[SHAP.name])
     sentence = "How far each feature moves a training loan's log-odds, on average (TreeSHAP)."
     title = f"Importance of the features of {model}"
@@ -94,7 +96,7 @@ def _shap(model: str, importance: list[Record], dependence: list[Record]) -> Ite
             yield _dependence(model, row["feature"], bins)
 
 
-def _dependence(model: str, feature: str, bins: list[Record]) -> Chart:
+def _dependence(model: str, feature: str, bins: list[StoredRow]) -> Chart:
     largest = sorted(bins, key=lambda row: -row["n"])[:BINS_DRAWN]
     shown = [row for row in bins if row in largest]
     by_value = {row["bin"]: row["mean_shap"] for row in shown}

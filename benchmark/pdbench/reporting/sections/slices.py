@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pdbench.reporting.document import Block, Explorer, Row, Slice
+from pdbench.reporting.document import Block, Explorer, Row, SliceView
 from pdbench.reporting.formatting import count
 from pdbench.reporting.lookup import WHOLE, Lookup, Where
 from pdbench.reporting.tables import metric_cell, metric_label, slice_table
@@ -60,8 +60,8 @@ def _is_measured(study: Lookup, metric: str) -> bool:
     return any(metric_cell(study, metric, model).text for model in study.models)
 
 
-def _slice(study: Lookup, where: Where, metrics: list[str]) -> Slice:
+def _slice(study: Lookup, where: Where, metrics: list[str]) -> SliceView:
     loans, defaults = study.sizes[where]
     sentence = f"{where.name}: {count(loans, 'loan')} with {count(defaults, 'default')}."
     rows = [Row([metric_cell(study, metric, model, where) for metric in metrics], model) for model in study.models]
-    return Slice(sentence, rows, study.curves("reliability", where))
+    return SliceView(sentence, rows, study.curves("reliability", where))

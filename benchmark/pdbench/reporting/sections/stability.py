@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from pdbench.reporting.document import Block, Cell, Chart, Paragraph, Table
+from pdbench.reporting.document import Block, Cell, Chart, Paragraph, ReportTable
 from pdbench.reporting.formatting import figure
-from pdbench.reporting.lookup import Lookup, Record
+from pdbench.reporting.lookup import Lookup, StoredRow
 from pdbench.reporting.series import axis, cohort_axis, level, trends
 from pdbench.reporting.tables import FEATURE, FEATURES_SHOWN, FOLD, LOANS, MODEL, P_VALUE, Field, measure, record_table
 from pdbench.schema.evidence import ALL
@@ -40,7 +40,7 @@ def _by_cohort(study: Lookup, amber: float) -> Iterator[Block]:
         yield Chart("PSI of the PDs by cohort", sentence, cohort_axis(cohorts), axis("psi"), series)
 
 
-def _train_test(study: Lookup) -> Table:
+def _train_test(study: Lookup) -> ReportTable:
     fields = [MODEL, FOLD] if study.folds else [MODEL]
     for name, label, unit in map(measure, ("gini", "log_loss", "default_rate")):
         fields += [Field(f"{window}_{name}", f"{label}, {window}", unit) for window in ("train", "test")]
@@ -48,7 +48,7 @@ def _train_test(study: Lookup) -> Table:
     return record_table("Training against test performance", study.table("train_test"), fields, sentence)
 
 
-def _summed_up(study: Lookup, kind: str) -> list[Record]:
+def _summed_up(study: Lookup, kind: str) -> list[StoredRow]:
     """Return each model's or feature's overall PSI, with its highest in any one cohort."""
     rows = study.table("stability", kind=kind)
     in_cohorts = sorted(
@@ -60,5 +60,5 @@ def _summed_up(study: Lookup, kind: str) -> list[Record]:
     ]
 
 
-def _psi(row: Record) -> Cell:
+def _psi(row: StoredRow) -> Cell:
     return Cell(row["psi"], "number", tone=row["light"])

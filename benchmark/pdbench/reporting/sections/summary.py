@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pdbench.reporting.document import LIGHTS, Block, Bullets, Cell, Column, Decision, Row, Table, Verdicts
+from pdbench.reporting.document import LIGHTS, Block, Bullets, Cell, Heading, ReportTable, Row, VerdictBox, Verdicts
 from pdbench.reporting.formatting import capitalised, count
 from pdbench.reporting.lookup import WHOLE, Lookup
 from pdbench.reporting.tables import model_table
@@ -50,7 +50,7 @@ def subtitle(study: Lookup) -> str:
     return " · ".join([*parts, f"Champion: {study.champion}", f"Run on {manifest['created'][:10]}"])
 
 
-def fitness(study: Lookup) -> Table:
+def fitness(study: Lookup) -> ReportTable:
     """Return each model's light for each use, with what set the worse of them. A format 1 folder has none."""
     rows = []
     for model in study.without_benchmark().models if "fitness" in study.tables else ():
@@ -61,23 +61,23 @@ def fitness(study: Lookup) -> Table:
         name = Cell(model, detail="champion" if model == study.champion else None)
         cells = [Cell(light, tone=light if light in LIGHTS else None) for light in lights.values()]
         rows.append(Row([name, *cells, Cell(capitalised(reasons))], model))
-    columns = [Column("Model"), *(Column(use.title()) for use in study.verdict), Column("Why")]
-    return Table("Fitness for use", columns, rows)
+    columns = [Heading("Model"), *(Heading(use.title()) for use in study.verdict), Heading("Why")]
+    return ReportTable("Fitness for use", columns, rows)
 
 
 def verdicts(study: Lookup) -> Verdicts:
     return Verdicts([_decision(study, use) for use in study.verdict])
 
 
-def _decision(study: Lookup, use: str) -> Decision:
+def _decision(study: Lookup, use: str) -> VerdictBox:
     verdict = study.verdict[use]
     reasons = [*map(study.prose, verdict["reasons"])]
     end = len(reasons) - (verdict["outcome"] == "inconclusive")  # its last reason says what would settle it
     secondary = range(REASONS_FIRST, end) if end > REASONS_FIRST + 1 else range(0)
-    return Decision(use.title(), PURPOSES[use], verdict["outcome"].title(), verdict["headline"], reasons, secondary)
+    return VerdictBox(use.title(), PURPOSES[use], verdict["outcome"].title(), verdict["headline"], reasons, secondary)
 
 
-def league(study: Lookup) -> Table:
+def league(study: Lookup) -> ReportTable:
     table = model_table(study, "League table", LEAGUE, " ".join(_how_to_read(study)), len(LEAGUE))
     roles = {study.champion: "champion", study.benchmark: "benchmark"}
     table.rows = [Row([name._replace(detail=roles.get(model)), *cells], model) for (name, *cells), model in table.rows]
