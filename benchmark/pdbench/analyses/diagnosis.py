@@ -17,7 +17,8 @@ from pdbench.analyses.unit import Analysis, Need, Review
 from pdbench.config import Config
 from pdbench.metrics import holm
 from pdbench.metrics.disclosure import shown_cells
-from pdbench.metrics.drift import Cells, Drift, Drifting, gini_by_cell
+from pdbench.metrics.drift import Cells, Drift, Drifting
+from pdbench.metrics.ranking import gini_by_cell
 from pdbench.metrics.sample import Sample
 from pdbench.metrics.scores import Scores
 from pdbench.schema.evidence import ALL, Evidence, segment_names
@@ -64,7 +65,7 @@ def diagnose(review: Review) -> Evidence:
     for model in predictions.scores:
         scores, count = whole.scores(model), len(shared["n"])
         table = {"model": np.full(count, model, object)} | shared
-        table["gini"] = np.concatenate([gini_by_cell(scores, division.cells) for division in divisions])
+        table["gini"] = np.concatenate([gini_by_cell(scores, each.cells.codes, each.cells.count) for each in divisions])
         if model in predictions.ranks:
             table |= dict.fromkeys(
                 ["mean_pd", "shift", "slope", "curvature", "p_shift", "p_bend"], np.full(count, np.nan)

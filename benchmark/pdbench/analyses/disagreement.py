@@ -13,6 +13,7 @@ from scipy import sparse
 from pdbench.analyses.slicing.slices import intervals_of, sample_of
 from pdbench.analyses.unit import Analysis, Need, Review
 from pdbench.metrics.logistic import log_odds
+from pdbench.metrics.quantiles import upper_ends
 from pdbench.metrics.scores import log_loss_per_loan
 from pdbench.metrics.uncertainty import holm, mean_of
 from pdbench.schema.evidence import FEWEST_OBLIGORS, Evidence
@@ -165,8 +166,7 @@ def _column(name: str, values: Any, special: tuple[float, ...]) -> Column:
         return _categorical_column(name, values)
     numbers, special = np.asarray(values), special[:CATEGORY_BINS]
     amounts = numbers[~np.isnan(numbers) & ~np.isin(numbers, special)]
-    quantiles = np.quantile(amounts, np.arange(1, NUMERIC_BINS) / NUMERIC_BINS, method="lower") if len(amounts) else []
-    cuts = np.unique([float(f"{quantile:.3g}") for quantile in quantiles])
+    cuts = np.unique([float(f"{end:.3g}") for end in upper_ends(np.sort(amounts), NUMERIC_BINS)])
     missing = len(cuts) + 1
 
     def bin_of(column: Any) -> Ints:

@@ -13,10 +13,8 @@ from pdbench.metrics.scores import Scores
 from pdbench.metrics.statistics import needs_pds, statistics
 from pdbench.metrics.uncertainty import Estimate, Intervals
 
-Optional = ArrayLike | None
 
-
-def gini(defaulted: ArrayLike, pds: ArrayLike, weights: Optional = None) -> float:
+def gini(defaulted: ArrayLike, pds: ArrayLike, weights: ArrayLike | None = None) -> float:
     """Return 2·AUC − 1 of any score on which higher is riskier, ties counting half. It needs both classes.
 
     >>> gini([0, 0, 1, 1], [0.1, 0.2, 0.2, 0.4])
@@ -25,33 +23,33 @@ def gini(defaulted: ArrayLike, pds: ArrayLike, weights: Optional = None) -> floa
     return ranking.gini(_order(pds, _sample(defaulted, weights))).value
 
 
-def ks(defaulted: ArrayLike, pds: ArrayLike, weights: Optional = None) -> float:
+def ks(defaulted: ArrayLike, pds: ArrayLike, weights: ArrayLike | None = None) -> float:
     """Return the largest gap between the score distributions of goods and bads. It needs both classes."""
     return ranking.ks(_order(pds, _sample(defaulted, weights))).value
 
 
-def pr_auc(defaulted: ArrayLike, pds: ArrayLike, weights: Optional = None) -> float:
+def pr_auc(defaulted: ArrayLike, pds: ArrayLike, weights: ArrayLike | None = None) -> float:
     """Return average precision, with tied scores flagged together. It needs both classes."""
     return ranking.pr_auc(_order(pds, _sample(defaulted, weights))).value
 
 
-def log_loss(defaulted: ArrayLike, pds: ArrayLike, weights: Optional = None) -> float:
+def log_loss(defaulted: ArrayLike, pds: ArrayLike, weights: ArrayLike | None = None) -> float:
     """Return mean log loss in nats, with PDs clipped to [1e-6, 1 − 1e-6]. Lower is better."""
     return accuracy.log_loss(_pds(pds, _sample(defaulted, weights))).value
 
 
-def normalised_cross_entropy(defaulted: ArrayLike, pds: ArrayLike, weights: Optional = None) -> float:
+def normalised_cross_entropy(defaulted: ArrayLike, pds: ArrayLike, weights: ArrayLike | None = None) -> float:
     """Return log loss over that of always predicting the default rate. It needs both classes."""
     return accuracy.normalised_cross_entropy(_pds(pds, _sample(defaulted, weights))).value
 
 
-def brier(defaulted: ArrayLike, pds: ArrayLike, weights: Optional = None) -> float:
+def brier(defaulted: ArrayLike, pds: ArrayLike, weights: ArrayLike | None = None) -> float:
     """Return the mean squared gap between outcome and PD. Lower is better."""
     return accuracy.brier(_pds(pds, _sample(defaulted, weights))).value
 
 
 def ece(
-    defaulted: ArrayLike, pds: ArrayLike, weights: Optional = None, *, bins: int = 10, binning: str = "quantile"
+    defaulted: ArrayLike, pds: ArrayLike, weights: ArrayLike | None = None, *, bins: int = 10, binning: str = "quantile"
 ) -> float:
     """Return the bin-weighted mean gap between default rate and mean PD. Tied PDs share a bin."""
     if binning not in ("quantile", "uniform") or bins < 1:
@@ -59,7 +57,9 @@ def ece(
     return Reliability(_pds(pds, _sample(defaulted, weights)), bins, binning).value
 
 
-def loss_uplift(defaulted: ArrayLike, *, challenger: ArrayLike, champion: ArrayLike, weights: Optional = None) -> float:
+def loss_uplift(
+    defaulted: ArrayLike, *, challenger: ArrayLike, champion: ArrayLike, weights: ArrayLike | None = None
+) -> float:
     """Return the challenger's mean log loss minus the champion's, in nats. Negative favours the challenger.
 
     >>> round(loss_uplift([1], challenger=[0.3], champion=[0.1]), 4)
@@ -74,7 +74,7 @@ def payout(
     *,
     challenger: ArrayLike,
     champion: ArrayLike,
-    weights: Optional = None,
+    weights: ArrayLike | None = None,
     per_bad: float = 100,
     per_good: float = 50,
 ) -> float:
@@ -88,21 +88,31 @@ def payout(
 
 
 def hosmer_lemeshow(
-    defaulted: ArrayLike, pds: ArrayLike, weights: Optional = None, *, obligor: Optional = None, groups: int = 10
+    defaulted: ArrayLike,
+    pds: ArrayLike,
+    weights: ArrayLike | None = None,
+    *,
+    obligor: ArrayLike | None = None,
+    groups: int = 10,
 ) -> Backtest:
     """Test PDs in quantile groups that never split ties, on as many degrees of freedom as there are groups."""
     return goodness.hosmer_lemeshow(_pds(pds, _sample(defaulted, weights, obligor)), groups)
 
 
 def spiegelhalter(
-    defaulted: ArrayLike, pds: ArrayLike, weights: Optional = None, *, obligor: Optional = None, two_sided: bool = False
+    defaulted: ArrayLike,
+    pds: ArrayLike,
+    weights: ArrayLike | None = None,
+    *,
+    obligor: ArrayLike | None = None,
+    two_sided: bool = False,
 ) -> Backtest:
     """Test whether the Brier score is higher than the PDs promise or, two-sided, whether it differs."""
     return goodness.spiegelhalter(_pds(pds, _sample(defaulted, weights, obligor)), two_sided)
 
 
 def effective_counts(
-    defaulted: ArrayLike, pds: ArrayLike, weights: Optional = None, *, obligor: Optional = None
+    defaulted: ArrayLike, pds: ArrayLike, weights: ArrayLike | None = None, *, obligor: ArrayLike | None = None
 ) -> goodness.Counts:
     """Return the loans, defaults and mean PD to give `jeffreys` or `binomial`, allowing for weights and obligors."""
     return goodness.effective_counts(_pds(pds, _sample(defaulted, weights, obligor)))
@@ -113,9 +123,9 @@ def estimate(
     defaulted: ArrayLike,
     pds: ArrayLike,
     *,
-    champion: Optional = None,
-    weights: Optional = None,
-    obligor: Optional = None,
+    champion: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    obligor: ArrayLike | None = None,
     confidence: float = 0.95,
     resamples: int | None = None,
     seed: int = 0,
@@ -138,7 +148,7 @@ def estimate(
     return Intervals(confidence, resamples, seed).estimate(statistic, sample)
 
 
-def _sample(defaulted: ArrayLike, weights: Optional, obligor: Optional = None) -> Sample:
+def _sample(defaulted: ArrayLike, weights: ArrayLike | None, obligor: ArrayLike | None = None) -> Sample:
     flags = np.asarray(defaulted)
     if flags.ndim != 1 or not len(flags) or not (flags.dtype == bool or ((flags == 0) | (flags == 1)).all()):
         raise ValueError("defaulted must be a non-empty list of 0 and 1")

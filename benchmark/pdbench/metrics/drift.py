@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, stdtr
 
-from pdbench.metrics.logistic import log_odds
+from pdbench.metrics.logistic import log_odds, newton
 from pdbench.metrics.sample import Floats, Ints, Sample
-from pdbench.metrics.scores import Scores, sort
+from pdbench.metrics.scores import Scores
 
 BINS = 40
-RIDGE = 1e-3  # keeps a cell with one class, or one PD, finite
+DAMPING = 1e-3  # keeps the steps finite in a cell with one class, or one PD
 TINY = 1e-300
 
 
@@ -139,63 +139,25 @@ class Drifting:
         return [shift, slope, curvature, *p_values]
 
 
-def gini_by_cell(scores: Scores, cells: Cells) -> Floats:
-    """Return each cell's Gini over pairs within a fold, or NaN where it has no such pair."""
-    sample, steps = scores.sample, scores.steps
-    # In the order of these keys, each cell's loans of each fold run together, from safest to riskiest.
-    span = len(sample.folds) * steps.count
-    keys: Ints = np.multiply(cells.codes, span, dtype=np.int32 if cells.count * span < 2**31 else np.int64)
-    keys += steps.cell >> 1
-    for number, rows in enumerate(sample.folds):
-        keys[rows] += number * steps.count
-    bads = np.flatnonzero(sample.defaulted)
-    bads = bads[keys[bads].argsort(kind="stable")]  # sorted keys are found faster
-    if np.ptp(sample.weights):
-        order, ascending = sort(keys.astype(float))
-        reached = np.concatenate([[0], (sample.weights * ~sample.defaulted).take(order).cumsum()])
-    else:  # then a key's place among the goods is their count, and sorting needs no order
-        ascending, reached = np.sort(keys[~sample.defaulted]), np.arange(sample.n + 1)
-    key, start = keys[bads], keys[bads] // steps.count * steps.count
-    first, below, through, last = (
-        reached[ascending.searchsorted(at)] for at in (start, key, key + 1, start + steps.count)
-    )
-    net, pairs = (
-        np.bincount(cells.codes[bads], sample.weights[bads] * others, cells.count)
-        for others in ((below - first) - (last - through), last - first)
-    )
-    return net / np.where(pairs > 0, pairs, np.nan)
-
-
 def _improve(start: Floats, terms: Floats, size: Floats, bads: Floats) -> tuple[Floats, Floats]:
-    """Return the likeliest log-odds `start` plus a mix of terms, and the gain in log likelihood, for each cell.
+    """Return the likeliest log-odds `start` plus a mix of terms, and the gain in log likelihood, for each cell."""
+    damping = DAMPING * np.eye(terms.shape[1])
 
-    `fit_logistic` takes one sample a call, which is too slow for thousands of cells.
-    """
+    def log_odds_at(coefficients: Floats) -> Floats:
+        return start + (coefficients[:, None] @ terms)[:, 0]
+
+    def derivatives(coefficients: Floats) -> tuple[Floats, Floats]:
+        pds = expit(log_odds_at(coefficients))
+        gradient = (terms @ (bads - size * pds)[..., None])[..., 0]
+        curvature = size * pds * (1 - pds)
+        return gradient, (terms * curvature[:, None]) @ terms.swapaxes(1, 2) + damping
 
     def likelihood(scores: Floats) -> Floats:
         return (bads * scores - size * np.logaddexp(0, scores)).sum(axis=1)
 
-    scores, reach = start, np.ones(len(start))
-    best = before = likelihood(start)
-    for _ in range(30):
-        pds = expit(scores)
-        gradient = terms @ (bads - size * pds)[..., None]
-        information = (terms * (size * pds * (1 - pds))[:, None]) @ terms.swapaxes(1, 2) + RIDGE * np.eye(
-            terms.shape[1]
-        )
-        step = np.linalg.solve(information, gradient)
-        trial = (
-            scores
-            + (reach / np.maximum(np.abs(step).max(axis=(1, 2)) / 2, 1))[:, None] * (step.swapaxes(1, 2) @ terms)[:, 0]
-        )
-        reached = likelihood(trial)
-        # A last, tiny step changes the likelihood by less than rounding does, and rounding differs by processor.
-        better = reached > best - 1e-10 * np.abs(best)
-        scores, best = np.where(better[:, None], trial, scores), np.maximum(reached, best)
-        reach = np.where(better, 1, reach / 2)
-        if (step * gradient).sum(axis=(1, 2)).max() < 1e-4:
-            break
-    return scores, best - before
+    # A cell with one class has no maximum. Its gains dwindle, and its shift then only says "very far".
+    best = log_odds_at(newton(derivatives, np.zeros(terms.shape[:2]), least_gain=1e-4).coefficients)
+    return best, np.maximum(likelihood(best) - likelihood(start), 0)
 
 
 def _orthogonal_powers(scores: Floats, information: Floats) -> tuple[Floats, Floats]:

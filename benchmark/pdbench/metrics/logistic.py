@@ -1,5 +1,6 @@
-"""Logistic regression by Newton's method, for calibration maps, calibration tests and scorecards."""
+"""Logistic regression by Newton's method, for calibration maps, calibration tests, cohorts and scorecards."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +13,50 @@ from pdbench.metrics.sample import Floats
 CLIP = 1e-6
 """Wherever a logarithm is taken, every model's PDs are first moved into [CLIP, 1 - CLIP]."""
 FEW_TERMS = 50
+LONGEST_STEP = 5
 
 
 def log_odds(pds: Floats) -> Floats:
     return logit(np.clip(pds, CLIP, 1 - CLIP))
+
+
+class Maximum(NamedTuple):
+    coefficients: Floats
+    information: Floats
+    converged: bool
+
+
+def newton(
+    derivatives: Callable[[Floats], tuple[Floats, Floats]],
+    start: Floats,
+    *,
+    shortest_step: float = 1e-5,
+    least_gain: float = 0.0,
+) -> Maximum:
+    """Maximise a concave likelihood, given its gradient and information. Rows of `start` are separate problems.
+
+    It ends with a step that is shorter than `shortest_step`, which leaves an error of about its square, or whose
+    slope is less than `least_gain`.
+    """
+    coefficients, step = start, np.zeros_like(start)
+    promised = np.ones((*start.shape[:-1], 1))
+    for _ in range(100):
+        gradient, information = derivatives(coefficients)
+        # The likelihood is concave, so a steep slope back along the last step means that it overshot.
+        overshot = (gradient * step).sum(-1, keepdims=True) < -0.5 * promised
+        full_step = _solve(information, gradient)
+        length = np.abs(full_step).max(-1, keepdims=True)
+        onward = full_step / np.maximum(length / LONGEST_STEP, 1)
+        gain = (gradient * onward).sum(-1, keepdims=True)
+        if not overshot.any():
+            if ((length < shortest_step) | (np.abs(gain) < least_gain)).all():
+                return Maximum(coefficients + onward, information, True)
+            coefficients, step, promised = coefficients + onward, onward, gain
+            continue
+        step = np.where(overshot, step / 2, onward)
+        promised = np.where(overshot, promised / 2, gain)
+        coefficients = coefficients + np.where(overshot, -step, step)
+    return Maximum(coefficients, information, False)
 
 
 class LogisticFit(NamedTuple):
@@ -41,30 +82,26 @@ def fit_logistic(
     """
     centre = np.zeros(len(terms)) if start is None else np.asarray(start, float)
     penalty = np.eye(len(terms)) * ridge
-    coefficients, step, size = centre, np.zeros(len(terms)), 1.0
-    for _ in range(100):
+    pds = np.empty(0)
+
+    def derivatives(coefficients: Floats) -> tuple[Floats, Floats]:
+        nonlocal pds
         pds = expit(coefficients @ terms + offset)
-        residual, curvature = defaulted - pds, pds * (1 - pds)
+        residual = defaulted - pds
+        curvature = pds * (1 - pds)
         if weights is not None:
             residual, curvature = residual * weights, curvature * weights
-        gradient = terms @ residual - penalty @ (coefficients - centre)
         scaled = terms * np.sqrt(curvature)
-        information = scaled @ scaled.T + penalty
-        # The likelihood is concave, so a steep slope back along the last step means that it overshot.
-        if gradient @ step < -0.5 * size:
-            step, size = step / 2, size / 2
-            coefficients = coefficients - step
-            continue
-        step = _solve(information, gradient)
-        if (longest := np.abs(step).max()) < 1e-5:  # the error left after this step is about its square
-            return LogisticFit(coefficients + step, pds, information, bool(np.abs(coefficients).max() < 1e3))
-        step *= min(1.0, 5 / longest)
-        coefficients, size = coefficients + step, float(gradient @ step)
-    return LogisticFit(coefficients, pds, information, False)
+        return terms @ residual - penalty @ (coefficients - centre), scaled @ scaled.T + penalty
+
+    coefficients, information, converged = newton(derivatives, centre)
+    return LogisticFit(coefficients, pds, information, converged and bool(np.abs(coefficients).max() < 1e3))
 
 
 def _solve(information: Floats, gradient: Floats) -> Floats:
     """Least squares copes with a singular system, but on a large one it costs forty times Cholesky's method."""
+    if gradient.ndim > 1:
+        return np.asarray(np.linalg.solve(information, gradient[..., None])[..., 0], float)
     if len(gradient) > FEW_TERMS:
         _, step, failed = dposv(information, gradient)
         if not failed:

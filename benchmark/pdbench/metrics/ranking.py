@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import ndtri
 
-from pdbench.metrics.sample import Floats, Undefined
+from pdbench.metrics.sample import Floats, Ints, Undefined
 from pdbench.metrics.scores import Scores
 from pdbench.metrics.uncertainty import ByFold, Statistic, difference
 
@@ -15,7 +15,7 @@ Measure = Callable[[Floats, Floats], tuple[float, Floats, Floats]]
 
 
 def gini(scores: Scores) -> Statistic:
-    return _within_folds(_gini, scores)._replace(range="signed fraction")
+    return _within_folds(_gini_and_placements, scores)._replace(range="signed fraction")
 
 
 def ks(scores: Scores) -> Statistic:
@@ -51,13 +51,42 @@ def gini_difference(scores: Scores, baseline: Scores) -> Statistic:
     return difference(gini(scores), gini(baseline))
 
 
-def _gini(goods: Floats, bads: Floats) -> tuple[float, Floats, Floats]:
+def gini_of_steps(goods: Floats, bads: Floats) -> float:
+    """Return the Gini from the weight of goods and of defaults on each step of a score, safest first."""
+    return _gini_and_placements(goods, bads)[0]
+
+
+def _gini_and_placements(goods: Floats, bads: Floats) -> tuple[float, Floats, Floats]:
     """DeLong's placements: the share of the other class that a loan is rightly ordered against."""
     all_goods, all_bads = goods.sum(), bads.sum()
     goods_below = (goods.cumsum() - goods / 2) / all_goods
     bads_above = 1 - (bads.cumsum() - bads / 2) / all_bads
     auc = float(bads @ goods_below / all_bads)
     return 2 * auc - 1, (bads_above - auc) * (2 / all_goods), (goods_below - auc) * (2 / all_bads)
+
+
+def gini_by_cell(scores: Scores, cells: Ints, count: int) -> Floats:
+    """Return the Gini of the loans with each code, over pairs within a fold, or NaN where there is no such pair."""
+    sample, order = scores.sample, scores.sorted[0]
+    folds = np.repeat(np.arange(len(sample.folds)), [rows.stop - rows.start for rows in sample.folds])
+    groups = (cells * len(sample.folds) + folds).astype(np.min_scalar_type(count * len(sample.folds)))
+    # Each cell's loans of each fold now run together, from safest to riskiest.
+    order = order.take(groups.take(order).argsort(kind="stable"))
+    group = groups.take(order)
+    step = scores.steps.step.take(order)
+    starts = np.flatnonzero(np.append(True, (group[1:] != group[:-1]) | (step[1:] != step[:-1])))
+    weights, defaulted = sample.weights.take(order), sample.defaulted.take(order)
+    goods = np.add.reduceat(weights * ~defaulted, starts)
+    bads = np.add.reduceat(weights * defaulted, starts)
+    present, firsts = np.unique(group[starts], return_index=True)
+    all_pairs = np.add.reduceat(goods, firsts) * np.add.reduceat(bads, firsts)
+    ends = np.append(firsts[1:], len(starts))
+    ginis = np.zeros(len(present))
+    for at in np.flatnonzero(all_pairs):
+        ginis[at] = gini_of_steps(goods[firsts[at] : ends[at]], bads[firsts[at] : ends[at]])
+    cell = present // len(sample.folds)
+    pairs = np.bincount(cell, all_pairs, count)
+    return np.bincount(cell, all_pairs * ginis, count) / np.where(pairs > 0, pairs, np.nan)
 
 
 def _ks(goods: Floats, bads: Floats) -> tuple[float, Floats, Floats]:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pdbench.metrics.logistic import CLIP, log_odds
+from pdbench.metrics.quantiles import upper_ends
 from pdbench.metrics.sample import Floats, Ints, Sample
 
 
@@ -53,6 +54,11 @@ class Steps:
         self.cell = np.empty(len(order), np.intp)
         """Each loan's step, times two, plus one if it defaulted."""
         self.cell[order] = np.repeat(np.arange(0, 2 * self.count, 2), lengths) + bad
+
+    @property
+    def step(self) -> Ints:
+        """Return each loan's step."""
+        return self.cell // 2
 
     def tally(self, weights: Floats) -> tuple[Floats, Floats]:
         """Return the weight of goods and of bads on each step."""
@@ -122,10 +128,12 @@ class Scores:
 
     def bands(self, count: int, binning: str = "quantile") -> Ints:
         """Return where in the sort each non-empty band starts, and the last one ends. Ties are never split."""
-        ascending, inner = self.sorted[1], np.arange(1, count) / count
-        if binning == "quantile":
-            reached = np.searchsorted(self.cumulative_weight, inner * self.sample.total * (1 - 1e-12))
-            inner = ascending[np.clip(reached - 1, 0, len(ascending) - 1)]
+        ascending = self.sorted[1]
+        inner = (
+            upper_ends(ascending, count, self.cumulative_weight)
+            if binning == "quantile"
+            else np.arange(1, count) / count
+        )
         return np.unique(np.concatenate([[0], np.searchsorted(ascending, inner, "right"), [len(ascending)]]))
 
     def band_sums(self, terms: Floats, bands: Ints) -> Floats:

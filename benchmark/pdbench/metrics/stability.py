@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc, chdtri
 
+from pdbench.metrics.quantiles import upper_ends
 from pdbench.metrics.sample import Floats, Ints
 
 RANGES, LEVELS = 10, 20
@@ -29,7 +30,7 @@ class Bins:
             common = np.argsort(-counts, kind="stable")[:LEVELS]
             return cls(levels=tuple(reference.categories[common[counts[common] > 0]]))
         amounts = np.sort(reference[~np.isnan(reference) & ~np.isin(reference, special)])
-        ends = amounts[(np.arange(1, RANGES + 1) * len(amounts) - 1) // RANGES] if len(amounts) else amounts
+        ends = np.append(upper_ends(amounts, RANGES), amounts[-1:])
         alone = np.concatenate([ends[1:][ends[1:] == ends[:-1]], special])
         uppers = np.concatenate([ends[:-1], alone])
         just_below = np.nextafter(alone - ROUNDING * np.abs(alone), -np.inf)
