@@ -13,7 +13,7 @@ from pdbench.analyses.performance import cross_fit_cost
 from pdbench.analyses.slicing.slices import Slice
 from pdbench.config import load_config
 from pdbench.metrics import accuracy, calibration, ranking
-from pdbench.models.calibration import Recipe, Window
+from pdbench.models.calibration.recipe import Recipe, ScoredLoans
 from pdbench.schema.loans import Loans
 from pdbench.schema.predictions import Predictions
 from pdbench.verdict import decide
@@ -28,7 +28,7 @@ def quick_verdicts(book, challengers):
     repeats = len(np.unique(obligor)) < len(book)
     loans = Loans(np.arange(len(book)), defaulted, dates_of(book), weight, obligor if repeats else None)
     pds = {name: book[name].to_numpy() for name in ["champion", *challengers]}
-    pds[BENCHMARK] = Recipe("platt").cross_fitted(Window.of(pds["champion"], loans), "platt")
+    pds[BENCHMARK] = Recipe("platt").cross_fitted(ScoredLoans.of(pds["champion"], loans), "platt")
     fold = pd.Categorical.from_codes(np.zeros(len(book), np.int8), ["test"])
     predictions = Predictions(loans, loans.row, fold, pds, "champion", recalibrated=BENCHMARK, cross_fitted=True)
     config = _config(tuple(challengers))

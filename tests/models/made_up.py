@@ -5,8 +5,8 @@ import pandas as pd
 from scipy.special import expit
 
 from pdbench.config import load_config
+from pdbench.models.fitting import check_spec, fit_model
 from pdbench.models.grid import describe
-from pdbench.models.specs import check_spec, fit_model
 from pdbench.schema.loans import Loans
 
 LEVELS = {"Côte d'Or": 1.0, "<25%": 0.0, "[red]": -1.0, "NA": 0.4}

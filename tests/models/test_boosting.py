@@ -10,9 +10,10 @@ from xgboost import XGBClassifier
 
 from models.made_up import LEVELS, SPECIAL, check, fit_as_in_a_study, loans, pds_of
 from pdbench.config.params import BoostingParams, ScorecardParams
-from pdbench.models import BoostedTrees, SklearnModel, WoeLogistic, rounds
+from pdbench.models import BoostedTrees, SklearnModel, WoeLogistic
+from pdbench.models.boosting import rounds
 from pdbench.models.grid import Grid
-from pdbench.models.sample import Sample
+from pdbench.models.sample import DevelopmentSample
 from pdbench.support.errors import InputError
 
 FRAME, DEFAULTED, _ = loans()
@@ -171,7 +172,7 @@ def test_xgboost_knows_every_setting_that_it_is_given():
 @pytest.mark.parametrize(("cells_a_thread", "used"), [(rounds.CELLS_A_THREAD, 1), (1_000, 2)])
 def test_only_a_large_fit_takes_more_than_one_thread(cells_a_thread, used, monkeypatch):
     monkeypatch.setattr(rounds, "CELLS_A_THREAD", cells_a_thread)
-    grid, sample = Grid("x", edges=(0.0,)), Sample.of(len(FRAME), DEFAULTED, None)
+    grid, sample = Grid("x", edges=(0.0,)), DevelopmentSample.of(len(FRAME), DEFAULTED, None)
     window = rounds.Window([grid], [grid.cells(FRAME["noise"])], sample, 1.0, [0], 64, None, 0)
     booster = next(window.rounds({"learning_rate": 0.3}, threads=lambda: 2))
     assert json.loads(booster.save_config())["learner"]["generic_param"]["nthread"] == str(used)

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
 from pdbench.models import Calibrator
-from pdbench.models.calibration import Recipe, Window
+from pdbench.models.calibration.recipe import Recipe, ScoredLoans
 from pdbench.support.errors import InputError
 
 STRICT = ["prior", "intercept", "platt", "beta", "isotonic"]
@@ -177,7 +177,7 @@ def test_auto_usually_finds_a_halved_slope_in_a_thousand_loans_and_leaves_true_p
 
 
 def test_auto_copes_with_a_window_whose_loans_all_repaid():
-    window = Window(np.linspace(0.01, 0.2, 50), np.zeros(50, bool), np.ones(50), np.arange(50))
+    window = ScoredLoans(np.linspace(0.01, 0.2, 50), np.zeros(50, bool), np.ones(50), np.arange(50))
     assert np.isfinite(Recipe("auto").fit(window).map(window.scores)).all()
 
 

@@ -9,7 +9,7 @@ import pytest
 from models.made_up import check, fit_as_in_a_study, loans, pds_of
 from pdbench.config import load_config
 from pdbench.models.grid import Grid
-from pdbench.models.sample import Sample
+from pdbench.models.sample import DevelopmentSample
 from pdbench.schema.loans import Loans
 from pdbench.support.errors import InputError
 
@@ -23,21 +23,21 @@ LOGISTIC = {"type": "sklearn", "class": "sklearn.linear_model.LogisticRegression
 
 @pytest.mark.parametrize("obligor", [np.arange(7200), np.arange(7200) % 200, np.arange(7200) % 200 + MONTH // 9 * 200])
 def test_dated_holdouts_are_later_than_their_fits_by_the_gap_and_share_no_obligor(obligor):
-    holdouts = Sample(BAD, obligor=obligor, date=DATE, gap_months=6).holdouts(3, seed=0)
+    holdouts = DevelopmentSample(BAD, obligor=obligor, date=DATE, gap_months=6).holdouts(3, seed=0)
     assert len(holdouts) == 3
     for fit, judge in holdouts:
         assert MONTH[judge].min() - MONTH[fit].max() > 6 and not set(obligor[fit]) & set(obligor[judge])
 
 
 def test_a_gap_that_leaves_nothing_is_given_up_before_the_time_order():
-    ((fit, judge),) = Sample(BAD, date=DATE, gap_months=60).holdouts(1, seed=0)
+    ((fit, judge),) = DevelopmentSample(BAD, date=DATE, gap_months=60).holdouts(1, seed=0)
     assert MONTH[judge].min() == MONTH[fit].max() + 1
 
 
 @pytest.mark.parametrize("date", [None, DATE[:1].repeat(7200)])
 def test_without_a_span_of_dates_holdouts_are_whole_obligors(date):
     obligor = np.arange(7200) % 900
-    holdouts = Sample(BAD, obligor=obligor, date=date).holdouts(3, seed=0)
+    holdouts = DevelopmentSample(BAD, obligor=obligor, date=date).holdouts(3, seed=0)
     assert [len(judge) for _, judge in holdouts] == [1440] * 3
     assert not any(set(obligor[fit]) & set(obligor[judge]) for fit, judge in holdouts)
 

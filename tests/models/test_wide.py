@@ -4,7 +4,7 @@ from sklearn.linear_model import LogisticRegression
 
 from capped import run_capped
 from pdbench.metrics.logistic import FEW_TERMS, fit_logistic
-from pdbench.models.regression import _wrong_signs
+from pdbench.models.scorecard.regression import _wrong_signs
 
 WIDE = """
 import numpy as np, pandas as pd

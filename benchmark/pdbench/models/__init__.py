@@ -7,14 +7,14 @@ import importlib
 from typing import Any
 
 MODULE_OF = {
-    "Bins": "binning",
-    "BoostedTrees": "boosting",
-    "Calibrator": "calibrator",
+    "Bins": "scorecard.binning",
+    "BoostedTrees": "boosting.model",
+    "Calibrator": "calibration.calibrator",
     "CannotSave": "estimator",
     "SavedModel": "saved",
-    "SklearnModel": "external",
-    "WoeLogistic": "scorecard",
-    "bin_feature": "binning",
+    "SklearnModel": "outside.classifier",
+    "WoeLogistic": "scorecard.model",
+    "bin_feature": "scorecard.binning",
     "load_model": "saved",
 }
 __all__ = list(MODULE_OF)

@@ -17,7 +17,7 @@ from pdbench.config.models import Range
 from pdbench.config.params import checked
 from pdbench.config.section import Section, check_known, suggest
 from pdbench.models.grid import Grid, describe
-from pdbench.models.sample import Holdout, Sample
+from pdbench.models.sample import DevelopmentSample, Holdout
 from pdbench.schema.loans import Feature, Floats, Rows
 from pdbench.support.errors import InputError
 
@@ -63,7 +63,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         independent. With a `date`, settings are chosen on later loans than were fitted on.
         """
         frame = _as_frame(X)
-        sample = Sample.of(len(frame), y, sample_weight, obligor, date)
+        sample = DevelopmentSample.of(len(frame), y, sample_weight, obligor, date)
         features = describe(frame, self.categorical or (), self.special_values or {})
         self.check(features)
         given = (sample.defaulted, sample.sampling_weights, sample.obligor, sample.date)
@@ -157,7 +157,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
             raise InputError(f"expected 'balanced' or a positive number, found {weight!r}.", ("class_weight",))
 
     def quantise(
-        self, frame: pd.DataFrame, features: list[Feature], sample: Sample, order: Rows = slice(None)
+        self, frame: pd.DataFrame, features: list[Feature], sample: DevelopmentSample, order: Rows = slice(None)
     ) -> Columns:
         """Lay a grid over each feature and return its cells. Outcomes play no part, so holdouts may share them.
 
@@ -172,7 +172,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
             columns.append(self._cells(self.grids_[-1], column))
         return columns
 
-    def learn(self, columns: Columns, sample: Sample, threads: Threads) -> Self:
+    def learn(self, columns: Columns, sample: DevelopmentSample, threads: Threads) -> Self:
         """Fit to what `quantise` returned, and set `bad_weight_`, `tables_` and `settings_`."""
         self.bad_weight_ = self._bad_weight(sample)
         self.tables_: dict[str, Records] = {}
@@ -194,7 +194,9 @@ class Estimator(ClassifierMixin, BaseEstimator):
         """Return the range that tuning searches by default for each setting that was left open."""
         return {name: values for name, values in self._ranges.items() if self.is_open(name)}
 
-    def validator(self, columns: Columns, sample: Sample, holdout: Holdout) -> Callable[[Self, Threads], float]:
+    def validator(
+        self, columns: Columns, sample: DevelopmentSample, holdout: Holdout
+    ) -> Callable[[Self, Threads], float]:
         """Return a function that gives the holdout log loss of a model like this one with other settings."""
         fit, judge = holdout
 
@@ -211,7 +213,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
     def _listed_levels(self, feature: Feature) -> set[str]:
         return set()
 
-    def _learn(self, columns: Columns, sample: Sample, threads: Threads) -> dict[str, Any]:
+    def _learn(self, columns: Columns, sample: DevelopmentSample, threads: Threads) -> dict[str, Any]:
         """Fit, and return the resolved settings."""
         raise NotImplementedError
 
@@ -221,7 +223,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
     def _cells(self, grid: Grid, column: pd.Series) -> Any:
         return grid.cells(column)
 
-    def _bad_weight(self, sample: Sample) -> float:
+    def _bad_weight(self, sample: DevelopmentSample) -> float:
         goods, bads = sample.totals
         return float(goods / bads if self.class_weight == "balanced" else self.class_weight or 1)
 

@@ -21,7 +21,7 @@ MOST_PARTITIONS, MOST_PARTS = 20, 50  # categories, and their levels, tried as t
 ALWAYS = 0.99
 EDGES_AS_QUANTILES = 30
 
-Column: TypeAlias = Floats | pd.Categorical
+InputValues: TypeAlias = Floats | pd.Categorical
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Profile:
     missing_where_due: float = 0.0
 
     @classmethod
-    def of(cls, values: Column, special: Collection[float] = ()) -> Self:
+    def of(cls, values: InputValues, special: Collection[float] = ()) -> Self:
         """Summarise a column that has one row an obligor."""
         if isinstance(values, pd.Categorical):
             counts = values.value_counts()
@@ -81,7 +81,7 @@ def rows_to_profile(rows: Ints, obligor: Ints | None) -> Ints:
     return rows[evenly_spread(len(rows), MOST_OBLIGORS)]
 
 
-def profile_columns(columns: Mapping[str, Column], special: Mapping[str, Collection[float]]) -> dict[str, Profile]:
+def profile_columns(columns: Mapping[str, InputValues], special: Mapping[str, Collection[float]]) -> dict[str, Profile]:
     """Summarise columns that have one row an obligor. Too few obligors give no profile."""
     categories = ((name, values) for name, values in columns.items() if isinstance(values, pd.Categorical))
     partitions = dict(islice((each for each in categories if len(each[1].categories) <= MOST_PARTS), MOST_PARTITIONS))
@@ -96,7 +96,7 @@ def profile_columns(columns: Mapping[str, Column], special: Mapping[str, Collect
     return profiles
 
 
-def lacking(values: Column, special: Collection[float]) -> Flags:
+def lacking(values: InputValues, special: Collection[float]) -> Flags:
     return values.isna() if isinstance(values, pd.Categorical) else ~is_amount(values, special)
 
 
@@ -107,7 +107,7 @@ def where_due(due_for: Mapping[str, list[str]], columns: Mapping[str, Any], rows
     return due
 
 
-def columns_of(frame: pd.DataFrame) -> dict[str, Column]:
+def columns_of(frame: pd.DataFrame) -> dict[str, InputValues]:
     return {name: column.array if column.dtype == "category" else column.to_numpy() for name, column in frame.items()}
 
 

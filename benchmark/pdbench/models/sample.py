@@ -21,7 +21,7 @@ FEWEST_TO_JUDGE = 3  # loans of either class on either side of a holdout
 
 
 @dataclass(frozen=True)
-class Sample:
+class DevelopmentSample:
     defaulted: Flags
     sampling_weights: Floats | None = None
     obligor: Ints | None = None

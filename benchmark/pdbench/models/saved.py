@@ -16,8 +16,8 @@ import pandas as pd
 from pdbench.config.data import Source
 from pdbench.config.models import Scored
 from pdbench.config.section import suggest
-from pdbench.models.calibration import Calibration, Recipe, Window
-from pdbench.models.profiles import Column, Profile, columns_of, in_own_units, rows_to_profile
+from pdbench.models.calibration.recipe import Calibration, Recipe, ScoredLoans
+from pdbench.models.profiles import InputValues, Profile, columns_of, in_own_units, rows_to_profile
 from pdbench.models.shifts import Expected, accepted_columns, find_shifts, refuse_shifts
 from pdbench.record.run_folder import check_files, json_bytes
 from pdbench.schema.loans import Feature, Floats, Ints, Loans
@@ -136,7 +136,7 @@ class SavedModel:
 
     def columns(
         self, frame: pd.DataFrame, scores: Floats | None, segments: Mapping[str, pd.Categorical]
-    ) -> dict[str, Column]:
+    ) -> dict[str, InputValues]:
         """Return converted inputs by column name, in the form in which they are profiled."""
         own = {self.scored.column: in_own_units(self.scored, scores)} if self.scored and scores is not None else {}
         by = {self.by: segments[self.by]} if self.by else {}
@@ -196,7 +196,7 @@ class SavedModel:
 
     def recalibrated(self, name: str, scores: Floats, loans: Loans, method: str = "intercept") -> Self:
         """Return a new model with one more map, fitted to this model's `scores` on `loans`."""
-        fitted = Recipe(method, rank=not self.gives_pds).fit(Window.of(scores, loans)).map
+        fitted = Recipe(method, rank=not self.gives_pds).fit(ScoredLoans.of(scores, loans)).map
         return replace(self, name=name, calibrations=(*self.calibrations, Calibration(fitted)))
 
     def save(self, folder: Path) -> None:
@@ -274,7 +274,7 @@ def pack(estimator: Any) -> Files:
 
 
 def unpack(type: str, files: Files) -> Any:
-    from pdbench.models.specs import load_estimator
+    from pdbench.models.fitting import load_estimator
 
     with scratch_folder() as folder:
         _write_files(files, folder)

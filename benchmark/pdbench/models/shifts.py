@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config.section import suggest
-from pdbench.models.profiles import QUANTILES, Column, Profile, lacking, where_due
+from pdbench.models.profiles import QUANTILES, InputValues, Profile, lacking, where_due
 from pdbench.schema.loans import MISSING_LEVEL, Floats
 from pdbench.support.errors import InputError
 
@@ -32,7 +32,7 @@ class Expected:
     special: Collection[float] = ()
     levels: Collection[str] = ()
 
-    def shift(self, values: Column, others: Mapping[str, Column]) -> str | None:
+    def shift(self, values: InputValues, others: Mapping[str, InputValues]) -> str | None:
         """Return how new values, one an obligor, differ beyond any drift. `others` are the same loans' columns."""
         profile, blank = self.profile, lacking(values, self.special)
         due_for = {name: levels for name, levels in profile.due_for.items() if name in others}
@@ -102,7 +102,7 @@ class Expected:
         return bool(outside.mean() >= OUTSIDE or divided or (same_shape and len(sizes) >= ENOUGH_FOR_SHAPE))
 
 
-def find_shifts(expected: Mapping[str, Expected], columns: Mapping[str, Column]) -> dict[str, str]:
+def find_shifts(expected: Mapping[str, Expected], columns: Mapping[str, InputValues]) -> dict[str, str]:
     """Return, by column, what has evidently changed."""
     return {name: shift for name, each in expected.items() if (shift := each.shift(columns[name], columns))}
 

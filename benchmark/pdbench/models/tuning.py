@@ -11,7 +11,7 @@ import pandas as pd
 
 from pdbench.config.models import Range, Tune
 from pdbench.models.estimator import Estimator, Records, Threads
-from pdbench.models.sample import Sample
+from pdbench.models.sample import DevelopmentSample
 from pdbench.schema.loans import Feature, Loans
 from pdbench.support.errors import InputError
 
@@ -43,7 +43,7 @@ class Trials:
         threads: Threads = lambda: 1,
     ) -> None:
         self.estimator, self.threads = estimator.with_settings({}), threads
-        sample = Sample.of_loans(loans, gap_months)
+        sample = DevelopmentSample.of_loans(loans, gap_months)
         columns = self.estimator.quantise(frame, features, sample)
         holdouts = sample.holdouts(folds, estimator.random_state)
         self.validators = [self.estimator.validator(columns, sample, holdout) for holdout in holdouts]
@@ -89,7 +89,7 @@ def tune(
 ) -> tuple[Estimator, Records]:
     """Return an unfitted estimator with the best settings, and a record of each trial. Trial 0 is the defaults."""
     space = search_space(estimator, budget, features)
-    folds = len(Sample.of_loans(loans, gap_months).holdouts(budget.folds, estimator.random_state))
+    folds = len(DevelopmentSample.of_loans(loans, gap_months).holdouts(budget.folds, estimator.random_state))
     if not folds:
         raise InputError("the training window has too few defaults to tune on. Remove `tune`.", ("tune",))
     prepare = partial(Trials, estimator, features, budget.folds, gap_months)

@@ -91,7 +91,7 @@ class Study:
 def _check_models(config: Config, book: Book) -> None:
     for name, spec in config.models.items():
         if isinstance(spec, Trained):
-            from pdbench.models.specs import check_spec
+            from pdbench.models.fitting import check_spec
 
             features = [book.features.described[each] for each in config.features_of(name)]
             check_spec(spec, features, config.key_of(name))

@@ -106,7 +106,7 @@ def _trial(job: Job, expected: dict[str, str], search: str, prepare: Callable[..
 def _set_up_worker(job: Job, expected: dict[str, str]) -> None:
     """Make sure that this worker will give the driver's numbers, and can read the features."""
     with _importing:  # threads that import a package at once can each see half of it
-        from pdbench.models.specs import check_spec
+        from pdbench.models.fitting import check_spec
 
         check_spec(job.spec, job.described, job.key)
         threadpool_limits(1, "blas")

@@ -4,7 +4,7 @@ import pandas as pd
 
 from pdbench.config import Config
 from pdbench.config.models import Calibrated, ModelSpec, Scored, Sklearn, Trained
-from pdbench.models.calibration import PARTS
+from pdbench.models.calibration.recipe import PARTS
 from pdbench.models.saved import SavedModel
 from pdbench.record.manifest import ModelEntry
 from pdbench.schema.findings import CLASS_WEIGHT, CROSS_FITTED, NOT_SAVED, UNSEEN_LEVELS, Finding

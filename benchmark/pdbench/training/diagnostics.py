@@ -9,7 +9,7 @@ import pandas as pd
 from pdbench.config.models import Calibrated
 from pdbench.metrics import gini, log_loss_per_loan
 from pdbench.metrics.disclosure import pool_levels, shown_cells
-from pdbench.models.calibration import Choice
+from pdbench.models.calibration.recipe import Choice
 from pdbench.schema.evidence import ALL, Evidence
 from pdbench.schema.findings import FLAT_MAP, REORDERED, Finding
 from pdbench.schema.loans import Floats, Loans, evenly_spread

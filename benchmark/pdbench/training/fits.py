@@ -76,7 +76,7 @@ Finished = Generator[tuple[Job, Fit], None, None]
 
 def run_job(job: Job, threads: Callable[[], int], spread: Any = None) -> Fit:
     """Fit, or reuse a finished fit, then predict and explain. `threads` says how many cores are free just now."""
-    from pdbench.models.specs import CannotSave
+    from pdbench.models.fitting import CannotSave
 
     frame, not_saved = job.frame(job.train), None
     entry = job.store and job.store / reuse.key(job.spec, job.described, frame, job.loans, job.seed, job.gap_months)
@@ -99,7 +99,7 @@ def run_job(job: Job, threads: Callable[[], int], spread: Any = None) -> Fit:
 
 
 def _fit(job: Job, frame: pd.DataFrame, threads: Callable[[], int], spread: Any) -> Any:
-    from pdbench.models.specs import fit_model
+    from pdbench.models.fitting import fit_model
 
     window = (job.spec, job.described, frame, job.loans)
     try:

@@ -39,7 +39,7 @@ class Bar(NamedTuple):
         return gini >= max(self.gini, champion + LEAST_LEAD) and 1 - gini <= self.mistakes_left * (1 - champion)
 
 
-WORTH_A_LOOK = Bar(0.7, 2 / 3)  # a model may read only part of a leak
+SUSPICIOUS = Bar(0.7, 2 / 3)  # a model may read only part of a leak
 IMPLAUSIBLE = Bar(0.8, 2 / 3)
 IMPLAUSIBLE_IF_SCORED = Bar(0.85, 1 / 3)  # higher, since what it rests on cannot be seen
 
@@ -51,7 +51,7 @@ def too_good_to_be_true(config: Config, book: Book, folds: list[Fold], predictio
         return []
     ginis = {name: _gini(scores[bads], scores[goods]) for name, scores in predictions.scores.items()}
     champion, reviewed = ginis[predictions.champion], config.decision.reviewed_features
-    strong = [name for name in predictions.challengers if WORTH_A_LOOK.cleared(ginis[name], champion)]
+    strong = [name for name in predictions.challengers if SUSPICIOUS.cleared(ginis[name], champion)]
     if not strong:
         return []
     screened, signs = find_leaks(config, book), dict[str, str]()
@@ -121,7 +121,7 @@ class StandIn:
 
     def _fit_without(self, removed: tuple[str, ...]) -> tuple[float, list[str]]:
         """Return the Gini on the test loans, and the remaining features, the most important first."""
-        from pdbench.models.boosting import BoostedTrees
+        from pdbench.models.boosting.model import BoostedTrees
 
         if not (names := [name for name in self.features if name not in removed]):
             return 0.0, []

@@ -21,7 +21,7 @@ from pdbench.training import describing
 from pdbench.training.cluster import run_on_cluster
 from pdbench.training.diagnostics import withhold_test_figures
 from pdbench.training.fits import Fit, Job
-from pdbench.training.lineup import Lineup, windows_to_predict
+from pdbench.training.fold_models import FoldModels, windows_to_predict
 from pdbench.training.plausibility import too_good_to_be_true
 from pdbench.training.splits import Fold, positions
 from pdbench.training.tables import TABLES
@@ -29,7 +29,7 @@ from pdbench.training.threads import run_on_threads
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedModels:
     predictions: Predictions
     models: dict[str, list[SavedModel]]
     """By name, fold after fold. Empty for a model that cannot be saved."""
@@ -38,22 +38,22 @@ class Trained:
     """The manifest's record of each model, the champion first."""
 
 
-def train(config: Config, book: Book, folds: list[Fold], *, fresh: bool = False) -> Trained:
+def train(config: Config, book: Book, folds: list[Fold], *, fresh: bool = False) -> TrainedModels:
     """Return every model's scores on the test loans. Unless `fresh`, finished fits are reused."""
     recalibrated = _champion_recalibrated(config)
     specs = config.models | ({recalibrated.name: recalibrated} if recalibrated else {})
     trained = _fit_all(config, book, folds, fresh)
-    lineups = [Lineup(config, book, fold, trained[fold.name], recalibrated) for fold in folds]
-    fits = {name: {each.fold: each.fits[name] for each in lineups} for name in specs}
+    by_fold = [FoldModels(config, book, fold, trained[fold.name], recalibrated) for fold in folds]
+    fits = {name: {each.fold: each.fits[name] for each in by_fold} for name in specs}
     savable = {name for name, own in fits.items() if not any(fit.not_saved for fit in own.values())}
-    saved = {name: [each.models[name] for each in lineups if name in savable] for name in specs}
+    saved = {name: [each.models[name] for each in by_fold if name in savable] for name in specs}
     evidence = Evidence(tables=describing.tables(fits), findings=describing.findings(config, fits))
-    for lineup in lineups:
-        evidence += lineup.evidence
-    if recalibrated and (cross_fitted := [each.fold for each in lineups if each.cross_fitted]):
+    for fold_models in by_fold:
+        evidence += fold_models.evidence
+    if recalibrated and (cross_fitted := [each.fold for each in by_fold if each.cross_fitted]):
         evidence.findings.append(describing.cross_fitting(config, recalibrated.name, cross_fitted, len(folds)))
     test_rows = np.concatenate([positions(fold.test) for fold in folds])
-    predictions = _predictions(config, list(specs), book.loans, test_rows, lineups)
+    predictions = _predictions(config, list(specs), book.loans, test_rows, by_fold)
     if (maps := evidence.tables.get("calibration_maps")) is not None:
         evidence.tables["calibration_maps"] = withhold_test_figures(maps, predictions)
     evidence.findings += too_good_to_be_true(config, book, folds, predictions)
@@ -61,7 +61,7 @@ def train(config: Config, book: Book, folds: list[Fold], *, fresh: bool = False)
         each.name: each.conform(evidence.tables[each.name]) for each in TABLES if each.name in evidence.tables
     }
     described = [describing.record(config, spec, fits[name], saved[name]) for name, spec in specs.items()]
-    return Trained(predictions, saved, evidence, described)
+    return TrainedModels(predictions, saved, evidence, described)
 
 
 def _champion_recalibrated(config: Config) -> Calibrated | None:
@@ -99,18 +99,18 @@ def _jobs(config: Config, book: Book, fold: Fold, last: bool, store: Path | None
             yield Job(spec, config.key_of(name), fold.name, book.features, config.features_of(name), *shared)
 
 
-def _predictions(config: Config, names: list[str], loans: Loans, rows: Ints, lineups: list[Lineup]) -> Predictions:
-    sizes = [len(each.loans["test"]) for each in lineups]
-    codes = np.repeat(np.arange(len(lineups), dtype=np.int16), sizes)
+def _predictions(config: Config, names: list[str], loans: Loans, rows: Ints, by_fold: list[FoldModels]) -> Predictions:
+    sizes = [len(each.loans["test"]) for each in by_fold]
+    codes = np.repeat(np.arange(len(by_fold), dtype=np.int16), sizes)
     unbroken = rows[-1] - rows[0] == len(rows) - 1  # then a slice shares the book's memory
     return Predictions(
         loans=loans.take(slice(rows[0], rows[-1] + 1) if unbroken else rows),
         rows=rows,
-        fold=pd.Categorical.from_codes(codes, [each.fold for each in lineups]),
-        scores={name: np.concatenate([each.fits[name].scores["test"] for each in lineups]) for name in names},
+        fold=pd.Categorical.from_codes(codes, [each.fold for each in by_fold]),
+        scores={name: np.concatenate([each.fits[name].scores["test"] for each in by_fold]) for name in names},
         champion=config.champion.name,
         ranks=frozenset(name for name, spec in config.models.items() if describing.is_rank(spec)),
         recalibrated=None if names[-1] in config.models else names[-1],
-        cross_fitted=any(each.cross_fitted for each in lineups),
-        references={each.fold: each.reference(names) for each in lineups if len(each.loans["reference"])},
+        cross_fitted=any(each.cross_fitted for each in by_fold),
+        references={each.fold: each.reference(names) for each in by_fold if len(each.loans["reference"])},
     )

@@ -13,7 +13,7 @@ from pdbench.config import Config
 from pdbench.config.reading import advice_as_options
 from pdbench.data import read_book
 from pdbench.data.exclusions import IMMATURE
-from pdbench.models.calibration import Recipe, Window
+from pdbench.models.calibration.recipe import Recipe, ScoredLoans
 from pdbench.models.saved import SavedModel
 from pdbench.record.manifest import Invocation, ModelEntry, StudyEntry
 from pdbench.record.results import Verdict
@@ -115,7 +115,7 @@ def _with_champion_recalibrated(mature: Predictions, config: Config) -> Predicti
     if mature.champion in mature.ranks or not len(mature.loans):
         return mature
     name = unused_name(f"{mature.champion}_refreshed", mature)
-    window = Window.of(mature.scores[mature.champion], mature.loans)
+    window = ScoredLoans.of(mature.scores[mature.champion], mature.loans)
     pds = Recipe("platt", seed=config.seed).cross_fitted(window, "platt")
     return replace(mature, scores=mature.scores | {name: pds}, recalibrated=name, cross_fitted=True)
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from pdbench.models.encoding import fit_encodings
+from pdbench.models.boosting.encoding import fit_encodings
 from pdbench.models.estimator import Columns, Threads
 from pdbench.models.grid import Grid
-from pdbench.models.sample import Sample
+from pdbench.models.sample import DevelopmentSample
 from pdbench.schema.loans import Floats, Ints
 
 MOST_TREES = 2_000
@@ -22,7 +22,7 @@ TREES_BETWEEN_LOOKS = 5
 OUR_SETTINGS = ("n_estimators", "early_stopping_rounds", "good_groups", "scale_pos_weight", "holdouts")
 
 
-class Window:
+class EncodedLoans:
     """Training loans as XGBoost's matrices.
 
     Defaults carry nearly all the information, so in a large book the goods are dealt into groups. Each group,
@@ -33,7 +33,7 @@ class Window:
         self,
         grids: list[Grid],
         columns: Columns,
-        sample: Sample,
+        sample: DevelopmentSample,
         bad_weight: float,
         monotone: list[int],
         max_bin: int,
@@ -93,7 +93,7 @@ class Window:
 class Stopping:
     """A window to fit on, and later or other loans to judge each round on."""
 
-    def __init__(self, window: Window, coded: Ints, sample: Sample) -> None:
+    def __init__(self, window: EncodedLoans, coded: Ints, sample: DevelopmentSample) -> None:
         self.window, self.sample = window, sample
         self.judged = xgboost.DMatrix(coded, nthread=1)
 

@@ -8,9 +8,9 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.special import expit
 
 from pdbench.metrics.logistic import fit_logistic
-from pdbench.models.binning import Bins
 from pdbench.models.estimator import Columns
-from pdbench.models.sample import Sample
+from pdbench.models.sample import DevelopmentSample
+from pdbench.models.scorecard.binning import Bins
 from pdbench.schema.loans import Flags, Floats, Ints, Rows
 
 SKETCH_LOANS = 15_000  # of each class
@@ -19,7 +19,7 @@ TOWARDS_THE_MEAN = 0.9
 OVERLAP_RIDGE = 2.0  # on the change in the log-odds of loans that several features lack
 
 
-class Fit(NamedTuple):
+class RegressionFit(NamedTuple):
     """The intercept comes first in `coefficients` and `standard_errors`."""
 
     kept: list[int]
@@ -40,7 +40,13 @@ class Regression:
     """
 
     def __init__(
-        self, bins: list[Bins], columns: Columns, sample: Sample, bad_weight: float, ridge: float, optimism: float
+        self,
+        bins: list[Bins],
+        columns: Columns,
+        sample: DevelopmentSample,
+        bad_weight: float,
+        ridge: float,
+        optimism: float,
     ) -> None:
         self.bins, self.columns, self.sample = list(bins), columns, sample
         self.ridge, self.optimism = max(ridge, 1e-6), optimism
@@ -48,7 +54,7 @@ class Regression:
         # Keeps the penalty's strength against the data the same whatever the class weight.
         self.weights *= (sample.totals[0] + bad_weight * sample.totals[1]) / (bad_weight * sample.totals.sum())
 
-    def fit(self, min_iv: float, max_correlation: float, overlap: bool) -> Fit:
+    def fit(self, min_iv: float, max_correlation: float, overlap: bool) -> RegressionFit:
         """Drop features for a low IV, for correlation with a stronger one, then one at a time for a wrong sign.
 
         With `overlap`, the WOE of bins that hold the same loans is refitted in `self.bins`.
@@ -69,7 +75,7 @@ class Regression:
             start = np.delete(_without(wrong, coefficients, inverse), wrong)
             coefficients, inverse, variance = self._converge(kept, start)
         errors = np.sqrt(((inverse @ variance) * inverse).sum(axis=1))
-        return Fit(kept, reasons, coefficients, errors, _inflation(correlation[np.ix_(kept, kept)]))
+        return RegressionFit(kept, reasons, coefficients, errors, _inflation(correlation[np.ix_(kept, kept)]))
 
     def _too_alike(self, by_iv: list[int], correlation: Floats, limit: float) -> dict[int, str]:
         reasons, kept = {}, by_iv[:1]
@@ -132,9 +138,9 @@ class Regression:
     def _converge(self, kept: list[int], coefficients: Floats) -> tuple[Floats, Floats, Floats]:
         """Finish a nearly right fit on every loan. Also return its inverse information and its score's variance."""
         penalty = np.pad(self.ridge * (np.eye(len(kept)) - TOWARDS_THE_MEAN / max(len(kept), 1)), (1, 0))
-        flattery = self.optimism * np.array([0, *(self.bins[j].freedom for j in kept)])
+        optimism = self.optimism * np.array([0, *(self.bins[j].freedom for j in kept)])
         for _ in range(25):
-            gradient, information = flattery - penalty @ coefficients, penalty.copy()
+            gradient, information = optimism - penalty @ coefficients, penalty.copy()
             variance = np.zeros_like(information)
             for rows, firsts in self._batches(len(coefficients)):
                 terms, weights = self._terms(kept, rows), self.weights[rows]

@@ -12,11 +12,11 @@ from scipy.special import expit, ndtr
 from pdbench.config.models import Range
 from pdbench.config.params import ScorecardParams, Trend
 from pdbench.config.section import check_known
-from pdbench.models.binning import CELLS, Bins, Rules, fit_bins, fixed_grid
 from pdbench.models.estimator import Columns, Estimator, Records, Threads, check_monotone
 from pdbench.models.grid import Grid, as_text
-from pdbench.models.regression import Fit, Regression
-from pdbench.models.sample import MANY_DEFAULTS, Sample
+from pdbench.models.sample import MANY_DEFAULTS, DevelopmentSample
+from pdbench.models.scorecard.binning import CELLS, Bins, Rules, fit_bins, fixed_grid
+from pdbench.models.scorecard.regression import Regression, RegressionFit
 from pdbench.schema.loans import Feature, Floats
 from pdbench.support.errors import InputError
 
@@ -105,7 +105,7 @@ class WoeLogistic(Estimator):
         groups = (self.bins or {}).get(feature.name, ()) if feature.kind == "categorical" else ()
         return {as_text(level) for group in groups for level in group}
 
-    def _learn(self, columns: Columns, sample: Sample, threads: Threads) -> dict[str, Any]:
+    def _learn(self, columns: Columns, sample: DevelopmentSample, threads: Threads) -> dict[str, Any]:
         settings = default_settings(sample.events) | self._given(ScorecardParams)
         rules = Rules(settings["max_bins"], settings["min_bin_share"], settings["shrinkage"], settings["trend"])
         binned = []
@@ -138,7 +138,7 @@ class WoeLogistic(Estimator):
         bins["points"] = base / max(len(self.coefficients_), 1) - factor * coefficients * bins.woe
         return {"bins": bins} | tables
 
-    def _selection(self, fit: Fit) -> Records:
+    def _selection(self, fit: RegressionFit) -> Records:
         rows = [
             {"feature": bins.grid.name, "iv": bins.iv, "trend": bins.trend, "kept": j not in fit.reasons}
             | {"reason": fit.reasons.get(j, "")}
@@ -146,7 +146,7 @@ class WoeLogistic(Estimator):
         ]
         return sorted(rows, key=lambda row: -row["iv"])
 
-    def _coefficients(self, fit: Fit) -> Records:
+    def _coefficients(self, fit: RegressionFit) -> Records:
         columns = {
             "feature": ["(intercept)", *self.coefficients_],
             "coefficient": fit.coefficients,

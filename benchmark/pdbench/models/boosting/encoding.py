@@ -10,7 +10,7 @@ import numpy as np
 
 from pdbench.models.estimator import Columns
 from pdbench.models.grid import Grid
-from pdbench.models.sample import Sample
+from pdbench.models.sample import DevelopmentSample
 from pdbench.models.tallies import (
     default_rates,
     excess_chi_squared,
@@ -24,7 +24,7 @@ from pdbench.schema.loans import Floats, Ints, Rows
 FEW_LEVELS = 8
 DEFAULTS_IN_A_THICK_LEVEL = 200
 CROSS_FITS = 5
-WORTH_A_COLUMN = 2.0
+LEAST_CHI_SQUARED = 2.0
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Encoding:
 
 
 def fit_encodings(
-    grids: list[Grid], columns: Columns, sample: Sample, most: int, seed: int
+    grids: list[Grid], columns: Columns, sample: DevelopmentSample, most: int, seed: int
 ) -> tuple[list[Encoding], Ints]:
     """Return the encodings and the matrix to train on. A category's levels are ordered by default rate."""
     encodings, coded, groups = [], [], None
@@ -82,13 +82,15 @@ def _encode_amounts(number: int, grid: Grid, tally: Floats, totals: Floats) -> I
     codes = (*range(middle), *range(middle + 1, grid.missing + 1), *[middle] * (grid.unseen + 1 - grid.missing))
     yield Encoding(number, codes, is_amount=True)
     states = np.c_[tally[:, : grid.missing].sum(axis=1), tally[:, grid.missing :]]
-    if excess_chi_squared(states) > WORTH_A_COLUMN:
+    if excess_chi_squared(states) > LEAST_CHI_SQUARED:
         ranks = np.argsort(np.argsort(-weight_of_evidence(states, totals, 1), kind="stable"))
         amount, missing, *special, _ = np.where(states.any(axis=0), ranks, ranks[0]).tolist()
         yield Encoding(number, (*[amount] * grid.missing, missing, *special, missing))
 
 
-def _cross_fit_levels(cells: Ints, tally: Floats, sample: Sample, groups: Ints, most: int) -> tuple[Ints, Ints]:
+def _cross_fit_levels(
+    cells: Ints, tally: Floats, sample: DevelopmentSample, groups: Ints, most: int
+) -> tuple[Ints, Ints]:
     """Return the code of each level, and codes for the training loans that do not use their own outcomes.
 
     A thin level's rank is mostly the luck of its own few loans, which trees would learn as if it were risk.

@@ -9,8 +9,8 @@ from pdbench.config.data import Source
 from pdbench.config.models import Calibrated, Scored
 from pdbench.data.inputs import count_unscored
 from pdbench.data.roles import with_special_values
-from pdbench.models.calibration import PARTS, Calibration, Choice, Recipe, Window
-from pdbench.models.calibration_maps import STEP_FLOOR, prior_map
+from pdbench.models.calibration.maps import STEP_FLOOR, prior_map
+from pdbench.models.calibration.recipe import PARTS, Calibration, Choice, Recipe, ScoredLoans
 from pdbench.models.obligors import Obligors
 from pdbench.models.profiles import Profile, columns_of, in_own_units, profile_columns, rows_to_profile
 from pdbench.models.saved import Base, SavedModel
@@ -32,7 +32,7 @@ def windows_to_predict(fold: Fold) -> dict[str, Rows]:
     return {"test": fold.test, "calibration": fold.calibration, "reference": reference}
 
 
-class Lineup:
+class FoldModels:
     """`fits` holds each model's scores, `models` its saved form, and `evidence` the diagnostics of the maps."""
 
     def __init__(
@@ -129,8 +129,8 @@ class Lineup:
         rank, floor = not self.models[spec.base].gives_pds, spec.floor or STEP_FLOOR
         return Recipe(spec.method, rank, self.config.seed, floor, self.config.evaluation.min_defaults)
 
-    def _window(self, spec: Calibrated, window: str) -> Window:
-        return Window.of(self.fits[spec.base].scores[window], self.loans[window])
+    def _window(self, spec: Calibrated, window: str) -> ScoredLoans:
+        return ScoredLoans.of(self.fits[spec.base].scores[window], self.loans[window])
 
     def _mapped(self, spec: Calibrated, window: str, pds: Floats) -> Mapped:
         return Mapped(self.loans[window], self.fits[spec.base].scores[window], pds)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xgboost
 
-from pdbench.models.encoding import Encoding, matrix
+from pdbench.models.boosting.encoding import Encoding, matrix
 from pdbench.models.estimator import Columns
 from pdbench.models.grid import Grid
 from pdbench.models.obligors import Obligors

@@ -9,7 +9,7 @@ import pandas as pd
 from pdbench import models
 from pdbench.config.models import Boosting, Scorecard, Sklearn, Trained
 from pdbench.models.estimator import CannotSave, Estimator, Threads
-from pdbench.models.sample import Sample
+from pdbench.models.sample import DevelopmentSample
 from pdbench.models.tuning import Spread, search_space, tune
 from pdbench.schema.loans import Feature, Loans
 from pdbench.support.errors import InputError, Key
@@ -43,7 +43,7 @@ def fit_model(
     estimator, trials = _estimator(spec, seed), None
     if spec.tune:
         estimator, trials = tune(estimator, spec.tune, features, frame, loans, gap_months, threads, spread)
-    sample = Sample.of_loans(loans, gap_months)
+    sample = DevelopmentSample.of_loans(loans, gap_months)
     estimator.learn(estimator.quantise(frame, features, sample), sample, threads)
     if trials:
         estimator.tables_["tuning"] = trials

@@ -9,9 +9,9 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from pdbench.config.models import Method
 from pdbench.config.section import suggest
-from pdbench.models.calibration import Recipe, Window
-from pdbench.models.calibration_maps import STEP_FLOOR, prior_map
-from pdbench.models.sample import Sample
+from pdbench.models.calibration.maps import STEP_FLOOR, prior_map
+from pdbench.models.calibration.recipe import Recipe, ScoredLoans
+from pdbench.models.sample import DevelopmentSample
 from pdbench.schema.loans import Floats
 from pdbench.support.errors import InputError
 
@@ -46,8 +46,8 @@ class Calibrator(ClassifierMixin, BaseEstimator):
         if self.method == "prior" and (self.rank or not self.bad_oversampling > 0):
             raise InputError("`prior` needs PDs, not a rank, and a positive `bad_oversampling`.")
         scores = self._scores(X)
-        sample = Sample.of(len(scores), y, sample_weight, obligor)
-        window = Window.given(scores, sample.defaulted, sample.sampling_weights, sample.obligor)
+        sample = DevelopmentSample.of(len(scores), y, sample_weight, obligor)
+        window = ScoredLoans.given(scores, sample.defaulted, sample.sampling_weights, sample.obligor)
         recipe = Recipe(self.method, self.rank, self.random_state, self.floor)
         self.map_ = (
             prior_map(self.bad_oversampling)

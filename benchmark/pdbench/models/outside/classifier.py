@@ -18,7 +18,7 @@ from pdbench.config.models import Range
 from pdbench.config.section import suggest
 from pdbench.models.estimator import CannotSave, Columns, Estimator, Threads, batches, take
 from pdbench.models.grid import Grid, amounts, is_amount
-from pdbench.models.sample import Sample
+from pdbench.models.sample import DevelopmentSample
 from pdbench.schema.loans import Feature, Floats
 from pdbench.support.errors import InputError
 from pdbench.support.redaction import redact, without_secrets
@@ -173,7 +173,7 @@ class SklearnModel(Estimator):
     def _cells(self, grid: Grid, column: pd.Series) -> Any:
         return amounts(column, grid.name) if grid.levels is None else grid.cells(column)
 
-    def _learn(self, columns: Columns, sample: Sample, threads: Threads) -> dict[str, Any]:
+    def _learn(self, columns: Columns, sample: DevelopmentSample, threads: Threads) -> dict[str, Any]:
         threads()
         self.classifier_ = self.build()
         self.layouts_ = [_lay_out(grid, column) for grid, column in zip(self.grids_, columns, strict=True)]
@@ -214,7 +214,7 @@ class SklearnModel(Estimator):
     def _own_class_weight(self) -> Any:
         return next(filter(None, map((self.params or {}).get, CLASS_WEIGHTS)), None)
 
-    def _bad_weight(self, sample: Sample) -> float:
+    def _bad_weight(self, sample: DevelopmentSample) -> float:
         match own := self._own_class_weight():
             case dict():
                 by_label = {str(label): weight for label, weight in own.items()}

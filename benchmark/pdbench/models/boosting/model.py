@@ -14,13 +14,13 @@ from scipy.special import expit
 
 from pdbench.config.models import Range
 from pdbench.config.params import BoostingParams
-from pdbench.models.encoding import Encoding, matrix
+from pdbench.models.boosting.encoding import Encoding, matrix
+from pdbench.models.boosting.rounds import EncodedLoans, Stopping, best_rounds
+from pdbench.models.boosting.shap import affordable_loans, shap_tables
 from pdbench.models.estimator import Columns, Estimator, Threads, check_monotone
 from pdbench.models.grid import Grid
 from pdbench.models.obligors import Obligors
-from pdbench.models.rounds import Stopping, Window, best_rounds
-from pdbench.models.sample import MANY_DEFAULTS, Holdout, Sample
-from pdbench.models.shap import affordable_loans, shap_tables
+from pdbench.models.sample import MANY_DEFAULTS, DevelopmentSample, Holdout
 from pdbench.schema.loans import Feature, Floats
 from pdbench.support.errors import InputError
 
@@ -31,7 +31,7 @@ LADDER: tuple[dict[str, Any], ...] = (
 )
 """Ever more flexible trees. Most credit data is too noisy to get past the first."""
 PATIENCE = 40
-WORTH_A_RUNG = 0.001  # share of the holdout log loss
+LEAST_GAIN = 0.001  # share of the holdout log loss
 
 
 def default_settings(events: float) -> dict[str, Any]:
@@ -103,7 +103,9 @@ class BoostedTrees(Estimator):
         overriding = {"max_depth": self.max_leaves, "colsample_bynode": self.colsample_bytree or self.colsample_bylevel}
         return {name: values for name, values in super().open_settings().items() if not overriding.get(name)}
 
-    def validator(self, columns: Columns, sample: Sample, holdout: Holdout) -> Callable[[Self, Threads], float]:
+    def validator(
+        self, columns: Columns, sample: DevelopmentSample, holdout: Holdout
+    ) -> Callable[[Self, Threads], float]:
         stopping = self._stopping(columns, sample, holdout)
         return lambda model, threads: model._climb([stopping], sample, threads)[1]
 
@@ -130,26 +132,28 @@ class BoostedTrees(Estimator):
     def _grid(self, feature: Feature, column: pd.Series) -> Grid:
         return Grid.fit(feature, column, self._max_bin)
 
-    def _learn(self, columns: Columns, sample: Sample, threads: Threads) -> dict[str, Any]:
+    def _learn(self, columns: Columns, sample: DevelopmentSample, threads: Threads) -> dict[str, Any]:
         settings = self._search(columns, sample, threads) if self._stops_early else self._settings(sample)
         window = self._window(columns, sample)
         self.encodings_, self.booster_ = window.encodings, window.train(settings, threads)
         return settings | {"good_groups": len(window.matrices)}
 
-    def _search(self, columns: Columns, sample: Sample, threads: Threads) -> dict[str, Any]:
+    def _search(self, columns: Columns, sample: DevelopmentSample, threads: Threads) -> dict[str, Any]:
         holdouts = sample.holdouts(3 if sample.events < MANY_DEFAULTS else 1, self.random_state)
         if not holdouts:
             return self._settings(sample) | {"n_estimators": self.n_estimators or 50, "holdouts": 0}
         stoppings = [self._stopping(columns, sample, holdout) for holdout in holdouts]
         return self._climb(stoppings, sample, threads)[0] | {"holdouts": len(holdouts)}
 
-    def _climb(self, stoppings: list[Stopping], sample: Sample, threads: Threads) -> tuple[dict[str, Any], float]:
+    def _climb(
+        self, stoppings: list[Stopping], sample: DevelopmentSample, threads: Threads
+    ) -> tuple[dict[str, Any], float]:
         """Return the best settings and their loss, trying more flexible trees for as long as they do better."""
         best, lowest = {}, np.inf
         for rung in [{}] if self.max_depth or self.max_leaves or self.n_estimators else LADDER:
             settings = self._settings(sample, rung)
             rounds, loss = best_rounds(stoppings, settings, threads)
-            if loss > lowest * (1 - WORTH_A_RUNG):
+            if loss > lowest * (1 - LEAST_GAIN):
                 break
             best, lowest = settings | {"n_estimators": rounds}, loss
         return best, lowest
@@ -158,7 +162,7 @@ class BoostedTrees(Estimator):
         log_odds = self.booster_.inplace_predict(matrix(self.encodings_, columns), predict_type="margin")
         return expit(log_odds.astype(float))
 
-    def _settings(self, sample: Sample, rung: dict[str, Any] | None = None) -> dict[str, Any]:
+    def _settings(self, sample: DevelopmentSample, rung: dict[str, Any] | None = None) -> dict[str, Any]:
         stopping = {} if self.n_estimators else {"early_stopping_rounds": PATIENCE}
         given = self._given(BoostingParams) | {"max_bin": self._max_bin}
         # The three column shares multiply, so ours yields to any that was given.
@@ -167,19 +171,21 @@ class BoostedTrees(Estimator):
         leaves = {"max_depth": 0, "grow_policy": "lossguide"} if self.max_leaves and not self.max_depth else {}
         return default_settings(sample.events) | stopping | columns | leaves | (rung or {}) | given
 
-    def _window(self, columns: Columns, sample: Sample) -> Window:
+    def _window(self, columns: Columns, sample: DevelopmentSample) -> EncodedLoans:
         signs = {"increasing": 1, "decreasing": -1, None: 0}
         monotone = [signs[(self.monotone or {}).get(grid.name)] for grid in self.grids_]
         groups = self.good_groups or (1 if self.subsample else None)
         bad_weight = self._bad_weight(sample)
-        return Window(self.grids_, columns, sample, bad_weight, monotone, self._max_bin, groups, self.random_state)
+        return EncodedLoans(
+            self.grids_, columns, sample, bad_weight, monotone, self._max_bin, groups, self.random_state
+        )
 
-    def _stopping(self, columns: Columns, sample: Sample, holdout: Holdout) -> Stopping:
+    def _stopping(self, columns: Columns, sample: DevelopmentSample, holdout: Holdout) -> Stopping:
         fit, judge = holdout
         window = self._window([column[fit] for column in columns], sample.take(fit))
         return Stopping(window, matrix(window.encodings, columns, judge), sample.take(judge))
 
-    def _bad_weight(self, sample: Sample) -> float:
+    def _bad_weight(self, sample: DevelopmentSample) -> float:
         return self.scale_pos_weight or super()._bad_weight(sample)
 
     def _threads(self) -> int:

@@ -10,8 +10,8 @@ import pandas as pd
 
 from pdbench.config.params import ScorecardParams, Trend, checked
 from pdbench.models.grid import Grid, as_text, describe
-from pdbench.models.partition import PHASES, best_partition
-from pdbench.models.sample import Sample
+from pdbench.models.sample import DevelopmentSample
+from pdbench.models.scorecard.partition import PHASES, best_partition
 from pdbench.models.tallies import default_rates, level_credibility, rank_levels, shrink_levels, weight_of_evidence
 from pdbench.schema.evidence import FEWEST_OBLIGORS
 from pdbench.schema.loans import Feature, Floats, Ints
@@ -123,7 +123,10 @@ def bin_feature(
     column = pd.Series(values, copy=False)
     name = "x" if column.name is None else str(column.name)
     (feature,) = describe(column.to_frame(name), [name] * categorical, {name: special_values})
-    sample, grid = Sample.of(len(column), defaulted, weights), Grid.fit(feature, column, CELLS, min_bin_share)
+    sample, grid = (
+        DevelopmentSample.of(len(column), defaulted, weights),
+        Grid.fit(feature, column, CELLS, min_bin_share),
+    )
     return fit_bins(grid, grid.cells(column), sample, Rules(max_bins, min_bin_share, trend=trend, discreet=False))
 
 
@@ -139,7 +142,9 @@ def fixed_grid(feature: Feature, column: pd.Series, fixed: Sequence[Any]) -> Gri
     return replace(grid, levels=tuple(sorted({*grid.levels, *listed} - set(map(as_text, grid.special)))))
 
 
-def fit_bins(grid: Grid, cells: Ints, sample: Sample, rules: Rules, fixed: Sequence[Any] | None = None) -> Bins:
+def fit_bins(
+    grid: Grid, cells: Ints, sample: DevelopmentSample, rules: Rules, fixed: Sequence[Any] | None = None
+) -> Bins:
     weights = sample.tally(cells, grid.unseen + 1)
     counts = weights if sample.weights is None else sample.tally(cells, grid.unseen + 1, weighted=False)
     evidence, credibility = weights.copy(), np.zeros(0)

@@ -7,21 +7,21 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from pdbench.models.calibration_maps import STEP_FLOOR, Map, fit_map
-from pdbench.models.sample import Sample
+from pdbench.models.calibration.maps import STEP_FLOOR, Map, fit_map
+from pdbench.models.sample import DevelopmentSample
 from pdbench.schema.loans import Flags, Floats, Ints, Loans
 
 PARTS = 5
 SIMPLEST_FIRST = ("none", "intercept", "platt", "beta", "isotonic")
 NATS = (0.0, 2.0, 2.5, 3.0, 3.5, 4.0)
 """What `auto` adds to each candidate's total log loss. Scores that need no map are left alone nine times in ten."""
-WORTH_A_STEP = 0.0003  # share of the log loss; in a large window, this is what keeps the map simple
+STEP_CHARGE = 0.0003  # share of the log loss; in a large window, this is what keeps the map simple
 FLEXIBLE = ("beta", "isotonic", "isotonic_step")
 DEFAULTS_FOR_FLEXIBLE = 100
 """A segment with fewer gets Platt instead of a flexible map."""
 
 
-class Window(NamedTuple):
+class ScoredLoans(NamedTuple):
     """A model's scores beside the loans that a map is fitted on or judged by."""
 
     scores: Floats
@@ -96,7 +96,7 @@ class Recipe:
     floor: float = STEP_FLOOR
     min_defaults: int = 20
 
-    def fit(self, window: Window, pooled: Map | None = None) -> Choice:
+    def fit(self, window: ScoredLoans, pooled: Map | None = None) -> Choice:
         """Fit a map. Given the `pooled` map, the window is one segment, which gets a simpler map if it is thin."""
         if pooled:
             count = window.rarer_class()
@@ -106,13 +106,13 @@ class Recipe:
                 return Choice(self._fit("platt", window), f"fewer than {DEFAULTS_FOR_FLEXIBLE} defaults or goods")
         return self._auto(window, pooled) if self.method == "auto" else Choice(self._fit(self.method, window))
 
-    def cross_fitted(self, window: Window, method: str) -> Floats:
+    def cross_fitted(self, window: ScoredLoans, method: str) -> Floats:
         """Return each loan's PD from a map fitted on the other parts. Parts hold whole obligors, drawn at random."""
         obligors, inverse = np.unique(window.obligor, return_inverse=True)
         parts = np.random.default_rng(self.seed).permutation(len(obligors)) % PARTS
         return self._in_parts(window, method, parts[inverse])
 
-    def _in_parts(self, window: Window, method: str, parts: Ints) -> Floats:
+    def _in_parts(self, window: ScoredLoans, method: str, parts: Ints) -> Floats:
         if not parts.any():  # a single obligor
             return self._fit(method, window)(window.scores) if self.rank else window.scores
         pds = np.empty(len(parts))
@@ -120,19 +120,19 @@ class Recipe:
             pds[held_out] = self._fit(method, window.take(~held_out))(window.scores[held_out])
         return pds
 
-    def _fit(self, method: str, window: Window) -> Map:
+    def _fit(self, method: str, window: ScoredLoans) -> Map:
         return fit_map(method, window.scores, window.defaulted, window.weights, rank=self.rank, floor=self.floor)
 
-    def _auto(self, window: Window, pooled: Map | None) -> Choice:
+    def _auto(self, window: ScoredLoans, pooled: Map | None) -> Choice:
         """Choose the method whose cross-validated log loss, with its charge, is lowest."""
-        sample = Sample(window.defaulted, window.weights, window.obligor)
+        sample = DevelopmentSample(window.defaulted, window.weights, window.obligor)
         # With few defaults, parts that differ in default rate would add more noise than the maps differ by.
         parts = sample.groups(PARTS, self.seed)
         methods = SIMPLEST_FIRST[SIMPLEST_FIRST.index("platt") :] if self.rank else SIMPLEST_FIRST
         pds = {"pooled": pooled(window.scores)} if pooled else {}
         pds |= {method: self._in_parts(window, method, parts) for method in methods}
         losses = np.array([sample.log_loss(each) for each in pds.values()])
-        charges = NATS[: len(pds)] / sample.totals.sum() + WORTH_A_STEP * np.arange(len(pds)) * losses
+        charges = NATS[: len(pds)] / sample.totals.sum() + STEP_CHARGE * np.arange(len(pds)) * losses
         chosen = list(pds)[np.argmin(losses + charges)]
         candidates = tuple(map(Candidate, pds, losses.tolist(), charges.tolist(), (each == chosen for each in pds)))
         if pooled and chosen == "pooled":

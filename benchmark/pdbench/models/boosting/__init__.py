@@ -1,0 +1,1 @@
+"""`type: xgboost`: gradient-boosted trees on our own encoding."""

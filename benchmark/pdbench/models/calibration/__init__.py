@@ -1,0 +1,1 @@
+"""`type: calibrated`: maps from the scores of another model to PDs."""
