@@ -114,7 +114,8 @@ def monitor(
     `accept_shift`. A server that the study records is contacted only if `tracking_uri` or `MLFLOW_TRACKING_URI`
     names it, and a function under its `evaluation.metrics` is imported only if it is in `allow_classes`.
     """
-    from pdbench.record.run_folder import new_folder, recorded_config
+    from pdbench.record.manifest_file import recorded_config
+    from pdbench.record.run_folder import new_folder
 
     study = Path(folder).resolve()
     invocation = Invocation(

@@ -15,8 +15,8 @@ import numpy as np
 import psutil
 import yaml
 
-from pdbench.record.run_folder import sha256
 from pdbench.study.demo import simulate_book
+from pdbench.support.files import sha256
 
 PDBENCH = shutil.which("pdbench", path=Path(sys.executable).parent)
 AWKWARD = ["Côte d'Or", "<25%", ">25%", "10+ years", "..", "a:b", "a/b", "a_b", "A_B"]

@@ -15,7 +15,7 @@ import pytest
 from mlflow.utils.validation import path_not_unique
 
 import pdbench
-from pdbench.record.run_folder import recorded_config
+from pdbench.record.manifest_file import recorded_config
 from pdbench.support.errors import InputError
 from pdbench.tracking.mlflow.registry import choose_aliases
 from pdbench.tracking.mlflow.runs import SEGMENTS, describe_study, safe_names

@@ -10,9 +10,12 @@ import pytest
 
 import pdbench
 from pdbench.config import load_config
-from pdbench.record.run_folder import json_bytes, new_folder, public_config, recorded_config, staged
+from pdbench.record.configs import public_config
+from pdbench.record.manifest_file import recorded_config
+from pdbench.record.run_folder import new_folder, staged
 from pdbench.study.report import render_again
 from pdbench.support.errors import InputError
+from pdbench.support.files import json_bytes
 from pdbench.support.redaction import redact
 from record.studies import PRODUCTION, SPLIT, edited_manifest, write_study
 

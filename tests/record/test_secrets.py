@@ -6,7 +6,7 @@ import yaml
 
 import pdbench
 from pdbench.config import load_config
-from pdbench.record.run_folder import public_config
+from pdbench.record.configs import public_config
 from pdbench.study.report import render_again
 from pdbench.support.errors import InputError
 from pdbench.support.redaction import redact, without_secrets

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import pdbench
-from pdbench.record.run_folder import recorded_config
+from pdbench.record.manifest_file import recorded_config
 from pdbench.support.errors import InputError, PublishError
 from pdbench.tracking.publishing import serve_ui
 from record.studies import (

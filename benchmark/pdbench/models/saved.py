@@ -19,9 +19,10 @@ from pdbench.config.section import suggest
 from pdbench.models.calibration.recipe import Calibration, Recipe, ScoredLoans
 from pdbench.models.profiles import InputValues, Profile, columns_of, in_own_units, rows_to_profile
 from pdbench.models.shifts import Expected, accepted_columns, find_shifts, refuse_shifts
-from pdbench.record.run_folder import check_files, json_bytes
+from pdbench.record.hashes import check_files
 from pdbench.schema.loans import Feature, Floats, Ints, Loans
 from pdbench.support.errors import InputError
+from pdbench.support.files import json_bytes
 from pdbench.support.scratch import scratch_folder
 
 FORMAT_VERSION = 1

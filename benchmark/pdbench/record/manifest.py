@@ -3,19 +3,20 @@
 import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
-from pdbench.config import Config, load_config
-from pdbench.config.loading import validated
-from pdbench.config.output import Mlflow
-from pdbench.config.study import Origin
-from pdbench.schema.catalogue import why_no_limit
+from pdbench.config import Config
+from pdbench.record.configs import typed_config
 from pdbench.schema.findings import Severity
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
+
+
+def _a_time(text: str) -> str:
+    return datetime.datetime.fromisoformat(text).isoformat()
 
 
 class Entry(BaseModel):
@@ -24,7 +25,8 @@ class Entry(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True, protected_namespaces=())
 
     def changed(self, **fields: Any) -> Self:
-        return self.model_copy(update=fields)
+        """Return a copy with these fields replaced. `model_copy` would keep what was cached from the old ones."""
+        return self.model_construct(**{name: getattr(self, name) for name in type(self).model_fields} | fields)
 
 
 class Invocation(Entry):
@@ -162,7 +164,7 @@ class Manifest(Entry):
     """Whether models were fitted, or a study's were judged again."""
     id: str
     """Unique to the run."""
-    created: str
+    created: Annotated[str, AfterValidator(_a_time)]
     """When it ran, in UTC."""
     title: str
     """From the config."""
@@ -206,19 +208,7 @@ class Manifest(Entry):
     @cached_property
     def settings(self) -> Config:
         """Return the recorded config, typed, with its paths starting where they did then."""
-        output, decision = self.config["output"], self.config["decision"]
-        # Release 0.1.0 took rules that a config may no longer have.
-        rules = [rule for rule in decision["rules"] if not why_no_limit(rule["metric"])]
-        written = self.config | {"output": output | {"mlflow": {}}, "decision": decision | {"rules": rules}}
-        config = load_config(written, Path(self.config_folder))
-        return config.changed(output=config.output.changed(mlflow=self.mlflow))
-
-    @cached_property
-    def mlflow(self) -> Mlflow:
-        """Return the run's `output.mlflow`. Its address is checked only when used, so that any folder opens."""
-        written = dict(self.config["output"]["mlflow"])
-        address = written.pop("tracking_uri", None)
-        return validated(Mlflow, written, Origin(name=MANIFEST)).changed(tracking_uri=address and str(address))
+        return typed_config(self.config, Path(self.config_folder), strict=False)
 
     def to_json(self) -> dict[str, Any]:
         """Return the manifest as `manifest.json` holds it, and as users index it."""

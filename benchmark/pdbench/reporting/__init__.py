@@ -15,9 +15,9 @@ def write_reports(
 
     Everything is rendered before anything is written, and each file is replaced whole. Returns the reports' paths.
     """
-    from pdbench.record.run_folder import write_atomically
     from pdbench.reporting import html
     from pdbench.reporting.sections import build_document
+    from pdbench.support.files import write_atomically
 
     document = build_document(results)
     files = html.render(document)

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pdbench.record.run_folder import write_atomically
+from pdbench.support.files import write_atomically
 
 NO_BUREAU_FILE, THIN_BUREAU_FILE = -9, -8
 PURPOSES = {"car": -0.25, "home improvement": -0.15, "consolidation": 0.15, "holiday": 0.05, "small business": 0.45}

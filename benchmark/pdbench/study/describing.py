@@ -5,8 +5,8 @@ import uuid
 from dataclasses import asdict
 
 from pdbench.config import Config
+from pdbench.record.configs import public_config
 from pdbench.record.manifest import DataEntry, FeatureEntry, FindingEntry, Invocation, Manifest, WindowEntry
-from pdbench.record.run_folder import public_config
 from pdbench.record.versions import versions
 from pdbench.schema.findings import Finding
 from pdbench.schema.loans import Book

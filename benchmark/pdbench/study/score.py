@@ -14,9 +14,11 @@ import pyarrow.parquet
 from pdbench.config.reading import Reading, advice_as_options, for_new_file
 from pdbench.data.sources.files import list_files
 from pdbench.models.saved import Scoring, load_model
-from pdbench.record.run_folder import MANIFEST, read_manifest, write_atomically
+from pdbench.record.manifest import MANIFEST
+from pdbench.record.manifest_file import read_manifest
 from pdbench.reporting.formatting import count
 from pdbench.support.errors import InputError
+from pdbench.support.files import write_atomically
 
 WRITERS = {".csv": pyarrow.csv.write_csv, ".parquet": pyarrow.parquet.write_table}
 

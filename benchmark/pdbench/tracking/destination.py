@@ -49,15 +49,16 @@ class Destination:
     @classmethod
     def of_run(cls, folder: Path, option: str | None = None) -> Self:
         """Return where a run folder goes. It may be anyone's, so a server that only it names is refused."""
-        from pdbench.record.run_folder import read_manifest, recorded_mlflow
+        from pdbench.record.manifest_file import read_manifest
 
         if option:
             return cls.of_option(option)
-        if not (recorded := recorded_mlflow(folder).tracking_uri):
+        record = read_manifest(folder)
+        if not (recorded := record.settings.output.mlflow.tracking_uri):
             return cls.of_environment()
         if redact(os.environ.get(VARIABLE, "")).rstrip("/") == recorded.rstrip("/") and not SQLITE_FILE.match(recorded):
             return cls.of_environment()
-        start = Path(read_manifest(folder).config_folder)
+        start = Path(record.config_folder)
         path = SQLITE_FILE.match(check_tracking_uri(recorded, str(folder)))
         if path and not (start / unquote(path[1])).drive.startswith("\\\\"):  # a Windows share is a server
             return cls(recorded, start, named_by_user=False)

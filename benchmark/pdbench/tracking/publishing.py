@@ -104,12 +104,16 @@ def publish(folder: str | os.PathLike[str], tracking_uri: str | None = None) -> 
     It goes to `tracking_uri`, or else where `pdbench run` would send it. A server that the folder records must be
     named again, here or by `MLFLOW_TRACKING_URI`.
     """
-    from pdbench.record.run_folder import PREDICTIONS, check_files, read_manifest, recorded_mlflow, redact_config
+    from pdbench.record.configs import redact_config
+    from pdbench.record.hashes import check_files
+    from pdbench.record.manifest_file import read_manifest
+    from pdbench.record.run_folder import PREDICTIONS
 
     folder = Path(folder).resolve()
-    settings, destination = recorded_mlflow(folder), Destination.of_run(folder, tracking_uri)
+    manifest = read_manifest(folder)
+    settings = manifest.settings.output.mlflow
+    destination = Destination.of_run(folder, tracking_uri)
     with _if_interrupted(f"Finish with: {destination.publish_command(folder)}"):
-        manifest = read_manifest(folder)
         used = [name for name in manifest.files if name != PREDICTIONS]
         check_files(folder, *used, "models", *[PREDICTIONS] * settings.log_predictions)
         if redact_config(manifest.config) != manifest.config:

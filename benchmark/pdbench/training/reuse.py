@@ -18,9 +18,9 @@ import pandas as pd
 
 from pdbench.config.models import Sklearn, Trained
 from pdbench.models.saved import Files, unpack
-from pdbench.record.run_folder import write_atomically
 from pdbench.record.versions import FITTING, installed
 from pdbench.schema.loans import Feature, Loans
+from pdbench.support.files import write_atomically
 
 MAX_BYTES = 1_000_000_000
 """Past this, the fits that were used longest ago are removed."""

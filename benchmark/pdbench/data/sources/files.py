@@ -21,8 +21,8 @@ from pdbench.data.sources.stamps import Stamp
 from pdbench.data.sources.table import Part, Table, frame_part
 from pdbench.data.sources.unpacking import DECOMPRESSORS
 from pdbench.data.sources.workbooks import read_workbook
-from pdbench.record.run_folder import sha256
 from pdbench.support.errors import InputError, Key
+from pdbench.support.files import sha256
 
 PARQUET, R_FILES = (".parquet", ".pq"), (".rds", ".rda", ".rdata")
 WORKING_FILES = {*R_FILES, ".sav", ".zsav", ".por", ".dta"}

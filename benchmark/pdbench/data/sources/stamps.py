@@ -4,8 +4,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from pdbench.record.run_folder import sha256
 from pdbench.support.errors import InputError
+from pdbench.support.files import sha256
 
 CLOCK_TICK = 2.0  # seconds, on the coarsest file systems
 

@@ -18,9 +18,11 @@ from pdbench.config.models import Sklearn
 from pdbench.config.output import Execution
 from pdbench.data.roles import path_of
 from pdbench.data.sources.files import hash_files, list_files
-from pdbench.record.manifest import Invocation
+from pdbench.record.hashes import changed_files, files_in
+from pdbench.record.manifest import MANIFEST, Invocation
+from pdbench.record.manifest_file import read_manifest, recorded_config
 from pdbench.record.results import Results
-from pdbench.record.run_folder import MANIFEST, MODELS, changed_files, files_in, load, read_manifest, recorded_config
+from pdbench.record.run_folder import MODELS, load
 from pdbench.record.versions import versions
 from pdbench.reporting.formatting import printable
 from pdbench.study.audit.difference import changes, data_facts, decisions, describe, differs

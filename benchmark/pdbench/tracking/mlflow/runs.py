@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config.output import Mlflow
+from pdbench.record.manifest import MANIFEST
 from pdbench.record.results import Results
-from pdbench.record.run_folder import MANIFEST, PREDICTIONS
+from pdbench.record.run_folder import PREDICTIONS
 from pdbench.reporting.palette import look
 from pdbench.schema.catalogue import METRICS, headlines
 from pdbench.schema.evidence import ALL, COHORT, POOLED, RATING_GRADE
