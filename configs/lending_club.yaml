@@ -2,8 +2,9 @@
 #
 # Data: Lending Club's loans of 2007 to 2011, from the R package LendingClubData. Export them as CSV, with
 # Lending Club's column names, to the path below.
-# The outcome is lifetime, so a gap of 12 months would not hide it either. The study sets none, and the report says so.
-title: Lending Club, 2011 vintage
+# The outcome is a charge-off at any time in a loan's life of up to five years. The file is too short for a gap of that
+# length, so the study sets none, and the report says so.
+title: Lending Club, 2011 vintage, lifetime charge-offs
 data:
   path: data/lending_club_2007_2011.csv.gz
   date: issue_d
@@ -11,6 +12,8 @@ data:
     column: loan_status
     bad: [Charged Off, "Does not meet the credit policy. Status:Charged Off"]
     good: [Fully Paid, "Does not meet the credit policy. Status:Fully Paid"]
+  horizon_months: 60
+  observed_until: 2017-03
   # Not total_rec_prncp, recoveries or last_pymnt_d, which are known only after the outcome.
   features: [loan_amnt, term, annual_inc, dti, delinq_2yrs, inq_last_6mths, mths_since_last_delinq,
              open_acc, pub_rec, revol_bal, revol_util, total_acc,

@@ -126,6 +126,20 @@ def test_a_shift_in_one_thin_month_is_not_refitted(flagged, newer, calm_months):
     assert "one thin month" in findings(results)["refit"] and not (results.folder / "models").exists()
 
 
+def test_nothing_is_refitted_on_loans_that_look_immature_whatever_date_is_given(flagged, newer):
+    results = monitor(flagged, as_known_on("2025-12-31", newer()), observed_until=LONG_AFTER, refit=True)
+    assert "look immature" in findings(results)["observed_until"] and "look immature" in findings(results)["refit"]
+    assert not (results.folder / "models").exists()
+
+
+def test_an_outcome_that_was_turned_round_stops_a_monitor_run_unless_it_is_accepted(flagged, newer):
+    loans = newer(n=2_000)
+    loans["bad"] = 1 - loans["bad"]
+    with pytest.raises(pdbench.InputError, match=r"'bad' marks 9\d% of the loans.*--accept-shift"):
+        monitor(flagged, loans, observed_until=LONG_AFTER)
+    assert "accepted_shift" in findings(monitor(flagged, loans, observed_until=LONG_AFTER, accept_shift=["bad"]))
+
+
 def as_known_on(day, loans):
     known = loans["bad_on"] <= day
     return loans.assign(bad=known.astype(int), bad_on=loans["bad_on"].where(known))

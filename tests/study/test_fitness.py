@@ -210,3 +210,20 @@ def test_one_heavy_weight_or_giant_obligor_leaves_the_sample_too_thin_and_is_nam
         for decision in results.verdict.values():
             assert decision["outcome"] == "inconclusive" and decision["defaults_needed"] is None
             assert cause in decision["reasons"][0]
+
+
+@pytest.mark.parametrize(("fault", "use"), [("level", "pricing"), ("order", "ranking")])
+def test_a_latest_cohort_that_would_be_red_is_not_hidden_by_good_earlier_ones(book, fault, use):
+    latest = book["day"] >= "2021-10-01"
+    broken = book["sound"].mask(latest, book["noise"])
+    if fault == "level":
+        broken = book["sound"] * np.where(latest, 0.6, 1.06)
+    dated = {"date": "day", "observed_until": "2030-01", "evaluation": {"cohorts": {"period": "quarter"}}}
+    decision = compare(book.assign(old=broken.clip(0, 1)), "old", **dated).verdict[use]
+    assert (decision["outcome"], decision["fitness"]["old"]) == ("keep", "amber")
+    assert "latest cohort" in decision["headline"] and "2021-Q4" in " ".join(decision["reasons"])
+
+
+def test_a_challenger_that_loses_on_pricing_only_for_want_of_a_map_is_pointed_out(book):
+    pricing = compare(book.assign(tenth=book["sound"] / 10), "weak", ["tenth"]).verdict["pricing"]
+    assert "try a `calibrated` model of tenth" in pricing["reasons"][0]

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import pdbench
+import unwritten
 from capped import run_capped
 from pdbench.metrics.disclosure import shown_cells
 
@@ -116,3 +117,23 @@ def test_twenty_columns_of_five_hundred_thin_levels_are_cheap(tmp_path):
         "metric == 'gini' and model == 'old' and segment_by in @columns"
     )
     assert len(shown) < 600 and (shown.groupby("segment_by")["n"].sum() == len(book)).all()
+
+
+def test_a_champions_grade_of_one_customer_is_set_apart_by_no_table_or_curve():
+    book = loans().assign(amount=1_000.0)
+    book["grade"] = pd.qcut(book["old"], 3, labels=list("ABC")).astype(str)
+    book.loc[book["bad"].idxmax(), ["grade", "amount"]] = "D", 765_432
+    champion = {
+        "name": "old",
+        "type": "scored",
+        "column": "grade",
+        "kind": "grade",
+        "scale": {"A": 0.03, "B": 0.1, "C": 0.25, "D": 0.6},
+    }
+    results = unwritten.study(
+        pdbench.load_config({"data": {"target": "bad", "exposure": "amount", "lgd": 1}, "champion": champion}), book
+    )
+    assert results.tables["grades"].query("model == 'old'")["grade"].tolist() == ["A", "B", "C + D"]
+    assert results.curves.query("curve == 'reliability'")["n"].min() >= 10
+    steps = results.curves.query("curve == 'profit_by_cutoff'").groupby("model")["y"].diff().dropna()
+    assert not np.isclose(steps, -765_432).any()

@@ -30,7 +30,7 @@ LEAST_EXPECTED = 5  # defaults, and goods, for a test that is not exact
 
 def backtest_grades(review: Review) -> Evidence:
     predictions, config = review.predictions, review.config
-    whole, scale, dates = Slice(predictions, config), Scale.of(config), predictions.loans.date
+    whole, scale, dates = Slice(predictions, config), Scale.of(config, predictions), predictions.loans.date
     years = None if dates is None else (dates.astype("M8[Y]") - dates[0].astype("M8[Y]")).astype(np.int16)
     batteries, grades = [Battery(model) for model in predictions.scores], []
     for battery in batteries:

@@ -24,7 +24,7 @@ PAIRED = {"gini_difference_graded": ranking.gini_difference, "loss_uplift_graded
 
 def compare_on_scale(review: Review) -> Evidence:
     predictions, config = review.predictions, review.config
-    whole, scale, champion = Slice(predictions, config), Scale.of(config), predictions.champion
+    whole, scale, champion = Slice(predictions, config), Scale.of(config, predictions), predictions.champion
     histories, cells, baseline = Histories(predictions.loans), [], None
     for model, pds in predictions.pds.items():
         grades = scale.grade(pds).codes

@@ -11,6 +11,7 @@ from pdbench.analyses.slicing.slices import Slice
 from pdbench.analyses.unit import Analysis, Need, Review
 from pdbench.config import Config
 from pdbench.metrics import money
+from pdbench.metrics.disclosure import without_slivers
 from pdbench.metrics.uncertainty import Statistic, mean_of, total_of
 from pdbench.schema.catalogue import MONEY
 from pdbench.schema.evidence import WHOLE
@@ -111,7 +112,7 @@ def measure_decisions(whole: Slice, economics: Economics) -> None:
         scores = whole.scores(model)
         whole.draw(model, "profit_by_approval", rates, money.sum_by_approval_rate(scores, profit, rates))
         if model not in predictions.ranks:
-            cutoffs = np.unique(scores.sorted[1][np.round(rates * (whole.sample.n - 1)).astype(int)])
+            cutoffs = _cutoffs(scores.sorted[1], rates)
             whole.draw(model, "profit_by_cutoff", cutoffs, money.sum_by_cutoff(scores, profit, cutoffs))
         approved = money.approved_part(scores, economics.terms["approval_rate"])
         if by_champion is None:
@@ -121,6 +122,13 @@ def measure_decisions(whole: Slice, economics: Economics) -> None:
             swaps += [names | row for row in _swap_sets(whole, economics, approved, by_champion)]
     if swaps:
         whole.evidence.tables["swap_sets"] = pd.DataFrame(swaps)
+
+
+def _cutoffs(ascending: Floats, rates: Floats) -> Floats:
+    """Return the PDs at these approval rates. None sets a few loans apart, whose amounts its step would show."""
+    cutoffs = np.unique(ascending[np.round(rates * (len(ascending) - 1)).astype(int)])
+    approved = np.append(0, np.searchsorted(ascending, cutoffs, "right"))
+    return ascending[without_slivers(approved, len(rates))[1:] - 1]
 
 
 def _rate_among(part: Slice, approved: Any) -> Statistic:

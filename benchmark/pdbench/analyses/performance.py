@@ -7,8 +7,9 @@ from pdbench.analyses.segment_errors import CLIPPED, slice_findings
 from pdbench.analyses.slicing.slices import NO_PDS, Slice
 from pdbench.analyses.unit import Analysis, Need
 from pdbench.metrics import accuracy, calibration, money
+from pdbench.metrics.disclosure import without_slivers
 from pdbench.metrics.logistic import fit_logistic
-from pdbench.metrics.sample import Floats
+from pdbench.metrics.sample import Floats, Ints
 from pdbench.metrics.scores import Scores, log_loss_per_loan
 from pdbench.metrics.statistics import needs_pds, statistics
 from pdbench.metrics.uncertainty import Statistic, total_of
@@ -90,6 +91,9 @@ def _measure_pds(part: Slice, model: str, pds: Scores, shares: Floats) -> None:
     bins = calibration.Reliability(pds, settings.bins, settings.binning)
     part.record(model, "ece", bins.ece(part.intervals))
     part.record(model, "ece_noise", bins.noise)
+    shown = _shown_bands(pds, settings.bins, settings.binning)
+    if len(shown) < len(bins.bands):
+        bins = calibration.Reliability(pds, bands=shown)
     part.draw(model, "reliability", bins.mean_pd, bins.default_rate, bins.band(part.intervals), n=bins.n)
     for curve, bad, count in (
         ("loss_goods", False, sample.n - sample.n_defaults),
@@ -99,6 +103,11 @@ def _measure_pds(part: Slice, model: str, pds: Scores, shares: Floats) -> None:
             losses, naive = accuracy.loss_curve(pds, bad, shares)
             part.draw(model, curve, shares, losses)
             part.draw(model, f"{curve}_naive", [0.0, 1.0], [naive, naive])
+
+
+def _shown_bands(pds: Scores, count: int, binning: str) -> Ints:
+    bands = pds.bands(count, binning)
+    return without_slivers(bands, count) if binning == "quantile" else bands
 
 
 def _compare(part: Slice, model: str, scores: Scores, baseline: str, other: Scores) -> None:
@@ -120,7 +129,8 @@ def _play_payout(part: Slice, model: str, pds: Scores, baseline: str, other: Sco
     matched = money.level_matched_winnings(pds, other, rules.per_bad, rules.per_good)
     part.record(model, "payout_level_matched", total(matched), baseline)
 
-    bands, won = pds.bands(PAYOUT_BANDS, rules.binning), won * sample.weights
+    bands = _shown_bands(pds, PAYOUT_BANDS, rules.binning)
+    won = won * sample.weights
     mean_pd = pds.band_sums(pds.values * sample.weights, bands) / pds.band_sums(sample.weights, bands)
     part.draw(model, "payout_total", mean_pd, pds.band_sums(won, bands).cumsum(), n=np.diff(bands), baseline=baseline)
     for curve, members in (("payout_goods", 1 - sample.outcome), ("payout_bads", sample.outcome)):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaincc, gammaln
 
 from pdbench.metrics.logistic import CLIP, fit_logistic
-from pdbench.metrics.sample import Floats, Undefined
+from pdbench.metrics.sample import Floats, Ints, Undefined
 from pdbench.metrics.scores import Scores
 from pdbench.metrics.uncertainty import Estimate, Intervals, Statistic, mean_of
 
@@ -61,8 +61,10 @@ def _last_coefficient(pds: Scores, terms: Floats, null: float) -> Statistic:
 class Reliability:
     """Default rate against mean PD in bins of PD, and the ECE that sums up the gaps."""
 
-    def __init__(self, pds: Scores, bins: int = 10, binning: str = "quantile") -> None:
-        self.pds, self.bands = pds, pds.bands(bins, binning)
+    def __init__(self, pds: Scores, bins: int = 10, binning: str = "quantile", bands: Ints | None = None) -> None:
+        """`bands`, as `Scores.bands` gives them, replace the bins."""
+        self.pds = pds
+        self.bands = pds.bands(bins, binning) if bands is None else bands
         self.n = np.diff(self.bands)
         self.weight = np.maximum(pds.band_sums(pds.sample.weights, self.bands), TINY)
         self.mean_pd, self.default_rate = self._mean(pds.values), self._mean(pds.sample.outcome)

@@ -92,3 +92,18 @@ def _has_enough(loans: Loans, rows: slice) -> bool:
 
 def _obligors_in(members: Flags, obligor: Ints | None) -> int:
     return int(members.sum()) if obligor is None else len(np.unique(obligor[members]))
+
+
+def without_slivers(edges: Ints, wanted: int) -> Ints:
+    """Return the edges of bands of sorted loans, with each band of a few loans joined to a neighbour.
+
+    Ties leave such a sliver where a grade has only a few loans. In a sample so small that all the `wanted` bands are
+    thin, no one grade stands out, and they are left as they are.
+    """
+    if edges[-1] < wanted * FEWEST_OBLIGORS or np.diff(edges).min() >= FEWEST_OBLIGORS:
+        return edges
+    kept = [edges[0]]
+    for edge in edges[1:-1]:
+        if min(edge - kept[-1], edges[-1] - edge) >= FEWEST_OBLIGORS:
+            kept.append(edge)
+    return np.array([*kept, edges[-1]])

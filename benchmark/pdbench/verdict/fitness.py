@@ -18,6 +18,8 @@ class Rating(NamedTuple):
     reason: str
     repairable: bool = False
     """Whether a calibration map would mend a red light."""
+    lately: bool = False
+    """Whether it is amber only for its latest cohort."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,10 @@ class Fitness:
     def beyond_repair(self) -> bool:
         """Return whether it is red in a way that no calibration map mends."""
         return any(each.light == RED and not each.repairable for each in self.ratings)
+
+    @property
+    def slipped_lately(self) -> bool:
+        return any(each.lately for each in self.ratings)
 
     @property
     def may_not_rank(self) -> bool:
@@ -88,6 +94,8 @@ def _rating(use: Use, model: str, yardstick: Yardstick) -> Rating:
         return Rating(name, NOT_ASSESSED, "its level was fitted on the test loans")
     light = _light(use, row, row.value, yardstick)
     reason = f"{metric.label} is {_with_interval(row, metric.unit)}"
+    if light != RED and (lately := _red_lately(use, model, yardstick)):
+        return Rating(name, AMBER, f"{reason}, but {lately}", lately=True)
     if light == NOT_ASSESSED:
         reason += ", too uncertain to rate"
     elif light != GREEN:
@@ -95,6 +103,16 @@ def _rating(use: Use, model: str, yardstick: Yardstick) -> Rating:
     if light == AMBER and yardstick.is_past(RED, row.value):
         reason += ", and not surely unfit"
     return Rating(name, light, reason, repairable=of_calibration)
+
+
+def _red_lately(use: Use, model: str, yardstick: Yardstick) -> str | None:
+    """Say so if the latest cohort would be red by itself, since good years can hide it in the whole."""
+    place = use.latest_alarm(model)
+    row = use.at(place, model, yardstick.name) if place else None
+    if not row or row.status != "ok" or row.value is None or _light(use, row, row.value, yardstick) != RED:
+        return None
+    measured = _with_interval(row, yardstick.metric.unit)
+    return f"{measured} in the latest cohort, {row.place.segment}, {yardstick.beyond(RED, 'the red limit of ')}"
 
 
 def _light(use: Use, row: MetricRow, value: float, yardstick: Yardstick) -> str:

@@ -91,16 +91,16 @@ class Judge:
         return Decision("recalibrate", model, headline, said, self.refit)
 
     def _keep(self) -> Decision:
-        if self.contests:
-            return Decision(
-                "keep",
-                self.champion,
-                f"Keep {self.champion}: no challenger is materially better.",
-                self._status_quo(),
-                self._lead,
-            )
-        said = ["It has no challenger for this use.", *self._status_quo()]
-        return Decision("keep", self.champion, f"Keep {self.champion}.", said)
+        headline, said = f"Keep {self.champion}", self._status_quo()
+        if self.fitness[self.champion].slipped_lately:
+            headline += " for now, but its latest cohort falls short of the standards."
+        elif self.contests:
+            headline += ": no challenger is materially better."
+        else:
+            headline += "."
+        if not self.contests:
+            said.insert(0, "It has no challenger for this use.")
+        return Decision("keep", self.champion, headline, said, self._lead)
 
     def _unproven(self) -> Decision:
         gini = self.use.overall(self.champion, "gini")

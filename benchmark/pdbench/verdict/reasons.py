@@ -19,7 +19,7 @@ def account(use: Use, contest: Contest) -> list[str]:
     measured, margin = f"{model} {use.describe(gain, use.champion)}", f"the margin of {use.amount(use.margin)}"
     p_value = "p < 0.001" if contest.adjusted_p < 0.001 else f"p = {contest.adjusted_p:.3f}"
     if contest.is_ruled_out(use):
-        return [f"{measured}, which rules out a gain of {margin}."]
+        return [f"{measured}, which rules out a gain of {margin}.{_lacks_a_map(use, contest)}"]
     if contest.is_better(use):
         standing = f"That clears {margin} and is significant ({p_value} after Holm's correction)."
     elif gain.value <= 0:
@@ -41,6 +41,16 @@ def account(use: Use, contest: Contest) -> list[str]:
     if (more := len(contest.obstacles) - LISTED) > 0:
         blocked.append(f"Further checks that block {model}: {more}.")
     return [" ".join([*sentences, standing]), *blocked]
+
+
+def _lacks_a_map(use: Use, contest: Contest) -> str:
+    """Point out a challenger that loses on pricing only because its PDs are on the wrong scale."""
+    if use.ranking or contest.fitness.light != RED:
+        return ""
+    of_order = use.gain(use.overall(contest.model, "loss_uplift_discrimination", use.champion))
+    if not of_order or of_order.lower <= use.margin:
+        return ""
+    return f" It orders loans better and is wrong only in calibration, so try a `calibrated` model of {contest.model}."
 
 
 def basis(use: Use, model: str, gain: Gain | None) -> list[str]:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from pdbench.config import Config
 from pdbench.metrics.uncertainty import ROUNDING
-from pdbench.schema.evidence import ALL, POOLED, WHOLE, Evidence, MetricKey, MetricRow, segment_names
+from pdbench.schema.evidence import ALL, POOLED, WHOLE, Evidence, MetricKey, MetricRow, Place, segment_names
+from pdbench.schema.findings import BEND, SHIFT
 
 SAME_ORDER = 0.001  # of Gini, at both ends of the interval: leaves room for the ties that a cap or rounding makes
 
@@ -48,6 +49,10 @@ class Use:
         self._rows = {row.key: row for row in evidence.metrics}
         self._segments = segment_names(config.data.segments)
         self._slices = [row for row in evidence.metrics if row.metric == self.metric and self._can_block(row)]
+        self._cohorts = None
+        if (cells := evidence.tables.get("cohorts")) is not None:
+            whole_cohorts = (cells["segment_by"] == ALL) & (cells["cohort"] != ALL)
+            self._cohorts = cells[whole_cohorts & (cells["diagnosis"] != "not judged")].sort_values("cohort")
         economy = list(evidence.tables["economy"].itertuples()) if "economy" in evidence.tables else []
         self.period: str | None = economy[0].period if economy else None
         self.periods: int | None = max((row.periods for row in economy), default=None)
@@ -56,6 +61,18 @@ class Use:
             for row in economy
             if row.metric == self.metric
         }
+
+    def latest_alarm(self, model: str) -> Place | None:
+        """Return the model's latest judged cohort, if the diagnosis finds a shift or a bend there."""
+        if self._cohorts is None:
+            return None
+        cells = self._cohorts[self._cohorts["model"] == model]
+        if len(cells) < 2 or cells["diagnosis"].iloc[-1] not in (SHIFT, BEND):
+            return None
+        return Place.of_cohort(cells["cohort"].iloc[-1])
+
+    def at(self, place: Place, model: str, metric: str) -> MetricRow | None:
+        return self._rows.get(MetricKey(model, metric, place=place))
 
     def _can_block(self, row: MetricRow) -> bool:
         """Return whether the row is against the champion, in a segment over all folds or a fold over all segments."""

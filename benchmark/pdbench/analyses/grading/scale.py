@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
@@ -11,7 +11,10 @@ import pandas as pd
 
 from pdbench.config import Config
 from pdbench.config.models import Scored
+from pdbench.metrics.disclosure import count_obligors
+from pdbench.schema.evidence import FEWEST_OBLIGORS
 from pdbench.schema.loans import Floats
+from pdbench.schema.predictions import Predictions
 
 DEFAULT_SCALE = dict(zip("ABCDEFGHIJ", (0.001, 0.0025, 0.005, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 1.0), strict=True))
 
@@ -23,7 +26,30 @@ class Scale:
     source: str
 
     @classmethod
-    def of(cls, config: Config) -> Self:
+    def of(cls, config: Config, predictions: Predictions) -> Self:
+        """A graded champion's grade is a level of the data, so one of a few obligors is joined to its neighbour."""
+        scale = cls._configured(config)
+        if not isinstance(config.champion, Scored) or not config.champion.scale:
+            return scale
+        grades = scale.grade(predictions.scores[predictions.champion])
+        while len(scale.uppers) > 1:
+            obligors = count_obligors(grades.codes, len(scale.uppers), predictions.loans.obligor)
+            rare = np.flatnonzero((obligors > 0) & (obligors < FEWEST_OBLIGORS))
+            if not len(rare):
+                break
+            scale = scale._joined(max(int(rare[-1]) - 1, 0))
+            grades = scale.grade(predictions.scores[predictions.champion])
+        return scale
+
+    def _joined(self, position: int) -> Self:
+        """Return the scale with the grade at this position and the next as one."""
+        grades = list(self.uppers.items())
+        (safer, _), (riskier, upper) = grades[position : position + 2]
+        grades[position : position + 2] = [(f"{safer} + {riskier}", upper)]
+        return replace(self, uppers=dict(grades))
+
+    @classmethod
+    def _configured(cls, config: Config) -> Self:
         """Without a scale in the config, a graded champion lends its own: a finer one would favour challengers."""
         if config.evaluation.grades:
             return cls(config.evaluation.grades, "the scale in the config")

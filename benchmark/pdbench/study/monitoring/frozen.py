@@ -14,6 +14,7 @@ from pdbench.analyses.unit import EarlierGini, EarlierStudy
 from pdbench.config import Config
 from pdbench.data import Known
 from pdbench.data.inputs import count_unscored
+from pdbench.data.outcomes import HIGHEST_UNASKED_RATE
 from pdbench.models.profiles import rows_to_profile
 from pdbench.models.saved import SavedModel, load_model
 from pdbench.models.shifts import accepted_columns, find_shifts, refuse_shifts, taken_over
@@ -21,7 +22,7 @@ from pdbench.record.results import Results
 from pdbench.record.run_folder import load
 from pdbench.schema.evidence import ALL
 from pdbench.schema.findings import ACCEPTED_SHIFT, CROSS_FITTED, LEAK, NOT_SAVED, SEEN_LOANS, UNSEEN_LEVELS, Finding
-from pdbench.schema.loans import Book, Feature, Floats, Ints
+from pdbench.schema.loans import Book, Feature, Floats, Ints, Loans
 from pdbench.support.errors import InputError
 from pdbench.training.splits import developed_until
 
@@ -48,7 +49,7 @@ class Frozen:
         names = [each.name for each in study.record.models if each.saved or each.role == "champion"]
         models = {name: load_model(folder, name) for name in names}
         inputs = dict.fromkeys(name for model in models.values() for name in model.inputs)
-        return cls(study, models, accepted_columns(accept_shift, inputs))
+        return cls(study, models, accepted_columns(accept_shift, [*inputs, study.record.settings.data.outcome]))
 
     @property
     def known(self) -> Known:
@@ -138,6 +139,17 @@ class Frozen:
             for name, model in self.models.items()
         }
         return scores, findings
+
+    def check_outcomes(self, mature: Loans) -> list[Finding]:
+        """Stop on an outcome that seems to have been turned round since the study, unless it was accepted."""
+        then, column = self.study.record.data, self.study.record.settings.data.outcome
+        before = then.defaults / then.loans
+        now = np.average(mature.defaulted, weights=mature.weight) if len(mature) >= LOANS_IN_A_MONTH else 0
+        if now <= HIGHEST_UNASKED_RATE or before >= 1 - HIGHEST_UNASKED_RATE:
+            return []
+        shift = f"marks {now:.0%} of the loans as defaults, against {before:.0%} in the study, as if it were reversed"
+        refuse_shifts({column: shift}, self.accepted)
+        return [Finding(ACCEPTED_SHIFT, f"'{column}' {shift}. This was accepted as a real shift.", column)]
 
     def _accepted_shifts(self, book: Book, rows: slice) -> list[Finding]:
         """Stop on a change of units or an emptied column, unless it was accepted."""

@@ -13,13 +13,14 @@ from pdbench.config import Config
 from pdbench.config.data import Data
 from pdbench.data.amounts import read_weights
 from pdbench.data.exclusions import Tally
-from pdbench.data.maturity import Ages, look_final
+from pdbench.data.maturity import Ages, look_final, sign_of_immaturity
 from pdbench.data.outcomes import latest_day, read_days, read_outcomes
 from pdbench.data.parsing.ids import id_codes, read_ids
 from pdbench.data.sources.files import read_table
 from pdbench.data.sources.header import Wanted
 from pdbench.data.sources.table import Table
 from pdbench.schema.findings import BEND, OBSERVED_UNTIL, SHIFT, Finding
+from pdbench.schema.loans import Loans
 from pdbench.schema.predictions import Predictions
 from pdbench.support.errors import InputError, Key
 
@@ -62,6 +63,17 @@ def _look_final(data: Data, table: Table) -> bool:
     loans = replace(loans, weight=weights, obligor=obligors).take(tally.kept)
     # A loan with no outcome counts as not defaulted, so that early defaults alone cannot look like a full rate.
     return look_final(Ages.of(loans, np.ones(len(loans), bool), data.horizon_months))
+
+
+def doubt_given_date(mature: Loans, config: Config) -> list[Finding]:
+    """Return a finding if loans that `--observed-until` calls mature do not look it."""
+    if mature.date is None or not len(mature):
+        return []
+    sign = sign_of_immaturity(Ages.of(mature, np.ones(len(mature), bool), config.data.horizon_months))
+    if not sign:
+        return []
+    message = f"The latest loans look immature, though `--observed-until` is {config.data.observed_until}: {sign}. Check that date."
+    return [Finding(OBSERVED_UNTIL, message, config.data.date)]
 
 
 def early_warning(every: Predictions, config: Config) -> list[Finding]:

@@ -18,7 +18,7 @@ from pdbench.models.saved import SavedModel
 from pdbench.record.manifest import Invocation, ModelEntry, StudyEntry
 from pdbench.record.results import Verdict
 from pdbench.schema.evidence import Evidence
-from pdbench.schema.findings import Finding
+from pdbench.schema.findings import REFIT, Finding
 from pdbench.schema.loans import Book, Floats, Ints, Loans
 from pdbench.schema.predictions import Predictions
 from pdbench.study.describing import describe, limits
@@ -58,6 +58,9 @@ class Monitoring:
         mature = self._predictions(book, every.rows[known], {name: each[known] for name, each in scores.items()})
         mature = _with_champion_recalibrated(mature, config)
         config = _with_fixed_cohorts(config, every.loans)
+        if self.invocation.observed_until:
+            findings += maturity.doubt_given_date(mature.loans, config)
+        findings += frozen.check_outcomes(mature.loans)
         findings = [*frozen.findings(), *findings, *book.findings, *overlap, *unusual]
 
         left_out = {SEEN: first, IMMATURE: len(every.loans) - len(known)}
@@ -82,7 +85,10 @@ class Monitoring:
             warnings = maturity.early_warning(review.with_immature, review.config)
             advice.findings += (each for each in warnings if (each.kind, each.model) not in known)
         refitted = {}
-        if self.invocation.refit:
+        doubted = self.invocation.observed_until and maturity.doubt_given_date(review.predictions.loans, review.config)
+        if self.invocation.refit and doubted:
+            advice.findings.append(Finding(REFIT, "No model was refitted, since the latest loans look immature."))
+        elif self.invocation.refit:
             refitted = refit_shifted(self.frozen.models, review, verdict, evidence.tables.get("cohorts"), advice)
         evidence.tables |= advice.tables
         evidence.findings[:0] = advice.findings
