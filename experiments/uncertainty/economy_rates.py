@@ -11,7 +11,7 @@ from economies import monthly_panel, plain, with_one_heavy_default
 from quick_verdict import quick_verdicts
 from threadpoolctl import threadpool_limits
 
-SEED = 3
+SEED = 4
 QUARTERS = (4, 8, 12)
 USES = ("ranking", "pricing")
 KINDS = {"plain": plain, "panel": monthly_panel}

@@ -47,7 +47,7 @@ def test_periods_never_narrow_an_interval_and_seldom_widen_it_without_shocks():
         )
         assert over_time.lower <= alone.lower and over_time.upper >= alone.upper
         widened.append(over_time.upper > alone.upper)
-    assert 0.1 < np.mean(widened) < 0.3
+    assert 0.04 < np.mean(widened) < 0.16
 
 
 def test_a_level_that_moves_between_periods_is_seen_and_a_steady_one_is_not():
@@ -56,7 +56,7 @@ def test_a_level_that_moves_between_periods_is_seen_and_a_steady_one_is_not():
         sample = Sample(rng.random(20_000) < np.repeat(rates, 5_000))
         by_period = sample.outcome.reshape(4, -1)
         p_value = stats.chi2_contingency([by_period.sum(axis=1), (1 - by_period).sum(axis=1)]).pvalue
-        assert with_level(periods, sample.outcome, sample).stirred == stirred == (p_value < 0.01)
+        assert with_level(periods, sample.outcome, sample).stirred == stirred == (p_value < 0.02)
 
 
 def test_a_gain_that_differs_from_fold_to_fold_counts_though_gini_is_measured_within_folds():

@@ -15,8 +15,8 @@ from pdbench.metrics.sample import Floats, Ints, Sample
 # With few periods, chance alone often makes them differ. Their excess variance is ignored while its p-value is above
 # the first of a pair, and counts in full from the second. An economy that is seen to move the level of defaults
 # probably moves the gain too, so less evidence is then asked for.
-IF_CALM, IF_STIRRED = np.array([0.2, 0.05]), np.array([0.4, 0.2])
-LEVEL_MOVES = np.array([0.05, 0.01])
+IF_CALM, IF_STIRRED = np.array([0.1, 0.04]), np.array([0.4, 0.2])
+LEVEL_MOVES = np.array([0.1, 0.02])
 NEGLIGIBLE = 1e-9
 
 

@@ -53,4 +53,5 @@ def _action(finding: Finding, verdict: Verdict, config: Config) -> str:
     if outcome == "recalibrate":
         needs = " and ".join(filter(None, ["a new slope" if finding.kind == BEND else "", by]))
         return f"As the verdict says, refit the calibration map{f', with {needs}' if needs else ''}."
-    return f"Over the whole test sample this does not change the verdict. Check it at the next review{f', or try {by}' if by else ''}."
+    remedy = f", or try {by}" if by else ""
+    return f"Over the whole test sample this does not change the verdict. Check it at the next review{remedy}."

@@ -72,7 +72,8 @@ def doubt_given_date(mature: Loans, config: Config) -> list[Finding]:
     sign = sign_of_immaturity(Ages.of(mature, np.ones(len(mature), bool), config.data.horizon_months))
     if not sign:
         return []
-    message = f"The latest loans look immature, though `--observed-until` is {config.data.observed_until}: {sign}. Check that date."
+    until = config.data.observed_until
+    message = f"The latest loans look immature, though `--observed-until` is {until}: {sign}. Check that date."
     return [Finding(OBSERVED_UNTIL, message, config.data.date)]
 
 

@@ -24,8 +24,9 @@ from pdbench.schema.predictions import Predictions
 from pdbench.study.describing import describe, limits
 from pdbench.study.monitoring import maturity
 from pdbench.study.monitoring.frozen import SEEN, Frozen
-from pdbench.study.monitoring.refitting import refit_shifted, unused_name
+from pdbench.study.monitoring.refitting import refit_shifted
 from pdbench.study.runner import Predicted
+from pdbench.support.names import unused_name
 from pdbench.support.progress import progress
 from pdbench.training.splits import NO_ROWS, Fold
 
@@ -120,7 +121,7 @@ def _with_champion_recalibrated(mature: Predictions, config: Config) -> Predicti
     """The study's recalibration is one more frozen model. The verdict needs one that is as fresh as these loans."""
     if mature.champion in mature.ranks or not len(mature.loans):
         return mature
-    name = unused_name(f"{mature.champion}_refreshed", mature)
+    name = unused_name(f"{mature.champion}_refreshed", mature.scores, "_new")
     window = ScoredLoans.of(mature.scores[mature.champion], mature.loans)
     pds = Recipe("platt", seed=config.seed).cross_fitted(window, "platt")
     return replace(mature, scores=mature.scores | {name: pds}, recalibrated=name, cross_fitted=True)

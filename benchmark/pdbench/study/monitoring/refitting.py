@@ -18,6 +18,7 @@ from pdbench.schema.findings import BEND, REFIT, SHIFT, Finding
 from pdbench.schema.loans import Floats, Loans
 from pdbench.schema.predictions import Predictions
 from pdbench.schema.tables import DEFAULT_RATE, MODEL, SIZE, TableSchema, number, text
+from pdbench.support.names import unused_name
 
 REFITS = TableSchema(
     "refits",
@@ -56,7 +57,7 @@ def refit_shifted(
         if reason := UNFIT if name in verdict["pricing"]["beyond_repair"] else _why_not(pds, loans, seen, config):
             declined[reason].append(name)
             continue
-        model = models[name].recalibrated(unused_name(f"{name}_refit", mature), pds, loans)
+        model = models[name].recalibrated(unused_name(f"{name}_refit", mature.scores, "_new"), pds, loans)
         refitted[model.name] = model
         records.append(
             {"model": name, "saved_as": model.name, "first_cohort": cohorts[0], "last_cohort": cohorts[-1]}
@@ -100,12 +101,6 @@ def _outlasts_a_month(pds: Floats, loans: Loans, shift: float, config: Config) -
         return False
     drift, _ = diagnose_one(pds[others], sample_of(loans, others), config)
     return bool(drift.shift[0] * shift > 0 and drift.p_shift[0] < 1 - config.evaluation.confidence)
-
-
-def unused_name(name: str, predictions: Predictions) -> str:
-    while name in predictions.scores:
-        name += "_new"
-    return name
 
 
 def _latest(mature: Predictions, config: Config) -> tuple[list[str], slice]:
