@@ -11,7 +11,7 @@ from scipy import integrate, stats
 from statsmodels.stats.proportion import proportion_confint
 
 from pdbench import metrics
-from pdbench.metrics.stability import Bins
+from pdbench.metrics.stability import PsiBins
 
 COUNTS = [(1000, 15, 0.01), (40, 0, 0.02), (40, 40, 0.9), (250_000, 5_200, 0.02), (7, 1, 0.0003)]
 
@@ -108,7 +108,7 @@ def test_psi_and_its_limit_agree_with_riskvalidation():
 
 
 def psi_of(reference, current, special=()):
-    bins = Bins.of(reference, special)
+    bins = PsiBins.of(reference, special)
     return metrics.psi(*(np.bincount(bins(each), minlength=len(bins)) for each in (reference, current))).value
 
 

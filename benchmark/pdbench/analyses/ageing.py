@@ -31,7 +31,8 @@ def measure_ageing(review: Review) -> Evidence:
 def _compare_with_training(whole: Slice) -> dict[str, EarlierGini]:
     """Return each model's training Gini: over several folds, their mean, weighted as their test Ginis are."""
     predictions = whole.predictions
-    rows, by_fold = [], defaultdict(list)
+    rows = []
+    by_fold = defaultdict(list)
     for fold, tested in zip(predictions.fold.categories, whole.sample.folds, strict=True):
         if not (reference := predictions.references.get(fold)):
             continue
@@ -85,7 +86,8 @@ def _has_fallen(whole: Slice, model: str, initial: EarlierGini | None) -> Backte
 
 def _fall(whole: Slice, model: str, initial: EarlierGini) -> Estimate:
     gini, error = _gini_and_error(whole, model, initial)
-    fall, reach = initial.gini - gini, whole.intervals.z * error
+    fall = initial.gini - gini
+    reach = whole.intervals.z * error
     return Estimate(fall, fall - reach, fall + reach, float(2 * ndtr(-abs(fall) / max(error, ROUNDING))))
 
 

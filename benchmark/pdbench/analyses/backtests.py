@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pdbench.analyses.grading.lights import LIGHTS, Battery, backtests_table, is_two_sided
-from pdbench.analyses.grading.scale import Scale
+from pdbench.analyses.grading.scale import MasterScale
 from pdbench.analyses.slicing.slices import NO_PDS, Slice, groups
 from pdbench.analyses.unit import Analysis, Need, Review
 from pdbench.config import Config
@@ -30,9 +30,12 @@ LEAST_EXPECTED = 5  # defaults, and goods, for a test that is not exact
 
 def backtest_grades(review: Review) -> Evidence:
     predictions, config = review.predictions, review.config
-    whole, scale, dates = Slice(predictions, config), Scale.of(config, predictions), predictions.loans.date
+    whole = Slice(predictions, config)
+    scale = MasterScale.of(config, predictions)
+    dates = predictions.loans.date
     years = None if dates is None else (dates.astype("M8[Y]") - dates[0].astype("M8[Y]")).astype(np.int16)
-    batteries, grades = [Battery(model) for model in predictions.scores], []
+    batteries = [Battery(model) for model in predictions.scores]
+    grades = []
     for battery in batteries:
         if battery.model in predictions.ranks:
             for test in (*TESTS, "concentration"):
@@ -46,10 +49,12 @@ def backtest_grades(review: Review) -> Evidence:
     return whole.evidence
 
 
-def _test_model(whole: Slice, battery: Battery, scale: Scale, years: Ints | None) -> list[dict[str, Any]]:
+def _test_model(whole: Slice, battery: Battery, scale: MasterScale, years: Ints | None) -> list[dict[str, Any]]:
     """Run every test, and return the model's rows of the table of grades."""
-    pds, settings = whole.scores(battery.model), whole.config.evaluation.backtests
-    overall, graded = effective_counts(pds), scale.grade(pds.values)
+    pds = whole.scores(battery.model)
+    settings = whole.config.evaluation.backtests
+    overall = effective_counts(pds)
+    graded = scale.grade(pds.values)
     _test_level(whole, battery, pds, overall, years)
     battery.run(whole, "hosmer_lemeshow", partial(hosmer_lemeshow, pds))
     battery.run(whole, "spiegelhalter", partial(spiegelhalter, pds, is_two_sided(whole.config)))
@@ -62,13 +67,17 @@ def _test_model(whole: Slice, battery: Battery, scale: Scale, years: Ints | None
     # A grade with few defaults cannot show how much its obligors repeat, so it takes that from the whole book.
     worth = overall.n / whole.sample.total
     bounds = backtests.pluto_tasche(loans * worth, bads * worth, settings.bound_confidence)
-    rows, inversions, safer = [], [], None
+    rows = []
+    inversions = []
+    safer = None
     for grade, members in groups(graded):
         part = Slice(
             whole.predictions, whole.config, members, Place(segment_by=RATING_GRADE, segment=grade), whole.evidence
         )
-        own, least = part.scores(battery.model), whole.config.evaluation.min_defaults
-        low_default, repeats = part.sample.obligors_by_class[1] < least, whole.sample.obligor is not None
+        own = part.scores(battery.model)
+        least = whole.config.evaluation.min_defaults
+        low_default = part.sample.obligors_by_class[1] < least
+        repeats = whole.sample.obligor is not None
         counts = effective_counts(own, part.sample.total * worth if low_default and repeats else math.inf)
         _test_grade(part, battery, own, counts, years)
         if safer:
@@ -110,7 +119,8 @@ def _test_grade(part: Slice, battery: Battery, pds: Scores, counts: Counts, year
 
 def _test_level(part: Slice, battery: Battery, pds: Scores, counts: Counts, years: Ints | None) -> float:
     """Run the tests of the default rate against mean PD, and return the exact one's p-value."""
-    two_sided, correlation = is_two_sided(part.config), part.config.evaluation.backtests.correlation
+    two_sided = is_two_sided(part.config)
+    correlation = part.config.evaluation.backtests.correlation
     binomial = backtests.binomial(*counts, two_sided=two_sided)
     # Where few defaults are expected Jeffreys rejects too often, even with none seen, so the exact test must agree.
     floor = binomial if _expects_few(counts) else 0.0

@@ -12,7 +12,8 @@ from pdbench.schema.loans import Dates, Ints
 
 def default_curves(review: Review) -> Evidence:
     """Draw each cohort's share defaulted by months on book. A loan counts only for the months it was observed."""
-    config, loans = review.config, review.with_immature.loans
+    config = review.config
+    loans = review.with_immature.loans
     horizon, until = config.data.horizon_months, config.data.observed_until
     assert loans.date is not None and loans.default_date is not None
     observed = np.full(len(loans), horizon)
@@ -21,12 +22,14 @@ def default_curves(review: Review) -> Evidence:
         observed = observed.clip(0, horizon)
     failed = np.full(len(loans), horizon + 1)
     failed[loans.defaulted] = _months_to(loans.date[loans.defaulted], loans.default_date[loans.defaulted]).clip(1)
-    last, weights = np.minimum(observed, failed), np.ones(len(loans)) if loans.weight is None else loans.weight
+    last = np.minimum(observed, failed)
+    weights = np.ones(len(loans)) if loans.weight is None else loans.weight
     evidence = Evidence()
     for cohort, rows in cohorts_of(loans, config).items():
         n, at_risk = (np.bincount(last[rows], terms)[::-1].cumsum()[::-1] for terms in (None, weights[rows]))
         hazard = np.bincount(last[rows], weights[rows] * (failed[rows] <= observed[rows])) / at_risk
-        months, defaulted = np.arange(len(n)), 1 - (1 - hazard).cumprod()
+        months = np.arange(len(n))
+        defaulted = 1 - (1 - hazard).cumprod()
         place = Place.of_cohort(cohort)
         evidence.curves.append(Curve(config.champion.name, "default_curve", None, place, months, defaulted, n=n))
     return evidence

@@ -27,7 +27,6 @@ from pdbench.schema.loans import Flags, Floats, Ints
 from pdbench.schema.tables import DEFAULT_RATE, MODEL, SEGMENT, SIZE, TableSchema, number, text
 
 NOT_SHOWN, NOT_JUDGED = "not shown", "not judged"
-BY_COHORT, BY_SEGMENT = 1, 2
 FOLLOW_UP = 0.2  # the share of the allowance for a single further test
 OTHERS_NAMED = 2
 # On a large book some cell is nearly always a little off. An alarm needs attention only at this many times its
@@ -43,10 +42,15 @@ class Division(NamedTuple):
     cells: Cells
     columns: Columns
     """What the table says of each cell whatever the model."""
-    kind: int
-    """The sum of `BY_COHORT` and `BY_SEGMENT`, where they apply."""
+    by_cohort: bool
+    by_segment: bool
     shown: Flags
     """The cells that hold enough obligors to be published."""
+
+    @property
+    def family(self) -> int:
+        """Return a number for each of the four kinds of cell, 0 being the whole book."""
+        return self.by_cohort + 2 * self.by_segment
 
 
 class Judged(NamedTuple):
@@ -58,12 +62,15 @@ class Judged(NamedTuple):
 
 def diagnose(review: Review) -> Evidence:
     predictions, config = review.predictions, review.config
-    whole, tables, evidence = Slice(predictions, config), [], Evidence()
+    whole = Slice(predictions, config)
+    tables = []
+    evidence = Evidence()
     divisions = list(_divisions(whole))
     shared = _stacked([division.columns for division in divisions])
     shown = np.concatenate([division.shown for division in divisions])
     for model in predictions.scores:
-        scores, count = whole.scores(model), len(shared["n"])
+        scores = whole.scores(model)
+        count = len(shared["n"])
         table = {"model": np.full(count, model, object)} | shared
         table["gini"] = np.concatenate([gini_by_cell(scores, each.cells.codes, each.cells.count) for each in divisions])
         if model in predictions.ranks:
@@ -92,7 +99,9 @@ def _stacked(tables: list[Columns]) -> Columns:
 
 
 def _divisions(whole: Slice) -> Iterator[Division]:
-    loans, sample, undivided = whole.predictions.loans, whole.sample, np.zeros(whole.sample.n, np.int32)
+    loans = whole.predictions.loans
+    sample = whole.sample
+    undivided = np.zeros(whole.sample.n, np.int32)
     cohorts = cohorts_of(loans, whole.config)
     by_time = [([ALL], undivided), *([(list(cohorts), cohort_codes(cohorts))] if cohorts else [])]
     segments = ((name, loans.segments[column]) for name, column in segment_names(whole.config.data.segments).items())
@@ -115,21 +124,24 @@ def _divisions(whole: Slice) -> Iterator[Division]:
             if timed and position:
                 crossed = pd.Categorical.from_codes(cohort, labels), pd.Categorical.from_codes(level, levels)
                 shown = shown_cells(*crossed, loans.obligor)[when, where]
-            yield Division(cells, columns, BY_COHORT * timed + BY_SEGMENT * (position > 0), shown)
+            yield Division(cells, columns, bool(timed), bool(position), shown)
 
 
 def _diagnose_model(pds: Scores, divisions: list[Division], config: Config) -> Columns:
-    drifting, sizes = Drifting(pds), [division.cells.count for division in divisions]
+    drifting = Drifting(pds)
+    sizes = [division.cells.count for division in divisions]
     # Across cohorts, a bend is judged once each cohort has its own level.
-    least, cohorts = config.evaluation.min_defaults, next((each for each in divisions if each.kind == BY_COHORT), None)
+    least = config.evaluation.min_defaults
+    cohorts = next((each for each in divisions if each.by_cohort and not each.by_segment), None)
     repaired = drifting.repaired(cohorts.cells, drifting.measure(cohorts.cells, least)) if cohorts else None
-    starts = [None if division.kind & BY_COHORT else repaired for division in divisions]
+    starts = [None if division.by_cohort else repaired for division in divisions]
     measured = [drifting.measure(each.cells, least, start) for each, start in zip(divisions, starts, strict=True)]
     drift = Drift(*map(np.concatenate, zip(*measured, strict=True)))
-    shifted, bent, p_shift, p_bend = _judge(drift, np.repeat([each.kind for each in divisions], sizes), config)
+    shifted, bent, p_shift, p_bend = _judge(drift, np.repeat([each.family for each in divisions], sizes), config)
     # A small cell shows a moved level long before it shows a bend, so it is called a shift only if intercepts
     # repair the whole book, and the moved cells taken together.
-    for (cells, *_), own, start, end in zip(divisions, measured, starts, np.cumsum(sizes), strict=True):
+    for division, own, start, end in zip(divisions, measured, starts, np.cumsum(sizes), strict=True):
+        cells = division.cells
         span = slice(end - cells.count, end)
         moved = shifted[span] & ~bent[span]
         if bent[0] or (moved.sum() > 1 and _bent(drifting, cells, moved, drifting.repaired(cells, own, start), config)):
@@ -142,7 +154,8 @@ def _diagnose_model(pds: Scores, divisions: list[Division], config: Config) -> C
 
 def _judge(drift: Drift, kinds: Ints, config: Config, allowance: float = 1.0) -> Judged:
     """Cells that are not judged still count in the correction, since it was their outcomes that left them out."""
-    settings, alpha = config.evaluation.cohorts, 1 - config.evaluation.confidence
+    settings = config.evaluation.cohorts
+    alpha = 1 - config.evaluation.confidence
     shares = {kind: 1 if kind else 2 for kind in set(kinds.tolist())}  # the whole book has the most to show
 
     def adjusted(p_values: Floats, share: float) -> Floats:
@@ -186,7 +199,8 @@ def _findings(model: str, table: Columns, config: Config) -> Iterator[Finding]:
 
 
 def _grave(table: Columns, config: Config) -> Flags:
-    settings, whole_cohorts = config.evaluation.cohorts, table["segment_by"] == ALL
+    settings = config.evaluation.cohorts
+    whole_cohorts = table["segment_by"] == ALL
     off = np.fmax(np.abs(table["shift"]), table["curvature"]) >= GRAVE * settings.shift_tolerance
     off |= np.abs(table["slope"] - 1) >= GRAVE * settings.bend_tolerance
     judged = table["cohort"][whole_cohorts & (table["diagnosis"] != NOT_JUDGED)]

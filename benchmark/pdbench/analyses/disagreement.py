@@ -28,7 +28,7 @@ LEAST_SHARE = 0.02
 DISAGREEMENT = Kind("disagreement", "A challenger is worse than the champion on a slice, confirmed on other obligors.")
 
 
-class Column(NamedTuple):
+class SearchedColumn(NamedTuple):
     """A feature or segment in bins, and the conditions on it, each a set of bins."""
 
     name: str
@@ -37,11 +37,13 @@ class Column(NamedTuple):
     bins: int
 
 
-Condition = tuple[Column, str]
+Condition = tuple[SearchedColumn, str]
 
 
 def find_disagreement(review: Review) -> Evidence:
-    predictions, features, config = review.predictions, review.features, review.config
+    predictions = review.predictions
+    features = review.features
+    config = review.config
     loans, champion, pds = predictions.loans, predictions.champion, predictions.pds
     names = list(dict.fromkeys([*features.described, *config.data.segments]))
     challengers = [name for name in predictions.challengers if name in pds]
@@ -56,15 +58,17 @@ def find_disagreement(review: Review) -> Evidence:
     obligor = np.arange(len(loans)) if loans.obligor is None else loans.obligor
     draw = np.random.default_rng(config.seed).random(obligor.max() + 1)[obligor]
     searched_share = min(0.5, max(SEARCHED_CELLS / len(names), 10_000) / len(loans))
-    searched, held = np.flatnonzero(draw < searched_share), np.flatnonzero(draw >= 0.5)
+    searched = np.flatnonzero(draw < searched_share)
+    held = np.flatnonzero(draw >= 0.5)
     if min(len(searched), len(held)) < 2 * config.evaluation.min_defaults:
         return Evidence()
     special = {name: feature.special for name, feature in features.described.items()}
     search = Search({name: read(name, searched) for name in names}, special, loans.defaulted[searched])
-    weights, intervals = sample_of(loans, searched).weights, intervals_of(config)
+    weights = sample_of(loans, searched).weights
+    intervals = intervals_of(config)
     held_bins: dict[str, Ints] = {}
 
-    def members(column: Column, condition: str) -> Flags:
+    def members(column: SearchedColumn, condition: str) -> Flags:
         if column.name not in held_bins:
             held_bins[column.name] = column.bin_of(read(column.name, held)).astype(np.int8)
         return _within(held_bins[column.name], column.conditions[condition])
@@ -134,7 +138,8 @@ class Search:
         gap = gap - np.average(gap, weights=weights)
         if (variance := np.average(gap**2, weights=weights)) < 1e-12:
             return []
-        residual, effects = gap.copy(), {column.name: np.zeros(column.bins) for column in self.columns}
+        residual = gap.copy()
+        effects = {column.name: np.zeros(column.bins) for column in self.columns}
         sizes = {name: np.bincount(self.bins[name], weights, len(effect)) for name, effect in effects.items()}
         for name, effect in [*effects.items()] * 4:
             step = np.bincount(self.bins[name], residual * weights, len(effect)) / np.maximum(sizes[name], 1e-300)
@@ -161,10 +166,11 @@ def _within(bins: Ints, span: range) -> Flags:
     return (bins >= span.start) & (bins < span.stop)
 
 
-def _column(name: str, values: Any, special: tuple[float, ...]) -> Column:
+def _column(name: str, values: Any, special: tuple[float, ...]) -> SearchedColumn:
     if isinstance(values, pd.Categorical):
         return _categorical_column(name, values)
-    numbers, special = np.asarray(values), special[:CATEGORY_BINS]
+    numbers = np.asarray(values)
+    special = special[:CATEGORY_BINS]
     amounts = numbers[~np.isnan(numbers) & ~np.isin(numbers, special)]
     cuts = np.unique([float(f"{end:.3g}") for end in upper_ends(np.sort(amounts), NUMERIC_BINS)])
     missing = len(cuts) + 1
@@ -181,17 +187,17 @@ def _column(name: str, values: Any, special: tuple[float, ...]) -> Column:
         conditions |= {f"{name} ≤ {cut:,.12g}": range(position), f"{name} > {cut:,.12g}": range(position, missing)}
     for position, code in enumerate(special, missing + 1):
         conditions[f"{name} = {SAS_NAMES.get(code, f'{code:g}')}"] = range(position, position + 1)
-    return Column(name, bin_of, conditions, missing + len(special) + 1)
+    return SearchedColumn(name, bin_of, conditions, missing + len(special) + 1)
 
 
-def _categorical_column(name: str, values: pd.Categorical) -> Column:
+def _categorical_column(name: str, values: pd.Categorical) -> SearchedColumn:
     labels = [f"{name} is missing", *(f"{name} = {level}" for level in values.categories)]
     counts = np.bincount(values.codes.astype(int) + 1, minlength=len(labels))
     common = np.argsort(-counts, kind="stable")[:CATEGORY_BINS]
     bins = np.full(len(labels), len(common))
     bins[common] = np.arange(len(common))
     conditions = {labels[code]: range(position, position + 1) for position, code in enumerate(common)}
-    return Column(name, lambda column: bins[column.codes.astype(int) + 1], conditions, len(common) + 1)
+    return SearchedColumn(name, lambda column: bins[column.codes.astype(int) + 1], conditions, len(common) + 1)
 
 
 def _confirm(found: pd.DataFrame, alpha: float) -> Evidence:

@@ -16,7 +16,7 @@ from pdbench.metrics.uncertainty import ROUNDING, Statistic, shocks_to
 from pdbench.schema.evidence import Evidence
 from pdbench.schema.tables import BASELINE, MODEL, SIZE, TableSchema, count, number, text
 
-Contest = tuple[str, str, str]
+Pairing = tuple[str, str, str]
 """A model, its baseline, and the metric."""
 KEYS = ["model", "baseline", "metric"]
 
@@ -24,20 +24,22 @@ KEYS = ["model", "baseline", "metric"]
 def follow_gains(review: Review) -> Evidence:
     """Return each difference in each period, and how much of its uncertainty comes from the periods."""
     predictions, config = review.predictions, review.config
-    whole, dates = Slice(predictions, config), predictions.loans.date
+    whole = Slice(predictions, config)
+    dates = predictions.loans.date
     if dates is None or not whole.periods:
         return Evidence()
     calendar = calendar_of(dates)
     spans = without_small_spans(calendar.rows, predictions.loans)
-    courses: dict[Contest, list[dict[str, Any]]] = {}
+    courses: dict[Pairing, list[dict[str, Any]]] = {}
     for period, rows in spans.items():
         part = Slice(predictions, config, rows)
         sizes = {"period": period, "n": part.sample.n, "n_defaults": part.sample.n_defaults}
-        for contest, difference in _differences(part):
-            courses.setdefault(contest, []).append(sizes | {"value": difference.value})
+        for pairing, difference in _differences(part):
+            courses.setdefault(pairing, []).append(sizes | {"value": difference.value})
     by_period, summaries = [], []
-    for contest, difference in _differences(whole):
-        keys, course = dict(zip(KEYS, contest, strict=True)), courses.get(contest, [])
+    for pairing, difference in _differences(whole):
+        keys = dict(zip(KEYS, pairing, strict=True))
+        course = courses.get(pairing, [])
         by_period += [keys | row for row in course]
         better = 1 if keys["metric"] == "gini_difference" else -1
         ahead = sum(better * row["value"] > ROUNDING for row in course)
@@ -47,9 +49,11 @@ def follow_gains(review: Review) -> Evidence:
     return Evidence(tables={name: pd.DataFrame(rows) for name, rows in tables.items() if rows})
 
 
-def _differences(part: Slice) -> Iterator[tuple[Contest, Statistic]]:
+def _differences(part: Slice) -> Iterator[tuple[Pairing, Statistic]]:
     predictions = part.predictions
-    champion, recalibrated, pds = predictions.champion, predictions.recalibrated, predictions.pds
+    champion = predictions.champion
+    recalibrated = predictions.recalibrated
+    pds = predictions.pds
     baselines = {name: part.scores(name) for name in (champion, recalibrated) if name}
     for model in predictions.challengers:
         scores = part.scores(model)

@@ -15,7 +15,8 @@ NOT_MATURE = Undefined("immature: the outcomes are not known yet")
 
 def describe_immature(review: Review) -> Evidence:
     """Give the cohorts with no mature loan their mean PD, and the reason that they have no default rate."""
-    predictions, evidence = review.with_immature, Evidence()
+    predictions = review.with_immature
+    evidence = Evidence()
     loans = predictions.loans
     assert loans.mature is not None
     for cohort, rows in ({ALL: slice(None)} | cohorts_of(loans, review.config)).items():

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdbench.analyses.grading.scale import Scale
+from pdbench.analyses.grading.scale import MasterScale
 from pdbench.analyses.slicing.slices import Slice
 from pdbench.analyses.unit import Analysis, Need, Review
 from pdbench.metrics import accuracy, backtests, ranking
@@ -24,8 +24,12 @@ PAIRED = {"gini_difference_graded": ranking.gini_difference, "loss_uplift_graded
 
 def compare_on_scale(review: Review) -> Evidence:
     predictions, config = review.predictions, review.config
-    whole, scale, champion = Slice(predictions, config), Scale.of(config, predictions), predictions.champion
-    histories, cells, baseline = Histories(predictions.loans), [], None
+    whole = Slice(predictions, config)
+    scale = MasterScale.of(config, predictions)
+    champion = predictions.champion
+    histories = Histories(predictions.loans)
+    cells = []
+    baseline = None
     for model, pds in predictions.pds.items():
         grades = scale.grade(pds).codes
         graded = _graded(whole, pds, grades)
@@ -69,15 +73,23 @@ class Histories:
 def _graded(whole: Slice, pds: Floats, grades: Ints) -> Scores:
     """Give each loan the mean PD of its grade, so that a model gains nothing from finer distinctions."""
     weights = whole.sample.weights
-    sums, sizes = np.bincount(grades, weights * pds), np.bincount(grades, weights)
+    sums = np.bincount(grades, weights * pds)
+    sizes = np.bincount(grades, weights)
     return Scores((sums / np.where(sizes > 0, sizes, 1)).take(grades), whole.sample)
 
 
 def _migrate(
-    whole: Slice, scale: Scale, model: str, before: Ints, after: Ints, weights: Floats, baseline: str | None = None
+    whole: Slice,
+    scale: MasterScale,
+    model: str,
+    before: Ints,
+    after: Ints,
+    weights: Floats,
+    baseline: str | None = None,
 ) -> list[dict[str, Any]]:
     """Record how far grades move, from the baseline's or else between dates, and return the matrix's cells."""
-    names, (metric, between) = list(scale.uppers), ("regraded", "models") if baseline else ("migrated", "dates")
+    names = list(scale.uppers)
+    metric, between = ("regraded", "models") if baseline else ("migrated", "dates")
     cell = before.astype(np.intp) * len(names) + after
     counts, moves = (np.bincount(cell, terms, len(names) ** 2).reshape(len(names), -1) for terms in (None, weights))
     whole.record(model, f"{metric}_share", max(1 - moves.trace() / moves.sum(), 0), baseline)
@@ -92,7 +104,8 @@ def _migrate(
 
 def _granularity(whole: Slice) -> list[Finding]:
     """Say which challengers lead a champion that is no finer than the scale, but lose that lead on it."""
-    predictions, margin = whole.predictions, whole.config.decision.gini_margin
+    predictions = whole.predictions
+    margin = whole.config.decision.gini_margin
     rows = {(row.model, row.metric): row for row in whole.evidence.metrics if row.status == "ok"}
     if (graded := rows.get((predictions.champion, "gini_graded"))) is None:
         return []

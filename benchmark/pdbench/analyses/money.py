@@ -35,14 +35,17 @@ class Economics:
     @classmethod
     def of(cls, config: Config, loans: Loans) -> Self:
         """Margin and cut-off follow from each other by breaking even; with neither, no model's PDs set them."""
-        settings, assumed = config.evaluation.money, []
+        settings = config.evaluation.money
+        assumed = []
         exposure = np.ones(len(loans)) if loans.exposure is None else loans.exposure
         lgd = np.full(len(loans), ASSUMED_LGD) if loans.lgd is None else loans.lgd
         if loans.exposure is None:
             assumed.append("No exposure is given, so every loan counts as one unit.")
         if loans.lgd is None:
             assumed.append(f"No LGD is given, so {ASSUMED_LGD:.0%} is assumed.")
-        mean_lgd, margin, cutoff = float(np.average(lgd, weights=loans.weight)), settings.margin, settings.cutoff
+        mean_lgd = float(np.average(lgd, weights=loans.weight))
+        margin = settings.margin
+        cutoff = settings.cutoff
         if margin is None:
             if cutoff is None:
                 rate = float(np.clip(np.average(loans.defaulted, weights=loans.weight), 1e-4, 0.9))
@@ -78,7 +81,9 @@ def _measurer(review: Review) -> Callable[[Slice], None]:
 
 def measure_money(part: Slice, economics: Economics) -> None:
     """Record cost and benefit at the cut-off and, where exposure is known, provisions against realised loss."""
-    sample, champion, cutoff = part.sample, part.predictions.champion, economics.terms["cutoff"]
+    sample = part.sample
+    champion = part.predictions.champion
+    cutoff = economics.terms["cutoff"]
     earned, lost, at_risk = (amounts[part.rows] for amounts in (economics.earned, economics.lost, economics.at_risk))
     profits = None
 
@@ -106,8 +111,11 @@ def measure_money(part: Slice, economics: Economics) -> None:
 
 def measure_decisions(whole: Slice, economics: Economics) -> None:
     """Draw profit at every cut-off and approval rate, and count the loans that models would swap."""
-    predictions, profit, rates = whole.predictions, economics.earned - economics.lost, np.linspace(0, 1, 101)
-    swaps, by_champion = [], None
+    predictions = whole.predictions
+    profit = economics.earned - economics.lost
+    rates = np.linspace(0, 1, 101)
+    swaps = []
+    by_champion = None
     for model in predictions.scores:
         scores = whole.scores(model)
         whole.draw(model, "profit_by_approval", rates, money.sum_by_approval_rate(scores, profit, rates))
@@ -136,7 +144,8 @@ def _rate_among(part: Slice, approved: Any) -> Statistic:
 
 
 def _swap_sets(whole: Slice, economics: Economics, approved: Floats, by_champion: Floats) -> list[dict[str, Any]]:
-    sample, both = whole.sample, np.minimum(approved, by_champion)
+    sample = whole.sample
+    both = np.minimum(approved, by_champion)
     groups = {
         "approved by both": both,
         "swapped in": approved - both,

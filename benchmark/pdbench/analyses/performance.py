@@ -56,7 +56,8 @@ def _measure_whole(whole: Slice) -> None:
 
 def cross_fit_cost(whole: Slice, recalibrated: str) -> None:
     """Record what the recalibrated champion lost by being cross-fitted, which is no merit of a challenger's."""
-    champion, sample = whole.scores(whole.predictions.champion), whole.sample
+    champion = whole.scores(whole.predictions.champion)
+    sample = whole.sample
     best = np.empty(sample.n)
     for rows in sample.folds:
         terms = np.stack([np.ones(rows.stop - rows.start), champion.log_odds[rows]])
@@ -83,7 +84,8 @@ def _draw_cap(part: Slice, model: str, scores: Scores, shares: Floats) -> None:
 
 
 def _measure_pds(part: Slice, model: str, pds: Scores, shares: Floats) -> None:
-    sample, settings = part.sample, part.config.evaluation.ece
+    sample = part.sample
+    settings = part.config.evaluation.ece
     part.measure(model, "observed_to_expected", calibration.observed_to_expected, pds, part.intervals)
     part.record(model, "clipped", accuracy.clipped(pds.values))
     for metric, value in accuracy.decomposition(pds).items():
@@ -119,7 +121,8 @@ def _compare(part: Slice, model: str, scores: Scores, baseline: str, other: Scor
 
 
 def _play_payout(part: Slice, model: str, pds: Scores, baseline: str, other: Scores) -> None:
-    sample, rules = part.sample, part.config.evaluation.payout
+    sample = part.sample
+    rules = part.config.evaluation.payout
 
     def total(winnings: Floats) -> Statistic:
         return total_of(winnings, sample)._replace(null=0.0)

@@ -50,7 +50,8 @@ def _measure(
     review: Review, measures: dict[str, Callable[[Slice], None]], rows: Rows, place: Place
 ) -> dict[str, Evidence]:
     """The analyses share one slice, so that its sample and periods are worked out once."""
-    part, found = Slice(review.predictions, review.config, rows, place), {}
+    part = Slice(review.predictions, review.config, rows, place)
+    found = {}
     for name, measure in measures.items():
         part.evidence = found[name] = Evidence()
         measure(part)

@@ -14,7 +14,8 @@ CLIPPED = Kind("clipped", "Some PDs lie within 1e-6 of 0 or 1, and were clipped 
 def slice_findings(review: Review, measured: Evidence) -> list[Finding]:
     config = review.config
     columns = segment_names(config.data.segments)
-    findings, ratios = [], defaultdict(list)
+    findings = []
+    ratios = defaultdict(list)
     for row in measured.metrics:
         if row.place.fold != POOLED or row.model == review.predictions.recalibrated:
             continue
@@ -36,8 +37,10 @@ def _opposite_errors(segments: list[MetricRow], alpha: float) -> str | None:
     )
     if not wrong or wrong[0][0] > 1 / MATERIAL_RATIO or wrong[-1][0] < MATERIAL_RATIO:
         return None
-    (low, overstated), (high, understated) = wrong[0], wrong[-1]
-    model, column = segments[0].model, segments[0].place.segment_by
+    (low, overstated) = wrong[0]
+    (high, understated) = wrong[-1]
+    model = segments[0].model
+    column = segments[0].place.segment_by
     return (
         f"{model} errs in opposite directions by {column}: defaults are {high:.2f} times "
         f"those expected in {understated} and {low:.2f} times in {overstated}. The overall level hides this."

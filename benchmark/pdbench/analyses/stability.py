@@ -13,7 +13,7 @@ from pdbench.analyses.unit import Analysis, Review
 from pdbench.config import Config
 from pdbench.metrics.disclosure import count_obligors
 from pdbench.metrics.sample import Sample, Undefined
-from pdbench.metrics.stability import Bins, psi
+from pdbench.metrics.stability import PsiBins, psi
 from pdbench.schema.evidence import ALL, FEWEST_OBLIGORS, Evidence, MetricRow, Place
 from pdbench.schema.findings import UNSTABLE, Finding
 from pdbench.schema.loans import Features, Floats, Ints, evenly_spread
@@ -21,14 +21,15 @@ from pdbench.schema.predictions import Predictions, Reference
 from pdbench.schema.tables import TableSchema, count, number, text
 
 MODEL, FEATURE = "model", "feature"
-READ_CELLS, LEAST_READ = 4_000_000, 10_000  # loans times features, and loans: these bound the work on large books
+READ_CELLS = 4_000_000  # loans times features: bounds the work on large books
+LEAST_READ = 10_000  # loans
 LISTED = 5
 
 
 class Baseline(NamedTuple):
     """What one model's scores, or one feature, looked like."""
 
-    bins: Bins
+    bins: PsiBins
     shares: Floats
     """A row a fold, a column a bin."""
     size: float
@@ -39,7 +40,7 @@ Baselines = dict[str, dict[str, Baseline]]
 """By kind and name."""
 
 
-class Reading(NamedTuple):
+class PsiRow(NamedTuple):
     """A row of the table of stability."""
 
     kind: str
@@ -83,14 +84,15 @@ def _compare_with(baselines: Baselines, review: Review, twin: str | None) -> Evi
     predictions, config = review.with_immature, review.config
     loans = predictions.loans
     window = Reference(loans, predictions.scores, predictions.rows)
-    readings, cohorts = [], cohorts_of(loans, config)
+    readings = []
+    cohorts = cohorts_of(loans, config)
     for kind, named in baselines.items():
         read = _Read(kind, [window], review.features)
         current = _Current(predictions, config, cohorts, read.chosen[0])
         for name in read.names:
             source = predictions.champion if (kind, name) == (MODEL, twin) else name
             if source in named:
-                readings += [Reading(kind, name, *row) for row in current.measure(named[source], read.values(source))]
+                readings += [PsiRow(kind, name, *row) for row in current.measure(named[source], read.values(source))]
     defaults = {cohort: int(loans.defaulted[rows].sum()) for cohort, rows in ({ALL: slice(None)} | cohorts).items()}
     metrics = [
         MetricRow(
@@ -115,7 +117,7 @@ def _from_table(table: pd.DataFrame) -> Baselines:
     """Return the baselines in a study's table of `stability_bins`."""
     baselines: Baselines = {MODEL: {}, FEATURE: {}}
     for (kind, name), rows in table.groupby(["kind", "name"], sort=False):
-        bins = Bins(tuple(rows["upper"].dropna()), tuple(rows["level"].dropna()))
+        bins = PsiBins(tuple(rows["upper"].dropna()), tuple(rows["level"].dropna()))
         baselines[kind][name] = Baseline(bins, rows["share"].to_numpy()[None], rows["effective_n"].iloc[0])
     return baselines
 
@@ -151,7 +153,8 @@ class _Current:
         self.by_fold = self._count(predictions.fold.codes[rows], len(predictions.fold.categories))
 
     def measure(self, baseline: Baseline, values: Any) -> Iterator[tuple[str, int, float, float, float, str]]:
-        counts, sizes = self._count(baseline.bins(values), len(baseline.bins)), (baseline.size, self.sizes)
+        counts = self._count(baseline.bins(values), len(baseline.bins))
+        sizes = (baseline.size, self.sizes)
         results = psi(self.by_fold @ baseline.shares, counts, sizes=sizes, confidence=self.evaluation.confidence)
         for (cohort, span), (value, limit, p_value) in zip(
             self.spans.items(), np.transpose(results).tolist(), strict=True
@@ -174,10 +177,8 @@ def _baselines(kind: str, windows: list[Reference], features: Features) -> dict[
     read = _Read(kind, windows, features)
     samples = [sample_of(window.loans, chosen) for window, chosen in zip(windows, read.chosen, strict=True)]
     part = np.repeat(np.arange(len(windows)), [sample.n for sample in samples])
-    weights, size = (
-        np.concatenate([each.weights for each in samples]),
-        min(each.equivalent_obligors for each in samples),
-    )
+    weights = np.concatenate([each.weights for each in samples])
+    size = min(each.equivalent_obligors for each in samples)
     baselines = {}
     for name in read.names:
         values = read.values(name)
@@ -187,12 +188,12 @@ def _baselines(kind: str, windows: list[Reference], features: Features) -> dict[
     return baselines
 
 
-def _bins(values: Any, special: tuple[float, ...], sample: Sample) -> Bins:
+def _bins(values: Any, special: tuple[float, ...], sample: Sample) -> PsiBins:
     """A level of a few obligors goes with the rest, since it would be mostly noise and might name a borrower."""
     if isinstance(values, pd.Categorical):
         obligors = count_obligors(values.codes + np.int32(1), len(values.categories) + 1, sample.obligor)[1:]
         values = values.remove_categories(values.categories[obligors < FEWEST_OBLIGORS])
-    return Bins.of(values, special)
+    return PsiBins.of(values, special)
 
 
 def _to_table(baselines: Baselines) -> pd.DataFrame:
@@ -209,7 +210,7 @@ def _to_table(baselines: Baselines) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=list(STABILITY_BINS.columns))
 
 
-def _findings(readings: list[Reading], champion: str, alpha: float) -> Iterator[Finding]:
+def _findings(readings: list[PsiRow], champion: str, alpha: float) -> Iterator[Finding]:
     """Name what has moved overall or, since a recent move is diluted there, in the latest cohort."""
     for kind in (MODEL, FEATURE):
         own = [each for each in readings if each.kind == kind]

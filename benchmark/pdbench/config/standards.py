@@ -47,7 +47,8 @@ def _completed(metric: str, standard: Standard | None, catalogue: Mapping[str, M
     check_metric(metric, catalogue, metric)
     if standard is None:
         return None
-    red, amber = standard.red, standard.red if standard.amber is None else standard.amber
+    red = standard.red
+    amber = standard.red if standard.amber is None else standard.amber
     better, unit = catalogue[metric].better, catalogue[metric].unit
     if (unit in ("rate", "p_value") or metric in FRACTIONS) and max(red, amber) > 1:
         raise InputError(f"expected fractions, such as 0.3 for 30%, but found {max(red, amber):g}.", (metric,))

@@ -22,7 +22,9 @@ class Origin:
     """Where a config came from: the folder its paths start in, and the line of each key."""
 
     def __init__(self, folder: Path = Path(), name: str = "", lines: dict[Key, int] | None = None) -> None:
-        self.folder, self.name, self.lines = folder, name, lines or {}
+        self.folder = folder
+        self.name = name
+        self.lines = lines or {}
 
     def locate(self, error: InputError) -> InputError:
         """Return the error with the file and line of its key, or of the nearest section that is written there."""

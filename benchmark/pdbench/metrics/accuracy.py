@@ -22,9 +22,11 @@ def brier(pds: Scores) -> Statistic:
 def normalised_cross_entropy(pds: Scores) -> Statistic:
     sample = pds.sample
     sample.require_both_classes()
-    loss, rate = log_loss(pds), mean_of(sample.outcome, sample)
+    loss = log_loss(pds)
+    rate = mean_of(sample.outcome, sample)
     naive = float(_entropy(rate.value))
-    value, slope = loss.value / naive, np.log((1 - rate.value) / rate.value)
+    value = loss.value / naive
+    slope = np.log((1 - rate.value) / rate.value)
 
     def reweighted(weights: Floats) -> float:
         if (entropy := float(_entropy(rate.reweighted(weights)))) <= 0:
@@ -44,7 +46,8 @@ def decomposition(pds: Scores) -> dict[str, float]:
     """Split log loss and Brier as miscalibration - discrimination + uncertainty (CORP)."""
     sample = pds.sample
     goods, bads, best = pds.recalibrated
-    rate, share = sample.default_rate, (goods + bads) / sample.total
+    rate = sample.default_rate
+    share = (goods + bads) / sample.total
     scores: dict[str, tuple[float, Any, Any]] = {
         "log_loss": (sample.mean(pds.loss), share @ _entropy(best), _entropy(rate)),
         "brier": (sample.mean(pds.residual**2), share @ (best * (1 - best)), rate * (1 - rate)),
@@ -92,7 +95,8 @@ def brier_difference(pds: Scores, baseline: Scores) -> Statistic:
 
 def loss_curve(pds: Scores, bad: bool, percentiles: Floats) -> tuple[Floats, float]:
     """Return one class's per-loan loss at its own percentiles, and its loss under the default rate."""
-    sample, order = pds.sample, pds.sorted[0]
+    sample = pds.sample
+    order = pds.sorted[0]
     members = order[sample.defaulted.take(order) == bad][:: -1 if bad else 1]
     reached = sample.weights.take(members).cumsum()
     at = np.minimum(np.searchsorted(reached, percentiles * reached[-1]), len(members) - 1)

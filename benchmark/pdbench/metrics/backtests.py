@@ -31,7 +31,8 @@ def jeffreys(n: float, defaults: float, mean_pd: float, *, two_sided: bool = Fal
     0.0632284
     """
     _check(n, defaults, mean_pd)
-    bads, goods = defaults + 0.5, n - defaults + 0.5
+    bads = defaults + 0.5
+    goods = n - defaults + 0.5
     return tails(betainc(bads, goods, mean_pd), betainc(goods, bads, 1 - mean_pd), two_sided)
 
 
@@ -130,7 +131,8 @@ def _at_least(n: float, count: float, rate: float, correlation: float = 0.0) -> 
     if not correlation or rate in (0, 1):
         return float(betainc(*shape, rate))
     # On the probit scale that draw and the year's rate are both near normal. Integrate over the narrower.
-    centre, spread = ndtri(rate) / math.sqrt(1 - correlation), math.sqrt(correlation / (1 - correlation))
+    centre = ndtri(rate) / math.sqrt(1 - correlation)
+    spread = math.sqrt(correlation / (1 - correlation))
     low, high = ndtri(betaincinv(*shape, ndtr([-1, 1])))
     if spread < (high - low) / 2:
         return float(_MASSES @ betainc(*shape, ndtr(centre + spread * _NODES)))

@@ -67,7 +67,8 @@ class Reliability:
         self.bands = pds.bands(bins, binning) if bands is None else bands
         self.n = np.diff(self.bands)
         self.weight = np.maximum(pds.band_sums(pds.sample.weights, self.bands), TINY)
-        self.mean_pd, self.default_rate = self._mean(pds.values), self._mean(pds.sample.outcome)
+        self.mean_pd = self._mean(pds.values)
+        self.default_rate = self._mean(pds.sample.outcome)
         self.share = self.weight / pds.sample.total
         self.value = float(self.share @ np.abs(self.default_rate - self.mean_pd))
 
@@ -80,7 +81,8 @@ class Reliability:
         """Return ECE, tested against its noise. Noise can only raise it on average, so the interval leans low."""
         mean, variance = self._null_moments
         p_value = float(gammaincc(mean**2 / variance, self.value * mean / variance))
-        gap, error = self.default_rate - self.mean_pd, np.sqrt(np.diag(self._covariance))
+        gap = self.default_rate - self.mean_pd
+        error = np.sqrt(np.diag(self._covariance))
 
         def reach(bernoulli: Floats) -> float:
             signed = self.share * np.sign(gap) * np.sqrt(bernoulli / self._bernoulli)
@@ -113,14 +115,16 @@ class Reliability:
         It comes from the PDs, since a bin may have no default to estimate it from. Each class's sampling weight
         scales its own part, and the residuals say how much repeated obligors add.
         """
-        sample, pds = self.pds.sample, np.clip(self.pds.values, CLIP, 1 - CLIP)
+        sample = self.pds.sample
+        pds = np.clip(self.pds.values, CLIP, 1 - CLIP)
         typical = self._mean(sample.weights)
         good, bad = (self._class_weight(members, typical) for members in (1 - sample.outcome, sample.outcome))
         spread = pds * (1 - pds)
         variance = (bad * self._mean(spread * (1 - pds)) + good * self._mean(spread * pds)) / self.weight
         if sample.obligor is None:
             return np.diag(variance)
-        order, count = self.pds.sorted[0], len(self.n)
+        order = self.pds.sorted[0]
+        count = len(self.n)
         residual = self.pds.residual * sample.weights
         cells = sample.obligor.take(order) * count + np.repeat(np.arange(count), self.n)
         sums = np.bincount(cells, residual.take(order), sample.obligors * count).reshape(-1, count)
@@ -132,7 +136,8 @@ class Reliability:
     def _class_weight(self, members: Floats, typical: Floats) -> Floats:
         """Return one class's weighted mean weight in each bin, or over all bins where a bin lacks the class."""
         weights = self.pds.sample.weights
-        share, squares = self._mean(members), self._mean(members * weights)
+        share = self._mean(members)
+        squares = self._mean(members * weights)
         if not share.any():
             return typical
         return np.where(share > 0, squares / np.maximum(share, TINY), (self.share @ squares) / (self.share @ share))

@@ -28,7 +28,8 @@ def pool_levels(levels: pd.Categorical, obligor: Ints | None, also: Flags) -> tu
     pooled = (sizes > 0) & ((sizes < FEWEST_OBLIGORS) | also)
     if not pooled.any():
         return levels, 0
-    label, rare = RARE, int(pooled.sum())
+    label = RARE
+    rare = int(pooled.sum())
     others = np.flatnonzero((sizes > 0) & ~pooled)
     if len(others) and _obligors_in(pooled[levels.codes], obligor) < FEWEST_OBLIGORS:
         smallest = others[sizes[others].argmin()]
@@ -60,7 +61,8 @@ def shown_cells(
 
 def without_small_spans(spans: dict[str, slice], loans: Loans) -> dict[str, slice]:
     """Return consecutive spans of loans, with each that has few obligors joined to a neighbour."""
-    names, ends = list(spans), list(spans.values())
+    names = list(spans)
+    ends = list(spans.values())
     runs: list[list[int]] = []
     start = 0
     for last, rows in enumerate(ends):

@@ -71,8 +71,10 @@ class Drifting:
     """One model's PDs, ready to be measured in any division of its loans."""
 
     def __init__(self, pds: Scores) -> None:
-        self.pds, self.sample = pds, pds.sample
-        low, width = pds.log_odds.min(), max(float(np.ptp(pds.log_odds)), 1e-6) / (BINS - 0.5)
+        self.pds = pds
+        self.sample = pds.sample
+        low = pds.log_odds.min()
+        width = max(float(np.ptp(pds.log_odds)), 1e-6) / (BINS - 0.5)
         self.bin = ((pds.log_odds - low) / width).astype(np.intp)
         self.plain = self.sample.obligor is None and bool((self.sample.weights == 1).all())
 
@@ -84,7 +86,8 @@ class Drifting:
 
     def repaired(self, cells: Cells, drift: Drift, start: Floats | None = None) -> Floats:
         """Return the PDs, or those of an earlier repair, with each judged cell's own intercept."""
-        pds, factor = self.pds.values if start is None else start, np.exp(np.nan_to_num(drift.shift)).take(cells.codes)
+        pds = self.pds.values if start is None else start
+        factor = np.exp(np.nan_to_num(drift.shift)).take(cells.codes)
         return pds * factor / (1 - pds + pds * factor)
 
     def measure(self, cells: Cells, least: float, repaired: Floats | None = None) -> Drift:
@@ -92,7 +95,8 @@ class Drifting:
 
         Given `repaired` PDs, a bend is what those leave unexplained: parts at different levels can mimic one.
         """
-        rate, mean_pd = cells.default_rate, cells.mean(self.pds.values)
+        rate = cells.default_rate
+        mean_pd = cells.mean(self.pds.values)
         effect = np.ones(cells.count) if self.plain else cells.design_effect(self.pds.residual)
         events = np.minimum(np.maximum(rate, mean_pd), 1 - np.minimum(rate, mean_pd)) * cells.weight / effect
         judged = events >= least - 1e-9
@@ -116,7 +120,8 @@ class Drifting:
             start = log_odds(binned(pds) / np.maximum(size, TINY))
             return start, *_improve(start, np.ones((count, 1, BINS)), size, bads)
 
-        size, bads = binned(1.0), binned(self.sample.outcome)
+        size = binned(1.0)
+        bads = binned(self.sample.outcome)
         scores, shifted, shift_gain = best_shift(self.pds.values)
         shift = (shifted - scores)[:, 0]
         if repaired is not None:
@@ -129,7 +134,8 @@ class Drifting:
         if not self.plain:
             # A few heavy goods decide a slope, and a cell may happen to have none. So the design effect is never
             # taken to be less than the weights imply.
-            residual, (good, bad) = self.sample.outcome - pds.take(at, mode="clip"), self.class_weights
+            residual = self.sample.outcome - pds.take(at, mode="clip")
+            (good, bad) = self.class_weights
             seen = [cells.design_effect(residual * terms[:, k].take(at, mode="clip"))[judged] for k in (1, 2)]
             implied = [_mean(terms[:, k] ** 2 * (good * pds + bad * (1 - pds)), information) for k in (1, 2)]
             slope_gain, curve_gain = np.array([slope_gain, curve_gain]) * effect / np.maximum(seen, implied)

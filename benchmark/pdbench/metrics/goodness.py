@@ -24,7 +24,8 @@ class Counts(NamedTuple):
 
 def effective_counts(pds: Scores, at_most: float = math.inf) -> Counts:
     """Return the counts that a back-test needs. For independent, unweighted loans they are the plain counts."""
-    sample, mean_pd = pds.sample, min(pds.sample.mean(pds.values), 1.0)
+    sample = pds.sample
+    mean_pd = min(pds.sample.mean(pds.values), 1.0)
     if sample.obligor is None and not np.ptp(sample.weights):
         return Counts(sample.n, sample.n_defaults, mean_pd)
     n = min(_independent_loans(pds), at_most)
@@ -54,7 +55,8 @@ def hosmer_lemeshow(pds: Scores, groups: int = 10) -> Backtest:
 
 def spiegelhalter(pds: Scores, two_sided: bool = False) -> Backtest:
     """Test the Brier score against what the PDs promise. One-sided, it rejects a score that is too high."""
-    sample, values = pds.sample, np.clip(pds.values, CLIP, 1 - CLIP)
+    sample = pds.sample
+    values = np.clip(pds.values, CLIP, 1 - CLIP)
     lever = 1 - 2 * values
     terms = (sample.outcome - values) * lever
     weighted = sample.weights * terms

@@ -38,7 +38,8 @@ def newton(
     It ends with a step that is shorter than `shortest_step`, which leaves an error of about its square, or whose
     slope is less than `least_gain`.
     """
-    coefficients, step = start, np.zeros_like(start)
+    coefficients = start
+    step = np.zeros_like(start)
     promised = np.ones((*start.shape[:-1], 1))
     for _ in range(100):
         gradient, information = derivatives(coefficients)
@@ -51,7 +52,9 @@ def newton(
         if not overshot.any():
             if ((length < shortest_step) | (np.abs(gain) < least_gain)).all():
                 return Maximum(coefficients + onward, information, True)
-            coefficients, step, promised = coefficients + onward, onward, gain
+            coefficients = coefficients + onward
+            step = onward
+            promised = gain
             continue
         step = np.where(overshot, step / 2, onward)
         promised = np.where(overshot, promised / 2, gain)

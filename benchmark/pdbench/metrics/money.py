@@ -35,12 +35,12 @@ def sum_by_cutoff(pds: Scores, terms: Floats, cutoffs: Floats) -> Floats:
 
 def approved_part(scores: Scores, rate: float) -> Floats:
     """Return how much of each loan is approved at an approval rate: 1, 0, or a part for those tied at the margin."""
-    ascending, reached, wanted = scores.sorted[1], scores.cumulative_weight, rate * scores.sample.total
+    ascending = scores.sorted[1]
+    reached = scores.cumulative_weight
+    wanted = rate * scores.sample.total
     marginal = ascending[min(int(np.searchsorted(reached, wanted)) - 1, len(ascending) - 1)]
-    below, through = (
-        reached[np.searchsorted(ascending, marginal)],
-        reached[np.searchsorted(ascending, marginal, "right")],
-    )
+    below = reached[np.searchsorted(ascending, marginal)]
+    through = reached[np.searchsorted(ascending, marginal, "right")]
     return (scores.values < marginal) + (scores.values == marginal) * ((wanted - below) / (through - below))
 
 

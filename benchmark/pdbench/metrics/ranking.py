@@ -67,7 +67,8 @@ def _gini_and_placements(goods: Floats, bads: Floats) -> tuple[float, Floats, Fl
 
 def gini_by_cell(scores: Scores, cells: Ints, count: int) -> Floats:
     """Return the Gini of the loans with each code, over pairs within a fold, or NaN where there is no such pair."""
-    sample, order = scores.sample, scores.sorted[0]
+    sample = scores.sample
+    order = scores.sorted[0]
     folds = np.repeat(np.arange(len(sample.folds)), [rows.stop - rows.start for rows in sample.folds])
     groups = (cells * len(sample.folds) + folds).astype(np.min_scalar_type(count * len(sample.folds)))
     # Each cell's loans of each fold now run together, from safest to riskiest.
@@ -93,7 +94,8 @@ def _ks(goods: Floats, bads: Floats) -> tuple[float, Floats, Floats]:
     all_goods, all_bads = goods.sum(), bads.sum()
     goods_share, bads_share = goods.cumsum() / all_goods, bads.cumsum() / all_bads
     widest = np.abs(goods_share - bads_share).argmax()
-    gap, below = float(goods_share[widest] - bads_share[widest]), np.arange(len(goods)) <= widest
+    gap = float(goods_share[widest] - bads_share[widest])
+    below = np.arange(len(goods)) <= widest
     sign = np.sign(gap)
     return (
         abs(gap),
@@ -104,8 +106,10 @@ def _ks(goods: Floats, bads: Floats) -> tuple[float, Floats, Floats]:
 
 def _average_precision(goods: Floats, bads: Floats) -> tuple[float, Floats, Floats]:
     flagged = np.maximum((goods + bads)[::-1].cumsum()[::-1], 1e-300)
-    precision, all_bads = bads[::-1].cumsum()[::-1] / flagged, bads.sum()
-    value, share = float(bads @ precision / all_bads), bads / flagged
+    precision = bads[::-1].cumsum()[::-1] / flagged
+    all_bads = bads.sum()
+    value = float(bads @ precision / all_bads)
+    share = bads / flagged
     diluted = (share * precision).cumsum()
     return value, -diluted / all_bads, (precision + share.cumsum() - diluted - value) / all_bads
 

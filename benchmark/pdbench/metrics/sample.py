@@ -26,7 +26,8 @@ class Sample:
         fold: Ints | None = None,
     ) -> None:
         self.defaulted = np.asarray(defaulted, bool)
-        self.n, self.n_defaults = len(self.defaulted), int(np.count_nonzero(self.defaulted))
+        self.n = len(self.defaulted)
+        self.n_defaults = int(np.count_nonzero(self.defaulted))
         self.weights: Floats = np.ones(self.n) if weights is None else np.asarray(weights, float)
         self.total = float(self.weights.sum())
         self.obligors, self.obligor = self.n, None
@@ -34,7 +35,8 @@ class Sample:
         if obligor is not None:
             labels, codes = np.unique(np.asarray(obligor), return_inverse=True)
             if len(labels) < self.n:
-                self.obligors, self.obligor = len(labels), codes
+                self.obligors = len(labels)
+                self.obligor = codes
         changes = [] if fold is None else (np.flatnonzero(fold[1:] != fold[:-1]) + 1).tolist()
         self.folds = [slice(*ends) for ends in pairwise([0, *changes, self.n])]
 

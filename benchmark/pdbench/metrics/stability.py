@@ -16,7 +16,7 @@ ROUNDING = 1e-12  # a tied PD may differ by this share of itself on another proc
 
 
 @dataclass(frozen=True)
-class Bins:
+class PsiBins:
     """Ranges of a number up to each edge, or levels of a category. Then a bin for the rest, and one for missing."""
 
     edges: tuple[float, ...] = ()
@@ -75,11 +75,13 @@ def psi(
     """
     before, now = np.asarray(reference, float), np.asarray(current, float)
     m, n = (np.asarray(size, float)[..., None] for size in sizes or (before.sum(-1), now.sum(-1)))
-    before, now = before / before.sum(-1, keepdims=True), now / now.sum(-1, keepdims=True)
+    before = before / before.sum(-1, keepdims=True)
+    now = now / now.sum(-1, keepdims=True)
     occupied = (before > 0) | (now > 0)
     expected, actual = _filled(before, m, now), _filled(now, n, before)
     value = np.where(occupied, (actual - expected) * np.log(actual / expected), 0).sum(-1)
-    freedom, noise = np.maximum(occupied.sum(-1) - 1, 1), (1 / m + 1 / n)[..., 0]
+    freedom = np.maximum(occupied.sum(-1) - 1, 1)
+    noise = (1 / m + 1 / n)[..., 0]
     return Psi(value, chdtri(freedom, 1 - confidence) * noise, chdtrc(freedom, value / noise))
 
 

@@ -92,7 +92,8 @@ def difference(first: Statistic, second: Statistic) -> Statistic:
 
 def shocks_to(statistic: Statistic, sample: Sample, periods: Periods) -> Shocks:
     """Return what variation between periods adds to a statistic's variance."""
-    weights, drift = sample.weights, np.zeros(sample.n)
+    weights = sample.weights
+    drift = np.zeros(sample.n)
     if statistic.by_fold:
         weights = weights.copy()
         for rows, share, value in zip(sample.folds, *statistic.by_fold, strict=True):
@@ -139,13 +140,16 @@ class Intervals:
         reach = _student(freedom, self.confidence) * error
         lower, upper = _around(value, reach, statistic.range)
         if bias := statistic.bias(error):  # ties remove some or all of it, so the upper end moves only half as far
-            lower, upper = max(lower - bias, 0.0), max(upper - bias / 2, value)
+            lower = max(lower - bias, 0.0)
+            upper = max(upper - bias / 2, value)
         return Estimate(value, lower, upper, p_value)
 
     def wilson(self, rate: ArrayLike, size: ArrayLike) -> tuple[Floats, Floats]:
         """Return Wilson's interval for a rate seen among an effective number of independent loans."""
-        rate, share = np.clip(rate, 0, 1), self.z**2 / np.asarray(size, float)
-        centre, reach = rate + share / 2, np.sqrt(share * rate * (1 - rate) + share**2 / 4)
+        rate = np.clip(rate, 0, 1)
+        share = self.z**2 / np.asarray(size, float)
+        centre = rate + share / 2
+        reach = np.sqrt(share * rate * (1 - rate) + share**2 / 4)
         return np.clip((centre - reach) / (1 + share), 0, rate), np.clip((centre + reach) / (1 + share), rate, 1)
 
     def rate(self, sample: Sample, expected: Floats | None = None) -> Estimate:
@@ -183,7 +187,8 @@ def bootstrap(statistic: Callable[[Floats], float], sample: Sample, resamples: i
 def holm(p_values: ArrayLike) -> Floats:
     """Return p-values adjusted so that the chance of any false rejection stays at the chosen level."""
     given = np.asarray(p_values, float)
-    order, adjusted = np.argsort(given), np.empty(len(given))
+    order = np.argsort(given)
+    adjusted = np.empty(len(given))
     adjusted[order] = np.maximum.accumulate(given[order] * np.arange(len(given), 0, -1))
     return np.minimum(adjusted, 1)
 

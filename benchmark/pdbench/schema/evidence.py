@@ -8,7 +8,10 @@ import pandas as pd
 
 from pdbench.schema.findings import Finding
 
-POOLED, ALL, RATING_GRADE, COHORT = "pooled", "all", "rating_grade", "cohort"
+POOLED = "pooled"
+ALL = "all"
+RATING_GRADE = "rating_grade"
+COHORT = "cohort"
 FEWEST_OBLIGORS = 10
 """A figure about fewer obligors than this is about people, and is pooled with others or withheld."""
 Status = Literal["ok", "thin", "undefined"]

@@ -13,7 +13,7 @@ from pdbench.verdict import reasons
 from pdbench.verdict.advice import aligned, with_actions
 from pdbench.verdict.contest import Contest, hold_contests, leaks_of
 from pdbench.verdict.fitness import Fitness, rate_all
-from pdbench.verdict.outcomes import Decision, Judge
+from pdbench.verdict.outcomes import Judge, Outcome
 from pdbench.verdict.use import Use
 
 
@@ -21,20 +21,21 @@ def decide(config: Config, evidence: Evidence, models: list[str], recalibrated: 
     """Return the verdict, and the evidence with the models' ratings and with advice that agrees with it."""
     measured = {row.model for row in evidence.metrics if row.metric == "gini"}
     with_pds = {row.model for row in evidence.metrics if row.metric == "log_loss" and row.value is not None}
-    verdict, ratings = Verdict(), []
+    verdict = Verdict()
+    ratings = []
     for name, entrants, benchmark in (("ranking", measured, None), ("pricing", with_pds, recalibrated)):
         use = Use(name, config, evidence)
         fitness = rate_all(use, models, recalibrated)
         challengers = {model.name: fitness[model.name] for model in config.challengers if model.name in entrants}
         contests = hold_contests(use, challengers, benchmark)
         if use.champion in entrants:
-            decision = Judge(use, fitness, contests, benchmark).decide()
+            outcome = Judge(use, fitness, contests, benchmark).decide()
         else:
             why = "is a rank and gives no PDs" if use.champion in measured else "has no mature loans to be judged on"
-            decision = Decision("inconclusive", None, "There is nothing to compare.", [f"{use.champion} {why}."])
+            outcome = Outcome("inconclusive", None, "There is nothing to compare.", [f"{use.champion} {why}."])
         if left_out := [model.name for model in config.challengers if model.name in measured - entrants]:
-            decision.reasons.append(f"Not in the running, since a rank gives no PDs: {reasons.listed(left_out)}.")
-        verdict[name] = _record(use, decision, fitness, contests)
+            outcome.reasons.append(f"Not in the running, since a rank gives no PDs: {reasons.listed(left_out)}.")
+        verdict[name] = _record(use, outcome, fitness, contests)
         for model, own in fitness.items():
             ratings += [(model, name, each.metric, each.light, each.reason) for each in own.ratings]
     tables = evidence.tables | {"fitness": FITNESS.conform(pd.DataFrame(ratings, columns=list(FITNESS.columns)))}
@@ -43,14 +44,15 @@ def decide(config: Config, evidence: Evidence, models: list[str], recalibrated: 
     return verdict, replace(evidence, tables=tables, findings=aligned(evidence.findings, verdict, config))
 
 
-def _record(use: Use, decision: Decision, fitness: dict[str, Fitness], contests: list[Contest]) -> dict[str, Any]:
+def _record(use: Use, outcome: Outcome, fitness: dict[str, Fitness], contests: list[Contest]) -> dict[str, Any]:
     """Return one use's part of `verdict.json`."""
-    variation, outlook = decision.gain and decision.gain.variation, decision.outlook
+    variation = outcome.gain and outcome.gain.variation
+    outlook = outcome.outlook
     return {
-        "outcome": decision.outcome,
-        "model": decision.model,
-        "headline": decision.headline,
-        "reasons": [*decision.reasons, *filter(None, [outlook.sentence])],
+        "outcome": outcome.name,
+        "model": outcome.model,
+        "headline": outcome.headline,
+        "reasons": [*outcome.reasons, *filter(None, [outlook.sentence])],
         "fitness": {model: each.light for model, each in fitness.items()},
         "beyond_repair": [model for model, each in fitness.items() if each.beyond_repair],
         "blocked": {contest.model: contest.obstacles for contest in contests if contest.obstacles},

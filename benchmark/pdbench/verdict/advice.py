@@ -45,7 +45,8 @@ def _model_in_use(verdict: Verdict, config: Config) -> str:
 
 
 def _action(finding: Finding, verdict: Verdict, config: Config) -> str:
-    outcome, column = verdict["pricing"]["outcome"], finding.column
+    outcome = verdict["pricing"]["outcome"]
+    column = finding.column
     has_maps = column == getattr(config.models[str(finding.model)], "by", None)
     by = f"a map for each {column}" if column and not has_maps else ""
     if outcome == "redevelop":

@@ -91,7 +91,8 @@ def _slice_name(place: Place) -> str:
 
 def leaks_of(use: Use, model: str) -> list[str]:
     """Return the model's inputs that are suspected leaks and have not been reviewed."""
-    config, root = use.config, use.config.root_of(model)
+    config = use.config
+    root = use.config.root_of(model)
     inputs = {root.column} if isinstance(root, Scored) else set(config.features_of(model))
     inputs |= {getattr(config.models[model], "by", None) or ""}
     suspects = dict.fromkeys(finding.column or "" for finding in use.findings if finding.kind == LEAK)
@@ -100,7 +101,8 @@ def leaks_of(use: Use, model: str) -> list[str]:
 
 def _over_recalibrated(use: Use, model: str, recalibrated: str) -> Gain | None:
     """Return the lead over the champion recalibrated, less what cross-fitting cost that benchmark."""
-    row, cost = use.overall(model, use.metric, recalibrated), use.overall(recalibrated, "cross_fit_cost")
+    row = use.overall(model, use.metric, recalibrated)
+    cost = use.overall(recalibrated, "cross_fit_cost")
     if not row or not (gain := use.gain(row)):
         return None
     lead = gain.less((cost.value or 0) / use.baseline_loss(row)) if cost else gain

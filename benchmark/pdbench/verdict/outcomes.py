@@ -13,8 +13,8 @@ NO_OUTLOOK = Outlook("")
 
 
 @dataclass(frozen=True)
-class Decision:
-    outcome: str
+class Outcome:
+    name: str
     model: str | None
     headline: str
     reasons: list[str]
@@ -29,12 +29,16 @@ class Judge:
     def __init__(
         self, use: Use, fitness: dict[str, Fitness], contests: list[Contest], recalibrated: str | None
     ) -> None:
-        self.use, self.fitness, self.contests, self.recalibrated = use, fitness, contests, recalibrated
+        self.use = use
+        self.fitness = fitness
+        self.contests = contests
+        self.recalibrated = recalibrated
         self.champion = use.champion
         self.refit = use.gain(use.overall(recalibrated, use.metric, use.champion)) if recalibrated else None
 
-    def decide(self) -> Decision:
-        use, champion = self.use, self.fitness[self.champion]
+    def decide(self) -> Outcome:
+        use = self.use
+        champion = self.fitness[self.champion]
         if passed := [each for each in self.contests if each.is_better(use) and not each.obstacles]:
             return self._replace(passed)
         if champion.beyond_repair:
@@ -45,7 +49,7 @@ class Judge:
             return self._undecided(undecided)
         return self._unproven() if champion.may_not_rank else self._keep()
 
-    def _replace(self, passed: list[Contest]) -> Decision:
+    def _replace(self, passed: list[Contest]) -> Outcome:
         """Of the challengers that passed, one that is fit as it is comes before one that needs a new map."""
         use, champion = self.use, self.champion
         winner = min(passed, key=lambda contest: contest.fitness.light == RED)
@@ -62,36 +66,39 @@ class Judge:
                 return self._recalibrate()
             same = f"{model} orders loans as {champion} does, so it is {champion} on a better PD scale."
             headline = f"Keep {champion}, but recalibrate it as {model} does."
-            return Decision("recalibrate", model, headline, [same, *said], winner.gain)
+            return Outcome("recalibrate", model, headline, [same, *said], winner.gain)
         if winner.fitness.light == RED:
-            return Decision(
+            return Outcome(
                 "recalibrate", model, f"Replace {champion} with {model}, once recalibrated.", said, winner.gain
             )
-        return Decision("promote", model, f"Replace {champion} with {model}.", said, winner.gain)
+        return Outcome("promote", model, f"Replace {champion} with {model}.", said, winner.gain)
 
-    def _redevelop(self) -> Decision:
+    def _redevelop(self) -> Outcome:
         champion, use = self.champion, self.use
         rest = ", and no challenger has earned its place" if self.contests else ""
         said = [*self._standing(champion), *self._basis(), *self._accounts(self.contests)]
-        return Decision(
+        return Outcome(
             "redevelop", champion, f"Redevelop {champion}: it is unfit for {use.name}{rest}.", said, self._lead
         )
 
-    def _recalibrate(self) -> Decision:
+    def _recalibrate(self) -> Outcome:
         champion, benchmark, use = self.champion, self.recalibrated, self.use
         said = self._standing(champion) or reasons.level(use)
-        model, headline = champion, f"Keep {champion}, but recalibrate it on the latest mature loans."
+        model = champion
+        headline = f"Keep {champion}, but recalibrate it on the latest mature loans."
         if benchmark and self.refit and self._refit_helps():
             said.insert(0, f"Recalibrated, {champion} {use.describe(self.refit, 'it has now')}.")
             if self.fitness[benchmark].light == RED:
                 said.append(f"The map from the calibration window is not enough: {self.fitness[benchmark].reason}.")
             else:
-                model, headline = benchmark, f"Keep {champion}, but recalibrate it."
+                model = benchmark
+                headline = f"Keep {champion}, but recalibrate it."
         said += [*reasons.basis(use, benchmark or champion, self.refit), *self._accounts(self.contests)]
-        return Decision("recalibrate", model, headline, said, self.refit)
+        return Outcome("recalibrate", model, headline, said, self.refit)
 
-    def _keep(self) -> Decision:
-        headline, said = f"Keep {self.champion}", self._status_quo()
+    def _keep(self) -> Outcome:
+        headline = f"Keep {self.champion}"
+        said = self._status_quo()
         if self.fitness[self.champion].slipped_lately:
             headline += " for now, but its latest cohort falls short of the standards."
         elif self.contests:
@@ -100,29 +107,30 @@ class Judge:
             headline += "."
         if not self.contests:
             said.insert(0, "It has no challenger for this use.")
-        return Decision("keep", self.champion, headline, said, self._lead)
+        return Outcome("keep", self.champion, headline, said, self._lead)
 
-    def _unproven(self) -> Decision:
+    def _unproven(self) -> Outcome:
         gini = self.use.overall(self.champion, "gini")
         thin = not gini or gini.status != "ok"
         outlook = to_judge_at_all(self.use) if thin else Outlook("More defaults would show whether it is.")
         headline = f"The test sample cannot show that {self.champion} is fit for {self.use.name}."
-        return Decision("inconclusive", None, headline, self._status_quo(), self._lead, outlook)
+        return Outcome("inconclusive", None, headline, self._status_quo(), self._lead, outlook)
 
-    def _undecided(self, undecided: list[Contest]) -> Decision:
+    def _undecided(self, undecided: list[Contest]) -> Outcome:
         use, champion = self.use, self.champion
         leader = min(undecided, key=lambda each: (not each.is_better(use), bool(each.obstacles), not each.is_ahead))
         if leader.is_better(use):
             headline = f"{leader.model} measures better overall, but is blocked."
             outlook = Outlook("More defaults alone would not settle this.")
         elif not leader.gain:
-            headline, outlook = "The test sample is too thin to judge.", to_judge_at_all(use)
+            headline = "The test sample is too thin to judge."
+            outlook = to_judge_at_all(use)
         else:
             outlook = to_settle(use, leader.gains, len(self.contests))
             headline = f"No challenger is shown to be better than {champion}, nor is one ruled out."
             if leader.is_ahead and not leader.obstacles:
                 headline = f"{leader.model} may be better than {champion}, but the evidence is too weak."
-        return Decision("inconclusive", None, headline, self._status_quo(leader), leader.gain, outlook)
+        return Outcome("inconclusive", None, headline, self._status_quo(leader), leader.gain, outlook)
 
     def _status_quo(self, leader: Contest | None = None) -> list[str]:
         """Return the reasons for changing nothing, the leading challenger's first."""

@@ -36,7 +36,8 @@ def to_settle(use: Use, gains: list[Gain], challengers: int) -> Outlook:
 
 def to_judge_at_all(use: Use) -> Outlook:
     rarer = use.overall(use.champion, "rarer_obligors")
-    effective, least = (rarer and rarer.value) or 0, use.config.evaluation.min_defaults
+    effective = (rarer and rarer.value) or 0
+    least = use.config.evaluation.min_defaults
     if rarer and effective < least <= min(rarer.n_defaults, rarer.n - rarer.n_defaults) and effective % 1:
         return Outlook("Check the weights and obligor ids. If they are right, it takes more obligors of that size.")
     needed = max(least - int(effective), 1)
@@ -52,7 +53,9 @@ def _growth(use: Use, gain: Gain, challengers: int) -> float:
     """Return how many times the evidence would, four times in five, show the gain or rule a material one out."""
     error = (gain.upper - gain.lower) / (2 * ndtri(1 - use.alpha / 2))
     if gain.value >= use.margin:
-        distance, tail = gain.value, use.alpha / (2 * challengers)
+        distance = gain.value
+        tail = use.alpha / (2 * challengers)
     else:  # a gain that sits on the margin would never be settled, so plan for one half a margin away
-        distance, tail = max(use.margin - gain.value, use.margin / 2), use.alpha / 2
+        distance = max(use.margin - gain.value, use.margin / 2)
+        tail = use.alpha / 2
     return float((error * (ndtri(1 - tail) + ndtri(POWER)) / max(distance, 1e-6)) ** 2)

@@ -16,7 +16,8 @@ def account(use: Use, contest: Contest) -> list[str]:
         return [f"{model} could not be judged: {contest.unassessed}."]
     if contest.fitness.beyond_repair:
         return [f"{contest.obstacles[0]} It {use.describe(gain, use.champion)}."]
-    measured, margin = f"{model} {use.describe(gain, use.champion)}", f"the margin of {use.amount(use.margin)}"
+    measured = f"{model} {use.describe(gain, use.champion)}"
+    margin = f"the margin of {use.amount(use.margin)}"
     p_value = "p < 0.001" if contest.adjusted_p < 0.001 else f"p = {contest.adjusted_p:.3f}"
     if contest.is_ruled_out(use):
         return [f"{measured}, which rules out a gain of {margin}.{_lacks_a_map(use, contest)}"]

@@ -38,7 +38,9 @@ class Use:
     """The rows of the metrics table that bear on ranking, or on pricing."""
 
     def __init__(self, name: str, config: Config, evidence: Evidence) -> None:
-        self.name, self.config, self.champion = name, config, config.champion.name
+        self.name = name
+        self.config = config
+        self.champion = config.champion.name
         self.ranking = name == "ranking"
         self.metric = "gini_difference" if self.ranking else "loss_uplift"
         self.margin = config.decision.gini_margin if self.ranking else config.decision.log_loss_margin

@@ -20,7 +20,7 @@ DEFAULT_SCALE = dict(zip("ABCDEFGHIJ", (0.001, 0.0025, 0.005, 0.01, 0.02, 0.04, 
 
 
 @dataclass(frozen=True)
-class Scale:
+class MasterScale:
     uppers: dict[str, float]
     """The highest PD of each grade, safest first."""
     source: str

@@ -28,7 +28,8 @@ def periods_of(dates: Dates, sample: Sample, horizon_months: int) -> Periods:
     waves = max(len(rows) * MONTHS[period] // horizon_months - 1, FEWEST_WAVES)
     if len(rows) <= waves and sample.n >= SNAPSHOTS * sample.obligors:
         # A panel's outcomes move on month by month, so it shows one wave more than whole periods would.
-        waves, rows = len(rows), spans(dates, "month")
+        waves = len(rows)
+        rows = spans(dates, "month")
     return Periods(np.array([span.start for span in rows.values()]), min(waves, len(rows) - 1))
 
 

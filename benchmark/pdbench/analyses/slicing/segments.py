@@ -30,7 +30,8 @@ class Segments:
 
     @classmethod
     def of(cls, config: Config, loans: Loans, fold: pd.Categorical) -> Self:
-        columns, findings = list(dict.fromkeys(config.data.segments)), []
+        columns = list(dict.fromkeys(config.data.segments))
+        findings = []
         surplus = _surplus(config, loans, {column: loans.segments[column] for column in columns}, None)
         pooled = {}
         for column in columns:

@@ -83,7 +83,8 @@ class Slice:
         return f"too few {counted} to judge: {min(goods, bads)}, against a minimum of {least}"
 
     def _why_outweighed(self, least: int) -> str:
-        sample, data = self.sample, self.config.data
+        sample = self.sample
+        data = self.config.data
         goods, bads = sample.effective_by_class
         kind, members = ("defaults", sample.defaulted) if bads <= goods else ("good loans", ~sample.defaulted)
         weights = sample.by_obligor(sample.weights * members)

@@ -79,7 +79,8 @@ class Frozen:
 
     def _ginis(self, config: Config) -> dict[str, EarlierGini]:
         """Return each model's Gini on the test loans of its own fold, with the error that its interval implies."""
-        rows, width = self.study.metrics, 2 * float(ndtri((1 + config.evaluation.confidence) / 2))
+        rows = self.study.metrics
+        width = 2 * float(ndtri((1 + config.evaluation.confidence) / 2))
         rows = rows[(rows["metric"] == "gini") & (rows["segment_by"] == ALL) & rows["lower"].notna()]
         own = rows[rows["fold"] == self.models[config.champion.name].fold]
         return {
@@ -89,7 +90,8 @@ class Frozen:
 
     def unseen_from(self, book: Book, config: Config) -> tuple[int, list[Finding]]:
         """Return the position of the first loan that no model was fitted on, and what a reader must know of that."""
-        dates, fitted = book.loans.date, self._last_day("train", "calibration")
+        dates = book.loans.date
+        fitted = self._last_day("train", "calibration")
         if developed := developed_until(config):
             fitted = np.datetime64(developed, "D") if fitted is None else max(fitted, np.datetime64(developed, "D"))
         if dates is None:
@@ -115,14 +117,16 @@ class Frozen:
             )
             in_sample = [each.model for each in self.study.record.findings if each.kind == CROSS_FITTED]
             message += "".join(
-                f" The map of {model} was fitted on that window, which flatters it." for model in in_sample
+                f" The map of {model} was fitted on that window, which favours it." for model in in_sample
             )
             findings.append(Finding(SEEN_LOANS, message, severity="attention" if in_sample else "note"))
         return first, findings
 
     def score(self, book: Book, rows: slice) -> tuple[dict[str, Floats], list[Finding]]:
         """Return every model's scores, and what is unusual in its inputs. Variants share their base's one pass."""
-        loans, raw, findings = book.loans.take(rows), {}, self._accepted_shifts(book, rows)
+        loans = book.loans.take(rows)
+        raw = {}
+        findings = self._accepted_shifts(book, rows)
         for name, model in self.models.items():
             if model.base.fingerprint in raw:
                 continue
@@ -142,7 +146,8 @@ class Frozen:
 
     def check_outcomes(self, mature: Loans) -> list[Finding]:
         """Stop on an outcome that seems to have been turned round since the study, unless it was accepted."""
-        then, column = self.study.record.data, self.study.record.settings.data.outcome
+        then = self.study.record.data
+        column = self.study.record.settings.data.outcome
         before = then.defaults / then.loans
         now = np.average(mature.defaulted, weights=mature.weight) if len(mature) >= LOANS_IN_A_MONTH else 0
         if now <= HIGHEST_UNASKED_RATE or before >= 1 - HIGHEST_UNASKED_RATE:
@@ -155,7 +160,8 @@ class Frozen:
         """Stop on a change of units or an emptied column, unless it was accepted."""
         shifts = dict(self._emptied_scores(book))
         for when, part in _whole_and_latest_months(book, rows):
-            loans, checked = book.loans.take(part), set[str]()
+            loans = book.loans.take(part)
+            checked = set[str]()
             for model in self.models.values():
                 if expected := {name: each for name, each in model.expected.items() if name not in checked}:
                     frame = book.features.window(part, [feature.name for feature in model.features])
@@ -193,7 +199,8 @@ class Frozen:
 
 def _whole_and_latest_months(book: Book, rows: slice) -> Iterator[tuple[str, Ints]]:
     """Yield rows to check, with the words that place them. A feed that broke lately hardly shows in the whole."""
-    loans, every = book.loans, np.arange(len(book.loans))[rows]
+    loans = book.loans
+    every = np.arange(len(book.loans))[rows]
     yield "", rows_to_profile(every, loans.obligor)
     if loans.date is not None:
         months, starts = np.unique(loans.date[rows].astype("M8[M]"), return_index=True)

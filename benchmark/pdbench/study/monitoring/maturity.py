@@ -80,7 +80,8 @@ def doubt_given_date(mature: Loans, config: Config) -> list[Finding]:
 def early_warning(every: Predictions, config: Config) -> list[Finding]:
     """Defaults only accumulate, so immature loans that have already reached the champion's PDs are evidence."""
     assert every.loans.mature is not None
-    rows, champion = np.flatnonzero(~every.loans.mature), every.champion
+    rows = np.flatnonzero(~every.loans.mature)
+    champion = every.champion
     if champion in every.ranks or not len(rows):
         return []
     sample = sample_of(every.loans, rows)

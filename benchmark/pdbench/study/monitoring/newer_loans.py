@@ -80,7 +80,8 @@ class Monitoring:
         return Predicted(review, manifest, Evidence(findings=findings))
 
     def follow_up(self, predicted: Predicted, verdict: Verdict, evidence: Evidence) -> dict[str, list[SavedModel]]:
-        review, advice = predicted.review, Evidence()
+        review = predicted.review
+        advice = Evidence()
         if verdict["pricing"]["outcome"] != "redevelop":  # which makes an early warning old news
             known = {(each.kind, each.model) for each in evidence.findings if each.severity == "attention"}
             warnings = maturity.early_warning(review.with_immature, review.config)
@@ -97,7 +98,8 @@ class Monitoring:
 
     def _settled_config(self) -> tuple[Config, list[Finding]]:
         """Point the config at the new data and its last day, and at none of the study's files that may be gone."""
-        config, template = self.config, self.config.output.word_template
+        config = self.config
+        template = self.config.output.word_template
         if template and not (config.folder / template).is_file():
             config = config.changed(output=config.output.changed(word_template=None))
         path = str(self.loans.absolute()) if isinstance(self.loans, Path) else None

@@ -49,11 +49,15 @@ def refit_shifted(
         evidence.findings.append(Finding(REFIT, "No model was refitted, since no loan is mature."))
         return {}
     cohorts, rows = _latest(mature, config)
-    loans, sample = mature.loans.take(rows), sample_of(mature.loans, rows)
+    loans = mature.loans.take(rows)
+    sample = sample_of(mature.loans, rows)
     recent = diagnoses[(diagnoses["segment_by"] == ALL) & diagnoses["cohort"].isin([ALL, *cohorts])]
-    refitted, records, declined = {}, [], defaultdict(list)
+    refitted = {}
+    records = []
+    declined = defaultdict(list)
     for name in (name for name in mature.pds if name in models):
-        pds, seen = mature.scores[name][rows], set(recent.loc[recent["model"] == name, "diagnosis"])
+        pds = mature.scores[name][rows]
+        seen = set(recent.loc[recent["model"] == name, "diagnosis"])
         if reason := UNFIT if name in verdict["pricing"]["beyond_repair"] else _why_not(pds, loans, seen, config):
             declined[reason].append(name)
             continue
