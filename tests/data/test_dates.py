@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pdbench.config.data import Source
-from pdbench.data.parsing.dates import add_months, read_dates, read_periods
+from pdbench.data.parsing.dates import add_months, read_dates, read_spans
 from pdbench.data.parsing.features import read_feature
 from pdbench.data.sources.files import read_table
 from pdbench.data.sources.header import Wanted
@@ -122,7 +122,7 @@ def test_adding_months_agrees_with_pandas(start, months):
     ],
 )
 def test_a_period_ends_on_its_last_day(written, last):
-    assert str(read_periods(column([written])).last[0]) == last
+    assert str(read_spans(column([written])).last[0]) == last
 
 
 @given(DAYS, st.sampled_from(["%m%d%Y", "%d%m%Y", "%d%m%y", "%m%d%y", "%y%m%d"]))

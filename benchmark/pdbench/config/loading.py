@@ -85,7 +85,8 @@ class _Converter:
     """Turns YAML nodes into lists, dicts and text, noting the line of each key."""
 
     def __init__(self, lines: dict[Key, int]) -> None:
-        self.lines, self.nodes = lines, 0
+        self.lines = lines
+        self.nodes = 0
 
     def convert(self, node: yaml.Node, key: Key, untyped: bool = False) -> Any:
         self._visit(len(key))

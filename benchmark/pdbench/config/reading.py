@@ -1,6 +1,5 @@
 """The keys that settle how a file is read, for the commands that take a file and no config: `--read KEY=VALUE`."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -8,12 +7,11 @@ from typing import Any, TypeVar
 from pdbench.config.data import Source
 from pdbench.config.loading import validated
 from pdbench.config.study import Origin
-from pdbench.support.errors import InputError
+from pdbench.support.errors import InputError, Setting
 
 AnySource = TypeVar("AnySource", bound=Source)
 Reading = Mapping[str, Any] | None
 KEYS = [key for key in Source.model_fields if key != "path"]
-ADVISED_KEY = re.compile(rf"`({'|'.join(KEYS)})(?:: ([^`]+))?`")
 
 
 def reading_keys(given: Reading) -> dict[str, Any]:
@@ -37,7 +35,15 @@ def advice_as_options(*, study_is_fixed: bool = True) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        problem = ADVISED_KEY.sub(lambda key: f"`--read {key[1]}={key[2] or '...'}`", error.problem)
-        if study_is_fixed and re.search(r"\s`[a-z]", problem):
+        problem = error.advice.spelt(_as_option)
+        if study_is_fixed and error.advice.keys - {*KEYS, "observed_until"}:
             problem += " Only `--read` keys can be set here. Any other needs a new study, or a corrected file."
         raise InputError(problem, error.key, error.place) from None
+
+
+def _as_option(setting: Setting) -> str:
+    if setting.key in KEYS:
+        return f"`--read {setting.key}={'...' if setting.value is None else setting.value}`"
+    if setting.key == "observed_until":
+        return "`--observed-until YYYY-MM-DD`"
+    return setting.in_config()

@@ -9,10 +9,12 @@ from pdbench.data.exclusions import NO_WEIGHT, Tally
 from pdbench.data.parsing.numbers import read_amounts
 from pdbench.data.sources.table import Column, Table
 from pdbench.schema.loans import Flags, Floats
-from pdbench.support.errors import InputError
+from pdbench.support.errors import Advice, InputError, Setting
 
 # Beyond any real book, in any currency, and far from where a product of squares overflows.
-LIGHTEST, HEAVIEST, LARGEST_AMOUNT = 1e-15, 1e15, 1e20
+LIGHTEST = 1e-15
+HEAVIEST = 1e15
+LARGEST_AMOUNT = 1e20
 
 
 def read_weights(column: Column, tally: Tally) -> Floats:
@@ -50,7 +52,7 @@ def read_money(data: Data, table: Table, kept: Flags, defaulted: Flags) -> dict[
     if isinstance(data.lgd, str):
         column = table.column(data.lgd, ("data", "lgd"))
         money["lgd"] = lgd = read_amounts(column).values
-        fix = "Fill in blanks, divide percentages by 100, or give one number, as in `lgd: 0.45`."
+        fix = Advice("Fill in blanks, divide percentages by 100, or give one number, as in {}.", Setting("lgd", 0.45))
         column.require(((lgd >= 0) & (lgd <= 1)) | ~kept, "hold a fraction between 0 and 1 for every loan", fix)
     elif data.lgd is not None:
         money["lgd"] = np.broadcast_to(data.lgd, table.rows)

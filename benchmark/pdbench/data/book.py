@@ -15,7 +15,7 @@ from pdbench.config.data import Data
 from pdbench.data import roles
 from pdbench.data.amounts import check_money_has_one_unit, read_money, read_weights
 from pdbench.data.copies import same_loans
-from pdbench.data.exclusions import Tally
+from pdbench.data.exclusions import Tally, no_score_from
 from pdbench.data.inputs import Levels
 from pdbench.data.joining import Joined, join_scores
 from pdbench.data.order import canonical_order, hash_content
@@ -26,15 +26,18 @@ from pdbench.data.parsing.ids import as_written, id_codes, loan_codes, obligor_c
 from pdbench.data.parsing.levels import alike_levels, read_levels, read_segment, without_unused
 from pdbench.data.scores import check_against_outcomes, read_scores
 from pdbench.data.sources.files import read_table
-from pdbench.data.sources.header import fold
-from pdbench.data.sources.sheets import refuse_bare_total
+from pdbench.data.sources.header import name_key
+from pdbench.data.sources.rows import refuse_bare_total
 from pdbench.data.sources.table import Table, by_row
 from pdbench.data.stores import FeaturesInMemory, FeaturesOnDisk
 from pdbench.schema.findings import Finding
 from pdbench.schema.loans import Book, Feature, Flags, Floats, Ints, Loans
-from pdbench.support.errors import InputError
+from pdbench.support.errors import Advice, InputError, Setting
 
 SAMPLES = ("train", "calibration", "test")
+UNSCORED_FIX = Advice(
+    "Supply the missing scores or, to leave those loans out for every model, add {}.", Setting("missing", "exclude")
+)
 
 
 class Known(NamedTuple):
@@ -57,7 +60,9 @@ def read_book(
     `frame` or `source` replaces `data.path`. With `spill`, features are held in Parquet files in that folder.
     With `known`, the loans are newer than a study's, and those whose outcome is not known yet are kept.
     """
-    data, newer, known = config.data, known is not None, known or Known({}, {})
+    data = config.data
+    newer = known is not None
+    known = known or Known({}, {})
     if not newer:
         check_money_has_one_unit(data)
     origin = frame if frame is not None else source or roles.path_of(config, data.path, ("data",))
@@ -105,9 +110,11 @@ def _hashes(
     loans: Loans, features: FeaturesInMemory, table: Table, joined: Joined | None
 ) -> tuple[str, dict[str, str]]:
     """Return one SHA-256 for all the data, and that of each file."""
-    own, scores = table.hashes(), joined.table.hashes() if joined else {}
+    own = table.hashes()
+    scores = joined.table.hashes() if joined else {}
     hashes = [*(own.values() or [hash_content(loans, features)]), *scores.values()]
-    return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest(), own | scores
+    of_all = hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
+    return of_all, own | scores
 
 
 def _with_roles(
@@ -131,19 +138,21 @@ def _with_roles(
 
 
 def _read_scores(config: Config, table: Table, joined: Joined | None, tally: Tally) -> dict[str, Floats]:
-    models, scores = roles.scored_models(config), {}
+    models = roles.scored_models(config)
+    scores = {}
     for model in sorted(models, key=lambda model: model.missing == "error"):  # exclusions come first
         key = (*config.key_of(model.name), "column")
         if joined and model.column not in table.names:
-            shown, expected = table.column(str(config.data.id), key), f"match a '{model.column}' in the file of scores"
+            shown = table.column(str(config.data.id), key)
+            expected = f"match a '{model.column}' in the file of scores"
             values = joined.scores(model, key, tally.kept)
         else:
-            shown, expected = table.column(model.column, key), "hold a score for every loan"
+            shown = table.column(model.column, key)
+            expected = "hold a score for every loan"
             values = read_scores(shown, model, tally.kept)
         if model.missing == "exclude":
-            tally.exclude(f"no score from {model.name}", np.isnan(values))
-        fix = "Supply the missing scores or, to leave those loans out for every model, add `missing: exclude`."
-        shown.require(~np.isnan(values) | ~tally.kept, expected, fix)
+            tally.exclude(no_score_from(model.name), np.isnan(values))
+        shown.require(~np.isnan(values) | ~tally.kept, expected, UNSCORED_FIX)
         scores[model.name] = values
     return {model.name: scores[model.name] for model in models}
 
@@ -154,14 +163,15 @@ def _read_sample(config: Config, table: Table, kept: Flags) -> pd.Categorical | 
         return None
     column = table.column(name)
     levels = read_levels(column)
-    codes = by_row(pd.Index(SAMPLES).get_indexer([fold(level) for level in levels.categories]), levels.codes, -1)
+    codes = by_row(pd.Index(SAMPLES).get_indexer([name_key(level) for level in levels.categories]), levels.codes, -1)
     column.require((codes >= 0) | ~kept, "hold train, calibration or test", "Relabel or remove those rows.")
     return pd.Categorical.from_codes(codes, SAMPLES)
 
 
 def _read_features(config: Config, table: Table, spill: Path | None, known: Known) -> FeaturesInMemory:
     """Convert one column at a time, letting go of the source's copy, so that the matrix is never held twice."""
-    features, keys = FeaturesOnDisk(spill) if spill else FeaturesInMemory(), roles.feature_keys(config)
+    features = FeaturesOnDisk(spill) if spill else FeaturesInMemory()
+    keys = roles.feature_keys(config)
     for name in config.features:
         column = table.column(name, keys[name])
         table.release(name)

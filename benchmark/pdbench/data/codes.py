@@ -6,7 +6,8 @@ import numpy as np
 
 from pdbench.schema.loans import Floats, Ints
 
-MOST_CODES, FEWEST_SCORES = 10, 4  # distinct values
+MOST_CODES = 10  # distinct values
+FEWEST_SCORES = 4
 # Bureaux write 0, a small number or nines: -1, 4, 99, 999.99, 9998, 9001, 8888.
 HIGH_CODE = re.compile(r"9|99+\d?(\.9+)?|90+[1-9]|8{3,}|7{3,}")
 LOW_CODE = re.compile(rf"-?\d|-({HIGH_CODE.pattern})")
@@ -27,8 +28,11 @@ def evident_codes(scores: Floats) -> list[float]:
 def _codes_at_end(values: Floats, counts: Ints, shape: re.Pattern[str]) -> int:
     """Return how many of the last of these ordered, distinct values are codes."""
     for number in range(1, min(MOST_CODES, len(values) - FEWEST_SCORES) + 1):
-        rest, outside, rows = values[:-number], values[-number:], counts[-number:].sum()
-        gap, span = abs(outside[0] - rest[-1]), abs(rest[-1] - rest[0])
+        rest = values[:-number]
+        outside = values[-number:]
+        rows = counts[-number:].sum()
+        gap = abs(outside[0] - rest[-1])
+        span = abs(rest[-1] - rest[0])
         if gap <= 3 * abs(np.diff(rest[-FEWEST_SCORES:])).max():  # a long tail thins out by degrees
             continue
         shaped = all(shape.fullmatch(f"{value:.15g}") for value in outside)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from pdbench.data.parsing.ids import any_repeat
 from pdbench.data.stores import FeaturesInMemory
 from pdbench.schema.loans import Ints, Loans
 
@@ -13,7 +14,7 @@ DISTINCT_SHARE = 0.2  # with fewer distinct rows than this, features are too coa
 
 def same_loans(loans: Loans, ids: Ints | None, features: FeaturesInMemory) -> Ints | None:
     """Return a code for each loan, -1 for unknown, or None if no two rows are known to be one loan."""
-    if ids is not None and np.bincount(ids[ids >= 0], minlength=1).max() > 1:
+    if ids is not None and any_repeat(ids):
         return ids
     return _copies(loans, features) if features.described else None
 
@@ -31,7 +32,8 @@ def _copies(loans: Loans, features: FeaturesInMemory) -> Ints | None:
     starts = np.ones(len(loans), bool)
     starts[twins] = False
     codes = np.cumsum(starts) - 1
-    rows, defaults = np.bincount(codes), np.bincount(codes, loans.defaulted)
+    rows = np.bincount(codes)
+    defaults = np.bincount(codes, loans.defaulted)
     with_default = (rows > 1) & (defaults > 0)
     copied = np.count_nonzero(with_default & (defaults == rows))
     evident = copied >= max(FEWEST_COPIED_DEFAULTS, AGREEMENT * np.count_nonzero(with_default))

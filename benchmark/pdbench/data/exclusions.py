@@ -4,11 +4,19 @@ import numpy as np
 
 from pdbench.schema.findings import EXCLUSIONS, Finding
 from pdbench.schema.loans import Flags
-from pdbench.support.errors import InputError
+from pdbench.support.errors import Advice, InputError, Setting
 
-NO_DATE, ALREADY_BAD, IMMATURE = "missing date", "defaulted before its own date", "immature cohort"
-NO_OUTCOME, EXCLUDED_LABEL, NO_WEIGHT = "missing outcome", "excluded outcome label", "zero weight"
+NO_DATE = "missing date"
+ALREADY_BAD = "defaulted before its own date"
+IMMATURE = "immature cohort"
+NO_OUTCOME = "missing outcome"
+EXCLUDED_LABEL = "excluded outcome label"
+NO_WEIGHT = "zero weight"
 NOTABLE_SHARE = 0.01  # of rows, left out for a reason that may bias the rest
+
+
+def no_score_from(model: str) -> str:
+    return f"no score from {model}"
 
 
 class Tally:
@@ -26,8 +34,9 @@ class Tally:
             self.kept &= ~rows
         if not self.kept.any():
             reasons = ", ".join(f"{reason}: {count:,}" for reason, count in self.exclusions.items())
-            fix = "Check `observed_until` and `horizon_months`." if reason == IMMATURE else "Check the data."
-            raise InputError(f"no loan is left to judge, since every row is excluded ({reasons}). {fix}", ("data",))
+            too_young = Advice("Check {} and {}.", Setting("observed_until"), Setting("horizon_months"))
+            fix = too_young if reason == IMMATURE else "Check the data."
+            raise InputError(f"no loan is left to judge, since every row is excluded ({reasons}). " + fix, ("data",))
 
     def left_out_for(self, *reasons: str) -> Flags:
         rows = np.zeros_like(self.kept)
@@ -36,7 +45,8 @@ class Tally:
         return rows
 
     def findings(self) -> list[Finding]:
-        rows, findings = len(self.kept), []
+        rows = len(self.kept)
+        findings = []
         for reason, count in self.exclusions.items():
             if reason not in (IMMATURE, ALREADY_BAD, NO_WEIGHT) and count > NOTABLE_SHARE * rows:
                 message = f"{count:,} of {rows:,} rows are left out ({reason}), which may bias the results."

@@ -9,13 +9,14 @@ import pandas as pd
 
 from pdbench.config.data import Source
 from pdbench.config.models import Scored
+from pdbench.data.exclusions import no_score_from
 from pdbench.data.parsing.features import read_known_feature
 from pdbench.data.parsing.ids import as_written
 from pdbench.data.parsing.levels import read_segment
 from pdbench.data.scores import read_scores
 from pdbench.data.sources.files import read_table
 from pdbench.data.sources.header import Wanted
-from pdbench.data.sources.sheets import refuse_bare_total
+from pdbench.data.sources.rows import refuse_bare_total
 from pdbench.schema.loans import Book, Feature, Floats
 
 Levels = Mapping[str, Collection[str]]
@@ -36,7 +37,7 @@ class Inputs(NamedTuple):
 
 def count_unscored(book: Book, model: Scored) -> int:
     """Return how many rows were left out of the book because the model has no score for them."""
-    return book.exclusions.get(f"no score from {model.name}", 0)
+    return book.exclusions.get(no_score_from(model.name), 0)
 
 
 def read_inputs(
@@ -49,7 +50,8 @@ def read_inputs(
     levels: Levels | None = None,
 ) -> Inputs:
     """Return one row for each of the source's, in its order."""
-    names = [*(feature.name for feature in features), *([scored.column] if scored else []), *([by] if by else [])]
+    names = [feature.name for feature in features]
+    names += filter(None, [scored.column if scored else None, by])
     optional = [id_column] if id_column and id_column not in names else []
     table = read_table(source, Wanted(dict.fromkeys([*names, *optional], ()), optional), options, key=())
     known = levels or {}

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pdbench.config import Config
 from pdbench.config.models import Scored
 from pdbench.data.parsing.dates import read_dates
-from pdbench.data.parsing.ids import dated_keys, id_codes, read_ids, refuse_repeats
+from pdbench.data.parsing.ids import any_repeat, dated_keys, id_codes, read_ids, refuse_repeats
 from pdbench.data.roles import path_of, scored_models
 from pdbench.data.scores import read_scores
 from pdbench.data.sources.files import read_table
@@ -63,10 +63,11 @@ def join_scores(config: Config, loans: Table, date: Dates | None) -> Joined | No
 
 def _match(loans: Table, scores: Table, id_column: str, date_column: str | None, date: Dates | None) -> Ints:
     """Match by id and, where a loan has several rows and both files are dated, by date too."""
-    ids = [read_ids(table.column(id_column)).cast(pa.string()) for table in (loans, scores)]
-    own, theirs = np.split(id_codes(pa.chunked_array([*ids[0].chunks, *ids[1].chunks], pa.string())), [loans.rows])
+    own_ids, their_ids = (read_ids(table.column(id_column)).cast(pa.string()) for table in (loans, scores))
+    codes = id_codes(pa.chunked_array([*own_ids.chunks, *their_ids.chunks], pa.string()))
+    own, theirs = np.split(codes, [loans.rows])
     named = theirs >= 0
-    if dated := bool(date_column and np.bincount(own[own >= 0], minlength=1).max() > 1):
+    if dated := bool(date_column and any_repeat(own)):
         own, theirs = dated_keys(own, date), dated_keys(theirs, read_dates(scores.column(str(date_column))))
-    refuse_repeats(scores.column(id_column), theirs, named, dated, "Keep one row for each in the file of scores.")
-    return np.append(np.flatnonzero(named), -1)[pd.Index(theirs[named]).get_indexer(own)]
+    refuse_repeats(scores.column(id_column), theirs, named, "Keep one row for each in the file of scores.", dated=dated)
+    return by_row(np.flatnonzero(named), pd.Index(theirs[named]).get_indexer(own), -1)

@@ -15,6 +15,7 @@ from pdbench.config import Config
 from pdbench.config.models import Calibrated
 from pdbench.data.roles import scored_models
 from pdbench.data.separation import Separation, sample_rows
+from pdbench.metrics.quantiles import upper_ends
 from pdbench.schema.findings import LEAK, Finding
 from pdbench.schema.loans import Book, Floats
 
@@ -71,7 +72,8 @@ class Screen:
     """Judges columns of a sample whose first `n_bads` rows are the defaults."""
 
     def __init__(self, n_bads: int, default_rate: float) -> None:
-        self.n_bads, self.default_rate = n_bads, default_rate
+        self.n_bads = n_bads
+        self.default_rate = default_rate
 
     def alone(self, values: Any) -> str | None:
         """Return how a column gives the outcome away: by a tail, a band, a level or by being missing."""
@@ -112,30 +114,34 @@ class Screen:
             return None
         if region := _pure_region(apart, least_share, self.default_rate):
             return _picks(*region, "defaults", "good loans")
-        caught, caught_goods = apart.bads_above / len(bads), apart.goods_above / len(goods)
-        best = np.argmax(caught - caught_goods)
-        shares, counts = np.array([caught[best], caught_goods[best]]), np.array([len(bads), len(goods)])
-        error = np.sqrt(((shares * (1 - shares) + 1 / counts) / counts).sum())
-        if shares[0] - shares[1] - 2 * error >= SEPARATED:
-            return _picks(shares[0], shares[1], "defaults", "good loans")
-        if shares[0] - shares[1] > SHARE_OF_GOODS * (1 - 1 / LIFT) and (
-            region := _pure_region(Separation.of(-goods[::-1], -bads[::-1]), SHARE_OF_GOODS, 1 - self.default_rate)
-        ):
-            return _picks(*region, "good loans", "defaults")
-        return None
+        best = np.argmax(apart.share_of_bads - apart.share_of_goods)
+        of_bads, of_goods = apart.share_of_bads[best], apart.share_of_goods[best]
+        ks = of_bads - of_goods
+        error = np.sqrt(_variance(of_bads, len(bads)) + _variance(of_goods, len(goods)))
+        if ks - 2 * error >= SEPARATED:
+            return _picks(of_bads, of_goods, "defaults", "good loans")
+        if ks <= SHARE_OF_GOODS * (1 - 1 / LIFT):  # too little for a region of good loans
+            return None
+        from_the_safe_end = Separation.of(-goods[::-1], -bads[::-1])
+        region = _pure_region(from_the_safe_end, SHARE_OF_GOODS, 1 - self.default_rate)
+        return _picks(*region, "good loans", "defaults") if region else None
 
     def _risk_of_level(self, codes: np.ndarray) -> Floats:
         """Return each row's level's share of defaults in the other half of the sample, so rare levels earn nothing."""
-        cell = 2 * codes + np.arange(len(codes)) % 2
-        size = 2 * codes.max() + 2
-        bads, total = np.bincount(cell[: self.n_bads], minlength=size), np.bincount(cell, minlength=size)
-        return ((bads + self.n_bads / len(codes)) / (total + 1))[cell ^ 1]
+        half = np.arange(len(codes)) % 2
+        own_cell = 2 * codes + half
+        other_cell = 2 * codes + (1 - half)
+        cells = 2 * (codes.max() + 1)
+        bads = np.bincount(own_cell[: self.n_bads], minlength=cells)
+        loans = np.bincount(own_cell, minlength=cells)
+        return ((bads + self.n_bads / len(codes)) / (loans + 1))[other_cell]
 
     def _related(self, amounts: dict[str, Floats]) -> Iterator[tuple[str, str]]:
         """Yield strongly related pairs, first those whose relation differs most between defaults and goods."""
         if len(amounts) < 2:
             return
-        names, matrix = sorted(amounts), np.column_stack([amounts[name] for name in sorted(amounts)])
+        names = sorted(amounts)
+        matrix = np.column_stack([amounts[name] for name in sorted(amounts)])
         bads, goods = (_rank_correlations(side[:RANKED_ROWS]) for side in np.split(matrix, [self.n_bads]))
         ones, others = np.nonzero(np.triu(np.maximum(abs(bads), abs(goods)) >= RELATED, 1))
         change = abs(np.arctanh(0.9999 * bads) - np.arctanh(0.9999 * goods))[ones, others]
@@ -149,31 +155,37 @@ class Screen:
         column; and the changed column, taken alone, usually says more about the outcome.
         """
         among_bads = _rank_correlations(np.column_stack([*pair.values(), *forms.values()])[: self.n_bads])
-        tied_to_change = abs(among_bads[:2, 2:]).min(axis=1)
-        alone = [Separation.of(*self._sorted(values)) for values in pair.values()]
-        leads = np.array([tied_to_change[0] - tied_to_change[1], abs(alone[0].gini) - abs(alone[1].gini)])
-        clear = leads[abs(leads) > 2 * np.array([self.n_bads**-0.5, alone[0].noise])]
+        one_tied, other_tied = abs(among_bads[: len(pair), len(pair) :]).min(axis=1)
+        one_alone, other_alone = (Separation.of(*self._sorted(values)) for values in pair.values())
+        leads = np.array([one_tied - other_tied, abs(one_alone.gini) - abs(other_alone.gini)])
+        errors = np.array([self.n_bads**-0.5, one_alone.noise])
+        clear = leads[abs(leads) > 2 * errors]
         one, other = pair
         return [name for name, votes in ((one, clear > 0), (other, clear < 0)) if votes.any()] or [one, other]
 
 
+def _variance(share: float, loans: int) -> float:
+    """Return that of a share of so many loans, which is never taken to be 0."""
+    return (share * (1 - share) + 1 / loans) / loans
+
+
 def _picks(own: float, other: float, kind: str, other_kind: str) -> str:
-    return (
-        f"picks out {own:.0%} of the {kind} and {f'only {100 * other:.2g}%' if other else 'none'} of the {other_kind}"
-    )
+    few = f"only {100 * other:.2g}%" if other else "none"
+    return f"picks out {own:.0%} of the {kind} and {few} of the {other_kind}"
 
 
 def _pure_region(apart: Separation, least_share: float, prevalence: float) -> tuple[float, float] | None:
     """Return the shares of its own kind and of the other in a near-pure tail that ends in a cliff."""
-    own, other = apart.bads_above / len(apart.bads_above), apart.goods_above / apart.n_goods
+    own, other = apart.share_of_bads, apart.share_of_goods
     pure = (1 - PURITY) * own * prevalence >= PURITY * other * (1 - prevalence)
     at = np.flatnonzero(pure & (own >= least_share) & (own >= LIFT * other) & (apart.bads_above >= FEWEST))
     if not len(at):
         return None
     # The distance between two normal curves with the same Gini or, if more, the same shares just beyond the region:
     # missing values and special codes lower an honest score's Gini without blunting its tail.
-    beyond = np.clip(np.array([own, other])[:, max(int((other >= BEYOND).sum()) - 1, 0)], 1e-3, 1 - 1e-3)
-    distance = max(np.sqrt(2) * ndtri((1 + min(apart.gini, 0.999)) / 2), ndtri(beyond[0]) - ndtri(beyond[1]))
+    beyond = max(np.count_nonzero(other >= BEYOND) - 1, 0)
+    own_beyond, other_beyond = np.clip([own[beyond], other[beyond]], 1e-3, 1 - 1e-3)
+    distance = max(np.sqrt(2) * ndtri((1 + min(apart.gini, 0.999)) / 2), ndtri(own_beyond) - ndtri(other_beyond))
     if_smooth = apart.n_goods * ndtr(ndtri(own[at]) - distance)
     seen = apart.goods_above[at]
     cliffs = at[if_smooth >= CLIFF * (seen + 2 * np.sqrt(seen) + 3)]
@@ -185,8 +197,7 @@ def _pure_region(apart: Separation, least_share: float, prevalence: float) -> tu
 
 def _bands(values: Floats) -> np.ndarray:
     """Return quantile bands, in which missing and every common value has a band to itself."""
-    ordered = np.sort(values)
-    edges = np.unique(ordered[:: len(values) // BINS + 1])
+    edges = np.unique(upper_ends(np.sort(values), BINS))
     edges = edges[~np.isnan(edges)]
     return np.searchsorted(np.sort([*edges, *np.nextafter(edges, -np.inf), np.inf]), values)
 

@@ -13,11 +13,14 @@ STRAY_DATES = 0.002  # this share of the loans may be dated after the book reall
 STRAY_WEIGHTS = 0.01  # this share of each class is capped, so that no one loan sets a cohort's default rate
 # The economy moves a mature book's log default rate too. Its spread over a horizon is taken from the book's own
 # history, which starts from this value as if that had been seen twice.
-USUAL_CHANGE, USUAL_CHANGE_WEIGHT = 0.35, 2
-HORIZONS_OF_HISTORY, FEWEST_DEFAULTS = 7, 10
+USUAL_CHANGE = 0.35
+USUAL_CHANGE_WEIGHT = 2
+HORIZONS_OF_HISTORY = 7
+FEWEST_DEFAULTS = 10
 SIGNIFICANCE = 0.015
 # No question is worth asking about less: a ratio of default rates, and a rise in the share with no outcome.
-MATERIAL_RATIO, MATERIAL_RISE = 0.75, 0.15
+MATERIAL_RATIO = 0.75
+MATERIAL_RISE = 0.15
 
 
 class Totals(NamedTuple):
@@ -72,13 +75,15 @@ class Ages:
         age = (end - days).clip(0)
         rows = np.flatnonzero((known | (days <= end)) & (days >= days[known].min()))
         rows = rows[np.argsort(age[rows].clip(max=2**16 - 1).astype(np.uint16), kind="stable")]  # a radix sort
-        defaulted, obligor = loans.defaulted[rows], None if loans.obligor is None else loans.obligor[rows]
+        defaulted = loans.defaulted[rows]
+        obligor = None if loans.obligor is None else loans.obligor[rows]
         weight = np.ones(len(rows)) if loans.weight is None else _capped(loans.weight[rows], defaulted)
         return cls(age[rows] / horizon, known[rows], defaulted, weight, obligor, np.datetime64(end, "D"), horizon)
 
     def between(self, youngest: float, oldest: float) -> Totals:
         rows = slice(*np.searchsorted(self.age, [youngest, oldest]))
-        weights, bad = self.weight[rows], self.defaulted[rows]
+        weights = self.weight[rows]
+        bad = self.defaulted[rows]
         defaults = weights[bad]
         if self.obligor is not None:
             obligor = self.obligor[rows][bad]
@@ -94,7 +99,8 @@ class Ages:
     def usual_change(self) -> Change:
         """Judge from the loans that are at least a horizon old. Only a falling trend is carried forward."""
         halves = [self.between(start, start + 0.5) for start in np.arange(1, HORIZONS_OF_HISTORY, 0.5)]
-        changes, by_chance = [], 0.0
+        changes = []
+        by_chance = 0.0
         for later, earlier in zip(halves, halves[2:], strict=False):
             if min(later.effective_defaults, earlier.effective_defaults) >= FEWEST_DEFAULTS:
                 changes.append(np.log(later.default_rate / earlier.default_rate))
@@ -108,7 +114,8 @@ def sign_of_immaturity(ages: Ages) -> str | None:
     """Return what suggests that the latest loans are still running, or None if nothing does."""
     if ages.age[-1] < 1:  # all are of one date
         return None
-    older, change = ages.before(0.5), ages.usual_change()
+    older = ages.before(0.5)
+    change = ages.usual_change()
     long_before = ages.before(min(2.0, ages.age[-1] / 2))
     for reach in (0.5, 0.25):
         young = ages.between(0, reach)

@@ -14,25 +14,28 @@ from pdbench.data.stores import FeaturesInMemory
 from pdbench.schema.loans import Flags, Ints, Loans
 
 Hashes = NDArray[np.uint64]
+# Rows are ordered by these hashes, so changing any constant changes every random split.
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+MIXING_SHIFT = np.uint64(29)
 # Hashing 4 significant digits keeps the order when an export rounds the 11th, as SAS's CSV does.
 COARSE_BITS = 40
-DAY_BITS = 20
+DAY_BITS = 20  # a row's key is its day in the highest bits, and a hash in the rest
 
 
 def _hash_rows(columns: Iterable[Any], rows: int, ignored_bits: int = 0) -> Hashes:
     """Return a hash of each row of numbers and categoricals that depends on no other row."""
-    hashes, work = np.zeros(rows, np.uint64), np.empty(rows, np.uint64)
+    hashes = np.zeros(rows, np.uint64)
+    work = np.empty(rows, np.uint64)
     for values in columns:
         if isinstance(values, pd.Categorical):
             levels = pd.util.hash_array(np.array([*values.categories, ""], object), categorize=False)
             hashes ^= levels[values.codes]
         else:
             bits = (values if values.itemsize == 8 else values.astype(np.int64)).view(np.uint64)
-            np.add(bits, np.uint64(2**ignored_bits // 2), out=work)
+            np.add(bits, np.uint64(2**ignored_bits // 2), out=work)  # so that the shift rounds to the nearest
             hashes ^= np.right_shift(work, np.uint64(ignored_bits), out=work)
         hashes *= MULTIPLIER
-        hashes ^= np.right_shift(hashes, np.uint64(29), out=work)
+        hashes ^= np.right_shift(hashes, MIXING_SHIFT, out=work)
     return hashes * MULTIPLIER
 
 
@@ -45,7 +48,8 @@ def canonical_order(config: Config, loans: Loans, ids: Ints | None, features: Fe
     content = map(features.get, leading) if leading else loans.scores.values()
     keys = _hash_rows(content, len(loans), COARSE_BITS) >> np.uint64(DAY_BITS)
     if loans.date is not None:
-        keys |= (loans.date - np.datetime64("1900-01-01")).view(np.uint64) << np.uint64(64 - DAY_BITS)
+        days = (loans.date - np.datetime64("1900-01-01")).view(np.uint64)
+        keys |= days << np.uint64(64 - DAY_BITS)
     rows = np.flatnonzero(kept)
     rows = rows[np.argsort(keys[rows])]
     keys = keys[rows]

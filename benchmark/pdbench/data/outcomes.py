@@ -5,23 +5,21 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
-import pyarrow as pa
 
 from pdbench.config import Config
 from pdbench.config.data import Data, Target
 from pdbench.data.exclusions import ALREADY_BAD, EXCLUDED_LABEL, IMMATURE, NO_DATE, NO_OUTCOME, Tally
 from pdbench.data.maturity import Ages, sign_of_immaturity
-from pdbench.data.parsing.dates import ONE_DAY, Periods, add_months, implied_months, read_periods
+from pdbench.data.parsing.dates import ONE_DAY, Spans, add_months, implied_months, read_spans
 from pdbench.data.parsing.ids import id_codes, read_ids
-from pdbench.data.parsing.levels import label_key, read_levels
-from pdbench.data.parsing.numbers import no_value
+from pdbench.data.parsing.levels import blank_keys, label_key, read_levels
 from pdbench.data.sources.table import Column, Table, by_row
 from pdbench.schema.findings import OBSERVED_UNTIL, Finding
-from pdbench.schema.loans import SAS_MISSING, Dates, Flags, Loans
-from pdbench.support.errors import InputError
+from pdbench.schema.loans import Dates, Flags, Loans
+from pdbench.support.errors import Advice, InputError, Setting
 
 GOOD, BAD, EXCLUDED, BLANK, UNLISTED = range(5)
-HIGHEST_UNASKED_RATE = 0.6
+HIGHEST_UNASKED_RATE = 0.6  # of loans that a bare flag may mark as defaults
 SNAPSHOTS_EACH = 1.5  # rows for each id, above which the data is a panel
 UNSURE_DEFAULTS = 0.05  # the share of defaults that vague dates may leave in doubt
 
@@ -29,10 +27,12 @@ UNSURE_DEFAULTS = 0.05  # the share of defaults that vague dates may leave in do
 def read_outcomes(data: Data, table: Table, tally: Tally, keep_immature: bool) -> tuple[Loans, list[Finding]]:
     """Return every row's date and outcome, and leave out of the tally those with none that can be used."""
     dated, defaults = read_days(data, table)
-    loans, findings = Loans(np.arange(table.rows), np.zeros(table.rows, bool)), []
+    loans = Loans(np.arange(table.rows), np.zeros(table.rows, bool))
+    findings = []
     mature = np.ones(table.rows, bool)
     if dated is not None:
-        opened, until = _as_declared(_with_implied_periods(dated, data, table), data), data.observed_until
+        opened = _as_declared(_with_implied_spans(dated, data, table), data)
+        until = data.observed_until
         loans = replace(loans, date=dated.first, last_day=None if opened.last is dated.first else opened.last)
         tally.exclude(NO_DATE, np.isnat(dated.first))
         if defaults is not None and not until:
@@ -52,17 +52,18 @@ def read_outcomes(data: Data, table: Table, tally: Tally, keep_immature: bool) -
         tally.exclude(EXCLUDED_LABEL, (status == EXCLUDED) & mature)
         if not keep_immature:
             tally.exclude(NO_OUTCOME, status == BLANK)
-        loans, mature = replace(loans, defaulted=status == BAD), mature & (status != BLANK)
+        loans = replace(loans, defaulted=status == BAD)
+        mature = mature & (status != BLANK)
     return replace(loans, mature=mature if keep_immature else None), findings
 
 
-def read_days(data: Data, table: Table) -> list[Periods | None]:
+def read_days(data: Data, table: Table) -> list[Spans | None]:
     """Return the loans' dates and their default dates, each if the table has it."""
     names = (data.date, data.default_date)
-    return [read_periods(table.column(name)) if name and name in table.names else None for name in names]
+    return [read_spans(table.column(name)) if name and name in table.names else None for name in names]
 
 
-def latest_day(*columns: Periods | None) -> datetime.date | None:
+def latest_day(*columns: Spans | None) -> datetime.date | None:
     """Return the latest day that the data is known to reach."""
     days = (np.fmax.reduce(column.first).item() for column in columns if column is not None)
     return max(filter(None, days), default=None)
@@ -84,7 +85,8 @@ def check_flag_marks_defaults(data: Data, loans: Loans) -> None:
 
 def check_maturity(config: Config, loans: Loans, tally: Tally) -> list[Finding]:
     """Ask for `observed_until` if the latest loans look immature. Where it is given, a finding doubts it."""
-    data, unknown = config.data, tally.left_out_for(NO_OUTCOME, EXCLUDED_LABEL)
+    data = config.data
+    unknown = tally.left_out_for(NO_OUTCOME, EXCLUDED_LABEL)
     if loans.date is None:
         return []
     rows = tally.kept | (unknown if loans.weight is None else unknown & (loans.weight > 0))
@@ -104,15 +106,15 @@ def check_maturity(config: Config, loans: Loans, tally: Tally) -> list[Finding]:
             f"date, and that outcomes take no longer than the {data.horizon_months} months of `horizon_months`."
         )
         return [Finding(OBSERVED_UNTIL, message, data.date)]
-    raise InputError(
-        f"the latest loans look immature: {sign}. Add `observed_until`, the last day on which defaults were "
-        f"recorded. Cohorts not yet {data.horizon_months} months old (`horizon_months`) on that day are left out "
-        "whole, so if every outcome is final, none is.",
-        ("data", "observed_until"),
+    fix = Advice("Add {}, the last day on which defaults were recorded. ", Setting("observed_until"))
+    effect = (
+        f"Cohorts not yet {data.horizon_months} months old (`horizon_months`) on that day are left out whole, so if "
+        "every outcome is final, none is."
     )
+    raise InputError(f"the latest loans look immature: {sign}. " + fix + effect, ("data", "observed_until"))
 
 
-def _with_implied_periods(dated: Periods, data: Data, table: Table) -> Periods:
+def _with_implied_spans(dated: Spans, data: Data, table: Table) -> Spans:
     """Loans that are all dated on the first day of a quarter were cut to it, unless they are a panel's snapshots."""
     if dated.last is not dated.first or not (months := implied_months(dated.first)):
         return dated
@@ -120,34 +122,39 @@ def _with_implied_periods(dated: Periods, data: Data, table: Table) -> Periods:
         ids = id_codes(read_ids(table.column(name)))
         if np.count_nonzero(ids >= 0) > SNAPSHOTS_EACH * (ids.max() + 1):
             return dated
-    return Periods(dated.first, add_months(dated.first, months) - ONE_DAY)
+    return Spans(dated.first, add_months(dated.first, months) - ONE_DAY)
 
 
-def _as_declared(periods: Periods, data: Data) -> Periods:
-    day = {"first": periods.first, "last": periods.last}.get(data.period_day or "")
-    return periods if day is None else Periods(day, day)
+def _as_declared(spans: Spans, data: Data) -> Spans:
+    day = {"first": spans.first, "last": spans.last}.get(data.period_day or "")
+    return spans if day is None else Spans(day, day)
 
 
-def _within_horizon(data: Data, table: Table, opened: Periods, failed: Periods, matters: Flags) -> Flags:
+def _within_horizon(data: Data, table: Table, opened: Spans, failed: Spans, matters: Flags) -> Flags:
     """Return the loans that defaulted within the horizon of the last day that their date may be."""
-    rows, horizon = np.flatnonzero(~np.isnat(failed.first)), data.horizon_months
+    rows = np.flatnonzero(~np.isnat(failed.first))
+    horizon = data.horizon_months
     within, unsure = np.zeros((2, table.rows), bool)
     within[rows] = failed.first[rows] <= add_months(opened.last[rows], horizon)
     unsure[rows] = failed.last[rows] > add_months(opened.first[rows], horizon)
     unsure &= within & matters
-    for name, periods in ((data.date, opened), (data.default_date, failed)):
-        if not (vague := unsure & (periods.last > periods.first)).any():
+    for name, spans in ((data.date, opened), (data.default_date, failed)):
+        if not (vague := unsure & (spans.last > spans.first)).any():
             continue
         column = table.column(str(name))
         column.count("defaults in the period in which the horizon ends, read as within it", vague)
-        vague &= periods.last - periods.first > np.timedelta64(31, "D")
+        vague &= spans.last - spans.first > np.timedelta64(31, "D")
         if vague.sum() > UNSURE_DEFAULTS * np.count_nonzero(within & matters):
-            raise InputError(
+            doubt = (
                 f"'{name}' gives only a quarter or a year, so {vague.sum():,} defaults may or may not be within the "
-                f"{horizon}-month horizon ({column.examples(vague)}). Supply the months or days. If each date stands "
-                "for one day, as a snapshot's does, add `period_day: last` or `period_day: first`.",
-                column.key,
+                f"{horizon}-month horizon"
             )
+            answers = Advice(
+                ". Supply the months or days. If each date stands for one day, as a snapshot's does, add {} or {}.",
+                Setting("period_day", "last"),
+                Setting("period_day", "first"),
+            )
+            column.ask(vague, doubt, answers)
     return within
 
 
@@ -168,23 +175,29 @@ def _immature(date: Dates, horizon: int, until: np.datetime64) -> Flags:
 
 
 def _statuses(column: Column, target: Target, matters: Flags) -> np.ndarray:
-    bad, good = (target.bad, target.good) if target.bad or target.good else (["1", "true"], ["0", "false"])
+    """Return GOOD, BAD, EXCLUDED or BLANK for each row. Only the rows that matter may not be UNLISTED."""
+    _check_lists_are_apart(column, target)
+    labelled = bool(target.bad or target.good)
+    bad, good = (target.bad, target.good) if labelled else (["1", "true"], ["0", "false"])
     levels = read_levels(column, known=[*bad, *good, *target.exclude])
-    names = pa.array(levels.categories, pa.string())
-    blank = [*names.filter(no_value(column, names)).to_pylist(), *SAS_MISSING]
-    lists = {BLANK: blank, GOOD: good, BAD: bad, EXCLUDED: target.exclude}
+    meaning = dict.fromkeys(blank_keys(column), BLANK)
+    for status, labels in {GOOD: good, BAD: bad, EXCLUDED: target.exclude}.items():
+        meaning |= dict.fromkeys(map(label_key, labels), status)
+    of_level = np.array([meaning.get(label_key(name), UNLISTED) for name in levels.categories], np.int8)
+    statuses = by_row(of_level, levels.codes, meaning[""])
+    listed = (statuses != UNLISTED) | ~matters
+    if labelled:
+        keys = map(Setting, ("bad", "good", "exclude", "missing_values"))
+        fix = Advice("List each under {}, {} or {} or, if it means no outcome yet, under {}.", *keys)
+        column.require(listed, "hold only labels that the config lists", fix)
+    else:
+        lists = Setting("target", f"{{column: {column.name}, bad: [...], good: [...], exclude: [...]}}")
+        column.require(listed, "hold 0 or 1", Advice("For labels, write {}.", lists))
+    return statuses
+
+
+def _check_lists_are_apart(column: Column, target: Target) -> None:
     for one, other in combinations(("good", "bad", "exclude"), 2):
         if both := {*map(label_key, getattr(target, one))} & {*map(label_key, getattr(target, other))}:
-            raise InputError(
-                f"'{min(both)}' is listed under both `{one}` and `{other}`. Remove one.", (*column.key, other)
-            )
-    meaning = {label_key(label): status for status, labels in lists.items() for label in labels}
-    of_level = np.array([meaning.get(label_key(name), UNLISTED) for name in levels.categories], np.int8)
-    status = by_row(of_level, levels.codes, meaning.get("", BLANK))
-    if (unlisted := (status == UNLISTED) & matters).any():
-        if target.bad or target.good:
-            fix = "List each under `bad`, `good` or `exclude` or, if it means no outcome yet, under `missing_values`."
-            column.refuse(unlisted, "hold only labels that the config lists", fix)
-        fix = f"For labels, write `target: {{column: {column.name}, bad: [...], good: [...], exclude: [...]}}`."
-        column.refuse(unlisted, "hold 0 or 1", fix)
-    return status
+            problem = f"'{min(both)}' is listed under both `{one}` and `{other}`. Remove one."
+            raise InputError(problem, (*column.key, other))

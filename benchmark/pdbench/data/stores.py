@@ -1,5 +1,6 @@
 """Where the feature matrix is held: in memory, or in Parquet for workers to read their own windows."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,8 @@ class FeaturesInMemory:
     def put(self, feature: Feature, values: Any) -> None:
         if isinstance(values, np.ndarray):
             values.flags.writeable = False  # every window is a view of it
-        self.described[feature.name], self._columns[feature.name] = feature, values
+        self.described[feature.name] = feature
+        self._columns[feature.name] = values
 
     def get(self, name: str, rows: Rows = EVERY_ROW) -> Any:
         return self._columns[name][rows]
@@ -57,7 +59,7 @@ class FeaturesOnDisk(FeaturesInMemory):
         wanted: Any
         if isinstance(rows, slice):
             start, stop, step = rows.indices(length)
-            groups = np.arange(start // ROW_GROUP, -(-stop // ROW_GROUP))
+            groups = np.arange(start // ROW_GROUP, math.ceil(stop / ROW_GROUP))
             wanted = slice(start % ROW_GROUP, start % ROW_GROUP + max(stop - start, 0), step)
         else:
             needed = np.bincount(rows // ROW_GROUP, minlength=1) > 0

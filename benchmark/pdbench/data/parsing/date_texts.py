@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from pdbench.data.sources.table import Column, by_row, distinct
 from pdbench.schema.loans import Dates, Flags, Ints
-from pdbench.support.errors import InputError
+from pdbench.support.errors import Advice, Setting
 
 EPOCHS = {"excel": datetime.date(1899, 12, 30), "sas": datetime.date(1960, 1, 1)}
 TIME_OF_DAY = (
@@ -24,32 +24,41 @@ TIME_OF_DAY = (
 MONTH_NAMES = "january february march april may june july august september october november december"
 MONTHS = {name[:length]: number for number, name in enumerate(MONTH_NAMES.split(), 1) for length in (3, 4, 9)}
 
-_Y4, _Y, _M, _D, _NAME = r"(?P<y>\d{4})", r"(?P<y>\d{4}|\d\d)", r"(?P<m>\d\d?)", r"(?P<d>\d\d?)", "(?P<m>[a-z]{3,9})"
-_GAP, _ANY = "[-/. ]", "[-/., ]{0,2}"
+_FULL_YEAR = r"(?P<y>\d{4})"
+_YEAR = r"(?P<y>\d{4}|\d\d)"
+_MONTH = r"(?P<m>\d\d?)"
+_DAY = r"(?P<d>\d\d?)"
+_NAME = "(?P<m>[a-z]{3,9})"
+_GAP = "[-/. ]"
+_ANY = "[-/., ]{0,2}"
 ONE_READING = [
-    f"{_Y4}{_GAP}{_M}(?:{_GAP}{_D})?",
+    f"{_FULL_YEAR}{_GAP}{_MONTH}(?:{_GAP}{_DAY})?",
     r"(?P<y>(?:19|20)\d\d|9999)(?:(?P<m>\d\d)(?P<d>\d\d)?)?",
-    f"{_M}[-/]{_Y4}",
-    rf"(?P<m>\d\d)\.{_Y4}",
-    f"{_Y4}m{_M}",
-    f"{_Y4}[- ]?q(?P<q>[1-4])",
-    f"q(?P<q>[1-4])[-/ ]?{_Y4}",
-    f"{_NAME}{_ANY}{_Y}",
-    f"{_NAME}{_ANY}{_D},?{_GAP}{_Y}",
-    f"{_Y4}{_ANY}{_NAME}(?:{_ANY}{_D})?",
+    f"{_MONTH}[-/]{_FULL_YEAR}",
+    rf"(?P<m>\d\d)\.{_FULL_YEAR}",
+    f"{_FULL_YEAR}m{_MONTH}",
+    f"{_FULL_YEAR}[- ]?q(?P<q>[1-4])",
+    f"q(?P<q>[1-4])[-/ ]?{_FULL_YEAR}",
+    f"{_NAME}{_ANY}{_YEAR}",
+    f"{_NAME}{_ANY}{_DAY},?{_GAP}{_YEAR}",
+    f"{_FULL_YEAR}{_ANY}{_NAME}(?:{_ANY}{_DAY})?",
 ]
-DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "%d/%m/%Y", "%m/%d/%Y", "%y/%m/%d"
-DAY_THEN_NAME, YEAR_THEN_NAME = "%d/%b/%Y", "%y/%b/%d"
+DAY_FIRST = "%d/%m/%Y"
+MONTH_FIRST = "%m/%d/%Y"
+YEAR_FIRST = "%y/%m/%d"
+DAY_THEN_NAME = "%d/%b/%Y"
+YEAR_THEN_NAME = "%y/%b/%d"
 READINGS = {
-    DAY_FIRST: f"{_D}{_GAP}{_M}{_GAP}{_Y}",
-    MONTH_FIRST: f"{_M}{_GAP}{_D}{_GAP}{_Y}",
+    DAY_FIRST: f"{_DAY}{_GAP}{_MONTH}{_GAP}{_YEAR}",
+    MONTH_FIRST: f"{_MONTH}{_GAP}{_DAY}{_GAP}{_YEAR}",
     YEAR_FIRST: rf"(?P<y>\d\d){_GAP}(?P<m>\d\d){_GAP}(?P<d>\d\d)",
 }
 NAMED_READINGS = {
-    DAY_THEN_NAME: f"{_D}{_ANY}{_NAME}{_ANY}{_Y}",
+    DAY_THEN_NAME: f"{_DAY}{_ANY}{_NAME}{_ANY}{_YEAR}",
     YEAR_THEN_NAME: rf"(?P<y>\d\d){_ANY}{_NAME}{_ANY}(?P<d>\d\d)",
 }
 USUAL = [*ONE_READING, NAMED_READINGS[DAY_THEN_NAME]]
+MONTHS_SPANNED = {"d": 0, "m": 1, "q": 3, "y": 12}  # by the finest field that is written
 DIGITS = {"%Y": 4, "%y": 2, "%m": 2, "%d": 2, "%j": 3}
 
 
@@ -96,9 +105,9 @@ def _table(days: Iterable[Day | None]) -> Written:
 
 
 def _ask(column: Column, unsure: Flags, codes: Ints, problem: str, layouts: Iterable[str]) -> NoReturn:
-    keys = " or ".join(f"`date_format: '{layout}'`" for layout in layouts)
-    examples = column.examples(by_row(unsure, codes, False))
-    raise InputError(f"{problem} in '{column.name}' ({examples}). Add {keys}.", column.key)
+    settings = [Setting("date_format", f"'{layout}'") for layout in layouts]
+    answers = Advice(f". Add {' or '.join('{}' for _ in settings)}.", *settings)
+    column.ask(by_row(unsure, codes, False), f"{problem} in '{column.name}'", answers)
 
 
 def _with_whole_months(column: Column, texts: list[str], codes: Ints) -> list[str]:
@@ -137,8 +146,8 @@ def _by_layout(text: str, layout: str) -> Day | None:
         if layout in EPOCHS:
             return Day(EPOCHS[layout] + datetime.timedelta(days=float(text) // 1)) if float(text) < 1e5 else None
         day = datetime.datetime.strptime(_with_leading_zeros(text, layout), layout).date()
-        months = 0 if re.search("%[djxc]", layout) else 12 if layout == "%Y" else 1
-        return Day(day, months, "%y" in layout)
+        period = 12 if layout == "%Y" else 1
+        return Day(day, 0 if re.search("%[djxc]", layout) else period, "%y" in layout)
     return None
 
 
@@ -193,7 +202,8 @@ def _check_day_precedes_name(column: Column, texts: list[str], codes: Ints) -> N
 def _days_as_years(written: Written) -> bool:
     """Return whether a reading gives nearly every year from 2001 to 2031, yet only a few days of the month."""
     days: Dates = written["day"][written["short_year"]]
-    years, days_of_month = np.unique(days.astype("M8[Y]")), np.unique(days - days.astype("M8[M]"))
+    years = np.unique(days.astype("M8[Y]"))
+    days_of_month = np.unique(days - days.astype("M8[M]"))
     as_days = (years >= np.datetime64("2001")) & (years <= np.datetime64("2031"))
     return bool(as_days.all() and len(years) >= 28 and len(days_of_month) <= 20)
 
@@ -208,11 +218,13 @@ def _match(shape: str, text: str) -> Day | None:
     if not (match := re.fullmatch(shape, text.lower(), re.ASCII)):
         return None
     part = match.groupdict()
-    year, month = int(part["y"]), part.get("m") or str(3 * int(part.get("q", 1)) - 2)
+    year = int(part["y"])
+    month = part.get("m") or str(3 * int(part.get("q", 1)) - 2)
     if short_year := len(part["y"]) == 2:
         year += 1900 if year >= 69 else 2000  # as strptime does
     try:
         day = datetime.date(year, int(month) if month.isdigit() else MONTHS[month], int(part.get("d") or 1))
     except (ValueError, KeyError):
         return None
-    return Day(day, 0 if part.get("d") else 1 if part.get("m") else 3 if part.get("q") else 12, short_year)
+    finest = next(field for field in MONTHS_SPANNED if part.get(field))
+    return Day(day, MONTHS_SPANNED[finest], short_year)

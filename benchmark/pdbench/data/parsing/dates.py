@@ -15,18 +15,20 @@ from pdbench.data.parsing.numbers import STRAY_FIX, no_value
 from pdbench.data.parsing.zones import Clock, local_days
 from pdbench.data.sources.table import Column, by_row, distinct, flags
 from pdbench.schema.loans import SAS_MISSING, Dates, Floats, Ints, evenly_spread
-from pdbench.support.errors import InputError
+from pdbench.support.errors import Advice, InputError, Setting
 
-NO_DATE, ONE_DAY = np.datetime64("NaT", "D"), np.timedelta64(1, "D")
+NO_DAY = np.datetime64("NaT", "D")
+ONE_DAY = np.timedelta64(1, "D")
 # Systems that must hold a date write 1900-01-01 or 9999-12-31 for none.
 EARLIEST, LATEST = np.datetime64("1900-01-02"), np.datetime64("2899-12-31")
 SAMPLED = 50  # distinct values looked at to tell dates from categories
 FEWEST_DATES = 12  # distinct numbers, fewer of which could all be dates by chance
 LATEST_YEAR = 2068  # as strptime has it
+CENTURY = 1_200  # months
 YEARS_AHEAD = 10  # a two-digit year further ahead than this may as well be a birth as a maturity
 
 
-class Periods(NamedTuple):
+class Spans(NamedTuple):
     """Each row's first and last day, or NaT. They differ where only a month, quarter or year is written."""
 
     first: Dates
@@ -35,32 +37,32 @@ class Periods(NamedTuple):
 
 def read_dates(column: Column) -> Dates:
     """Return the calendar day of each row, or NaT. A month, quarter or year gives its first day."""
-    return read_periods(column).first
+    return read_spans(column).first
 
 
-def read_periods(column: Column) -> Periods:
+def read_spans(column: Column) -> Spans:
     column = column.decoded()
-    if _is_typed(column.values):
+    if column.has_date_type:
         days, clock = Clock.of_typed(column.values)
         months = None
     else:
         days, clock, months = _parse_texts(column)
     placeholder = (days < EARLIEST) | (days > LATEST)
     column.count("placeholder dates read as missing", placeholder)
-    first = np.where(placeholder, NO_DATE, days)
+    first = np.where(placeholder, NO_DAY, days)
     if clock is not None:
         first = local_days(column, first, clock)
     if months is None or not months.any():
-        return Periods(first, first)
+        return Spans(first, first)
     following = (first.astype("M8[M]") + months.astype("m8[M]")).astype("M8[D]")
-    return Periods(first, np.where(months > 0, following - ONE_DAY, first))
+    return Spans(first, np.where(months > 0, following - ONE_DAY, first))
 
 
 def holds_dates(column: Column) -> bool:
     """Return whether the column has dates that could not be taken for numbers, as 202001 could."""
     column = column.decoded()
     if not column.is_text:
-        return _is_typed(column.values)
+        return column.has_date_type
     texts = pc.unique(column.values).drop_null()
     # The first in sorted order, which the order of the rows cannot change.
     sample = texts.take(pc.bottom_k_unstable(texts, SAMPLED)) if len(texts) else texts
@@ -100,34 +102,34 @@ def add_months(days: Dates, months: int) -> Dates:
     return np.minimum(later.astype("M8[D]") + (days - month.astype("M8[D]")), last)
 
 
-def _is_typed(values: pa.ChunkedArray) -> bool:
-    return bool(pa.types.is_timestamp(values.type) or pa.types.is_date(values.type))
-
-
 def _parse_texts(column: Column) -> tuple[Dates, Clock | None, Ints]:
     """Return each row's day as written, its time of day, and the months that it spans if it names no day."""
     codes, values = distinct(column.values)
     texts = as_text(values, column.table.decimal)
     blank = no_value(column, texts) | flags(pc.is_in(texts, pa.array([*SAS_MISSING, "0000-00-00"])))
     written = read_texts(column, pc.if_else(blank, "", texts), codes)
-    fix = f"{STRAY_FIX} For another layout add, say, `date_format: '%d%m%Y'`, or excel or sas for day counts."
-    column.require(by_row(blank | ~np.isnat(written["day"]), codes, True), "hold dates", fix)
+    other_layout = Advice(
+        " For another layout add, say, {}, or excel or sas for day counts.", Setting("date_format", "'%d%m%Y'")
+    )
+    column.require(by_row(blank | ~np.isnat(written["day"]), codes, True), "hold dates", STRAY_FIX + other_layout)
     days = _in_their_century(column, written, codes)
-    return by_row(days, codes, NO_DATE), Clock.of_texts(texts, codes), by_row(written["months"], codes, 0)
+    return by_row(days, codes, NO_DAY), Clock.of_texts(texts, codes), by_row(written["months"], codes, 0)
 
 
 def _in_their_century(column: Column, written: Written, codes: Ints) -> Dates:
-    days, short, given = written["day"], written["short_year"], column.table.options.latest_year
-    years, this_year = days.astype("M8[Y]").view("i8") + 1970, datetime.date.today().year
+    days = written["day"]
+    short = written["short_year"]
+    given = column.table.options.latest_year
+    years = days.astype("M8[Y]").view("i8") + 1970
+    this_year = datetime.date.today().year
     if not given and (ahead := short & (years > this_year + YEARS_AHEAD)).any():
-        year = years[ahead].max()
-        raise InputError(
-            f"the two-digit years in '{column.name}' ({column.examples(by_row(ahead, codes, False))}) may be as late "
-            f"as {year} or a century earlier. Add `latest_year: {this_year}` if every date is in the past, as a "
-            f"birth is, or `latest_year: {LATEST_YEAR}` if they lie ahead.",
-            column.key,
+        answers = f" may be as late as {years[ahead].max()} or a century earlier. " + Advice(
+            "Add {} if every date is in the past, as a birth is, or {} if they lie ahead.",
+            Setting("latest_year", this_year),
+            Setting("latest_year", LATEST_YEAR),
         )
+        column.ask(by_row(ahead, codes, False), f"the two-digit years in '{column.name}'", answers)
     latest = given or LATEST_YEAR
     column.count(f"two-digit years read as {latest - 99} to {latest}", by_row(short, codes, False))
-    days = np.where(short & (years > latest), add_months(days, -1200), days)
-    return np.where(short & (years <= latest - 100), add_months(days, 1200), days)
+    days = np.where(short & (years > latest), add_months(days, -CENTURY), days)
+    return np.where(short & (years <= latest - 100), add_months(days, CENTURY), days)

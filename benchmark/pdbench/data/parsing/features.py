@@ -10,9 +10,12 @@ import pyarrow.compute as pc
 
 from pdbench.data.parsing.dates import holds_dates, read_dates
 from pdbench.data.parsing.levels import read_category
-from pdbench.data.parsing.numbers import STRAY_FIX, Numbers, in_days, parse_numbers
+from pdbench.data.parsing.numbers import STRAY_FIX, Numbers, in_days, parse_numbers, sas_codes_in
 from pdbench.data.sources.table import Column
-from pdbench.schema.loans import SAS_MISSING, Feature, Floats
+from pdbench.schema.loans import Feature, Floats
+from pdbench.support.errors import Advice, Setting
+
+AMOUNTS_PER_STRAY = 19  # with this many, text is stray whatever it says
 
 
 def read_feature(column: Column, special: tuple[float, ...] = (), *, categorical: bool = False) -> tuple[Feature, Any]:
@@ -20,9 +23,9 @@ def read_feature(column: Column, special: tuple[float, ...] = (), *, categorical
     if not categorical and (special or not _declared_a_category(column)):
         numbers = _numbers(column)
         if numbers.stray is None or special or _mostly_numbers(column, numbers):
-            values = _finite(column, numbers, " If they are all codes, list the column under `categorical`.")
-            held = np.unique(values[values < -1e30]).tolist()
-            codes = [*special, *(code for code in SAS_MISSING.values() if code in held)]
+            fix = Advice(" If they are all codes, list the column under {}.", Setting("categorical"))
+            values = _finite(column, numbers, fix)
+            codes = [*special, *sas_codes_in(values)]
             return Feature(column.name, "numeric", tuple(dict.fromkeys(codes))), values
     return Feature(column.name, "categorical"), read_category(column)
 
@@ -32,7 +35,7 @@ def read_known_feature(column: Column, feature: Feature, levels: Collection[str]
     if feature.kind == "categorical":
         return read_category(column, levels)
     values = _finite(column, _numbers(column), " The model was trained on numbers.")
-    unseen = np.isin(values, [code for code in SAS_MISSING.values() if code not in feature.special])
+    unseen = np.isin(values, [code for code in sas_codes_in(values) if code not in feature.special])
     column.count("special missing values that the study did not have, read as missing", unseen)
     values[unseen] = np.nan
     return values
@@ -51,8 +54,7 @@ def _numbers(column: Column) -> Numbers:
         lengths = in_days(column.values)
         column.count("durations read as days", ~np.isnan(lengths))
         return Numbers(lengths)
-    dated = pa.types.is_timestamp(column.values.type) or pa.types.is_date(column.values.type)
-    numbers = None if dated else parse_numbers(column)
+    numbers = None if column.has_date_type else parse_numbers(column)
     if numbers and (numbers.stray is None or not holds_dates(column)):
         return numbers
     days = read_dates(column)
@@ -64,13 +66,13 @@ def _mostly_numbers(column: Column, numbers: Numbers) -> bool:
     """Tell amounts with stray text from categories some of which are digits, such as 504, ALP and PCLP."""
     assert numbers.stray is not None
     amounts = numbers.values[~np.isnan(numbers.values)]
-    if len(amounts) >= 19 * numbers.stray.sum():
+    if len(amounts) >= AMOUNTS_PER_STRAY * numbers.stray.sum():
         return True
     words = pc.count_distinct(column.decoded().values.filter(numbers.stray)).as_py()
     return len(pd.unique(amounts)) >= max(words, 2)
 
 
-def _finite(column: Column, numbers: Numbers, advice: str) -> Floats:
+def _finite(column: Column, numbers: Numbers, advice: str | Advice) -> Floats:
     if numbers.stray is not None:
         column.refuse(numbers.stray, "hold numbers", STRAY_FIX + advice)
     values = numbers.values + 0.0  # a copy, in which -0.0 is 0.0

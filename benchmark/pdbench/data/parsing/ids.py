@@ -10,38 +10,41 @@ import pyarrow.compute as pc
 
 from pdbench.config.data import Data
 from pdbench.data.parsing.levels import as_text
-from pdbench.data.parsing.numbers import SPACES
-from pdbench.data.sources.table import Column, by_row, distinct, flags
+from pdbench.data.sources.decimal_marks import SPACES
+from pdbench.data.sources.table import Column, by_row, cast_texts, distinct, flags
 from pdbench.schema.findings import MISSING_OBLIGOR, PANEL, Finding
 from pdbench.schema.loans import Dates, Flags, Ints
+from pdbench.support.errors import Advice, Setting
 
 PANEL_SHARE = 0.1  # if fewer of the ids repeat, they are duplicates and not snapshots
 ROUNDED_FIX = "Ids that differed may now be equal. Export them again from their source, as text or as integers."
+NO_ID = ("", "NULL", "NA", "NaN", "nan", ".")
 SPREADSHEET_DIGITS = 15
+DAYS_EACH = 1_000_000  # the keys set aside for an id, with 1970 in their middle
 FROM_A_FLOAT = r"^-?\d([.,]\d+)?[eE]\+\d+$|^-?\d{16,}[.,]0$"
 
 
 def read_ids(column: Column) -> pa.ChunkedArray:
     """Return ids as integers where that loses nothing, such as a leading zero, and otherwise as text."""
-    values = column.decoded().values
+    column = column.decoded()
+    values = column.values
     if pa.types.is_integer(values.type):
         return values
     if pa.types.is_floating(values.type):
         column.require(~_rounded(values.to_numpy()), "hold whole ids, not floats too long to be exact", ROUNDED_FIX)
-    elif values.type in (pa.string(), pa.large_string()):
+    elif column.is_text:
         if (numbers := _as_integers(values)) is not None:  # the usual case, which needs none of the rest
             return numbers
         values = _written_out(column, _ungrouped(column, values))
     texts = as_text(values, column.table.decimal)
-    texts = pc.if_else(pc.is_in(texts, pa.array(["", "NULL", "NA", "NaN", "nan", "."])), None, texts)
+    texts = pc.if_else(pc.is_in(texts, pa.array(NO_ID)), None, texts)
     numbers = _as_integers(texts)
     return texts if numbers is None else numbers
 
 
 def _as_integers(texts: pa.ChunkedArray) -> pa.ChunkedArray | None:
     with suppress(pa.ArrowInvalid):
-        texts.slice(0, 100).cast(pa.int64())  # a cast that fails is slow, so fail on a few
-        numbers = texts.cast(pa.int64())
+        numbers = cast_texts(texts, pa.int64())
         if pc.all(pc.equal(numbers.cast(pa.string()), texts)).as_py():
             return numbers
     return None
@@ -90,17 +93,27 @@ def id_codes(ids: pa.ChunkedArray) -> Ints:
     return by_row(ranks, codes, -1)
 
 
+def any_repeat(codes: Ints) -> bool:
+    """Return whether two rows have the same id."""
+    return bool(np.bincount(codes[codes >= 0], minlength=1).max() > 1)
+
+
 def loan_codes(column: Column, date: Dates | None, kept: Flags, *, panel: bool = False) -> Ints:
     """Return a code for each id, -1 for none, having checked that a loan repeats only as a panel's snapshots do."""
     codes = id_codes(read_ids(column))
-    fix = "Remove the copies. If it names the borrower, make it `obligor`."
-    fix += " If the rows are snapshots, add `date`." if date is None else ""
+    fix = Advice("Remove the copies. If it names the borrower, make it {}.", Setting("obligor"))
+    if date is None:
+        fix += Advice(" If the rows are snapshots, add {}.", Setting("date"))
     named = kept & (codes >= 0)
-    refuse_repeats(column, dated_keys(codes, date), named, date is not None, fix)
+    refuse_repeats(column, dated_keys(codes, date), named, fix, dated=date is not None)
     rows_each = np.bincount(codes[named])
     if not panel and np.count_nonzero(rows_each > 1) < PANEL_SHARE * np.count_nonzero(rows_each):
-        fix = f"Remove the copies. If they are meant, set `obligor: {column.name}`, or leave out `id`."
-        refuse_repeats(column, codes, named, False, fix)
+        fix = Advice(
+            "Remove the copies. If they are meant, set {}, or leave out {}.",
+            Setting("obligor", column.name),
+            Setting("id"),
+        )
+        refuse_repeats(column, codes, named, fix, dated=False)
     return codes
 
 
@@ -108,7 +121,7 @@ def obligor_codes(data: Data, obligors: Ints | None, ids: Ints | None) -> tuple[
     """Return the clusters of loans in their final order. Without a borrower, a row's cluster is its loan."""
     findings = []
     if obligors is None:
-        if ids is None or np.bincount(ids[ids >= 0], minlength=1).max() < 2:
+        if ids is None or not any_repeat(ids):
             return None, []
         message = (
             f"'{data.id}' repeats on different dates and no `obligor` is given, so each loan's rows are one obligor."
@@ -143,10 +156,11 @@ def dated_keys(codes: Ints, date: Dates | None) -> Ints:
     """Return one number for each pair of id and day."""
     if date is None:
         return codes
-    return codes.astype(np.int64) * 2**20 + np.where(np.isnat(date), -(2**19), date.view("i8"))
+    days = np.where(np.isnat(date), -DAYS_EACH // 2, date.view("i8"))
+    return codes.astype(np.int64) * DAYS_EACH + days
 
 
-def refuse_repeats(column: Column, keys: Ints, matters: Flags, dated: bool, fix: str) -> None:
+def refuse_repeats(column: Column, keys: Ints, matters: Flags, fix: str | Advice, *, dated: bool) -> None:
     ordered = np.sort(keys[matters])
     if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
         expected = f"name each loan once{' on each date' if dated else ''}, with no duplicates"

@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pdbench.config import limits
-from pdbench.data.parsing.numbers import in_days
-from pdbench.data.sources.header import fold
+from pdbench.data.parsing.numbers import NO_VALUE, in_days
+from pdbench.data.sources.header import name_key
 from pdbench.data.sources.table import Column, by_row, distinct
 from pdbench.schema.findings import ALIKE_LEVELS, Finding
-from pdbench.schema.loans import MISSING_LEVEL, Ints
+from pdbench.schema.loans import MISSING_LEVEL, SAS_MISSING, Flags, Ints
 from pdbench.support.errors import InputError
 
 WHOLE_NUMBER = re.compile(r"(?=.*\d)\+?(-?\d+|)(\.0*|,0{1,2}|,0{4,})?")  # 1,000 is not 1
@@ -53,7 +53,7 @@ def read_levels(column: Column, limit: int | None = None, fix: str = "", known: 
 
 def _levels(column: Column, limit: int | None, fix: str) -> pd.Categorical:
     codes, values = distinct(column.values)
-    if limit and len(values) > limit and (count := np.count_nonzero(np.bincount(codes + 1)[1:])) > limit:
+    if limit and len(values) > limit and (count := np.count_nonzero(_rows_each(codes, len(values)))) > limit:
         raise InputError(f"'{column.name}' has {count:,} levels, over the limit of {limit:,}. {fix}", column.key)
     texts = as_text(values, column.table.decimal)
     if column.table.decimal == ",":
@@ -108,7 +108,7 @@ def _spelt_as_known(column: Column, levels: pd.Categorical, known: Collection[st
     fitted = {key: each[0] for key, each in _spellings(known, _without_zeros).items() if len(each) == 1}
     names = levels.categories.tolist()
     spelt = [fitted.get(_without_zeros(name), name) for name in names]
-    changed = (np.array(spelt, object) != np.array(names, object)) & (_rows_each(levels) > 0)
+    changed = (np.array(spelt, object) != np.array(names, object)) & _used(levels)
     if not changed.any():
         return levels
     column.count("levels respelt in the model's letter case or zeros", by_row(changed, levels.codes, False))
@@ -132,16 +132,26 @@ def _without_zeros(level: str) -> str:
     return re.sub(r"^0+(?=\d+$)", "", trimmed)
 
 
-def _rows_each(levels: pd.Categorical) -> Ints:
-    return np.bincount(levels.codes + np.int32(1), minlength=len(levels.categories) + 1)[1:]
+def _rows_each(codes: Ints, levels: int) -> Ints:
+    """Return how many rows have each level. The code -1 is a blank."""
+    return np.bincount(codes + np.int32(1), minlength=levels + 1)[1:]
+
+
+def _used(levels: pd.Categorical) -> Flags:
+    return _rows_each(levels.codes, len(levels.categories)) > 0
 
 
 def without_unused(levels: pd.Categorical) -> pd.Categorical:
-    used = _rows_each(levels) > 0
+    used = _used(levels)
     return levels if used.all() else levels.set_categories(levels.categories[used])
 
 
 def label_key(label: str) -> str:
     """Return the form in which a config's label and a file's are compared."""
     whole = WHOLE_NUMBER.fullmatch(label.strip())
-    return (whole[1] or "0") if whole else fold(label)
+    return (whole[1] or "0") if whole else name_key(label)
+
+
+def blank_keys(column: Column) -> set[str]:
+    """Return the `label_key` of all that stands for no outcome or no grade."""
+    return {label_key(label) for label in (*NO_VALUE, *SAS_MISSING, *column.table.options.missing_values)}

@@ -1,7 +1,6 @@
 """Numbers as banks write them: `13.5%`, `$60,000.00`, `1.234,56`, `(250)`."""
 
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -9,30 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pdbench.data.sources.table import Column, by_row, distinct, flags
+from pdbench.data.sources.decimal_marks import CURRENCY, WRITTEN, fit_mark
+from pdbench.data.sources.table import Column, by_row, cast_texts, distinct, flags
 from pdbench.schema.loans import SAS_MISSING, Flags, Floats
-from pdbench.support.errors import InputError
+from pdbench.support.errors import Advice, InputError, Setting
 
 # What R, Python, SQL, SAS and Excel write for no value. Anything a person might have typed is asked about.
 NO_VALUE = ("", "na", "nan", "nat", "<na>", "null", "none", r"\n", ".", "#n/a")
-SPACES = " \u00a0\u202f\u2009"
-CURRENCY = "[A-Z]{0,2}[$]|[€£¥₹]|kr[.]?|zł|Kč|EUR|USD|GBP|CHF|JPY|CNY|INR|AUD|CAD|NZD|ZAR|SEK|NOK|DKK|PLN|CZK|HUF"
-WRITTEN = (
-    f"^(?P<open>[(]?)(?P<sign>[-+−]?)(?P<before>{CURRENCY}|)[{SPACES}]*(?P<inner_sign>[-−]?)"
-    f"(?P<digits>[.,]?[0-9](?:[0-9.,'’{SPACES}]*[0-9.])?)(?P<exponent>[eE][-+]?[0-9]+|)(?P<last_sign>-?)"
-    f"[{SPACES}]*(?P<after>%|{CURRENCY}|)(?P<close>[)]?)$"
-)
+HIGHEST_SAS_CODE = max(SAS_MISSING.values())
 WORDS = SAS_MISSING | {sign + word: float(sign + "inf") for sign in ("", "+", "-") for word in ("INF", "INFINITY")}
-STRAY_FIX = "Correct them or, if they mean no value, list them under `missing_values`."
-
-
-def _digits(mark: str, thousands: str) -> str:
-    groups = f"[1-9][0-9]{{0,2}}(?:[{thousands}'’{SPACES}][0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
-    whole = groups if mark == "." else groups.split("|")[0]  # lakhs are grouped in twos, and only beside a point
-    return f"^(?:(?:[0-9]+|{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)$"
-
-
-DIGITS = {".": _digits(".", ","), ",": _digits(",", ".")}
+STRAY_FIX = Advice("Correct them or, if they mean no value, list them under {}.", Setting("missing_values"))
+MOSTLY = 0.5  # of the distinct texts. With fewer numbers than this, they are categories that look like numbers
 
 
 class Numbers(NamedTuple):
@@ -44,13 +30,19 @@ class Numbers(NamedTuple):
     """Whether the values carried a % sign, and so have been divided by 100."""
 
 
-def read_amounts(column: Column, fix: str = STRAY_FIX) -> Numbers:
+def read_amounts(column: Column, fix: Advice = STRAY_FIX) -> Numbers:
     """Return the numbers of a column that may hold nothing else, with SAS's special values as missing."""
     numbers = parse_numbers(column)
     if numbers.stray is not None:
         column.refuse(numbers.stray, "hold numbers", fix)
-    special = np.isin(numbers.values, list(SAS_MISSING.values())) if (numbers.values < -1e30).any() else False
-    return numbers._replace(values=np.where(special, np.nan, numbers.values))
+    codes = sas_codes_in(numbers.values)
+    return numbers._replace(values=np.where(np.isin(numbers.values, codes), np.nan, numbers.values))
+
+
+def sas_codes_in(values: Floats) -> list[float]:
+    """Return those of SAS's special missing values that occur."""
+    held = set(values[values <= HIGHEST_SAS_CODE].tolist())
+    return [code for code in SAS_MISSING.values() if code in held]
 
 
 def parse_numbers(column: Column) -> Numbers:
@@ -80,15 +72,6 @@ def no_value(column: Column, texts: pa.Array | pa.ChunkedArray) -> Flags:
     return flags(pc.is_in(pc.utf8_lower(texts), pa.array(markers)))
 
 
-def suggested_mark(rows: Iterable[Iterable[str]], otherwise: str | None) -> str | None:
-    """Return the decimal mark shown by those cells that can be read only one way, or None if they disagree."""
-    cells = pa.array([cell.strip() for row in rows for cell in row], pa.string())
-    digits = pc.struct_field(pc.extract_regex(cells, WRITTEN), "digits")
-    point, comma = (flags(pc.match_substring_regex(digits, DIGITS[mark])) for mark in ".,")
-    shown = [mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()]
-    return otherwise if not shown else shown[0] if len(shown) == 1 else None
-
-
 def _parse_text(column: Column) -> Numbers:
     with suppress(pa.ArrowInvalid):
         return Numbers(_plain(column.values, column.table.decimal))
@@ -113,8 +96,7 @@ def _plain(texts: pa.Array | pa.ChunkedArray, mark: str | None) -> Floats:
         texts = pc.replace_substring(texts, ".", "?")
     if mark == ",":
         texts = pc.replace_substring(texts, ",", ".")
-    texts.slice(0, 100).cast(pa.float64())  # a cast that fails is slow, so fail on a few
-    return texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return cast_texts(texts, pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def _parse_written(column: Column, texts: pa.Array, codes: np.ndarray) -> Numbers:
@@ -125,7 +107,7 @@ def _parse_written(column: Column, texts: pa.Array, codes: np.ndarray) -> Number
     percent = flags(pc.equal(part["after"], "%"))
     signs = has["open"].astype(int) + has["sign"] + has["inner_sign"] + has["last_sign"]
     sound = (has["open"] == has["close"]) & (signs < 2) & ~(has["after"] & has["before"]) & ~(percent & has["exponent"])
-    fits = {mark: sound & flags(pc.match_substring_regex(part["digits"], DIGITS[mark])) for mark in DIGITS}
+    fits = {mark: sound & fit_mark(part["digits"], mark) for mark in ".,"}
     units = pc.if_else(has["before"], part["before"], part["after"])
     mark = _given_mark(column, fits, codes) or _own_mark(column, fits, units, codes)
     bare = pc.replace_substring(pc.replace_substring_regex(part["digits"], f"[^0-9{mark}]", ""), ",", ".")
@@ -135,7 +117,7 @@ def _parse_written(column: Column, texts: pa.Array, codes: np.ndarray) -> Number
     )
     values = pc.if_else(fits[mark], written, None).cast(pa.float64()).to_numpy(zero_copy_only=False)
     values = np.where((signs > 0) & ~flags(pc.equal(part["sign"], "+")), -values, values)
-    if fits[mark].mean() >= 0.5:  # otherwise these are categories, a few of which look like numbers
+    if fits[mark].mean() >= MOSTLY:
         _check_one_unit(column, units, percent, fits[mark] & (values != 0), codes)
     word = pc.index_in(pc.utf8_upper(texts), pa.array(list(WORDS))).fill_null(-1).to_numpy()
     return Numbers(np.where(word < 0, values, np.array(list(WORDS.values()))[word]), percent=bool(percent.any()))
@@ -145,8 +127,8 @@ def _given_mark(column: Column, fits: dict[str, Flags], codes: np.ndarray) -> st
     """Return `decimal`. Amounts that contradict it would otherwise all be stray, and so pass for a category."""
     if mark := column.table.options.decimal:
         other = "," if mark == "." else "."
-        if fits[other].sum() > fits[mark].sum() and fits[other].mean() >= 0.5:
-            fix = f'If that is how this file is written, give `decimal: "{other}"`.'
+        if fits[other].sum() > fits[mark].sum() and fits[other].mean() >= MOSTLY:
+            fix = Advice("If that is how this file is written, give {}.", Setting("decimal", f'"{other}"'))
             column.refuse(by_row(fits[other] & ~fits[mark], codes, False), f"have the decimal mark {mark!r}", fix)
     return mark
 
@@ -167,12 +149,10 @@ def _own_mark(column: Column, fits: dict[str, Flags], units: pa.Array, codes: np
     if suggested == "," and not (with_comma.any() and with_point.any()):
         return ","
     unsure = with_comma if suggested == "." else with_comma | with_point
-    if unsure.any() and fits["."].mean() >= 0.5:
-        raise InputError(
-            f"the numbers in '{column.name}' can be read two ways ({column.examples(unsure)}). "
-            'Add `decimal: "."` if 1,234 is over a thousand, or `decimal: ","` if it is just over one.',
-            column.key,
-        )
+    if unsure.any() and fits["."].mean() >= MOSTLY:
+        marks = Setting("decimal", '"."'), Setting("decimal", '","')
+        answers = Advice(". Add {} if 1,234 is over a thousand, or {} if it is just over one.", *marks)
+        column.ask(unsure, f"the numbers in '{column.name}' can be read two ways", answers)
     return "."
 
 

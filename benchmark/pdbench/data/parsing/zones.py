@@ -10,13 +10,16 @@ import pyarrow.compute as pc
 from pdbench.data.parsing.date_texts import TIME_OF_DAY
 from pdbench.data.sources.table import Column, by_row, flags
 from pdbench.schema.loans import Dates, Flags, Ints
-from pdbench.support.errors import InputError
+from pdbench.support.errors import Advice, Setting
 
-HOUR, DAY = 3_600, 86_400
+HOUR = 3_600
+DAY = 86_400
 # Midnight anywhere east of Greenwich is 10:00 or later in UTC, on the day before, and on a quarter of an hour.
-EARLIEST_MIDNIGHT, ZONE_STEP = 10 * HOUR, HOUR // 4
+EARLIEST_MIDNIGHT = 10 * HOUR
+ZONE_STEP = HOUR // 4
 # Real times of day are many. Midnights are few: summer and winter time, in a few countries.
-MOST_MIDNIGHTS, FEWEST_ROWS = 6, 10
+MOST_MIDNIGHTS = 6
+FEWEST_ROWS = 10
 
 
 class Clock(NamedTuple):
@@ -60,7 +63,8 @@ class Clock(NamedTuple):
 
 def local_days(column: Column, days: Dates, clock: Clock) -> Dates:
     """Return the days in `time_zone` or, without one, as written. A value written at midnight is a plain date."""
-    timed, zone = ~np.isnat(days) & (clock.time > 0), column.table.options.time_zone
+    timed = ~np.isnat(days) & (clock.time > 0)
+    zone = column.table.options.time_zone
     if not zone:
         _check_days_are_local(column, clock, timed)
         return days
@@ -84,9 +88,10 @@ def _check_days_are_local(column: Column, clock: Clock, timed: Flags) -> None:
     if ((clock.time - clock.offset)[western] == DAY).all():
         unsure |= western
     if unsure.any() and np.count_nonzero(timed) >= FEWEST_ROWS:
-        raise InputError(
-            f"the times in '{column.name}' look like midnight in another time zone ({column.examples(unsure)}), "
-            "so each date may be a day early. Add the zone in which they are dates, as in "
-            "`time_zone: Europe/Berlin`, or `time_zone: UTC` for the days in UTC.",
-            column.key,
+        answers = Advice(
+            ", so each date may be a day early. Add the zone in which they are dates, as in {}, or {} for the days in "
+            "UTC.",
+            Setting("time_zone", "Europe/Berlin"),
+            Setting("time_zone", "UTC"),
         )
+        column.ask(unsure, f"the times in '{column.name}' look like midnight in another time zone", answers)

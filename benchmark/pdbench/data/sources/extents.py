@@ -18,7 +18,8 @@ LAST_FILLED_CELL = re.compile(rb"""(?s).* r=["'][A-Z]+(\d+)["'][^>/]*+>(?!</)"""
 ODS_TAG = re.compile(rb"<table:(table|table-row|table-cell|covered-table-cell)([ /][^>]*|)>")
 XLS_DIMENSIONS = re.compile(rb"(?s)\0\x02\x0e\0..\0\0(..[\0\x01]\0.\0.[\0\x01])\0\0")
 XLS_CELL_BYTES = 6  # at the least
-XLSB_ROW, XLSB_FILLED_CELLS = 0, range(2, 12)
+XLSB_ROW = 0
+XLSB_FILLED_CELLS = range(2, 12)
 
 
 @dataclass
@@ -36,12 +37,11 @@ class Extent:
     def too_large(self) -> bool:
         return self.rows * self.columns > max(limits.SHEET_CELLS, limits.SHEET_CELLS_PER_VALUE * self.values)
 
-    def refusal(self, sheet: str, other_fix: str = "") -> InputError:
-        problem = (
+    def refusal(self, sheet: str) -> str:
+        return (
             f"{sheet} reaches row {self.rows:,} and column {self.columns:,} with at most {self.values:,} values, "
-            "which is over the limit for empty cells."
+            "which is over the limit for empty cells. Delete the far cells, which Ctrl+End finds."
         )
-        return InputError(f"{problem} Delete the far cells, which Ctrl+End finds.{other_fix}", ("path",))
 
 
 def measure_sheets(path: Path) -> dict[str, Extent]:
@@ -64,7 +64,7 @@ def measure_sheets(path: Path) -> dict[str, Extent]:
 def _refuse_any(path: Path, extents: list[Extent]) -> None:
     for extent in extents:
         if extent.too_large:
-            raise extent.refusal(f"a sheet of {path.name}")
+            raise InputError(extent.refusal(f"a sheet of {path.name}"), ("path",))
 
 
 def _whole_cells(file: IO[bytes]) -> Iterator[bytes]:
@@ -108,7 +108,9 @@ def _column_number(letters: bytes) -> int:
 
 def _ods_extents(file: IO[bytes]) -> list[Extent]:
     """A row or a cell may stand for many. It counts as one value, since that is all that the file spends on it."""
-    extents, row, column = [Extent()], 0, 0
+    extents = [Extent()]
+    row = 0
+    column = 0
     for piece in _whole_cells(file):
         for tag, attributes in ODS_TAG.findall(piece):
             repeated = re.search(rb'-repeated="(\d+)"', attributes)
@@ -117,7 +119,8 @@ def _ods_extents(file: IO[bytes]) -> list[Extent]:
                 extents.append(Extent())
                 row = 0
             elif tag == b"table-row":
-                row, column = row + times, 0
+                row = row + times
+                column = 0
             else:
                 column += times
                 if b"value-type=" in attributes:
@@ -133,7 +136,9 @@ def _xls_extents(content: bytes) -> list[Extent]:
 
 def _xlsb_extent(content: bytes) -> Extent:
     """Each record is its kind, its length and its body. That of a row or a cell starts with its position."""
-    extent, row, at = Extent(), 0, 0
+    extent = Extent()
+    row = 0
+    at = 0
     while at < len(content):
         kind, at = _varint(content, at)
         length, at = _varint(content, at)
@@ -148,8 +153,12 @@ def _xlsb_extent(content: bytes) -> Extent:
 
 def _varint(content: bytes, at: int) -> tuple[int, int]:
     """Return a number written seven bits a byte, and where it ends."""
-    number = shift = 0
-    while content[at] >= 128:
-        number += (content[at] - 128) << shift
-        at, shift = at + 1, shift + 7
-    return number + (content[at] << shift), at + 1
+    number = 0
+    place = 1
+    while True:
+        continues, digit = divmod(content[at], 128)
+        number += digit * place
+        place *= 128
+        at += 1
+        if not continues:
+            return number, at

@@ -12,21 +12,26 @@ import pandas as pd
 import pyarrow as pa
 
 from pdbench.config.data import Source
-from pdbench.data.sources.formats import describe_format, refuse_logged_tables
+from pdbench.data.sources.delimited import read_text
+from pdbench.data.sources.formats import recognise_file, refuse_logged_tables
 from pdbench.data.sources.header import Wanted
 from pdbench.data.sources.packages import PACKAGES, read_package
 from pdbench.data.sources.r_files import read_r
-from pdbench.data.sources.sheets import read_text
 from pdbench.data.sources.stamps import Stamp
 from pdbench.data.sources.table import Part, Table, frame_part
 from pdbench.data.sources.unpacking import DECOMPRESSORS
 from pdbench.data.sources.workbooks import read_workbook
-from pdbench.support.errors import InputError, Key
+from pdbench.support.errors import Advice, InputError, Key, Setting
 from pdbench.support.files import sha256
 
-PARQUET, R_FILES = (".parquet", ".pq"), (".rds", ".rda", ".rdata")
+PARQUET = (".parquet", ".pq")
+R_FILES = (".rds", ".rda", ".rdata")
 WORKING_FILES = {*R_FILES, ".sav", ".zsav", ".por", ".dta"}
 """An analyst's own, which lie beside an extract as often as they are part of it."""
+UNREADABLE_FIX = Advice(
+    "Check that it is whole, that its name ends as its format does and, for text, its {} and quotes.",
+    Setting("encoding"),
+)
 
 
 def read_table(source: Path | pd.DataFrame, wanted: Wanted, options: Source, key: Key = ("data",)) -> Table:
@@ -43,8 +48,9 @@ def read_table(source: Path | pd.DataFrame, wanted: Wanted, options: Source, key
             refuse_logged_tables([path for path in files if _suffix(path) in PARQUET])
             parts = [_read_file(path, wanted, options) for path in files]
     except InputError as error:
-        own = bool(error.key) and error.key[0] in Source.model_fields
-        raise InputError(error.problem, (*key, *error.key) if own else error.key) from None
+        if error.key and error.key[0] in Source.model_fields:
+            raise InputError(error.advice, (*key, *error.key)) from None
+        raise
     table = Table(parts, wanted, options)
     if not table.rows:
         raise InputError(f"{parts[0].name} has a header but no rows.", (*key, "path"))
@@ -82,8 +88,8 @@ def _refuse_copies(folder: Path, files: list[Path]) -> None:
     for alike in ([*others[:1], *working[:1]], *by_stem.values()):
         if len(alike) > 1:
             problem = f"{alike[0].name} and {alike[1].name} in {folder} may hold the same loans."
-            fix = f"Name the files to read, as in `path: {folder.name}/*{alike[0].suffix}`."
-            raise InputError(f"{problem} {fix}", ("path",))
+            fix = Advice(" Name the files to read, as in {}.", Setting("path", f"{folder.name}/*{alike[0].suffix}"))
+            raise InputError(problem + fix, ("path",))
 
 
 def _without_endings(path: Path) -> Path:
@@ -111,7 +117,8 @@ def _read_file(path: Path, wanted: Wanted, options: Source) -> Part:
     part.stamp = stamp
     part.columns = {name: partial(_guarded, stamp, fetch) for name, fetch in part.columns.items()}
     for name, at in in_path.items():
-        level = pa.scalar(None if folders[at][1] == "__HIVE_DEFAULT_PARTITION__" else folders[at][1], pa.string())
+        _, value = folders[at]
+        level = pa.scalar(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pa.string())
         part.columns.setdefault(name, partial(pa.chunked_array, [pa.repeat(level, part.rows)]))
     return part
 
@@ -129,17 +136,20 @@ def _explained(path: Path, read: Callable[..., Any], *arguments: Any) -> Any:
     except (InputError, MemoryError):
         raise
     except Exception as error:  # each format's library has its own family of errors for a damaged file
-        fix = "Check that it is whole, that its name ends as its format does and, for text, its `encoding` and quotes."
-        if what := describe_format(path):
+        problem = f"{path.name} cannot be read: {str(error).rstrip('.'):.200}. "
+        what, _ = recognise_file(path)
+        if what:
             fix = f"It starts as {what} does. Check that it is whole, and that its name ends as its format does."
-        raise InputError(f"{path.name} cannot be read: {str(error).rstrip('.'):.200}. {fix}", ("path",)) from None
+            raise InputError(problem + fix, ("path",)) from None
+        raise InputError(problem + UNREADABLE_FIX, ("path",)) from None
 
 
 def _read_parquet(path: Path, wanted: Wanted, options: Source) -> Part:
     import pyarrow.parquet as pq
 
     with pq.ParquetFile(path) as file:
-        names, metadata = file.schema_arrow.names, file.metadata
+        names = file.schema_arrow.names
+        metadata = file.metadata
         int96 = {column.path for column in file.schema if column.physical_type == "INT96"}
 
     def fetch(at: int) -> pa.ChunkedArray:

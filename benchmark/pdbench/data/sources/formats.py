@@ -57,11 +57,11 @@ def _recognise(start: bytes) -> tuple[str | None, str | None]:
     return next(known, (None, None))
 
 
-def describe_format(path: Path) -> str | None:
-    """Return what the file is by its first bytes, such as "a Parquet file"."""
+def recognise_file(path: Path) -> tuple[str | None, str | None]:
+    """Return what the file is by its first bytes, such as "a Parquet file", and the ending under which that is read."""
     with suppress(OSError), path.open("rb") as file:
-        return _recognise(file.read(SIGNATURE_BYTES))[0]
-    return None
+        return _recognise(file.read(SIGNATURE_BYTES))
+    return None, None
 
 
 def refuse_other_format(name: str, start: bytes) -> None:

@@ -6,10 +6,9 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
-from typing import NamedTuple
 
 from pdbench.config.section import suggest
-from pdbench.support.errors import InputError, Key
+from pdbench.support.errors import Advice, InputError, Key, Setting
 
 HEAD_ROWS = 200  # searched for the header
 MOST_LOANS_ABOVE = 3  # a title's rows may happen to look like loans, but not more than these
@@ -17,17 +16,21 @@ WORD = re.compile(r"\W*[^\W\d]")
 Rows = Sequence[Sequence[str]]
 
 
-def fold(text: str) -> str:
+def name_key(text: str) -> str:
     """Return the form in which headers and labels are compared."""
     return " ".join(text.replace("_", " ").casefold().split())
 
 
-class Fit(NamedTuple):
-    """How much a row looks like the header. A larger one is likelier."""
+@dataclass(frozen=True, order=True)
+class Header:
+    """A row that may be the header. A larger one is likelier."""
 
     names: int = 0
+    """How many of the wanted names it holds."""
     full_width: bool = False
     words: int = 0
+    row: int | None = field(default=None, compare=False)
+    """Its position, or None if every row is a loan."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +47,10 @@ class Wanted:
             return {name.strip(): at for at, name in enumerate(header) if name.strip() and counts[name.strip()] == 1}
         alike: dict[str, list[int]] = {}
         for at, name in enumerate(header):
-            alike.setdefault(fold(name), []).append(at)
+            alike.setdefault(name_key(name), []).append(at)
         positions = {}
         for name, key in self.keys.items():
-            near = alike.get(fold(name), [])
+            near = alike.get(name_key(name), [])
             found = [at for at in near if header[at].strip() == name] or near
             if len(found) > 1:
                 columns = " and ".join(str(at + 1) for at in found)
@@ -61,29 +64,27 @@ class Wanted:
 
     def count_in(self, row: Sequence[str]) -> int:
         """Return how many of the wanted names the row holds."""
-        return len({fold(name) for name in self.keys} & {fold(cell) for cell in set(row)})
+        return len({name_key(name) for name in self.keys} & {name_key(cell) for cell in set(row)})
 
-    def find_header(self, rows: Rows) -> tuple[Fit, int | None]:
-        """Return how well the likeliest header fits, and its position, or None if there are only loans.
-
-        It is the first row with the most wanted names or, failing that, the full-width row with the most words.
-        """
+    def find_header(self, rows: Rows) -> Header:
+        """Return the first row with the most wanted names or, failing that, the full-width row with the most words."""
         named = []
-        for row in rows:
+        for at, row in enumerate(rows):
             named.append(self.count_in(row))
-            if named[-1] == len(self.keys) > 1:
-                return Fit(named[-1]), len(named) - 1
-        width, loans = usual_width(rows), _loan_rows(rows)
+            if named[at] == len(self.keys) > 1:
+                return Header(named[at], row=at)
+        width = usual_width(rows)
+        loans = _loan_rows(rows)
         half_filled = _half_filled(rows)
-        fits = {
-            at: Fit(named[at], abs(len(row) - width) <= 1 < width, len(set(map(fold, filter(WORD.match, row)))))
+        candidates = [
+            Header(named[at], width > 1 and abs(len(row) - width) <= 1, _count_words(row), at)
             for at, row in enumerate(rows)
             if named[at] > 1 or (at not in loans and (named[at] or _filled(row) > half_filled))
-        }
-        top = max(fits, key=fits.__getitem__, default=None)
-        if top is None or (not named[top] and sum(at < top for at in loans) > MOST_LOANS_ABOVE):
-            return Fit(), None
-        return fits[top], top
+        ]
+        best = max(candidates, default=Header())
+        if best.row is None or (not best.names and sum(at < best.row for at in loans) > MOST_LOANS_ABOVE):
+            return Header()
+        return best
 
 
 def require_header(name: str, rows: Rows, top: int | None) -> tuple[int, dict[str, int]]:
@@ -106,6 +107,10 @@ def _usual(counts: list[int]) -> int:
     """Return the commonest count but 0, and the largest of equally common ones."""
     times = Counter(filter(None, counts))
     return max(times, key=lambda count: (times[count], count), default=0)
+
+
+def _count_words(row: Sequence[str]) -> int:
+    return len({name_key(cell) for cell in row if WORD.match(cell)})
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -155,15 +160,17 @@ def unreadable_columns(header: Sequence[str]) -> dict[str, str]:
 def named_sheets(file: str, sheets: list[str], sheet: str | None) -> list[str]:
     """Return the sheets that may hold the loans: the one that the user named, or all."""
     if sheet and sheet not in sheets:
-        raise InputError(f"{file} has no `sheet` '{sheet}'. {suggest(sheet, sheets)}", ("sheet",))
+        raise InputError(f"{file} has no sheet '{sheet}'. {suggest(sheet, sheets)}", ("sheet",))
     return [sheet] if sheet else sheets
 
 
 def choose_sheet(file: str, sheets: dict[str, tuple[int, int]], called: str = "sheets") -> str:
     """Return the sheet with the most wanted names, or else the most rows. Each is given as those two counts."""
     best = max(sheets, key=sheets.__getitem__)
-    rivals = [sheet for sheet, (names, _) in sheets.items() if names == sheets[best][0] > 0]
+    most_names, _ = sheets[best]
+    rivals = [sheet for sheet, (names, _) in sheets.items() if names == most_names > 0]
     if len(rivals) > 1:
         problem = f"the {called} {', '.join(map(repr, rivals))} of {file} all hold the named columns."
-        raise InputError(f"{problem} Choose one, as in `sheet: {shlex.quote(rivals[0])}`.", ("sheet",))
+        fix = Advice(" Choose one, as in {}.", Setting("sheet", shlex.quote(rivals[0])))
+        raise InputError(problem + fix, ("sheet",))
     return best

@@ -10,13 +10,12 @@ import pandas as pd
 import pyarrow as pa
 
 from pdbench.config.data import Source
-from pdbench.data.sources.formats import EXPORT_FIX
+from pdbench.data.sources.formats import EXPORT_FIX, recognise_file
 from pdbench.data.sources.header import Wanted, choose_sheet, named_sheets
 from pdbench.data.sources.table import Part, to_arrow
 from pdbench.data.sources.unpacking import blocks
 from pdbench.support.errors import InputError
 
-PACKINGS = {b"\x1f\x8b": ".gz", b"BZ": ".bz2", b"\xfd7": ".xz", b"\x28\xb5": ".zst"}
 SECONDS = {"secs": 1, "mins": 60, "hours": 3_600, "days": 86_400, "weeks": 604_800}
 
 
@@ -43,8 +42,7 @@ def _frames(path: Path, encoding: str | None) -> dict[str, Frame]:
     except ImportError:
         problem = f"{path.name} is an R file, and reading one needs an extra."
         raise InputError(f"{problem} Run: pip install 'pdbench[r]'", ("path",)) from None
-    with path.open("rb") as file:
-        packing = PACKINGS.get(file.read(2))
+    _, packing = recognise_file(path)  # R packs its files without saying so in their names
     with warnings.catch_warnings(action="ignore"):  # of each class that it does not know, such as a tibble's
         parsed = rdata.parser.parse_data(b"".join(blocks(path, packing)))
         held = rdata.conversion.convert(parsed, CLASSES, default_encoding=encoding or parsed.extra.encoding or "utf_8")

@@ -14,7 +14,8 @@ class Stamp:
     """A file as it was before it was read."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.resolved = path, path.resolve()
+        self.path = path
+        self.resolved = path.resolve()
         self._state = self._current_state()
         # A second write within one tick of the clock would leave the file's times as they are.
         just_written = abs(time.time() - path.stat().st_mtime) < CLOCK_TICK

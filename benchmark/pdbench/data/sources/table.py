@@ -20,10 +20,10 @@ from pdbench.data.sources.header import Wanted, unreadable_columns
 from pdbench.data.sources.stamps import Stamp
 from pdbench.schema.findings import Finding
 from pdbench.schema.loans import Flags, Ints
-from pdbench.support.errors import InputError, Key
+from pdbench.support.errors import Advice, InputError, Key, Setting
 
 EXAMPLES = 3
-FOOTER_FIX = "If the file ends in a footer, give its number of rows, as in `footer_rows: 1`."
+FOOTER_FIX = Advice("If the file ends in a footer, give its number of rows, as in {}.", Setting("footer_rows", 1))
 
 
 @dataclass
@@ -50,7 +50,9 @@ class Table:
     """The parts of one source, end to end."""
 
     def __init__(self, parts: list[Part], wanted: Wanted, options: Source) -> None:
-        self.parts, self.keys, self.options = parts, wanted.keys, options
+        self.parts = parts
+        self.keys = wanted.keys
+        self.options = options
         self.rows = sum(part.rows for part in parts)
         self.names = [name for name in parts[0].columns if all(name in part.columns for part in parts)]
         marks = {part.decimal for part in parts}
@@ -116,6 +118,10 @@ class Column:
     def is_text(self) -> bool:
         return self.values.type in (pa.string(), pa.large_string())
 
+    @property
+    def has_date_type(self) -> bool:
+        return bool(pa.types.is_timestamp(self.values.type) or pa.types.is_date(self.values.type))
+
     def decoded(self) -> "Column":
         """Return the column with a categorical's values written out."""
         if not pa.types.is_dictionary(self.values.type):
@@ -129,22 +135,28 @@ class Column:
 
     def examples(self, wrong: Flags) -> str:
         rows = np.flatnonzero(wrong)[:1000]
-        first_row = dict(zip(map(_shown, self.values.take(rows[::-1]).to_pylist()), rows[::-1].tolist(), strict=True))
-        shown = sorted(first_row.values()) if len(first_row) > 1 else rows.tolist()
+        first_of_each: dict[str, int] = {}
+        for row, value in zip(rows.tolist(), self.values.take(rows).to_pylist(), strict=True):
+            first_of_each.setdefault(_shown(value), row)
+        shown = list(first_of_each.values()) if len(first_of_each) > 1 else rows.tolist()
         return ", ".join(f"{self._example(row)} in {self.table.place(row)}" for row in shown[:EXAMPLES])
 
     def _example(self, row: int) -> str:
         label = None if self.labels is None else self.labels[row].as_py()
         return _shown(self.values[row].as_py()) + (f" labelled {_shown(label)}" if label else "")
 
-    def refuse(self, wrong: Flags, expected: str, fix: str) -> NoReturn:
+    def refuse(self, wrong: Flags, expected: str, fix: str | Advice) -> NoReturn:
         count = int(np.count_nonzero(wrong))
         found = f"{count:,} of {len(wrong):,} values {'does' if count == 1 else 'do'} not ({self.examples(wrong)})"
         if count == 1 and wrong[-1] and self.table.parts[-1].row_numbers is not None:
-            fix = f"{fix} {FOOTER_FIX}"
-        raise InputError(f"'{self.name}' must {expected}, but {found}. {fix}", self.key)
+            fix = fix + " " + FOOTER_FIX
+        raise InputError(f"'{self.name}' must {expected}, but {found}. " + fix, self.key)
 
-    def require(self, right: Flags, expected: str, fix: str) -> None:
+    def ask(self, unsure: Flags, doubt: str, answers: Advice) -> NoReturn:
+        """Stop where two readings fit. `answers` names the setting that chooses each."""
+        raise InputError(f"{doubt} ({self.examples(unsure)})" + answers, self.key)
+
+    def require(self, right: Flags, expected: str, fix: str | Advice) -> None:
         if not right.all():
             self.refuse(~right, expected, fix)
 
@@ -162,6 +174,12 @@ def by_row(of_distinct: Any, codes: Ints, null: Any) -> Any:
 
 def flags(values: pa.Array | pa.ChunkedArray) -> Flags:
     return values.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def cast_texts(texts: pa.Array | pa.ChunkedArray, kind: pa.DataType) -> Any:
+    """Raise `ArrowInvalid` unless every text is of that kind. A cast that fails is slow, so a few are tried first."""
+    texts.slice(0, 100).cast(kind)
+    return texts.cast(kind)
 
 
 def to_arrow(cells: Any, decimal: str | None = None) -> pa.ChunkedArray:
@@ -192,12 +210,14 @@ def _is_mixed(cells: Any) -> bool:
 def frame_part(frame: pd.DataFrame, wanted: Wanted, options: Source) -> Part:
     """Return the DataFrame's columns and named index levels, by position and without touching it."""
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    width, name = frame.shape[1], "the DataFrame"
+    width = frame.shape[1]
+    name = "the DataFrame"
 
     def fetch(at: int) -> pa.ChunkedArray:
         cells = frame.iloc[:, at] if at < width else frame.index.get_level_values(levels[at - width]).to_series()
         if isinstance(cells.dtype, pd.CategoricalDtype):
-            codes, categories = cells.cat.codes.to_numpy(), to_arrow(cells.cat.categories.to_series()).combine_chunks()
+            codes = cells.cat.codes.to_numpy()
+            categories = to_arrow(cells.cat.categories.to_series()).combine_chunks()
             return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, categories, mask=codes < 0)])
         return to_arrow(cells, options.decimal)
 
@@ -241,4 +261,6 @@ def _from_decimals(values: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _shown(value: Any) -> str:
-    return "nothing" if value is None else repr(value[:60]) if isinstance(value, str) else f"{value!s:.60}"
+    if value is None:
+        return "nothing"
+    return repr(value[:60]) if isinstance(value, str) else f"{value!s:.60}"

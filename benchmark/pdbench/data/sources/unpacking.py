@@ -15,7 +15,7 @@ from pdbench.config import limits
 from pdbench.config.loading import detect_encoding
 from pdbench.data.sources.formats import EXPORT_FIX, SIGNATURE_BYTES, refuse_other_format
 from pdbench.schema.findings import ENCODING, Finding
-from pdbench.support.errors import InputError
+from pdbench.support.errors import Advice, InputError, Setting
 
 NOT_CONTENT = b',;\t| "\0'
 MOST_CONTROL_CHARACTERS = 8  # different ones, in the first bytes of text
@@ -69,7 +69,7 @@ class Lines(NamedTuple):
         content = np.frombuffer(block.translate(None, NOT_CONTENT), np.uint8)
         feeds, returns = content == ord("\n"), content == ord("\r")
         ends = feeds | returns
-        filled = int(np.count_nonzero(ends[1:] > ends[:-1]))
+        filled = int(np.count_nonzero(ends[1:] & ~ends[:-1]))
         lines = int(np.count_nonzero(ends) - np.count_nonzero(returns[:-1] & feeds[1:]))
         return Lines(self.filled + filled, self.empty + lines - filled)
 
@@ -88,7 +88,9 @@ class Text(NamedTuple):
 
 def survey_text(path: Path, encoding: str | None) -> Text:
     """Return what must be known before the file is parsed. `encoding` is the one that the user named."""
-    lines, start, beyond_ascii = Lines(), b"", bytearray()
+    lines = Lines()
+    start = b""
+    beyond_ascii = bytearray()
     line_feed = "\n".encode(encoding or "ascii").strip(b"\0")[-1:]  # a mainframe's is another byte
     for block in blocks(path):
         if not start:
@@ -106,7 +108,8 @@ def survey_text(path: Path, encoding: str | None) -> Text:
         return Text(encoding or "utf_8", lines, [])
     assumed = detect_encoding(beyond_ascii)
     if assumed is None:
-        raise InputError(f"{path.name} is not UTF-8, UTF-16 or Windows text. Name its `encoding`.", ("encoding",))
+        fix = Advice("Name its {}.", Setting("encoding"))
+        raise InputError(f"{path.name} is not UTF-8, UTF-16 or Windows text. " + fix, ("encoding",))
     only_a_mark = beyond_ascii.decode(assumed).lstrip("\ufeff").isascii()
     return Text(assumed, lines, [] if only_a_mark else [_assumption(assumed)])
 
@@ -118,8 +121,9 @@ def _refuse_binary(name: str, start: bytes, encoding: str | None) -> None:
     zeros = {"utf-16-le": start[1::2].count(0), "utf-16-be": start[::2].count(0)}
     fewer, more = sorted(zeros.values())
     if more > len(start) / 8 and fewer < more / 10:
-        fix = f"If it is UTF-16 with no byte-order mark, add `encoding: {max(zeros, key=zeros.__getitem__)}`."
-        raise InputError(f"{name} cannot be read as text. {fix}", ("encoding",))
+        likelier = max(zeros, key=zeros.__getitem__)
+        fix = Advice("If it is UTF-16 with no byte-order mark, add {}.", Setting("encoding", likelier))
+        raise InputError(f"{name} cannot be read as text. " + fix, ("encoding",))
     control_characters = {byte for byte in start if byte < ord(" ")}
     if b"\0" in start.splitlines()[0] or len(control_characters) > MOST_CONTROL_CHARACTERS:
         raise InputError(f"{name} is a binary file of a kind that is not read. {EXPORT_FIX}", ("path",))

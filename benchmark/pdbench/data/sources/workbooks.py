@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pdbench.config.data import Source
-from pdbench.data.parsing.numbers import suggested_mark
+from pdbench.data.sources.decimal_marks import suggested_mark
 from pdbench.data.sources.extents import Extent, measure_sheets
 from pdbench.data.sources.header import HEAD_ROWS, Wanted, choose_sheet, named_sheets, require_header
-from pdbench.data.sources.sheets import Body, footer_start, rows_of_loans
+from pdbench.data.sources.rows import Body, footer_start, rows_of_loans
 from pdbench.data.sources.table import Part, to_arrow
 from pdbench.schema.findings import SHEET_NOT_SEARCHED, Finding
-from pdbench.support.errors import InputError
+from pdbench.support.errors import Advice, InputError, Setting
 
 
 class Sheet(NamedTuple):
@@ -50,7 +50,8 @@ def _refuse_larger(file: str, too_large: dict[str, Extent], chosen: Extent) -> N
     """A sheet that cannot be loaded is passed over only for one that has more values."""
     for name, extent in too_large.items():
         if extent.values >= chosen.values:
-            raise extent.refusal(f"the sheet '{name}' of {file}", " If the loans are on another, name it as `sheet`.")
+            fix = Advice(" If the loans are on another, name it as {}.", Setting("sheet"))
+            raise InputError(extent.refusal(f"the sheet '{name}' of {file}") + fix, ("path",))
 
 
 def _find_sheet(file: str, workbook: Any, names: list[str], wanted: Wanted) -> Sheet:
@@ -59,14 +60,17 @@ def _find_sheet(file: str, workbook: Any, names: list[str], wanted: Wanted) -> S
     for name in names:
         loaded = workbook.get_sheet_by_name(name, load_merged_cells=False)
         if head := [_texts(row) for row in _rows(loaded, HEAD_ROWS)]:
-            fit, top = wanted.find_header(head)
-            fits[name] = fit.names, loaded.end[0]
+            header = wanted.find_header(head)
+            last_row, _ = loaded.end
+            fits[name] = header.names, last_row
             if name == max(fits, key=fits.__getitem__):
-                best = loaded, head, top
+                best = loaded, head, header
     if not fits:
         raise InputError(f"{file} is empty.", ("path",))
-    name, (loaded, head, top) = choose_sheet(file, fits), best
-    return Sheet(name, _rows(loaded), *require_header(file, head, top))
+    name = choose_sheet(file, fits)
+    loaded, head, header = best
+    top, changes = require_header(file, head, header.row)
+    return Sheet(name, _rows(loaded), top, changes)
 
 
 def _loans(file: str, sheet: Sheet, header: list[str], positions: dict[str, int], options: Source) -> Part:

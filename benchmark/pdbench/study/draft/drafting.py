@@ -1,9 +1,7 @@
 """Draft a config that runs from a file of loans, giving each column a role or the reason why it has none."""
 
-import math
 import os
 import re
-import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -11,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from pdbench.config import limits, load_config
 from pdbench.config.data import Source
@@ -23,34 +20,24 @@ from pdbench.data.parsing.dates import read_dates
 from pdbench.data.parsing.ids import loan_codes
 from pdbench.data.roles import feature_keys
 from pdbench.data.sources.files import read_table
-from pdbench.data.sources.header import Wanted, fold
+from pdbench.data.sources.header import Wanted, name_key
 from pdbench.data.sources.table import Table
 from pdbench.schema.loans import Loans
 from pdbench.study.draft import guessing, questions
-from pdbench.study.draft.guessing import Profile
+from pdbench.study.draft.guessing import ColumnGuess
+from pdbench.study.draft.rendering import render
 from pdbench.support.errors import InputError
 from pdbench.training.splits import make_folds
 
 FEWEST_DEFAULTS = 30  # in each window of a time split
-MOST_SEGMENTS, MOST_SEGMENT_LEVELS = 3, 15
+MOST_SEGMENTS = 3
+MOST_SEGMENT_LEVELS = 15
 PANEL_COLUMNS = 8  # tried as a panel's loan, and as its period
 FEWEST_PANEL_LOANS = 20
 LONGEST_NAME = 200
 FITTED = "it follows the default rate as a fitted PD does; to judge it, add it as a `scored` model"
 RANDOM_SPLIT = {"random": 0.3}
 TRAINED = [{"name": "scorecard", "type": "woe_logistic"}, {"name": "xgb", "type": "xgboost"}]
-COMMENTS = {
-    "random": "Not out of time, for want of a date with enough defaults on both sides. Prefer test_from.",
-    "gap_months": "The history is too short for the default gap of horizon_months, and the report will say so.",
-    "target": "Check that loans too young to have defaulted are not counted as good.",
-    "default_date": "A loan is bad if this is within horizon_months of its date.",
-    "date": "Add observed_until, the last day of recorded defaults, and horizon_months if it is not 12.",
-    "obligor": "Rows that share it stay on one side of a random split, and do not count as independent.",
-    "weight": "Taken to be inverse sampling probabilities.",
-    "special_values": "Taken to be codes, not amounts.",
-    "features": "Each must have been known on the loan's date. List numeric codes under categorical too.",
-    "champion": "The model in use today. If its PDs are a column: {name: production, type: scored, column: NAME}",
-}
 
 
 class Columns:
@@ -59,26 +46,26 @@ class Columns:
     def __init__(self, table: Table) -> None:
         if len(table.names) > limits.FEATURES:
             raise InputError(f"the file has {len(table.names):,} columns, over the limit of {limits.FEATURES:,}.")
-        self.free: dict[str, Profile] = {}
+        self.free: dict[str, ColumnGuess] = {}
         self.left_out = dict(table.unread)
         for name in table.names:
             try:
-                self.free[name] = Profile(table.column(name))
+                self.free[name] = ColumnGuess(table.column(name))
             except InputError as error:
                 self.left_out[name] = error.problem
             if len(name) > LONGEST_NAME:
                 self.leave_out(name, f"its name is over {LONGEST_NAME} characters long")
 
-    def where(self, fits: Callable[[Profile], Any]) -> list[Profile]:
-        return [profile for profile in self.free.values() if fits(profile)]
+    def where(self, fits: Callable[[ColumnGuess], Any]) -> list[ColumnGuess]:
+        return [guess for guess in self.free.values() if fits(guess)]
 
-    def named(self, name: str) -> Profile:
+    def named(self, name: str) -> ColumnGuess:
         if name in self.left_out:
             raise InputError(f"'{name}' cannot be used: {self.left_out[name]}")
-        if found := self.where(lambda each: each.name == name) or self.where(
-            lambda each: fold(each.name) == fold(name)
-        ):
-            return found[0]
+        if name in self.free:
+            return self.free[name]
+        if alike := self.where(lambda each: name_key(each.name) == name_key(name)):
+            return alike[0]
         raise InputError(f"the file has no column '{name}'. {suggest(name, self.free)}")
 
     def leave_out(self, name: str, reason: str) -> None:
@@ -106,8 +93,9 @@ def draft_config(
     """
     data: dict[str, Any] = {"path": str(path.resolve()), **reading_keys(reading)}
     table = read_table(path, Wanted(), Source(**data), key=())
-    columns, answers = Columns(table), {"bad": bad, "good": good, "exclude": exclude}
-    unread = (name for name in table.unread if re.fullmatch(f"{questions.DEFAULT}|target", fold(name)))
+    columns = Columns(table)
+    answers = {"bad": bad, "good": good, "exclude": exclude}
+    unread = (name for name in table.unread if re.fullmatch(f"{questions.DEFAULT}|target", name_key(name)))
     target = target or next(unread, None)
     outcome = columns.named(target) if target else questions.choose_outcome(columns.free.values(), answers)
     del columns.free[outcome.name]
@@ -118,12 +106,12 @@ def draft_config(
     if observed_until:
         data["observed_until"] = observed_until
     data |= _roles(columns, dated)
-    scored = [_scored(columns.free.pop(each.name)) for each in columns.where(Profile.is_pd)[: limits.MODELS - 3]]
-    for profile in list(columns.free.values()):
-        if reason := profile.unfit_as_feature(dated):
-            columns.leave_out(profile.name, reason)
-        elif questions.is_other_outcome(profile):
-            columns.leave_out(profile.name, "it looks like an outcome; add it if it was known on the loan's date")
+    scored = [_scored(columns.free.pop(each.name)) for each in columns.where(ColumnGuess.is_pd)[: limits.MODELS - 3]]
+    for guess in list(columns.free.values()):
+        if reason := guess.unfit_as_feature(dated):
+            columns.leave_out(guess.name, reason)
+        elif questions.is_other_outcome(guess):
+            columns.leave_out(guess.name, "it looks like an outcome; add it if it was known on the loan's date")
     study, loans = _screened(f"Challenger study of {path.resolve().name:.200}", data, scored, columns)
     questions.refuse_loans_never_made(others, loans)
     if "split" in study and loans.date is not None:
@@ -131,10 +119,10 @@ def draft_config(
     if destination:
         with suppress(ValueError):  # on Windows, another drive
             study["data"]["path"] = Path(os.path.relpath(path.resolve(), destination.resolve().parent)).as_posix()
-    return _render(study, columns.left_out, [finding.message for finding in table.findings])
+    return render(study, columns.left_out, [finding.message for finding in table.findings])
 
 
-def _date(columns: Columns, name: str | None) -> Profile | None:
+def _date(columns: Columns, name: str | None) -> ColumnGuess | None:
     if name == "":
         return None
     date = columns.named(name) if name else questions.choose_date(columns.free.values())
@@ -144,20 +132,20 @@ def _date(columns: Columns, name: str | None) -> Profile | None:
     return date
 
 
-def _roles(columns: Columns, date: Profile | None) -> dict[str, Any]:
+def _roles(columns: Columns, date: ColumnGuess | None) -> dict[str, Any]:
     days = date.values if date else None
 
-    def names_each_row(each: Profile) -> bool:
+    def names_each_row(each: ColumnGuess) -> bool:
         try:
             return loan_codes(each.column, days, np.ones(each.column.table.rows, bool)).min() >= 0
         except InputError as error:
             columns.left_out[each.name] = f"an identifier. It is not the `id`, since {error.problem}"
             return False
 
-    def complete(words: str) -> Callable[[Profile], bool]:
+    def complete(words: str) -> Callable[[ColumnGuess], bool]:
         return lambda each: each.named(words) and each.within(0, np.inf) and each.filled == 1
 
-    ids = columns.where(Profile.is_id)
+    ids = columns.where(ColumnGuess.is_id)
     borrowers = [each for each in ids if each.named(guessing.OBLIGOR)]
     repeated = [each for each in ids if each.repeats() and each.named(f"{guessing.LOAN}|^id$")]
     obligors = [each for each in borrowers if each.repeats()] or repeated or _panel_loans(columns, date) or borrowers
@@ -174,7 +162,7 @@ def _roles(columns: Columns, date: Profile | None) -> dict[str, Any]:
     return roles
 
 
-def _panel_loans(columns: Columns, date: Profile | None) -> list[Profile]:
+def _panel_loans(columns: Columns, date: ColumnGuess | None) -> list[ColumnGuess]:
     """Return the columns that follow a loan through a panel, whatever they are called. The likeliest is first."""
     discrete = columns.where(lambda each: each.is_discrete() and len(each.counts) > 1 and each.repeats())
     keys = sorted(discrete, key=lambda each: (not each.is_id(), -len(each.counts)))[:PANEL_COLUMNS]
@@ -190,11 +178,11 @@ def _panel_loans(columns: Columns, date: Profile | None) -> list[Profile]:
     ]
 
 
-def _scored(profile: Profile) -> dict[str, str]:
-    model = {"name": profile.name, "type": "scored", "column": profile.name}
-    if not profile.within(0, 1):
+def _scored(guess: ColumnGuess) -> dict[str, str]:
+    model = {"name": guess.name, "type": "scored", "column": guess.name}
+    if not guess.within(0, 1):
         model["kind"] = "percent"
-    if profile.filled < 1:
+    if guess.filled < 1:
         model["missing"] = "exclude"
     return model
 
@@ -211,14 +199,14 @@ def _screened(
             book = read_book(config)
         except InputError as error:
             if error.key == ("data", "observed_until"):
-                raise InputError(error.problem.replace("`observed_until`", "`--observed-until YYYY-MM-DD`")) from None
+                raise InputError(error.advice) from None  # the key is in no file yet
             at_fault = [each["column"] for each in scored if error.key[:-1] == config.key_of(each["name"])]
             at_fault += [name for name, key in feature_keys(config).items() if error.key == key]
             if not at_fault:
                 raise
             unusable = {at_fault[0]: error.problem}
         else:
-            fitted = columns.where(partial(Profile.tracks, rows=book.loans.row, defaulted=book.loans.defaulted))
+            fitted = columns.where(partial(ColumnGuess.tracks, rows=book.loans.row, defaulted=book.loans.defaulted))
             unusable = {each.name: FITTED for each in fitted}
             unusable |= {name: f"a suspected leak: {sign}" for name, sign in find_leaks(config, book).items()}
         if not unusable:
@@ -257,55 +245,3 @@ def _time_splits(study: dict[str, Any], loans: Loans) -> Iterator[dict[str, Any]
                 train, test = (loans.defaulted[rows].sum() for rows in (fold.train, fold.test))
                 if test >= FEWEST_DEFAULTS and train >= max(FEWEST_DEFAULTS, test / 2):
                     yield split
-
-
-def _render(study: dict[str, Any], left_out: dict[str, str], notes: list[str]) -> str:
-    lines = ["# Drafted by `pdbench init`. Review each column's role before you sign a result."]
-    lines += [line for note in notes for line in _comment(note, "")]
-    for section, content in study.items():
-        if section == "data":
-            lines += ["data:", *(line for key, value in content.items() for line in _entry(key, value, "  "))]
-            lines += ["  # Left out of the features:"] if left_out else []
-            for name, reason in left_out.items():
-                lines += _comment(f"{name}: {reason}", "  ", "  ")
-        elif section == "challengers":
-            lines += ["challengers:", *(f"  - {_flow(model)}" for model in content)] if content else []
-        else:
-            lines += _entry(section, content, "")
-    return "\n".join(lines) + "\n"
-
-
-def _entry(key: str, value: Any, indent: str) -> list[str]:
-    notes = [COMMENTS[each] for each in (key, *(value if key == "split" else ())) if each in COMMENTS]
-    return [*(line for note in notes for line in _comment(note, indent)), *_lines(key, value, indent)]
-
-
-def _lines(key: str, value: Any, indent: str) -> list[str]:
-    first, *rest = _flow(value).splitlines()
-    if rest and isinstance(value, dict):
-        return [
-            f"{indent}{key}:",
-            *(line for name in value for line in _lines(_flow(name), value[name], f"{indent}  ")),
-        ]
-    return [f"{indent}{key}: {first}", *(f"{indent}  {line.strip()}" for line in rest)]
-
-
-def _flow(value: Any) -> str:
-    """Return the value as inline YAML."""
-    width = 90 if isinstance(value, list | dict) else math.inf
-    style: dict[str, Any] = {"default_flow_style": True, "sort_keys": False, "allow_unicode": True}
-    return yaml.dump([value], Dumper=_Dumper, width=width, **style).strip()[1:-1]
-
-
-class _Dumper(yaml.SafeDumper):
-    def choose_scalar_style(self) -> str:
-        """Escape a line break in a name, which would otherwise be written out."""
-        assert isinstance(self.event, yaml.ScalarEvent)
-        return super().choose_scalar_style() if self.event.value.isprintable() else '"'
-
-
-def _comment(text: str, indent: str, inner: str = "") -> list[str]:
-    printable = "".join(character if character.isprintable() else " " for character in text)
-    return textwrap.wrap(
-        printable, 118, initial_indent=f"{indent}# {inner}", subsequent_indent=f"{indent}# {inner * 2}"
-    )

@@ -11,6 +11,7 @@ import pandas as pd
 
 from pdbench.data.parsing.dates import holds_dates, read_dates
 from pdbench.data.parsing.features import read_feature
+from pdbench.data.parsing.numbers import HIGHEST_SAS_CODE
 from pdbench.data.sources.table import Column
 from pdbench.schema.loans import Flags, Ints
 from pdbench.support.errors import InputError
@@ -54,7 +55,7 @@ CHANCE_MEETINGS = 20  # so many rows would share a value and a period by chance,
 
 
 @dataclass
-class Profile:
+class ColumnGuess:
     column: Column
 
     @property
@@ -132,7 +133,8 @@ class Profile:
         return self.named(f"{LOAN_DATE}|^({BARE_DATE}|{PERIOD})$")
 
     def is_id(self) -> bool:
-        rows, count = self.column.table.rows, len(self.counts)
+        rows = self.column.table.rows
+        count = len(self.counts)
         if self.kind == "date" or not self.is_discrete():
             return False
         many = count > min(MOST_LEVELS, rows / 20)  # a branch_id with a few values is a category
@@ -143,10 +145,11 @@ class Profile:
     def repeats(self) -> bool:
         return bool(self.counts.max() > 1)
 
-    def comes_once_in_each(self, period: "Profile") -> bool:
+    def comes_once_in_each(self, period: "ColumnGuess") -> bool:
         """Return whether its values repeat but, beyond all chance, hardly ever within a period: a panel's loans."""
         rows = (self.codes >= 0) & (self.codes < SAMPLED) & (period.codes >= 0)
-        own, periods = self.codes[rows], period.codes[rows]
+        own = self.codes[rows]
+        periods = period.codes[rows]
         by_chance = _pairs(own) * _pairs(periods) / max(_pairs(np.zeros_like(own)), 1)
         return by_chance >= CHANCE_MEETINGS * max(_pairs(own * len(period.counts) + periods), 1)
 
@@ -162,7 +165,7 @@ class Profile:
         ratios = halves["defaulted"] / halves["value"]
         return len(halves) == 2 and bool(ratios.between(0.5, 2).all() and ratios.max() < 1.5 * ratios.min())
 
-    def moves_with(self, date: "Profile") -> bool:
+    def moves_with(self, date: "ColumnGuess") -> bool:
         """Return whether it is the calendar under another name, as a day count or a serial number is."""
         if self.kind != "number" or len(self.counts) <= 2:
             return False
@@ -174,11 +177,11 @@ class Profile:
         """Return up to three negative whole numbers in a column of otherwise positive amounts."""
         if self.kind != "number":
             return []
-        negative = self.counts[(self.counts.index < 0) & (self.counts.index > -1e30)]
+        negative = self.counts[(self.counts.index < 0) & (self.counts.index > HIGHEST_SAS_CODE)]
         codes = len(negative) <= 3 < len(self.counts) - len(negative) and (negative.index % 1 == 0).all()
         return sorted(map(int, negative.index)) if codes and (negative > 0.005 * len(self.values)).all() else []
 
-    def unfit_as_feature(self, date: "Profile | None") -> str | None:
+    def unfit_as_feature(self, date: "ColumnGuess | None") -> str | None:
         """Return why the column should not be a feature, if so."""
         if self.is_id():
             return "an identifier"

@@ -4,17 +4,17 @@ import re
 import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pdbench.config.section import suggest
+from pdbench.data.outcomes import HIGHEST_UNASKED_RATE
 from pdbench.data.parsing.dates import read_dates
-from pdbench.data.parsing.levels import label_key, read_levels
-from pdbench.data.parsing.numbers import NO_VALUE
-from pdbench.schema.loans import SAS_MISSING, Loans
-from pdbench.study.draft.guessing import DATE, Profile
+from pdbench.data.parsing.levels import blank_keys, label_key, read_levels
+from pdbench.schema.loans import Loans
+from pdbench.study.draft.guessing import DATE, ColumnGuess
 from pdbench.support.errors import InputError
 
 Answers = Mapping[str, Sequence[str]]
@@ -35,12 +35,21 @@ FLAGS = ({"0", "1"}, {"false", "true"}, {"no", "yes"}, {"n", "y"})  # each sorts
 NEVER_MADE = re.compile(r"reject|declin|denied|refused|cancel|withdrawn|not taken up")
 UNFINISHED = re.compile(rf"{NEVER_MADE.pattern}|current|running|active|open|pending|late|due|arrear|delinq")
 FEWEST_EXPECTED_DEFAULTS = 7  # so many that having none is no chance
-MOST_LABELS, MOST_CODES = 30, 10
-# The most loans that a flag may mark and be read as default: if its name says so, and if its name does not say.
-HIGHEST_NAMED_RATE, HIGHEST_UNNAMED_RATE = 0.6, 0.25
+MOST_LABELS = 30
+MOST_CODES = 10
+HIGHEST_UNNAMED_RATE = 0.25  # of loans that a flag may mark and be read as default, if its name does not say so
 
 
-def choose_date(columns: Collection[Profile]) -> Profile | None:
+class Label(NamedTuple):
+    written: str
+    rows: int
+
+
+Labels = Mapping[str, Label]
+"""By `label_key`."""
+
+
+def choose_date(columns: Collection[ColumnGuess]) -> ColumnGuess | None:
     """Return the one column that can be each loan's date, if there is any."""
     dates = [each for each in columns if each.may_be_loan_date()]
     named = [each for each in dates if each.is_named_loan_date()]
@@ -50,11 +59,11 @@ def choose_date(columns: Collection[Profile]) -> Profile | None:
         finest = max(named, key=lambda each: len(each.counts))
         if all(each is finest or _is_period_of(each, finest) for each in named):
             return finest
-    options = _options("date", (each.name for each in named or dates), " or ")
+    options = _options("date", (each.name for each in named or dates))
     raise InputError(f'which column is the date from which each outcome is counted? Add {options}. For none: --date ""')
 
 
-def _is_period_of(period: Profile, date: Profile) -> bool:
+def _is_period_of(period: ColumnGuess, date: ColumnGuess) -> bool:
     if period.kind != "date" or date.kind != "date":
         return False
     if len(period.counts) == len(date.counts):
@@ -63,7 +72,7 @@ def _is_period_of(period: Profile, date: Profile) -> bool:
     return np.nanmax(abs(days)) < 366 and (pd.Series(period.values).groupby(date.values).nunique() <= 1).all()
 
 
-def choose_outcome(columns: Collection[Profile], answers: Answers) -> Profile:
+def choose_outcome(columns: Collection[ColumnGuess], answers: Answers) -> ColumnGuess:
     """Return the one column whose name says that it is the outcome."""
     rivals = [each for each in columns if _may_be_outcome(each, answers)]
     rivals.sort(key=lambda each: not _spelt_with(each, DEFAULT))
@@ -75,20 +84,20 @@ def choose_outcome(columns: Collection[Profile], answers: Answers) -> Profile:
         if len(rivals) == 1:
             return rivals[0]
     rivals = rivals or [each for each in columns if each.named(f"{OUTCOME}|dlq\\w*") and len(each.counts) > 1]
-    offered = f"It may be {_options('target', (each.name for each in rivals), ' or ')}." if rivals else ""
+    offered = f"It may be {_options('target', (each.name for each in rivals))}." if rivals else ""
     offered = offered or suggest("", (each.name for each in columns))
     raise InputError(f"which column says that a loan defaulted? Name it with --target. {offered}")
 
 
-def is_other_outcome(profile: Profile) -> bool:
+def is_other_outcome(guess: ColumnGuess) -> bool:
     """Return whether a column that was not chosen as the outcome still seems to tell it."""
-    if profile.named(f"{DEFAULT}|pay ?off|prepa(id|y|yment)") and not profile.named(EARLIER):
+    if guess.named(f"{DEFAULT}|pay ?off|prepa(id|y|yment)") and not guess.named(EARLIER):
         return True
-    labels = _labels(profile) if _spelt_with(profile, OUTCOME) else {}
+    labels = _labels(guess) if _spelt_with(guess, OUTCOME) else {}
     return _is_flag(labels) or any(map(_plain_meaning, labels))
 
 
-def outcome_keys(outcome: Profile, answers: Answers, *, dated: bool) -> dict[str, Any]:
+def outcome_keys(outcome: ColumnGuess, answers: Answers, *, dated: bool) -> dict[str, Any]:
     """Return the config's `target` or `default_date`, and the horizon if the name gives it."""
     if outcome.is_date() and not answers["bad"]:
         read_dates(outcome.column)
@@ -99,20 +108,20 @@ def outcome_keys(outcome: Profile, answers: Answers, *, dated: bool) -> dict[str
     return {"target": _target(outcome, answers)} | ({"horizon_months": int(horizon[1])} if horizon else {})
 
 
-def refuse_loans_never_made(columns: Collection[Profile], loans: Loans) -> None:
+def refuse_loans_never_made(columns: Collection[ColumnGuess], loans: Loans) -> None:
     """Stop where another column shows that rejected applications are being counted as good loans."""
-    for profile in columns:
-        levels = profile.counts.index if profile.kind == "category" and len(profile.counts) <= MOST_LABELS else []
+    for guess in columns:
+        levels = guess.counts.index if guess.kind == "category" and len(guess.counts) <= MOST_LABELS else []
         for level in filter(lambda each: NEVER_MADE.search(each.lower()), levels):
-            defaulted = loans.defaulted[(profile.values == level)[loans.row]]
+            defaulted = loans.defaulted[(guess.values == level)[loans.row]]
             if not defaulted.any() and len(defaulted) * loans.defaulted.mean() >= FEWEST_EXPECTED_DEFAULTS:
                 raise InputError(
-                    f"{len(defaulted):,} rows have '{level}' in '{profile.name}', and all count as good. A loan that "
+                    f"{len(defaulted):,} rows have '{level}' in '{guess.name}', and all count as good. A loan that "
                     "was never made has no outcome. Remove those rows, or leave their outcome blank."
                 )
 
 
-def _target(outcome: Profile, answers: Answers) -> str | dict[str, Any]:
+def _target(outcome: ColumnGuess, answers: Answers) -> str | dict[str, Any]:
     labels = _labels(outcome)
     if not labels:
         raise InputError(
@@ -135,50 +144,50 @@ def _target(outcome: Profile, answers: Answers) -> str | dict[str, Any]:
         meanings[unsure.pop()] = "good" if "bad" in meanings.values() else "bad"
     if unsure or not {"bad", "good"} <= set(meanings.values()):
         raise InputError(_question(outcome, labels, unsure or list(labels)))
-    written = {key: label for key, (label, _) in labels.items()} | {"": ""}
+    written = {key: label.written for key, label in labels.items()} | {"": ""}
     lists = {kind: [written[key] for key in sorted(meanings) if meanings[key] == kind] for kind in answers}
     return {"column": outcome.name} | {kind: each for kind, each in lists.items() if each}
 
 
-def _given(outcome: Profile, labels: Mapping[str, tuple[str, int]], answers: Answers) -> dict[str, str]:
+def _given(outcome: ColumnGuess, labels: Labels, answers: Answers) -> dict[str, str]:
     meanings: dict[str, str] = {}
     for meaning, given in answers.items():
         for label in given:
             if label and label_key(label) not in labels:
-                known = suggest(label, (written for written, _ in labels.values()))
+                known = suggest(label, (each.written for each in labels.values()))
                 raise InputError(f"'{outcome.name}' never holds '{label}'. {known}", place=f"--{meaning}")
             if (other := meanings.setdefault(label_key(label), meaning)) != meaning:
                 raise InputError(f"'{label}' is given with both --{other} and --{meaning}. Remove one.")
     return meanings
 
 
-def _question(outcome: Profile, labels: Mapping[str, tuple[str, int]], unsure: list[str]) -> str:
-    found = ", ".join(f"'{labels[key][0]}' ({labels[key][1]:,} rows)" for key in unsure)
+def _question(outcome: ColumnGuess, labels: Labels, unsure: list[str]) -> str:
+    found = ", ".join(f"'{labels[key].written}' ({labels[key].rows:,} rows)" for key in unsure)
     if len(labels) == 1:
-        blanks = ' If a blank means no default, add --good "" and name the default with --bad.'
-        return f"'{outcome.name}' holds only {found}. Name another column with --target." + blanks * (
-            outcome.filled < 1
-        )
+        question = f"'{outcome.name}' holds only {found}. Name another column with --target."
+        if outcome.filled < 1:
+            question += ' If a blank means no default, add --good "" and name the default with --bad.'
+        return question
     if len(labels) == len(unsure) == 2:
-        options = _options("bad", (label for label, _ in labels.values()), " or ")
+        options = _options("bad", (each.written for each in labels.values()))
         return f"'{outcome.name}' holds {found}. Which means default? Add {options}."
     return (
         f"in '{outcome.name}', what is meant by {found}? Give each with --bad, --good or --exclude, as in "
-        f"{_options('exclude', [labels[unsure[0]][0]], '')}. Exclude loans that were never made, and those whose "
+        f"{_options('exclude', [labels[unsure[0]].written])}. Exclude loans that were never made, and those whose "
         "outcome is not known yet."
     )
 
 
-def _may_be_outcome(profile: Profile, answers: Answers) -> bool:
+def _may_be_outcome(guess: ColumnGuess, answers: Answers) -> bool:
     """Return whether a reader could take it for the outcome, as nobody would a `status` of single or married."""
-    if not _spelt_with(profile, OUTCOME) or not (labels := _labels(profile)):
+    if not _spelt_with(guess, OUTCOME) or not (labels := _labels(guess)):
         return False
-    named = _spelt_with(profile, DEFAULT) or profile.named("target")
+    named = _spelt_with(guess, DEFAULT) or guess.named("target")
     return named or _is_flag(labels) or _names_a_default(labels, answers)
 
 
-def _says_outcome(profile: Profile, answers: Answers) -> bool:
-    return profile.named(f"{DEFAULT}|target") or _names_a_default(_labels(profile), answers)
+def _says_outcome(guess: ColumnGuess, answers: Answers) -> bool:
+    return guess.named(f"{DEFAULT}|target") or _names_a_default(_labels(guess), answers)
 
 
 def _names_a_default(labels: Collection[str], answers: Answers) -> bool:
@@ -186,33 +195,33 @@ def _names_a_default(labels: Collection[str], answers: Answers) -> bool:
     return any(_plain_meaning(key) == "bad" or (key in given and not _is_flag(labels)) for key in labels)
 
 
-def _is_default_date(profile: Profile) -> bool:
-    return profile.is_date() and _spelt_with(profile, DEFAULT, f"{NEUTRAL}|{DATE}|of|on|at|first")
+def _is_default_date(guess: ColumnGuess) -> bool:
+    return guess.is_date() and _spelt_with(guess, DEFAULT, f"{NEUTRAL}|{DATE}|of|on|at|first")
 
 
-def _flag_marks_defaults(outcome: Profile, labels: Mapping[str, tuple[str, int]]) -> bool:
+def _flag_marks_defaults(outcome: ColumnGuess, labels: Labels) -> bool:
     if not _is_flag(labels) or outcome.named(REVERSED):
         return False
-    no, yes = (labels[key][1] for key in sorted(labels))
-    return yes / (no + yes) <= (HIGHEST_NAMED_RATE if _spelt_with(outcome, DEFAULT) else HIGHEST_UNNAMED_RATE)
+    no, yes = (labels[key].rows for key in sorted(labels))
+    return yes / (no + yes) <= (HIGHEST_UNASKED_RATE if _spelt_with(outcome, DEFAULT) else HIGHEST_UNNAMED_RATE)
 
 
-def _spelt_with(profile: Profile, words: str, others: str = NEUTRAL) -> bool:
+def _spelt_with(guess: ColumnGuess, words: str, others: str = NEUTRAL) -> bool:
     """Return whether the name has one of the words, and none that could change its meaning."""
-    return profile.named(words) and not re.sub(rf"\b(?:{words}|{others})\b", "", profile.words).strip()
+    return guess.named(words) and not re.sub(rf"\b(?:{words}|{others})\b", "", guess.words).strip()
 
 
-def _labels(profile: Profile) -> dict[str, tuple[str, int]]:
+def _labels(guess: ColumnGuess) -> Labels:
     """Return how each label is written and how many rows hold it, by its key. A column of many values has none."""
-    labels: dict[str, tuple[str, int]] = {}
-    if len(profile.counts) > (MOST_CODES if profile.kind == "number" else MOST_LABELS) or profile.kind == "date":
+    labels: dict[str, Label] = {}
+    if len(guess.counts) > (MOST_CODES if guess.kind == "number" else MOST_LABELS) or guess.kind == "date":
         return labels
-    blank = {label_key(each) for each in (*NO_VALUE, *SAS_MISSING, *profile.column.table.options.missing_values)}
+    blank = blank_keys(guess.column)
     with suppress(InputError):
-        for level, rows in read_levels(profile.column).value_counts().items():
+        for level, rows in read_levels(guess.column).value_counts().items():
             if (key := label_key(level)) not in blank:
                 written, earlier = labels.get(key, (level, 0))
-                labels[key] = written, earlier + rows
+                labels[key] = Label(written, earlier + rows)
     return labels
 
 
@@ -225,5 +234,5 @@ def _plain_meaning(key: str) -> str | None:
     return next((meaning for meaning, plain in PLAIN_LABELS.items() if plain.fullmatch(status)), None)
 
 
-def _options(option: str, values: Iterable[str], between: str) -> str:
-    return between.join(f"--{option} {shlex.quote(value)}" for value in list(values)[:10])
+def _options(option: str, values: Iterable[str]) -> str:
+    return " or ".join(f"--{option} {shlex.quote(value)}" for value in list(values)[:10])

@@ -1,12 +1,9 @@
-"""Delimited text, and what it shares with a workbook: a title above the header, empty rows, a footer."""
+"""Text with commas, semicolons, tabs or bars between its values."""
 
 import csv
 import io
-import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial
-from itertools import product
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -17,20 +14,16 @@ import pyarrow.csv
 
 from pdbench.config import limits
 from pdbench.config.data import Source
-from pdbench.data.parsing.numbers import suggested_mark
+from pdbench.data.sources.decimal_marks import suggested_mark
 from pdbench.data.sources.header import HEAD_ROWS, Wanted, require_header, usual_width
-from pdbench.data.sources.table import EXAMPLES, FOOTER_FIX, Part, Table, flags
+from pdbench.data.sources.rows import Body, footer_start, rows_of_loans
+from pdbench.data.sources.table import EXAMPLES, FOOTER_FIX, Part, flags
 from pdbench.data.sources.unpacking import survey_text, unpacked
 from pdbench.schema.loans import Flags, Ints
-from pdbench.support.errors import InputError, Key
-
-Parsed = tuple[dict[int, pa.ChunkedArray], list[Any], list[int]]
-"""Columns by position; then, of the rows with another number of fields, those with content and the numbers of all."""
+from pdbench.support.errors import InputError
 
 SEPARATORS = ",;\t|"
 MOST_RAGGED = 1_000  # reading stops after this many
-END_ROWS = 5  # searched for a total, which notes may follow
-TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|totaal|totale|sum|summe|gesamt\w*)( ?[:(].*)?", re.IGNORECASE)
 
 
 class Head(NamedTuple):
@@ -46,15 +39,13 @@ class Head(NamedTuple):
     """The separators that end each row but not the header. `header` ends in as many blanks."""
 
 
-class Body(NamedTuple):
-    """The rows below the header."""
-
+class Parsed(NamedTuple):
     cells: dict[int, pa.ChunkedArray]
-    """By position: the wanted columns, and the first, where a total has its label."""
-    numbers: Ints
-    """As a spreadsheet would show them."""
-    empty: Flags
-    footer_start: float
+    """By the column's position."""
+    ragged: list[Any]
+    """The rows that have content, and another number of fields than the header."""
+    skipped: list[int]
+    """The numbers of all rows with another number of fields."""
 
 
 def read_text(path: Path, wanted: Wanted, options: Source) -> Part:
@@ -94,14 +85,15 @@ def _text_head(name: str, lines: list[str], wanted: Wanted) -> Head:
     if max(len(row) for rows in tables.values() for row in [[], *rows]) > limits.COLUMNS:
         raise InputError(f"{name} has a row over the limit of {limits.COLUMNS:,} fields.", ("path",))
     widths = {each: usual_width(tables[each]) for each in SEPARATORS}
-    found = {each: wanted.find_header(tables[each]) for each in SEPARATORS}
-    separator = max(SEPARATORS, key=lambda each: (found[each][0].names, widths[each] > 1, found[each][0]))
-    rows, (fit, top) = tables[separator], found[separator]
+    headers = {each: wanted.find_header(tables[each]) for each in SEPARATORS}
+    separator = max(SEPARATORS, key=lambda each: (headers[each].names, widths[each] > 1, headers[each]))
+    rows = tables[separator]
+    found = headers[separator]
     if not any(line.strip(f"{SEPARATORS} \n") for line in lines):
         raise InputError(f"{name} is empty, at least in its first {HEAD_ROWS} rows.", ("path",))
-    if not fit.names and not fit.full_width:
+    if not found.names and not found.full_width:
         _refuse_fixed_width(name, lines, separated=widths[separator] > 1)
-    top, changes = require_header(name, rows, top)
+    top, changes = require_header(name, rows, found.row)
     head = Head(separator, rows[top], list(records[separator])[top], rows[top + 1 :], changes)
     return _as_wide_as_its_rows(head)
 
@@ -118,7 +110,8 @@ def _refuse_fixed_width(name: str, lines: list[str], *, separated: bool) -> None
 
 def _as_wide_as_its_rows(head: Head) -> Head:
     """Some programs end each row with a separator but not the header, and some the header alone."""
-    header, width = head.header, usual_width(head.below)
+    header = head.header
+    width = usual_width(head.below)
     spare = width - len(header)
     if spare > 0 and not any("".join(row[-spare:]).strip() for row in head.below if len(row) == width):
         return head._replace(header=header + [""] * spare, spare_fields=spare)
@@ -136,12 +129,12 @@ def _text_body(
     numbers = np.arange(len(cells[0]) + len(skipped)) + head.lines + 1
     numbers = numbers[~np.isin(numbers, skipped)][: len(cells[0])]
     _refuse_open_quote(name, cells[width - 1], head.separator, width, numbers)
-    if spare and not (blank := _empty_rows(dict(enumerate(cells[at] for at in spare)))).all():
+    if spare and not (blank := _empty_rows([cells[at] for at in spare])).all():
         problem = f"row {numbers[blank.argmin()]} of {name} has a value beyond the header's {spare.start} fields."
         raise InputError(f"{problem} Name that column, or put quotes around values with a separator.", ("path",))
-    empty = _empty_rows(cells)
+    empty = _empty_rows([*cells.values()])
     if empty.any() and len(cells) < width:  # a loan may be blank in just the columns that were read
-        empty = _empty_rows(parse(range(width))[0])
+        empty = _empty_rows([*parse(range(width)).cells.values()])
     end = footer_start(np.sort([*(row.number for row in ragged), *numbers[~empty][-MOST_RAGGED:]]), options)
     _refuse_ragged(name, [row for row in ragged if row.number < end], head.separator, width)
     return Body(cells, numbers, empty, end)
@@ -149,7 +142,8 @@ def _text_body(
 
 def _records(lines: list[str], separator: str) -> dict[int, list[str]]:
     """Return each record's fields by the number of its last line."""
-    reader, records = csv.reader(lines, delimiter=separator), {}
+    reader = csv.reader(lines, delimiter=separator)
+    records = {}
     with suppress(csv.Error):  # under the wrong separator, a wide row is one overlong field
         for fields in reader:
             records[reader.line_num] = fields
@@ -194,8 +188,8 @@ def _parse(file: IO[bytes], encoding: str, head: Head, columns: list[int]) -> Pa
     except pa.ArrowInvalid:
         if len(ragged) <= MOST_RAGGED:
             raise
-        return {at: pa.chunked_array([], pa.string()) for at in columns}, ragged, skipped
-    return dict(zip(columns, table.columns, strict=True)), ragged, skipped
+        return Parsed({at: pa.chunked_array([], pa.string()) for at in columns}, ragged, skipped)
+    return Parsed(dict(zip(columns, table.columns, strict=True)), ragged, skipped)
 
 
 def _has_content(row: Any) -> bool:
@@ -205,8 +199,9 @@ def _has_content(row: Any) -> bool:
 def _refuse_ragged(name: str, ragged: list[Any], separator: str, width: int) -> None:
     if ragged:
         found = ", ".join(f"row {row.number} has {row.actual_columns} ({row.text[:40]!r})" for row in ragged[:EXAMPLES])
-        fix = f"Put quotes around values that hold {separator!r}, and complete or remove short rows. {FOOTER_FIX}"
-        raise InputError(f"every row of {name} must have the header's {width} fields, but {found}. {fix}", ("path",))
+        problem = f"every row of {name} must have the header's {width} fields, but {found}."
+        fix = f"Put quotes around values that hold {separator!r}, and complete or remove short rows."
+        raise InputError(f"{problem} {fix} " + FOOTER_FIX, ("path",))
 
 
 def _refuse_open_quote(name: str, last: pa.ChunkedArray, separator: str, width: int, numbers: Ints) -> None:
@@ -217,47 +212,9 @@ def _refuse_open_quote(name: str, last: pa.ChunkedArray, separator: str, width: 
             raise InputError(problem, ("path",))
 
 
-def _empty_rows(cells: dict[int, pa.ChunkedArray]) -> Flags:
-    empty = np.ones(len(cells[0]), bool)
-    for values in cells.values():
+def _empty_rows(columns: list[pa.ChunkedArray]) -> Flags:
+    empty = np.ones(len(columns[0]), bool)
+    for values in columns:
         if empty.any():
             empty[empty] = flags(pc.utf8_is_space(values.filter(empty)).fill_null(True))
     return empty
-
-
-def footer_start(filled_rows: Ints, options: Source) -> float:
-    return filled_rows[-options.footer_rows :].min(initial=2**62) if options.footer_rows else np.inf
-
-
-def rows_of_loans(
-    name: str, header: list[str], body: Body, positions: dict[str, int], decimal: str | None, options: Source
-) -> Part:
-    """Return the rows between the header and the footer."""
-    cells, kept = body.cells, ~body.empty & (body.numbers < body.footer_start)
-    if not kept.all():
-        for at in cells:
-            cells[at] = cells[at].filter(kept)
-    _refuse_labelled_total(name, header, cells, body.numbers[kept])
-    changes = {"empty rows skipped": int(body.empty.sum()), "footer rows skipped": options.footer_rows}
-    columns = {column: partial(pa.chunked_array, cells[at]) for column, at in positions.items()}
-    return Part(name, dict(columns), int(kept.sum()), body.numbers[kept], decimal, changes, header)
-
-
-def _refuse_labelled_total(name: str, header: list[str], cells: dict[int, pa.ChunkedArray], numbers: Ints) -> None:
-    rows = range(len(numbers))
-    for row, (at, values) in product([*rows[-END_ROWS:], *rows[:1]], cells.items()):
-        label = values[row].as_py()
-        if isinstance(label, str) and TOTAL.fullmatch(label.strip()) and pc.sum(pc.equal(values, label)).as_py() == 1:
-            problem = f"row {numbers[row]} of {name} is a total, not a loan: '{header[at]}' holds {label!r}."
-            raise InputError(f"{problem} Remove it. {FOOTER_FIX}", ("path",))
-
-
-def refuse_bare_total(table: Table, columns: Iterable[Any], key: Key = ()) -> None:
-    """A last row of sums with no label would pass for a loan. Categories among the converted `columns` are skipped."""
-    if table.parts[-1].row_numbers is None:
-        return
-    for values in (each for each in columns if isinstance(each, np.ndarray)):
-        above, last = values[:-1], values[-1]
-        if not (above >= last).any() and np.count_nonzero(above > 0) >= 10 and np.isclose(last, np.nansum(above)):
-            problem = f"{table.place(table.rows - 1)} holds the total of the rows above it, so it is not a loan."
-            raise InputError(f"{problem} Remove it. {FOOTER_FIX}", (*key, "path"))
