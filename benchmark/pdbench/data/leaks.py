@@ -183,7 +183,7 @@ def _pure_region(apart: Separation, least_share: float, prevalence: float) -> tu
         return None
     # The distance between two normal curves with the same Gini or, if more, the same shares just beyond the region:
     # missing values and special codes lower an honest score's Gini without blunting its tail.
-    beyond = max(np.count_nonzero(other >= BEYOND) - 1, 0)
+    beyond = max(int(np.count_nonzero(other >= BEYOND)) - 1, 0)
     own_beyond, other_beyond = np.clip([own[beyond], other[beyond]], 1e-3, 1 - 1e-3)
     distance = max(np.sqrt(2) * ndtri((1 + min(apart.gini, 0.999)) / 2), ndtri(own_beyond) - ndtri(other_beyond))
     if_smooth = apart.n_goods * ndtr(ndtri(own[at]) - distance)
