@@ -9,11 +9,12 @@ from sklearn.metrics import log_loss
 from xgboost import XGBClassifier
 
 from models.made_up import LEVELS, SPECIAL, check, fit_as_in_a_study, loans, pds_of
-from pdbench.config.params import BoostingParams, ScorecardParams
 from pdbench.models import BoostedTrees, SklearnModel, WoeLogistic
 from pdbench.models.boosting import rounds
+from pdbench.models.boosting.spec import BoostingParams
 from pdbench.models.grid import Grid
 from pdbench.models.sample import DevelopmentSample
+from pdbench.models.scorecard.spec import ScorecardParams
 from pdbench.support.errors import InputError
 
 FRAME, DEFAULTED, _ = loans()

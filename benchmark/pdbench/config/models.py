@@ -1,16 +1,30 @@
-"""The champion and its challengers."""
+"""The champion and its challengers: the list of model types, and what each type declares.
+
+A model is scored, trained or calibrated. Each trained type is a subclass of `Trained` in its own package under
+`pdbench.models`. It is listed here by name only, and imported when a config is first checked. So that this stays
+quick, the module that holds it imports nothing above `pdbench.config`, and no learner.
+"""
 
 import json
-from typing import Annotated, Any, Literal, Self
+import operator
+from functools import reduce
+from pkgutil import resolve_name
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, GetPydanticSchema, model_validator
 
 from pdbench.config import limits
 from pdbench.config.data import LastDay
-from pdbench.config.params import BoostingParams, ScorecardParams
 from pdbench.config.section import Name, Names, OneOrMore, Section
 from pdbench.support.errors import InputError
 
+MODEL_TYPES = {
+    "scored": "pdbench.config.models:Scored",
+    "woe_logistic": "pdbench.models.scorecard.spec:Scorecard",
+    "xgboost": "pdbench.models.boosting.spec:Boosting",
+    "sklearn": "pdbench.models.outside.spec:Sklearn",
+    "calibrated": "pdbench.config.models:Calibrated",
+}
 Method = Literal["auto", "prior", "intercept", "platt", "beta", "isotonic", "isotonic_step"]
 Direction = Literal["increasing", "decreasing"]
 KEYS_OF_KIND = {"points": ("points", "odds", "pdo"), "grade": ("scale",), "rank": ("higher_is",)}
@@ -19,6 +33,18 @@ KEYS_OF_KIND = {"points": ("points", "odds", "pdo"), "grade": ("scale",), "rank"
 class Model(Section):
     name: Name
     """What the model is called in every table and chart."""
+
+    packages: ClassVar[tuple[str, ...]] = ()
+    """What else its fits may depend on. Runs record their versions, and a published model requires them."""
+    free_params: ClassVar[bool] = False
+    """Whether `params` goes to another library as it is. Its values are then typed by YAML, and may be secrets."""
+    may_reveal_loans: ClassVar[bool] = False
+    """Whether a fit can give away its training rows, as a deep tree does. It is then published only if registered."""
+
+    @property
+    def user_class(self) -> str | None:
+        """Return the class that the config names and a run imports, if any. `verify` asks before it does."""
+        return None
 
 
 class Scored(Model):
@@ -99,40 +125,29 @@ class Tune(Section):
 
 
 class Trained(Model):
+    """A model that is fitted on each fold's training window."""
+
     features: Names | None = Field(None, max_length=limits.FEATURES)
     """This model's inputs. Default: `data.features`."""
     class_weight: Literal["balanced"] | Annotated[float, Field(gt=0)] | None = None
     """Extra weight of a default in training. It inflates PDs; a `prior` calibration undoes that."""
     tune: Tune | None = None
     """Search for the settings that `params` leaves open."""
+    type: str
 
+    estimator: ClassVar[str]
+    """Its subclass of `pdbench.models.estimator.Estimator`, as `module:Class`."""
+    effort: ClassVar[int] = 5
+    """The rough cost of a fit, where a scorecard's is 1. Long fits are started first."""
 
-class Scorecard(Trained):
-    """Logistic regression on weights of evidence."""
+    @property
+    def learner(self) -> str:
+        """Return what the report calls this kind of model."""
+        return self.type
 
-    type: Literal["woe_logistic"]
-    params: ScorecardParams = ScorecardParams()
-    monotone: dict[Name, Direction] = {}
-    """Per feature, the direction in which PD must move. Default: the trend is chosen from the data."""
-
-
-class Boosting(Trained):
-    """Gradient-boosted trees."""
-
-    type: Literal["xgboost"]
-    params: BoostingParams = BoostingParams()
-    monotone: dict[Name, Direction] = {}
-    """Per feature, the direction in which PD must move."""
-
-
-class Sklearn(Trained):
-    """Any scikit-learn classifier. Running the config imports the named class."""
-
-    type: Literal["sklearn"]
-    class_path: str = Field(alias="class", pattern=r"^\w+(\.\w+)+$")
-    """Dotted path of the class, such as `lightgbm.LGBMClassifier`."""
-    params: dict[str, Any] = {}
-    """Arguments of the class."""
+    def arguments(self) -> dict[str, Any]:
+        """Return the estimator's arguments, besides `class_weight` and `random_state`."""
+        return {}
 
 
 class Calibrated(Model):
@@ -160,4 +175,20 @@ class Calibrated(Model):
         return self
 
 
-ModelSpec = Annotated[Scored | Scorecard | Boosting | Sklearn | Calibrated, Field(discriminator="type")]
+def spec_class(model_type: str) -> type[Model]:
+    """Return the class that declares a model type."""
+    if model_type not in MODEL_TYPES:
+        raise InputError(f"this pdbench has no model type '{model_type}'. Upgrade pdbench.")
+    return resolve_name(MODEL_TYPES[model_type])
+
+
+def spec_classes() -> list[type[Model]]:
+    return [spec_class(model_type) for model_type in MODEL_TYPES]
+
+
+def _schema_of_every_type(_: Any, handler: Any) -> Any:
+    union = reduce(operator.or_, spec_classes())
+    return handler.generate_schema(Annotated[union, Field(discriminator="type")])
+
+
+ModelSpec = Annotated[Scored | Trained | Calibrated, GetPydanticSchema(_schema_of_every_type)]

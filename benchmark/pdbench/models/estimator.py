@@ -19,6 +19,7 @@ from pdbench.config.section import Section, check_known, suggest
 from pdbench.models.grid import Grid, describe
 from pdbench.models.sample import DevelopmentSample, Holdout
 from pdbench.schema.loans import Feature, Floats, Rows
+from pdbench.schema.tables import TableSchema
 from pdbench.support.errors import InputError
 
 FORMAT_VERSION = 1
@@ -41,14 +42,17 @@ class CannotSave(Exception):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class Estimator(ClassifierMixin, BaseEstimator):
-    """A PD model. A subclass supplies `_grid`, `learn` and `_pds`, and lists what to save in `_saved`."""
+    """A PD model. A subclass supplies `_grid`, `_learn` and `_pds`, and lists what to save in `_saved`."""
 
     categorical: Sequence[str] | None = None
     special_values: Mapping[str, Sequence[float]] | None = None
     class_weight: Literal["balanced"] | float | None = None
     random_state: int = 0
 
+    table_schemas: ClassVar[tuple[TableSchema, ...]] = ()
+    """The tables that `explain` gives. A study adds their columns `model` and `fold`."""
     _ranges: ClassVar[dict[str, Range]] = {}
+    """What `tune` searches by default."""
     _saved: ClassVar[dict[str, Any]] = {
         "grids_": list[Grid],
         "bad_weight_": float,
@@ -208,6 +212,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return log_loss
 
     def _grid(self, feature: Feature, column: pd.Series) -> Grid:
+        """Return the cells that a feature is reduced to."""
         raise NotImplementedError
 
     def _listed_levels(self, feature: Feature) -> set[str]:

@@ -2,21 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pkgutil import resolve_name
 
 import pandas as pd
 
-from pdbench import models
-from pdbench.config.models import Boosting, Scorecard, Sklearn, Trained
-from pdbench.models.estimator import CannotSave, Estimator, Threads
+from pdbench.config.models import Trained, spec_class
+from pdbench.models.estimator import Estimator, Threads
 from pdbench.models.sample import DevelopmentSample
 from pdbench.models.tuning import Spread, search_space, tune
 from pdbench.schema.loans import Feature, Loans
 from pdbench.support.errors import InputError, Key
-
-__all__ = ["CannotSave", "check_spec", "fit_model", "load_estimator"]
-
-CLASS_OF_TYPE = {"woe_logistic": "WoeLogistic", "xgboost": "BoostedTrees", "sklearn": "SklearnModel"}
 
 
 def check_spec(spec: Trained, features: list[Feature], key: Key) -> None:
@@ -50,18 +45,15 @@ def fit_model(
     return estimator
 
 
-def load_estimator(type: str, folder: Path) -> Estimator:
-    """Return the saved estimator of a model of this config type."""
-    return getattr(models, CLASS_OF_TYPE[type]).load(folder)
+def estimator_class(model_type: str) -> type[Estimator]:
+    """Return the estimator of a trained type, importing its learner."""
+    spec = spec_class(model_type)
+    assert issubclass(spec, Trained)
+    return resolve_name(spec.estimator)
 
 
 def _estimator(spec: Trained, seed: int) -> Estimator:
-    assert isinstance(spec, Scorecard | Boosting | Sklearn)
-    if isinstance(spec, Sklearn):
-        own = {"class_path": spec.class_path, "params": spec.params}
-    else:
-        own = spec.params.model_dump() | {"monotone": spec.monotone}
-    return getattr(models, CLASS_OF_TYPE[spec.type])(**own, class_weight=spec.class_weight, random_state=seed)
+    return estimator_class(spec.type)(**spec.arguments(), class_weight=spec.class_weight, random_state=seed)
 
 
 @contextmanager

@@ -8,7 +8,6 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from pdbench.config.models import Scored
 from pdbench.models.grid import Grid, is_amount
 from pdbench.models.obligors import Obligors
 from pdbench.schema.evidence import FEWEST_OBLIGORS
@@ -109,14 +108,6 @@ def where_due(due_for: Mapping[str, list[str]], columns: Mapping[str, Any], rows
 
 def columns_of(frame: pd.DataFrame) -> dict[str, InputValues]:
     return {name: column.array if column.dtype == "category" else column.to_numpy() for name, column in frame.items()}
-
-
-def in_own_units(scored: Scored, scores: Floats) -> Floats:
-    """Undo the conversion of a scored model's column to PDs, or to a rank on which higher is riskier."""
-    if scored.points is None or scored.odds is None or scored.pdo is None:
-        return scores * (100 if scored.kind == "percent" else -1 if scored.higher_is == "safer" else 1) + 0.0
-    pds = np.clip(scores, 1e-300, 1 - 2**-53)
-    return np.round(scored.points + scored.pdo * np.log2((1 - pds) / pds / scored.odds), 2) + 0.0
 
 
 def _share(count: int, total: int) -> float:

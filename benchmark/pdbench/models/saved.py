@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -17,17 +16,18 @@ from pdbench.config.data import Source
 from pdbench.config.models import Scored
 from pdbench.config.section import suggest
 from pdbench.models.calibration.recipe import Calibration, Recipe, ScoredLoans
-from pdbench.models.profiles import InputValues, Profile, columns_of, in_own_units, rows_to_profile
+from pdbench.models.outside.scored import in_own_units
+from pdbench.models.profiles import InputValues, Profile, columns_of, rows_to_profile
 from pdbench.models.shifts import Expected, accepted_columns, find_shifts, refuse_shifts
 from pdbench.record.hashes import check_files
 from pdbench.schema.loans import Feature, Floats, Ints, Loans
 from pdbench.support.errors import InputError
 from pdbench.support.files import json_bytes
+from pdbench.support.names import folder_name
 from pdbench.support.scratch import scratch_folder
 
 FORMAT_VERSION = 1
 INDEX = "models/index.json"
-DEVICE_NAMES = r"con|prn|aux|nul|com\d|lpt\d"
 Files = dict[str, bytes]
 PathLike = str | os.PathLike[str]
 
@@ -274,12 +274,12 @@ def pack(estimator: Any) -> Files:
         return _read_files(folder)
 
 
-def unpack(type: str, files: Files) -> Any:
-    from pdbench.models.fitting import load_estimator
+def unpack(model_type: str, files: Files) -> Any:
+    from pdbench.models.fitting import estimator_class
 
     with scratch_folder() as folder:
         _write_files(files, folder)
-        return load_estimator(type, folder)
+        return estimator_class(model_type).load(folder)
 
 
 def _one_row_a_loan(ids: Any, frame: pd.DataFrame) -> Ints:
@@ -289,15 +289,7 @@ def _one_row_a_loan(ids: Any, frame: pd.DataFrame) -> Ints:
 
 
 def _location(name: str, fold: str) -> str:
-    return f"models/{_folder_name(name)}/{_folder_name(fold)}"
-
-
-def _folder_name(name: str) -> str:
-    """Return the name where every file system takes it as it is; otherwise its letters and a hash that parts it."""
-    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", name) and not re.fullmatch(DEVICE_NAMES, name):
-        return name
-    letters = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:30]
-    return f"{letters}+{hashlib.sha256(name.encode()).hexdigest()[:10]}"
+    return f"models/{folder_name(name)}/{folder_name(fold)}"
 
 
 def _read_files(folder: Path) -> Files:

@@ -3,24 +3,13 @@
 import pandas as pd
 
 from pdbench.config import Config
-from pdbench.config.models import Calibrated, ModelSpec, Scored, Sklearn, Trained
-from pdbench.models.calibration.recipe import PARTS
+from pdbench.config.models import Calibrated, ModelSpec, Scored, Trained
+from pdbench.models.calibration.recipe import PARTS, describe_calibrated
+from pdbench.models.outside.scored import describe_scored
 from pdbench.models.saved import SavedModel
 from pdbench.record.manifest import ModelEntry
 from pdbench.schema.findings import CLASS_WEIGHT, CROSS_FITTED, NOT_SAVED, UNSEEN_LEVELS, Finding
 from pdbench.training.fits import Fit
-
-SCORE_KINDS = {"pd": "PDs", "percent": "PDs in percent", "points": "points", "grade": "grades", "rank": "a ranking"}
-LEARNERS = {"woe_logistic": "Scorecard: logistic regression on weights of evidence", "xgboost": "XGBoost"}
-MAPS = {
-    "auto": "a map chosen by cross-validation",
-    "prior": "the closed-form correction for oversampled defaults",
-    "intercept": "a shift in log-odds",
-    "platt": "Platt scaling",
-    "beta": "beta calibration",
-    "isotonic": "strictly increasing isotonic regression",
-    "isotonic_step": "stepwise isotonic regression",
-}
 
 
 def is_rank(spec: ModelSpec) -> bool:
@@ -94,10 +83,9 @@ def _class_weight(config: Config, name: str, weight: float) -> Finding:
 
 def _description(config: Config, spec: ModelSpec) -> str:
     if isinstance(spec, Scored):
-        return f"Frozen model: {SCORE_KINDS[spec.kind]} from column {spec.column}"
+        return describe_scored(spec)
     if isinstance(spec, Calibrated):
-        return f"{spec.base}, calibrated by {MAPS[spec.method]}" + (f" for each {spec.by}" if spec.by else "")
-    learner = spec.class_path if isinstance(spec, Sklearn) else LEARNERS[spec.type]
+        return describe_calibrated(spec)
     count = len(config.features_of(spec.name))
     tuned = f", tuned in {spec.tune.trials} trials" if spec.tune else ""
-    return f"{learner}, from {count} feature{'s' * (count > 1)}{tuned}"
+    return f"{spec.learner}, from {count} feature{'s' * (count > 1)}{tuned}"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdbench.config.models import Boosting, Scorecard, Sklearn
+from pdbench.config.models import Trained
 from pdbench.models.saved import Files, pack
 from pdbench.schema.loans import Feature, Features, Floats, Loans, Rows
 from pdbench.support.errors import InputError, Key
@@ -36,7 +36,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class Job:
-    spec: Scorecard | Boosting | Sklearn
+    spec: Trained
     key: Key
     fold: str
     features: Features
@@ -65,7 +65,7 @@ class Job:
     def effort(self) -> int:
         """Return a rough cost, good only for starting long fits first."""
         trials = self.spec.tune.trials if self.spec.tune else 1
-        return self.cells * trials * (1 if self.spec.type == "woe_logistic" else 5)
+        return self.cells * trials * self.spec.effort
 
     def frame(self, rows: Rows) -> pd.DataFrame:
         return self.features.window(rows, self.names)
@@ -76,7 +76,7 @@ Finished = Generator[tuple[Job, Fit], None, None]
 
 def run_job(job: Job, threads: Callable[[], int], spread: Any = None) -> Fit:
     """Fit, or reuse a finished fit, then predict and explain. `threads` says how many cores are free just now."""
-    from pdbench.models.fitting import CannotSave
+    from pdbench.models.estimator import CannotSave
 
     frame, not_saved = job.frame(job.train), None
     entry = job.store and job.store / reuse.key(job.spec, job.described, frame, job.loans, job.seed, job.gap_months)
@@ -101,9 +101,17 @@ def run_job(job: Job, threads: Callable[[], int], spread: Any = None) -> Fit:
 def _fit(job: Job, frame: pd.DataFrame, threads: Callable[[], int], spread: Any) -> Any:
     from pdbench.models.fitting import fit_model
 
-    window = (job.spec, job.described, frame, job.loans)
     try:
-        return fit_model(*window, seed=job.seed, gap_months=job.gap_months, threads=threads, spread=spread)
+        return fit_model(
+            job.spec,
+            job.described,
+            frame,
+            job.loans,
+            seed=job.seed,
+            gap_months=job.gap_months,
+            threads=threads,
+            spread=spread,
+        )
     except InputError as error:
         raise InputError(f"in fold {job.fold}, {error.problem}", (*job.key, *error.key)) from None
 

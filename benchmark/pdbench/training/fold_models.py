@@ -12,7 +12,8 @@ from pdbench.data.roles import with_special_values
 from pdbench.models.calibration.maps import STEP_FLOOR, prior_map
 from pdbench.models.calibration.recipe import PARTS, Calibration, Choice, Recipe, ScoredLoans
 from pdbench.models.obligors import Obligors
-from pdbench.models.profiles import Profile, columns_of, in_own_units, profile_columns, rows_to_profile
+from pdbench.models.outside.scored import profile_scored
+from pdbench.models.profiles import Profile, columns_of, profile_columns, rows_to_profile
 from pdbench.models.saved import Base, SavedModel
 from pdbench.schema.evidence import Evidence
 from pdbench.schema.loans import Book, Floats, Rows, evenly_spread
@@ -81,15 +82,7 @@ class FoldModels:
     def _profile_scores(self, book: Book, scored: Scored) -> dict[str, Profile]:
         """A study may have no training loans, so the test loans count too."""
         seen = np.r_[positions(self.rows["reference"]), positions(self.rows["test"])]
-        scores = book.loans.scores[scored.name][rows_to_profile(seen, book.loans.obligor)]
-        profiles = profile_columns({scored.column: in_own_units(scored, scores)}, {})
-        unscored = count_unscored(book, scored)
-        missing = unscored / (unscored + len(book.loans))
-        # A grade has no units, and `scale` checks it.
-        return {
-            column: Profile(missing) if scored.scale else replace(profile, missing=missing)
-            for column, profile in profiles.items()
-        }
+        return profile_scored(scored, book, seen, count_unscored(book, scored))
 
     def _calibrate(self, spec: Calibrated) -> None:
         window, recipe, segments = self._window(spec, "calibration"), self._recipe(spec), {}

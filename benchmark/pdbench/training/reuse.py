@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdbench.config.models import Sklearn, Trained
+from pdbench.config.models import Trained
 from pdbench.models.saved import Files, unpack
 from pdbench.record.versions import FITTING, installed
 from pdbench.schema.loans import Feature, Loans
@@ -24,23 +24,25 @@ from pdbench.support.files import write_atomically
 
 MAX_BYTES = 1_000_000_000
 """Past this, the fits that were used longest ago are removed."""
-SOURCES = ("models/*.py", "metrics/*.py", "config/models.py", "config/params.py", "training/fits.py", "schema/loans.py")
 
 
 @cache
 def software() -> dict[str, str]:
-    """Return the versions that fits depend on. pdbench's own is a hash of its source, which a checkout can change."""
-    package = Path(__file__).parents[1]
-    source = "".join(path.read_text("utf-8") for pattern in SOURCES for path in sorted(package.glob(pattern)))
-    return installed(FITTING) | {"pdbench": hashlib.sha256(source.encode()).hexdigest()[:16]}
+    """Return the versions that fits depend on. pdbench's own is a hash of all its source, as a checkout may differ."""
+    source = hashlib.sha256()
+    for path in sorted(Path(__file__).parents[1].rglob("*.py"), key=Path.as_posix):
+        source.update(path.read_text("utf-8").encode())  # as text, so that line endings do not count
+    return installed(FITTING) | {"pdbench": source.hexdigest()[:16]}
 
 
-def key(spec: Trained, features: list[Feature], frame: pd.DataFrame, loans: Loans, *settings: int) -> str:
+def key(spec: Trained, features: list[Feature], frame: pd.DataFrame, loans: Loans, seed: int, gap_months: int) -> str:
     """Return the file name of the fit of this model, whatever it is called, on exactly these loans."""
-    origin = _class_origin(spec) if isinstance(spec, Sklearn) else None
+    origin = spec.user_class and _class_origin(spec.user_class)
     model = spec.model_dump(exclude={"name", "features"})
     python = [sys.version, platform.machine()]
-    digest = hashlib.sha256(json.dumps([model, features, settings, software(), python, origin], default=repr).encode())
+    versions = software() | installed(spec.packages)
+    settings = [model, features, seed, gap_months, versions, python, origin]
+    digest = hashlib.sha256(json.dumps(settings, default=repr).encode())
     # Obligor codes shift when any obligor joins the book, but only their order reaches a fit.
     obligor = None if loans.obligor is None else pd.factorize(loans.obligor, sort=True)[0]
     for column in (loans.defaulted, loans.date, loans.weight, obligor, *(frame[name].array for name in frame)):
@@ -53,12 +55,12 @@ def key(spec: Trained, features: list[Feature], frame: pd.DataFrame, loans: Loan
     return f"{digest.hexdigest()}.zip"
 
 
-def fetch(entry: Path, type: str) -> tuple[Any, Files] | None:
+def fetch(entry: Path, model_type: str) -> tuple[Any, Files] | None:
     """Return the estimator and its files, or None if the entry is absent or damaged in any way."""
     try:
         with zipfile.ZipFile(entry) as archive:
             files = {name: archive.read(name) for name in archive.namelist()}
-        estimator = unpack(type, files)
+        estimator = unpack(model_type, files)
     except Exception:  # zipfile checks each file's CRC, and damage elsewhere raises errors of many kinds
         return None
     with suppress(OSError):
@@ -87,9 +89,9 @@ def _trim(store: Path) -> None:
             path.unlink()
 
 
-def _class_origin(spec: Sklearn) -> list[str]:
+def _class_origin(class_path: str) -> list[str]:
     """Return the version of the class's package and its module's source, which is all a user's own class has."""
-    module, _, name = spec.class_path.rpartition(".")
+    module, _, name = class_path.rpartition(".")
     try:
         defined_in = sys.modules[getattr(import_module(module), name).__module__]
         source = hashlib.sha256(Path(defined_in.__file__ or "").read_bytes()).hexdigest()

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config import Config
-from pdbench.config.models import Calibrated, Scored
+from pdbench.config.models import Calibrated, Trained
 from pdbench.models.saved import SavedModel
 from pdbench.record.manifest import ModelEntry
 from pdbench.schema.evidence import Evidence
 from pdbench.schema.loans import Book, Ints, Loans
 from pdbench.schema.predictions import Predictions
 from pdbench.support.home import home
+from pdbench.support.names import unused_name
 from pdbench.support.progress import progress
 from pdbench.training import describing
 from pdbench.training.cluster import run_on_cluster
@@ -24,7 +25,7 @@ from pdbench.training.fits import Fit, Job
 from pdbench.training.fold_models import FoldModels, windows_to_predict
 from pdbench.training.plausibility import too_good_to_be_true
 from pdbench.training.splits import Fold, positions
-from pdbench.training.tables import TABLES
+from pdbench.training.tables import fit_tables
 from pdbench.training.threads import run_on_threads
 
 
@@ -57,9 +58,11 @@ def train(config: Config, book: Book, folds: list[Fold], *, fresh: bool = False)
     if (maps := evidence.tables.get("calibration_maps")) is not None:
         evidence.tables["calibration_maps"] = withhold_test_figures(maps, predictions)
     evidence.findings += too_good_to_be_true(config, book, folds, predictions)
-    evidence.tables = {
-        each.name: each.conform(evidence.tables[each.name]) for each in TABLES if each.name in evidence.tables
-    }
+    schemas = {each.name: each for each in fit_tables({spec.type for spec in specs.values()})}
+    if undeclared := evidence.tables.keys() - schemas:
+        raise TypeError(f"no estimator has {sorted(undeclared)} among its `table_schemas`")
+    tables = evidence.tables
+    evidence.tables = {name: schema.conform(tables[name]) for name, schema in schemas.items() if name in tables}
     described = [describing.record(config, spec, fits[name], saved[name]) for name, spec in specs.items()]
     return TrainedModels(predictions, saved, evidence, described)
 
@@ -67,9 +70,7 @@ def train(config: Config, book: Book, folds: list[Fold], *, fresh: bool = False)
 def _champion_recalibrated(config: Config) -> Calibrated | None:
     if describing.is_rank(config.champion):
         return None
-    name = f"{config.champion.name}_recalibrated"
-    while name in config.models:
-        name += "_auto"
+    name = unused_name(f"{config.champion.name}_recalibrated", config.models, "_auto")
     # Not validated, since the suffix may take the name past the length allowed in a config.
     return Calibrated.model_construct(name=name, type="calibrated", base=config.champion.name, method="platt")
 
@@ -93,10 +94,23 @@ def _fit_all(config: Config, book: Book, folds: list[Fold], fresh: bool) -> dict
 def _jobs(config: Config, book: Book, fold: Fold, last: bool, store: Path | None) -> Iterator[Job]:
     known = book.loans
     loans = Loans(known.row, known.defaulted, known.date, known.weight, known.obligor).take(fold.train)
-    shared = (fold.train, loans, windows_to_predict(fold), last, config.seed, fold.gap_months, store)
+    windows = windows_to_predict(fold)
     for name, spec in config.models.items():
-        if not isinstance(spec, Scored | Calibrated):
-            yield Job(spec, config.key_of(name), fold.name, book.features, config.features_of(name), *shared)
+        if isinstance(spec, Trained):
+            yield Job(
+                spec=spec,
+                key=config.key_of(name),
+                fold=fold.name,
+                features=book.features,
+                names=config.features_of(name),
+                train=fold.train,
+                loans=loans,
+                windows=windows,
+                explain=last,
+                seed=config.seed,
+                gap_months=fold.gap_months,
+                store=store,
+            )
 
 
 def _predictions(config: Config, names: list[str], loans: Loans, rows: Ints, by_fold: list[FoldModels]) -> Predictions:

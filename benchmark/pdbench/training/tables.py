@@ -1,127 +1,43 @@
-"""The tables that describe fitted models and their calibration maps."""
+"""The list of the tables that describe fitted models."""
 
+from collections.abc import Container
+
+from pdbench.config.models import MODEL_TYPES, Trained, spec_class
+from pdbench.models.calibration.tables import CHOICES, FITTED_MAPS
 from pdbench.schema.tables import (
-    DEFAULT_RATE,
-    FEATURE,
     FOLD,
     MODEL,
-    SEGMENT,
-    SIZE,
     TableSchema,
     count,
-    flag,
     number,
     text,
 )
 
-FIT = MODEL | FOLD
-TABLES = [
-    TableSchema(
-        "settings",
-        "The settings of each fit, given or found.",
-        {**FIT, "setting": text("Its name."), "value": text("Its value.")},
-    ),
-    TableSchema(
-        "tuning",
-        "Each trial of a search.",
-        {
-            **FIT,
-            "trial": count("Its number, from 0."),
-            "state": text("Whether it finished."),
-            "log_loss": number("Mean over the validation folds."),
-            "settings": text("What it tried."),
-        },
-    ),
-    TableSchema(
-        "selection",
-        "The features offered to a scorecard.",
-        {
-            **FIT,
-            **FEATURE,
-            "iv": number("Information value."),
-            "trend": text("The direction of its default rates."),
-            "kept": flag("Whether it is in the model."),
-            "reason": text("Why not."),
-        },
-    ),
-    TableSchema(
-        "coefficients",
-        "A scorecard's regression.",
-        {
-            **FIT,
-            **FEATURE,
-            "coefficient": number("Multiplies the weight of evidence, in the log-odds of default."),
-            "standard_error": number("Of the coefficient."),
-            "p_value": number("Tests the coefficient against 0."),
-            "vif": number("Variance inflation factor."),
-        },
-    ),
-    TableSchema(
-        "bins",
-        "A scorecard's bins on its training loans. Counts of under ten obligors are withheld.",
-        {
-            **FIT,
-            **FEATURE,
-            "bin": text("An interval, levels, a special code, `(missing)` or `(other)`."),
-            "kind": text("Which of those it is."),
-            **SIZE,
-            "share": number("Weighted share of the loans."),
-            **DEFAULT_RATE,
-            "woe": number("Weight of evidence; higher is safer."),
-            "overlap": number("What was added to it, so that loans lacking several features count once."),
-            "iv": number("The bin's part of the information value."),
-            "points": number("Added to a loan's score."),
-        },
-    ),
-    TableSchema(
-        "importance",
-        "How far each feature moves a tree model.",
-        {**FIT, **FEATURE, "mean_abs_shap": number("Mean absolute TreeSHAP value, in log-odds.")},
-    ),
-    TableSchema(
-        "dependence",
-        "A tree model's effects along each feature.",
-        {
-            **FIT,
-            **FEATURE,
-            "bin": text("A range or level."),
-            "x": number("The range's mean value."),
-            "mean_shap": number("Mean TreeSHAP value, in log-odds."),
-            "n": SIZE["n"],
-        },
-    ),
-    TableSchema(
-        "calibration_choices",
-        "The maps that `auto` weighed.",
-        {
-            **FIT,
-            **SEGMENT,
-            "method": text("The kind of map."),
-            "log_loss": number("Cross-validated."),
-            "charge": number("Added for the map's flexibility."),
-            "chosen": flag("Whether it won."),
-        },
-    ),
-    TableSchema(
-        "calibration_maps",
-        "Each fitted map, and what it did on the test loans.",
-        {
-            **FIT,
-            **SEGMENT,
-            "method": text("The kind of map."),
-            "note": text("Why it is not the kind asked for."),
-            "intercept": number("In log-odds."),
-            "slope": number("On log-odds or, for beta calibration, at low PDs."),
-            "slope_high": number("For beta calibration, at high PDs."),
-            "blocks": number("For an isotonic map, its steps."),
-            **SIZE,
-            "brier_in_sample": number("Brier score where the map was fitted."),
-            "brier_out_of_sample": number("Brier score on the test loans."),
-            "test_default_rate": number("Default rate of the test loans."),
-            "test_mean_pd_before": number("Their mean PD without the map."),
-            "test_log_loss_before": number("Their log loss without it."),
-            "test_mean_pd_after": number("Their mean PD with the map."),
-            "test_log_loss_after": number("Their log loss with it."),
-        },
-    ),
-]
+SETTINGS = TableSchema(
+    "settings",
+    "The settings of each fit, given or found.",
+    {**MODEL, **FOLD, "setting": text("Its name."), "value": text("Its value.")},
+)
+TUNING = TableSchema(
+    "tuning",
+    "Each trial of a search.",
+    {
+        **MODEL,
+        **FOLD,
+        "trial": count("Its number. Trial 0 is the default settings."),
+        "state": text("`best`, `complete`, or `pruned` if it fell behind and was stopped."),
+        "log_loss": number("Mean over the validation folds. Empty for a pruned trial."),
+        "settings": text("What it tried, as JSON."),
+    },
+)
+
+
+def fit_tables(model_types: Container[str] = MODEL_TYPES) -> list[TableSchema]:
+    """Return every table that a study with these types of model may have. This imports their learners."""
+    tables = [SETTINGS, TUNING]
+    for model_type in MODEL_TYPES:
+        if model_type in model_types and issubclass(spec_class(model_type), Trained):
+            from pdbench.models.fitting import estimator_class
+
+            tables += [each for each in estimator_class(model_type).table_schemas if each not in tables]
+    return [*tables, CHOICES, FITTED_MAPS]

@@ -13,10 +13,10 @@ import xgboost
 from scipy.special import expit
 
 from pdbench.config.models import Range
-from pdbench.config.params import BoostingParams
 from pdbench.models.boosting.encoding import Encoding, matrix
 from pdbench.models.boosting.rounds import EncodedLoans, Stopping, best_rounds
-from pdbench.models.boosting.shap import affordable_loans, shap_tables
+from pdbench.models.boosting.shap import DEPENDENCE, IMPORTANCE, affordable_loans, shap_tables
+from pdbench.models.boosting.spec import BoostingParams
 from pdbench.models.estimator import Columns, Estimator, Threads, check_monotone
 from pdbench.models.grid import Grid
 from pdbench.models.obligors import Obligors
@@ -82,6 +82,7 @@ class BoostedTrees(Estimator):
     monotone: Mapping[str, str] | None = None
     n_jobs: int | None = None
 
+    table_schemas: ClassVar = (IMPORTANCE, DEPENDENCE)
     _ranges: ClassVar = {
         "max_depth": Range(low=1, high=8),
         "learning_rate": Range(low=0.03, high=0.2, log=True),

@@ -12,10 +12,37 @@ from pdbench.models.estimator import Columns
 from pdbench.models.grid import Grid
 from pdbench.models.obligors import Obligors
 from pdbench.schema.loans import Floats, Ints
+from pdbench.schema.tables import (
+    FEATURE,
+    FOLD,
+    MODEL,
+    TableSchema,
+    count,
+    number,
+    text,
+)
 
 BANDS = 10
 LEVELS = 20
 WORK = 6_000_000
+IMPORTANCE = TableSchema(
+    "importance",
+    "How far each feature moves the last fold's boosted trees, on a sample of the training loans.",
+    {**MODEL, **FOLD, **FEATURE, "mean_abs_shap": number("Mean absolute TreeSHAP value, in log-odds.")},
+)
+DEPENDENCE = TableSchema(
+    "dependence",
+    "The effect of each feature on the same sample. Bins of under ten obligors are left out.",
+    {
+        **MODEL,
+        **FOLD,
+        **FEATURE,
+        "bin": text("An interval, a level, a special code, `(missing)` or `(unseen)`."),
+        "x": number("About the mean value in an interval. Empty for any other bin."),
+        "mean_shap": number("Mean TreeSHAP value, in log-odds."),
+        "n": count("Loans of the sample, unweighted."),
+    },
+)
 
 
 def affordable_loans(settings: dict[str, Any]) -> int:
@@ -55,8 +82,8 @@ def _dependence(grid: Grid, cells: Ints, shap: Floats, obligors: Obligors) -> It
     middles = np.convolve([*grid.edges[:1], *grid.edges, *grid.edges[-1:]] or [np.nan] * 2, [0.5, 0.5], "valid")
     groups += list(np.arange(grid.missing, grid.unseen + 1)[:, None])
     group_of_cell = np.full(grid.unseen + 1, len(groups))
-    for number, group in enumerate(groups):
-        group_of_cell[group] = number
+    for position, group in enumerate(groups):
+        group_of_cell[group] = position
     for group, thin in zip(groups, obligors.thin(cells, group_of_cell), strict=False):
         if not thin and (n := int(counts[group].sum())):
             x = np.average(middles[group], weights=counts[group]) if grid.kind(group[0]) == "interval" else np.nan

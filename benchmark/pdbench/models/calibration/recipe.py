@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from pdbench.config.models import Calibrated
+from pdbench.metrics.disclosure import count_obligors
 from pdbench.models.calibration.maps import STEP_FLOOR, Map, fit_map
 from pdbench.models.sample import DevelopmentSample
 from pdbench.schema.loans import Flags, Floats, Ints, Loans
@@ -19,6 +21,20 @@ STEP_CHARGE = 0.0003  # share of the log loss; in a large window, this is what k
 FLEXIBLE = ("beta", "isotonic", "isotonic_step")
 DEFAULTS_FOR_FLEXIBLE = 100
 """A segment with fewer gets Platt instead of a flexible map."""
+MAPS = {
+    "auto": "a map chosen by cross-validation",
+    "prior": "the closed-form correction for oversampled defaults",
+    "intercept": "a shift in log-odds",
+    "platt": "Platt scaling",
+    "beta": "beta calibration",
+    "isotonic": "strictly increasing isotonic regression",
+    "isotonic_step": "stepwise isotonic regression",
+}
+
+
+def describe_calibrated(spec: Calibrated) -> str:
+    segments = f" for each {spec.by}" if spec.by else ""
+    return f"{spec.base}, calibrated by {MAPS[spec.method]}{segments}"
 
 
 class ScoredLoans(NamedTuple):
@@ -43,7 +59,7 @@ class ScoredLoans(NamedTuple):
 
     def rarer_class(self) -> int:
         """Count the obligors that defaulted, or those that did not if they are fewer."""
-        return min(len(pd.unique(self.obligor[each])) for each in (self.defaulted, ~self.defaulted))
+        return int(count_obligors(self.defaulted.astype(int), 2, self.obligor).min())
 
 
 class Candidate(NamedTuple):

@@ -8,10 +8,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pdbench.config.params import ScorecardParams, Trend, checked
+from pdbench.config.params import checked
 from pdbench.models.grid import Grid, as_text, describe
 from pdbench.models.sample import DevelopmentSample
 from pdbench.models.scorecard.partition import PHASES, best_partition
+from pdbench.models.scorecard.spec import ScorecardParams, Trend
 from pdbench.models.tallies import default_rates, level_credibility, rank_levels, shrink_levels, weight_of_evidence
 from pdbench.schema.evidence import FEWEST_OBLIGORS
 from pdbench.schema.loans import Feature, Floats, Ints

@@ -10,13 +10,14 @@ import pandas as pd
 from scipy.special import expit, ndtr
 
 from pdbench.config.models import Range
-from pdbench.config.params import ScorecardParams, Trend
 from pdbench.config.section import check_known
 from pdbench.models.estimator import Columns, Estimator, Records, Threads, check_monotone
 from pdbench.models.grid import Grid, as_text
 from pdbench.models.sample import MANY_DEFAULTS, DevelopmentSample
 from pdbench.models.scorecard.binning import CELLS, Bins, Rules, fit_bins, fixed_grid
 from pdbench.models.scorecard.regression import Regression, RegressionFit
+from pdbench.models.scorecard.spec import ScorecardParams, Trend
+from pdbench.models.scorecard.tables import BINS, COEFFICIENTS, SELECTION
 from pdbench.schema.loans import Feature, Floats
 from pdbench.support.errors import InputError
 
@@ -62,6 +63,7 @@ class WoeLogistic(Estimator):
     bins: Mapping[str, Sequence[Any]] | None = None
     monotone: Mapping[str, str] | None = None
 
+    table_schemas: ClassVar = (SELECTION, COEFFICIENTS, BINS)
     _ranges: ClassVar = {
         "max_bins": Range(low=3, high=20),
         "min_bin_share": Range(low=0.005, high=0.15, log=True),

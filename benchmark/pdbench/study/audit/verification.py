@@ -14,10 +14,10 @@ import pandas as pd
 
 from pdbench.config import Config
 from pdbench.config.data import Data
-from pdbench.config.models import Sklearn
 from pdbench.config.output import Execution
 from pdbench.data.roles import path_of
 from pdbench.data.sources.files import hash_files, list_files
+from pdbench.models.outside.spec import Sklearn
 from pdbench.record.hashes import changed_files, files_in
 from pdbench.record.manifest import MANIFEST, Invocation
 from pdbench.record.manifest_file import read_manifest, recorded_config

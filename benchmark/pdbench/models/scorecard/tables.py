@@ -1,0 +1,60 @@
+"""The tables that describe a fitted scorecard."""
+
+from pdbench.schema.tables import (
+    DEFAULT_RATE,
+    FEATURE,
+    FOLD,
+    MODEL,
+    SIZE,
+    TableSchema,
+    flag,
+    number,
+    text,
+)
+
+SELECTION = TableSchema(
+    "selection",
+    "The features offered to a scorecard, by falling information value.",
+    {
+        **MODEL,
+        **FOLD,
+        **FEATURE,
+        "iv": number("Information value."),
+        "trend": text(
+            "The shape of its bins' default rates, `grouped` for levels, `fixed` if given, `flat` for one bin."
+        ),
+        "kept": flag("Whether it is in the model."),
+        "reason": text("Why not."),
+    },
+)
+COEFFICIENTS = TableSchema(
+    "coefficients",
+    "A scorecard's regression.",
+    {
+        **MODEL,
+        **FOLD,
+        "feature": text("The feature's name, or `(intercept)`."),
+        "coefficient": number("Multiplies the weight of evidence in the log-odds of default, so it is negative."),
+        "standard_error": number("Of the coefficient: robust, clustered by obligor, and with the bins taken as given."),
+        "p_value": number("Two-sided test of the coefficient against 0."),
+        "vif": number("Variance inflation factor."),
+    },
+)
+BINS = TableSchema(
+    "bins",
+    "A scorecard's bins on its training loans. Counts of under ten obligors are moved to the largest bin.",
+    {
+        **MODEL,
+        **FOLD,
+        **FEATURE,
+        "bin": text("An interval, levels, a special code, `(missing)`, `(unseen)` or `(rare or unseen)`."),
+        "kind": text("`interval`, `category`, `special`, `missing` or `unseen`."),
+        **SIZE,
+        "share": number("Weighted share of the loans."),
+        **DEFAULT_RATE,
+        "woe": number("Weight of evidence; higher is safer."),
+        "overlap": number("What was taken off it, so that loans lacking several features count once."),
+        "iv": number("The bin's part of the information value."),
+        "points": number("Added to a loan's score. Empty for a feature that was dropped."),
+    },
+)
