@@ -79,6 +79,7 @@ def test_lightgbm_takes_its_own_aliases_but_no_misspelt_argument():
     pytest.importorskip("lightgbm")
     model = {"type": "sklearn", "class": "lightgbm.LGBMClassifier"}
     check(FRAME, **model, params={"min_data_in_leaf": 5, "lambda_l2": 1, "importance_type": "gain"})
+    check(FRAME, **model, params={"min_data": 5, "num_leaf": 31, "sub_row": 1.0, "extra_tree": False, "verbose": -1})
     with pytest.raises(InputError, match=r"params\.num_leafs: .*Did you mean 'num_lea"):
         check(FRAME, **model, params={"num_leafs": 8})
 

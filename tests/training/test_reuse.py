@@ -20,7 +20,7 @@ BOTH = ["2022-01", "2022-07"]
 
 
 def reused(result):
-    return {model["name"]: model["reused_folds"] for model in result.described if model["reused_folds"]}
+    return {model.name: model.reused_folds for model in result.described if model.reused_folds}
 
 
 def test_a_rerun_trains_only_the_new_challenger_and_gives_the_same_numbers(trained, configure, assert_same_numbers):

@@ -84,6 +84,12 @@ BROKEN = {
     "whole years for months": ("months", (NEW.months / 12).round()),
     "a term in years": ("term", NEW.term // 12),
     "a third of the file in percent": ("rate", NEW.rate * np.where(NEW.index % 3, 1, 100)),
+    "half of the file monthly": ("income", NEW.income / np.where(NEW.index % 2, 1, 12)),
+    "a negated amount": ("income", -NEW.income),
+    "a negated count": ("years", -NEW.years),
+    "zeros for three in four": ("income", NEW.income.where(NEW.index % 4 == 0, 0)),
+    "a code for three in four": ("income", NEW.income.where(NEW.index % 4 == 0, 999)),
+    "blank for three in four": ("income", NEW.income.where(NEW.index % 4 == 0)),
     "blank": ("income", np.nan),
     "blank for nine in ten": ("income", NEW.income.where(NEW.index % 10 == 0)),
     "blank where it is due": ("value", np.nan),
@@ -102,6 +108,8 @@ ORDINARY = {
     "later loans": NEW,
     "dearer and richer": NEW.assign(rate=NEW.rate * 2, income=NEW.income * 3),
     "a crisis": NEW.assign(jobless=12.5, arrears=NEW.arrears * 3 + 1),
+    "a series that turns negative": NEW.assign(jobless=-NEW.jobless)[NEW.opened < "2022-01-01"],
+    "as many mortgages as cards": pd.concat([NEW[NEW["product"] == each][:120] for each in ("card", "mortgage")]),
     "mortgages": NEW[NEW["product"] == "mortgage"],
     "cards": NEW[NEW["product"] == "card"],
     "one term": NEW[NEW.term == 60],
@@ -203,7 +211,7 @@ def test_monitor_stops_on_a_feed_that_broke_in_the_last_month_and_records_an_acc
         pdbench.monitor(folder, broken, refit=True, **options)
     assert not options["out"].exists()
     manifest = pdbench.monitor(folder, broken, accept_shift=["rate"], **options).manifest
-    assert manifest["accept_shift"] == ["rate"]
+    assert manifest["invocation"]["accept_shift"] == ["rate"]
     assert [each["column"] for each in manifest["findings"] if each["kind"] == "accepted_shift"] == ["rate"]
 
 
@@ -220,6 +228,13 @@ def shifts_between(earlier, later, features):
     levels = {name: set(earlier[name].dropna()) for name in both.select_dtypes("category")}
     expected = {name: Expected(each, (), levels.get(name, ())) for name, each in profile_columns(before, {}).items()}
     return find_shifts(expected, after)
+
+
+def test_a_segment_may_hold_only_a_value_that_nearly_all_loans_had():
+    counts = pd.DataFrame({"late": np.random.default_rng(0).geometric(0.9, 9000) - 1})
+    counts.loc[:30, "late"] = np.arange(31)
+    assert shifts_between(counts, counts[counts.late == 0], ["late"]) == {}
+    assert list(shifts_between(counts, counts.assign(late=99), ["late"])) == ["late"]
 
 
 def test_real_drift_and_real_segments_pass(real_data):

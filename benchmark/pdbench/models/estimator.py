@@ -9,13 +9,13 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
-from scipy.sparse import issparse
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from pdbench.config.models import Range
 from pdbench.config.params import checked
 from pdbench.config.section import Section, check_known, suggest
+from pdbench.models.classifiers import GOOD_AND_DEFAULT, PdClassifier, as_frame, read_labels
 from pdbench.models.grid import Grid, describe
 from pdbench.models.sample import DevelopmentSample, Holdout
 from pdbench.schema.loans import Feature, Floats, Rows
@@ -41,12 +41,12 @@ class CannotSave(Exception):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Estimator(ClassifierMixin, BaseEstimator):
+class Estimator(PdClassifier):
     """A PD model. A subclass supplies `_grid`, `_learn` and `_pds`, and lists what to save in `_saved`."""
 
     categorical: Sequence[str] | None = None
     special_values: Mapping[str, Sequence[float]] | None = None
-    class_weight: Literal["balanced"] | float | None = None
+    class_weight: Literal["balanced"] | float | Mapping[int, float] | None = None
     random_state: int = 0
 
     table_schemas: ClassVar[tuple[TableSchema, ...]] = ()
@@ -66,15 +66,20 @@ class Estimator(ClassifierMixin, BaseEstimator):
         `sample_weight` holds sampling weights: only their ratios count. Rows of one `obligor` are not taken as
         independent. With a `date`, settings are chosen on later loans than were fitted on.
         """
-        frame = _as_frame(X)
-        sample = DevelopmentSample.of(len(frame), y, sample_weight, obligor, date)
+        frame = as_frame(X)
+        classes, defaulted = read_labels(y)
+        if isinstance(self.class_weight, Mapping) and tuple(classes) != GOOD_AND_DEFAULT:
+            raise InputError("weights by class need the outcome as 1 for a default and 0 otherwise.", ("class_weight",))
+        sample = DevelopmentSample.of(len(frame), defaulted, sample_weight, obligor, date)
         features = describe(frame, self.categorical or (), self.special_values or {})
         self.check(features)
         given = (sample.defaulted, sample.sampling_weights, sample.obligor, sample.date)
         content = pd.util.hash_pandas_object(frame, index=False).to_numpy()
         order = np.lexsort([*(key for key in given if key is not None), content])
         sample = sample.take(order)
-        return self.learn(self.quantise(frame, features, sample, order), sample, self._threads)
+        self.learn(self.quantise(frame, features, sample, order), sample, self._threads)
+        self.classes_ = classes
+        return self
 
     def predict_proba(self, X: Any) -> Floats:
         """Return two float64 columns, the second of which is the PD. A DataFrame's columns are found by name."""
@@ -83,9 +88,6 @@ class Estimator(ClassifierMixin, BaseEstimator):
         for rows in batches(len(pds)):
             pds[rows] = self._pds(take(columns, rows))
         return np.c_[1 - pds, pds]
-
-    def predict(self, X: Any) -> Any:
-        return self.predict_proba(X).argmax(axis=1)
 
     def unseen(self, X: Any) -> dict[str, int]:
         """Count, for each feature that has any, the rows with a level or SAS missing code that the model lacks."""
@@ -101,6 +103,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         state = {name: TypeAdapter(kind).dump_python(getattr(self, name)) for name, kind in self._saved.items()}
         record = {"format_version": FORMAT_VERSION, "params": self._public_params(), "state": state}
+        if tuple(self.classes_) != GOOD_AND_DEFAULT:
+            record["classes"] = self.classes_
         try:
             text = json.dumps(record, ensure_ascii=False, default=lambda value: np.asarray(value).tolist())
         except (TypeError, ValueError):
@@ -119,16 +123,12 @@ class Estimator(ClassifierMixin, BaseEstimator):
             model = cls(**record["params"])
             for name, kind in cls._saved.items():
                 setattr(model, name, TypeAdapter(kind).validate_python(record["state"][name]))
+            model.classes_ = np.array(record.get("classes", GOOD_AND_DEFAULT))
             model._load_files(Path(folder))
         except (OSError, ValueError, KeyError, TypeError) as error:
             reason = str(error).partition("\n")[0]
             raise InputError(f"cannot be loaded as a {cls.__name__}: {reason}", place=str(folder)) from error
         return model
-
-    @property
-    def classes_(self) -> Any:
-        check_is_fitted(self)
-        return np.array([0, 1])
 
     @property
     def feature_names_in_(self) -> Any:
@@ -148,8 +148,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
         return tags
 
     # The steps of `fit`. A study calls them itself, since its rows are already checked and in order.
@@ -157,8 +157,12 @@ class Estimator(ClassifierMixin, BaseEstimator):
     def check(self, features: list[Feature]) -> None:
         """Raise `InputError` for settings that cannot work with these features."""
         weight = self.class_weight
-        if weight not in (None, "balanced") and not (isinstance(weight, int | float) and 0 < weight < np.inf):
-            raise InputError(f"expected 'balanced' or a positive number, found {weight!r}.", ("class_weight",))
+        by_class = isinstance(weight, Mapping) and {str(label) for label in weight} <= {"0", "1"}
+        weights = weight.values() if isinstance(weight, Mapping) and by_class else [weight]
+        positive = all(isinstance(each, int | float) and 0 < each < np.inf for each in weights)
+        if weight not in (None, "balanced") and not positive:
+            problem = f"expected 'balanced' or a positive number, or one for each of 0 and 1, found {weight!r}."
+            raise InputError(problem, ("class_weight",))
 
     def quantise(
         self, frame: pd.DataFrame, features: list[Feature], sample: DevelopmentSample, order: Rows = slice(None)
@@ -178,6 +182,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def learn(self, columns: Columns, sample: DevelopmentSample, threads: Threads) -> Self:
         """Fit to what `quantise` returned, and set `bad_weight_`, `tables_` and `settings_`."""
+        self.classes_ = np.array(GOOD_AND_DEFAULT)
         self.bad_weight_ = self._bad_weight(sample)
         self.tables_: dict[str, Records] = {}
         self.settings_: dict[str, Any] = self._learn(columns, sample, threads)
@@ -229,6 +234,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return grid.cells(column)
 
     def _bad_weight(self, sample: DevelopmentSample) -> float:
+        if isinstance(self.class_weight, Mapping):
+            return weight_of_a_default(self.class_weight)
         goods, bads = sample.totals
         return float(goods / bads if self.class_weight == "balanced" else self.class_weight or 1)
 
@@ -250,10 +257,11 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def _select(self, X: Any) -> list[tuple[Grid, pd.Series]]:
         check_is_fitted(self)
-        frame, names = _as_frame(X), self.feature_names_in_.tolist()
+        frame, names = as_frame(X), self.feature_names_in_.tolist()
         if not isinstance(X, pd.DataFrame):
             if frame.shape[1] != len(names):
-                raise InputError(f"X has {frame.shape[1]} features, but the model is expecting {len(names)}.")
+                expected = f"{type(self).__name__} is expecting {len(names)} features as input"
+                raise InputError(f"X has {frame.shape[1]} features, but {expected}.")
             frame.columns = names
         if absent := [f"'{name}'" for name in names if name not in frame]:
             raise InputError(f"the model needs columns that the data lacks: {', '.join(absent)}. Add them.")
@@ -270,21 +278,15 @@ def check_monotone(monotone: Mapping[str, str], features: list[Feature]) -> None
             raise InputError(f"expected 'increasing' or 'decreasing', found {direction!r}.", ("monotone", name))
 
 
+def weight_of_a_default(by_class: Mapping[Any, float]) -> float:
+    """Return the weight of class 1 against class 0. In a config or a saved model, the labels are text."""
+    by_label = {str(label): weight for label, weight in by_class.items()}
+    return float(by_label.get("1", 1) / by_label.get("0", 1))
+
+
 def take(columns: Columns, rows: Rows) -> Columns:
     return [column[rows] for column in columns]
 
 
 def batches(rows: int) -> Iterator[slice]:
     return (slice(start, start + BATCH) for start in range(0, rows, BATCH))
-
-
-def _as_frame(X: Any) -> pd.DataFrame:
-    """An array's columns are called x0, x1 and so on."""
-    if issparse(X):
-        raise InputError("a sparse matrix is not supported. Give categories as they are: the model encodes them.")
-    if np.ndim(X) != 2 or not np.shape(X)[1]:
-        raise InputError(f"expected a table with a row a loan and a column a feature, found shape {np.shape(X)}.")
-    frame = X.rename(columns=str) if isinstance(X, pd.DataFrame) else pd.DataFrame(X, copy=False).add_prefix("x")
-    if frame.columns.has_duplicates:
-        raise InputError(f"two columns are called '{frame.columns[frame.columns.duplicated()][0]}'. Rename one.")
-    return frame

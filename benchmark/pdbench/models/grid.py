@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config.section import check_known
+from pdbench.metrics.quantiles import starts_between_ties
 from pdbench.models.obligors import Obligors
 from pdbench.schema.loans import MISSING_LEVEL, SAS_NAMES, Feature, Floats, Ints
 from pdbench.support.errors import InputError
@@ -172,13 +173,13 @@ def _ordered_amounts(values: Floats, special: Collection[float]) -> tuple[Floats
 
 
 def _quantile_edges(ordered: Floats, intervals: int, ends: Floats) -> tuple[float, ...]:
-    steps = np.flatnonzero(ordered[1:] > ordered[:-1]) + 1
-    if len(steps) >= intervals:
-        # A quantile that falls among tied values takes the nearer end of the tie, so a heavy value stands alone.
-        nearest = np.interp(np.arange(1, intervals) * len(ordered) / intervals, steps, np.arange(len(steps)))
-        inside = np.r_[np.searchsorted(steps, ends), np.searchsorted(steps, len(ordered) - ends, side="right") - 1]
-        steps = steps[np.unique(np.r_[nearest.round().astype(int), inside.clip(0, len(steps) - 1)])]
-    return tuple(map(_between, ordered[steps - 1].tolist(), ordered[steps].tolist()))
+    starts = starts_between_ties(ordered, intervals)
+    changes = np.flatnonzero(ordered[1:] > ordered[:-1]) + 1
+    if len(changes) >= intervals:
+        past_the_low_end = np.searchsorted(changes, ends)
+        before_the_high_end = np.searchsorted(changes, len(ordered) - ends, side="right") - 1
+        starts = np.union1d(starts, changes.take(np.r_[past_the_low_end, before_the_high_end], mode="clip"))
+    return tuple(map(_between, ordered[starts - 1].tolist(), ordered[starts].tolist()))
 
 
 def _between(below: float, above: float) -> float:

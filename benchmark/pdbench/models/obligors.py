@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pdbench.metrics.disclosure import count_obligors
 from pdbench.schema.evidence import FEWEST_OBLIGORS
 from pdbench.schema.loans import Flags, Ints, Rows
 
@@ -30,8 +31,8 @@ class Obligors:
         """Return which groups of cells hold loans, but of too few obligors to be shown."""
         counts = np.bincount(group_of_cell, self.shared_out(cells, len(group_of_cell)))
         if self.codes is not None:
-            size, doubtful = len(counts), counts < FEWEST_OBLIGORS
+            doubtful = counts < FEWEST_OBLIGORS
             rows = np.flatnonzero(doubtful[group_of_cell].take(cells))
-            pairs = np.unique(self.codes[rows].astype(np.int64) * size + group_of_cell[cells[rows]])
-            counts = np.where(doubtful, np.bincount(pairs % size, minlength=size), counts)
+            exact = count_obligors(group_of_cell[cells[rows]], len(counts), self.codes[rows])
+            counts = np.where(doubtful, exact, counts)
         return (counts > 0) & (counts < FEWEST_OBLIGORS)

@@ -41,6 +41,8 @@ class Profile:
     due_for: dict[str, list[str]] = field(default_factory=dict)
     """By category, the only levels whose loans fill this column, as mortgages do a property's value."""
     missing_where_due: float = 0.0
+    negative: float | None = None
+    """The share of the amounts other than zero that are negative. None where it is not known."""
 
     @classmethod
     def of(cls, values: InputValues, special: Collection[float] = ()) -> Self:
@@ -57,6 +59,7 @@ class Profile:
             common=_common(pd.Series(times, distinct + 0.0), len(values)),
             distinct=len(distinct),
             whole=bool((distinct % 1 == 0).all()),
+            negative=_negative_share(amounts),
         )
 
     @classmethod
@@ -125,6 +128,15 @@ def _sizes(amounts: Floats) -> tuple[float, ...]:
         return ()
     places = np.multiply(QUANTILES, len(sizes)).astype(int).clip(FEWEST_OBLIGORS - 1, len(sizes) - FEWEST_OBLIGORS)
     return tuple(map(_rounded, sizes[places]))
+
+
+def _negative_share(amounts: Floats) -> float:
+    """A few customers of the other sign do not show."""
+    negative = np.count_nonzero(amounts < 0)
+    positive = np.count_nonzero(amounts > 0)
+    if negative > positive:
+        return 1 - _share(positive, negative + positive)
+    return _share(negative, negative + positive)
 
 
 def _common(counts: pd.Series, total: int) -> dict[str, float]:

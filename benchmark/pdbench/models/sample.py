@@ -1,14 +1,16 @@
 """The training loans' outcomes and weights, and the holdouts on which settings are chosen."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from pdbench.metrics.logistic import log_odds
+from pdbench.metrics.scores import log_loss_per_loan
 from pdbench.models.obligors import Obligors
 from pdbench.schema.loans import Dates, Flags, Floats, Ints, Loans, Rows
 from pdbench.support.errors import InputError
@@ -31,10 +33,14 @@ class DevelopmentSample:
     @classmethod
     def of(cls, rows: int, defaulted: Any, weights: Any = None, obligor: Any = None, date: Any = None) -> Self:
         """Check a caller's arrays. They are matched to the loans by position, never by index."""
-        for name, values in {"outcome": defaulted, "weight": weights, "obligor": obligor, "date": date}.items():
-            if (values is not None or name == "outcome") and np.shape(values) != (rows,):
-                raise InputError(f"expected one {name} for each of {rows:,} loans, found shape {np.shape(values)}.")
-            if values is not None and pd.isna(np.asarray(values)).any():
+        given = {"outcome": defaulted, "weight": weights, "obligor": obligor, "date": date}
+        for name, values in given.items():
+            if values is None and name != "outcome":
+                continue
+            values = np.asarray(values)
+            if values.shape != (rows,):
+                raise InputError(f"expected one {name} for each of {rows:,} loans, found shape {values.shape}.")
+            if pd.isna(values).any():
                 raise InputError(f"some loans have no {name}. Fill it in, or leave those loans out.")
         flags = np.asarray(defaulted) == 1
         if not (flags | (np.asarray(defaulted) == 0)).all():
@@ -44,6 +50,8 @@ class DevelopmentSample:
             weights = np.asarray(weights, float)
             if not (np.isfinite(weights) & (weights >= 0)).all():
                 raise InputError("sampling weights must be finite and not negative.")
+            if rows and not weights.any():
+                raise InputError("every sampling weight is zero. Give some loans a positive weight.")
         counted = flags if weights is None else flags[weights > 0]
         if counted.all() or not counted.any():
             raise InputError("the outcome has only one class. A fit needs both defaults and good loans.")
@@ -58,8 +66,9 @@ class DevelopmentSample:
         return len(self.defaulted)
 
     def take(self, rows: Rows) -> Self:
-        optional = (None if each is None else each[rows] for each in (self.sampling_weights, self.obligor, self.date))
-        return type(self)(self.defaulted[rows], *optional, self.gap_months)  # type: ignore[arg-type, call-arg]
+        given = {"sampling_weights": self.sampling_weights, "obligor": self.obligor, "date": self.date}
+        taken: dict[str, Any] = {name: values[rows] for name, values in given.items() if values is not None}
+        return replace(self, defaulted=self.defaulted[rows], **taken)
 
     @cached_property
     def weights(self) -> Floats | None:
@@ -105,8 +114,9 @@ class DevelopmentSample:
 
     def log_loss(self, pds: Floats, bad_weight: float = 1.0) -> float:
         """Return the mean log loss of PDs, after undoing the class weight they were fitted with."""
-        odds_against = (log_odds(pds) - np.log(bad_weight)) * np.where(self.defaulted, -1, 1)
-        return float(np.average(np.logaddexp(0, odds_against), weights=self.weights))
+        if bad_weight != 1:
+            pds = expit(log_odds(pds) - np.log(bad_weight))
+        return float(np.average(log_loss_per_loan(self.defaulted, pds), weights=self.weights))
 
     def holdouts(self, count: int, seed: int) -> list[Holdout]:
         """Return up to `count` holdouts, none with an obligor on both sides.

@@ -28,7 +28,9 @@ class RefusedLoans(InputError, MlflowException):
 def read_csv_as_written(columns: Iterable[str]) -> None:
     """Have this process's scoring server keep the text of these columns.
 
-    Whatever the signature, it would read the levels `NA` and `None` as missing, and it has no setting for that.
+    Whatever the signature, it would read the levels `NA` and `None` as missing, and it has no setting or hook for
+    that. Nor can the model refuse such a request: it is handed only the parsed table, in which a lost level looks
+    like any missing value. So the server's reader is replaced, since the other choice is a wrong PD.
     """
     _text_columns.update(columns)
     scoring_server.parse_csv_input = _parse_csv

@@ -15,11 +15,21 @@ from pdbench.support.errors import InputError
 CHANCE = 1e-9
 ENOUGH = 10  # loans, below which a file has no distribution to speak of
 ENOUGH_FOR_SHAPE = 100
-MOVED, OUTSIDE = 5, 0.25  # the factor on the median, and the share outside the usual range, of a change of units
-FAR, FAR_RANGES, FAR_SHARE = 30, 3, 0.1
-USUAL_FACTORS, SAME_SHAPE = np.array([12, 100, 1000]), 1.3
-NEARLY_ALL_NEW = 0.9
-VALUES_OF_A_FLAG, VALUES_OF_AN_AMOUNT = 3, 200
+MOVED = 5  # the least factor on the median in a change of units
+OUTSIDE = 0.25  # the least share that it puts outside the usual range
+FAR = 30  # the least factor from the median of a single value in other units
+FAR_RANGES = 3
+FAR_SHARE = 0.1
+USUAL_FACTORS = np.array([12, 100, 1000])
+QUARTILES = (0.25, 0.5, 0.75)
+SAME_SHAPE = 1.3
+SMALLEST_PART = 0.2  # of a file that mixes two units
+NEARLY_ALL = 0.9
+HARDLY_ANY = 0.02
+PREVAILING = 0.8  # a value with this share of the study's loans may well fill a segment
+VALUES_OF_A_FLAG = 3
+VALUES_OF_A_SERIES = 36  # months
+VALUES_OF_AN_AMOUNT = 200
 CODE = re.compile(r"(-[1-9]|-?9{2,}[6-9]?)\.0")
 PLACEHOLDERS = {MISSING_LEVEL, "unknown", "missing", "na", "n/a", "#n/a", "nan", "null", "?", "-", "."}
 
@@ -42,7 +52,8 @@ class Expected:
             return f"is blank{' or a special code' * bool(self.special)} for {blank.mean():.0%} of the loans"
         if isinstance(values, pd.Categorical):
             return self._other_levels(values[~blank])
-        return self._one_code(values[~blank & due]) or self._other_units(np.abs(values[~blank & (values != 0)]))
+        nonzero = values[~blank & (values != 0)]
+        return self._one_code(values[~blank & due]) or self._other_sign(nonzero) or self._other_units(np.abs(nonzero))
 
     def _one_code(self, amounts: Floats) -> str | None:
         """A file of one term, or of one month's unemployment rate, holds one value too, but that is no code."""
@@ -50,20 +61,37 @@ class Expected:
             return None
         profile, value = self.profile, float(np.sort(amounts)[len(amounts) // 2]) + 0.0
         count, share = int((amounts == value).sum()), profile.common.get(str(value), 0.0)
-        if profile.distinct <= VALUES_OF_A_FLAG and share:
+        usual_share = share / max(1 - profile.missing, 0.01)
+        if usual_share >= PREVAILING or (profile.distinct <= VALUES_OF_A_FLAG and share):
             return None
         _, lower, _, _, upper, _ = profile.sizes or [np.nan] * len(QUANTILES)
         imputed = not share and profile.distinct > VALUES_OF_AN_AMOUNT and lower <= abs(value) <= upper
         is_code = value == 0 or CODE.fullmatch(str(value)) or imputed
-        if is_code and taken_over(count, len(amounts), share / max(1 - profile.missing, 0.01)):
+        if is_code and taken_over(count, len(amounts), usual_share):
             return f"is {value:g} for {count / len(amounts):.0%} of the loans that have it"
+        return None
+
+    def _other_sign(self, amounts: Floats) -> str | None:
+        """A rate of growth may turn negative in a crisis, but a file then holds only a few values of it."""
+        usual = self.profile.negative
+        if usual is None or not self.profile.sizes or HARDLY_ANY < usual < 1 - HARDLY_ANY:
+            return None
+        sign, flipped = (
+            ("negative", amounts[amounts < 0]) if usual <= HARDLY_ANY else ("positive", amounts[amounts > 0])
+        )
+        if len(flipped) < max(ENOUGH, NEARLY_ALL * len(amounts)):
+            return None
+        distinct = np.unique(flipped)
+        counts = self.profile.whole and len(distinct) > 1
+        if counts or len(distinct) > VALUES_OF_A_SERIES:
+            return f"seems to have changed its sign: it is {sign} for {len(flipped) / len(amounts):.0%} of its amounts"
         return None
 
     def _other_levels(self, levels: pd.Categorical) -> str | None:
         if not self.levels or not len(levels):
             return None
         filled, new = max(1 - self.profile.missing, 0.01), int((~levels.isin(list(self.levels))).sum())
-        if new >= NEARLY_ALL_NEW * len(levels) and taken_over(new, len(levels), self.profile.rare / filled):
+        if new >= NEARLY_ALL * len(levels) and taken_over(new, len(levels), self.profile.rare / filled):
             return f"has a level that the model does not know for {new / len(levels):.0%} of the loans that have one"
         counts = levels.value_counts()
         commonest, count = str(counts.idxmax()), int(counts.max())
@@ -79,6 +107,8 @@ class Expected:
         usual = f"the model was fitted on {low:g} to {high:g}, typically {median:g}"
         if len(sizes) >= ENOUGH and self._rescaled(sizes):
             return f"seems to be in other units: it is typically {np.median(sizes):.2g}, but {usual}"
+        if share := self._part_rescaled(sizes):
+            return f"seems to be in other units for {share:.0%} of the loans: {usual}"
         # The longer a column's tail, the further out an honest loan can be.
         down, up = (max(np.log(FAR), FAR_RANGES * np.log(tail)) for tail in (median / low, high / median))
         distances = np.log(sizes) - np.log(median)
@@ -100,6 +130,21 @@ class Expected:
         divided = self.profile.whole and not grown and (sizes % 1 != 0).mean() > 0.5
         same_shape = (np.abs(np.log(factors / USUAL_FACTORS[:, None])) < np.log(SAME_SHAPE)).all(axis=1).any()
         return bool(outside.mean() >= OUTSIDE or divided or (same_shape and len(sizes) >= ENOUGH_FOR_SHAPE))
+
+    def _part_rescaled(self, sizes: Floats) -> float:
+        """Return the share of a part of the file that is a copy of the rest at a usual factor, or else 0."""
+        low, _, median, _, _, high = self.profile.sizes
+        if ((sizes < low) | (sizes > high)).mean() < NEARLY_ALL * SMALLEST_PART:
+            return 0.0
+        for factor in (*USUAL_FACTORS, *(1 / USUAL_FACTORS)):
+            moved = np.abs(np.log(sizes / (median * factor))) < np.abs(np.log(sizes / median))
+            part, rest = sizes[moved], sizes[~moved]
+            if min(len(part), len(rest)) < max(ENOUGH_FOR_SHAPE / 2, SMALLEST_PART * len(sizes)):
+                continue
+            factors = np.quantile(part, QUARTILES) / np.quantile(rest, QUARTILES)
+            if (np.abs(np.log(factors / factor)) < np.log(SAME_SHAPE)).all() and len(np.unique(part)) > ENOUGH:
+                return float(moved.mean())
+        return 0.0
 
 
 def find_shifts(expected: Mapping[str, Expected], columns: Mapping[str, InputValues]) -> dict[str, str]:
@@ -132,7 +177,8 @@ def taken_over(count: int, loans: int, usual_share: float) -> bool:
     """Return whether one kind of value has driven out the rest, beyond what chance or a segment would do."""
     if usual_share >= 1 or not loans:
         return False
-    may_be_left = (1 - usual_share) * (0.2 if usual_share <= 0.2 else 0.01)
+    # The rarer the value was, the less of the rest it need drive out.
+    may_be_left = (1 - usual_share) * (0.4 if usual_share <= HARDLY_ANY else 0.2 if usual_share <= 0.2 else 0.01)
     # A segment's loans are more alike than a sample's, so the usual share is taken at its square root.
     by_chance = max(usual_share**0.5, 0.1) ** count
     return loans - count <= may_be_left * loans and by_chance < CHANCE

@@ -11,6 +11,7 @@ from pdbench.config import Config
 from pdbench.config.data import Split
 from pdbench.config.models import Calibrated, Scored, Trained
 from pdbench.data.parsing.dates import ONE_DAY
+from pdbench.metrics.disclosure import count_obligors
 from pdbench.schema.findings import DEVELOPMENT_LOANS, NOT_OUT_OF_TIME, SHARED_OBLIGORS, SHORT_GAP, Finding
 from pdbench.schema.loans import Dates, Ints, Loans, Rows
 from pdbench.support.errors import InputError
@@ -243,8 +244,8 @@ def _check_no_loan_is_shared(config: Config, loans: Loans, fold: Fold) -> None:
 
 def _too_few_to_fit(loans: Loans, rows: Rows, fewest: int) -> str | None:
     defaulted = loans.defaulted[rows]
-    for kind, members in (("defaulted", defaulted), ("good", ~defaulted)):
-        count = np.count_nonzero(members if loans.obligor is None else np.bincount(loans.obligor[rows][members]))
+    goods, bads = count_obligors(defaulted.astype(np.int8), 2, None if loans.obligor is None else loans.obligor[rows])
+    for kind, count in (("defaulted", bads), ("good", goods)):
         if count < fewest:
             found = f"only {count} {kind} obligor{'s' if count > 1 else ''}" if count else f"no {kind} obligor"
             return (

@@ -41,6 +41,7 @@ DEPENDENCE = TableSchema(
         "x": number("About the mean value in an interval. Empty for any other bin."),
         "mean_shap": number("Mean TreeSHAP value, in log-odds."),
         "n": count("Loans of the sample, unweighted."),
+        "position": count("The bin's place in the fit's table, from 0. Sort by it."),
     },
 )
 
@@ -60,10 +61,11 @@ def shap_tables(
     np.add.at(shap, [each.feature for each in encodings], by_column.T[:-1])
     size = np.abs(shap).mean(axis=1)
     order = np.argsort(-size, kind="stable")
-    dependence = [row for j in order for row in _dependence(grids[j], columns[j], shap[j], obligors)]
+    rows = [row for j in order for row in _dependence(grids[j], columns[j], shap[j], obligors)]
+    dependence = pd.DataFrame(rows, columns=["feature", "bin", "x", "mean_shap", "n"])
     return {
         "importance": pd.DataFrame({"feature": [grids[j].name for j in order], "mean_abs_shap": size[order]}),
-        "dependence": pd.DataFrame(dependence, columns=["feature", "bin", "x", "mean_shap", "n"]),
+        "dependence": dependence.assign(position=range(len(rows))),
     }
 
 

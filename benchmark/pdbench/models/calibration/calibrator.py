@@ -1,22 +1,22 @@
 """The calibration maps as a scikit-learn classifier, for use outside a study."""
 
-from typing import Self, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from pdbench.config.models import Method
 from pdbench.config.section import suggest
 from pdbench.models.calibration.maps import STEP_FLOOR, prior_map
 from pdbench.models.calibration.recipe import Recipe, ScoredLoans
+from pdbench.models.classifiers import PdClassifier, read_labels
 from pdbench.models.sample import DevelopmentSample
 from pdbench.schema.loans import Floats
 from pdbench.support.errors import InputError
 
 
-class Calibrator(ClassifierMixin, BaseEstimator):
+class Calibrator(PdClassifier):
     """Maps one column of PDs or, with `rank`, of scores on which higher is riskier, to calibrated PDs.
 
     Fit it on loans that the model behind the scores was not trained on. `map_` is the fitted map.
@@ -46,7 +46,8 @@ class Calibrator(ClassifierMixin, BaseEstimator):
         if self.method == "prior" and (self.rank or not self.bad_oversampling > 0):
             raise InputError("`prior` needs PDs, not a rank, and a positive `bad_oversampling`.")
         scores = self._scores(X)
-        sample = DevelopmentSample.of(len(scores), y, sample_weight, obligor)
+        classes, defaulted = read_labels(y)
+        sample = DevelopmentSample.of(len(scores), defaulted, sample_weight, obligor)
         window = ScoredLoans.given(scores, sample.defaulted, sample.sampling_weights, sample.obligor)
         recipe = Recipe(self.method, self.rank, self.random_state, self.floor)
         self.map_ = (
@@ -54,7 +55,7 @@ class Calibrator(ClassifierMixin, BaseEstimator):
             if self.method == "prior"
             else recipe.fit(window.take(window.weights > 0)).map
         )
-        self.classes_ = np.array([0, 1])
+        self.classes_ = classes
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
@@ -62,11 +63,18 @@ class Calibrator(ClassifierMixin, BaseEstimator):
         pds = self.map_(self._scores(X))
         return np.column_stack([1 - pds, pds])
 
-    def predict(self, X: ArrayLike) -> NDArray[np.intp]:
-        return self.predict_proba(X).argmax(axis=1)
+    def __sklearn_tags__(self) -> Any:
+        """As for scikit-learn's isotonic regression: the input is one score, though it may come as a column."""
+        tags = super().__sklearn_tags__()
+        tags.input_tags.one_d_array = True
+        tags.input_tags.two_d_array = False
+        return tags
 
     def _scores(self, X: ArrayLike) -> Floats:
-        scores = column_or_1d(check_array(X, ensure_2d=False, dtype=np.float64))
+        scores = check_array(X, ensure_2d=False, dtype=np.float64)
+        if scores.size > len(scores):
+            raise InputError(f"expected one column of scores, but found {scores.shape[1]}.")
+        scores = scores.ravel()
         if not self.rank and not 0 <= scores.min() <= scores.max() <= 1:
             raise InputError(f"expected PDs, but found {scores.min():g} to {scores.max():g}. Set `rank=True`.")
         return scores

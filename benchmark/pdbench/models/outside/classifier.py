@@ -15,9 +15,9 @@ from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
 from pdbench.config.models import Range
-from pdbench.config.section import suggest
-from pdbench.models.estimator import CannotSave, Columns, Estimator, Threads, batches, take
+from pdbench.models.estimator import CannotSave, Columns, Estimator, Threads, batches, take, weight_of_a_default
 from pdbench.models.grid import Grid, amounts, is_amount
+from pdbench.models.outside.arguments import check_names, check_values, refusal, takes
 from pdbench.models.sample import DevelopmentSample
 from pdbench.schema.loans import Feature, Floats
 from pdbench.support.errors import InputError
@@ -98,7 +98,9 @@ class SklearnModel(Estimator):
 
     def check(self, features: list[Feature]) -> None:
         super().check(features)
+        check_names(_import_classifier(self.class_path), self.params or {})
         classifier = self.build()
+        check_values(classifier, self.params or {})
         if self.class_weight and self._own_class_weight():
             raise InputError("the class has its own class weight in `params`. Remove one.", ("class_weight",))
         if self.class_weight and not has_fit_parameter(classifier, "sample_weight"):
@@ -120,24 +122,18 @@ class SklearnModel(Estimator):
         return {name: values for name, values in usual.items() if not isinstance(defaults.get(name, "absent"), str)}
 
     def build(self) -> Any:
-        """Return the unfitted classifier, seeded, having checked its arguments as far as its class allows."""
-        kind, given = _import_classifier(self.class_path), dict(self.params or {})
-        accepted = _arguments(kind)
-        for name in given:
-            if accepted is not None and name not in accepted:
-                raise InputError(f"{kind.__name__} has no such argument. {suggest(name, accepted)}", ("params", name))
-        seeded = {"random_state": self.random_state} if accepted is None or "random_state" in accepted else {}
+        """Return the unfitted classifier, seeded."""
+        kind = _import_classifier(self.class_path)
+        given = dict(self.params or {})
+        seeded = {"random_state": self.random_state} if takes(kind, "random_state") else {}
         for name in ("class_weight", "class_weights"):
             if isinstance(weights := given.get(name), dict):  # a config's keys are text
                 given[name] = {int(label) if label in ("0", "1") else label: w for label, w in weights.items()}
         ours = QUIET.get(kind.__module__.partition(".")[0], {}) | seeded
         try:
             classifier = kind(**{name: value for name, value in ours.items() if self.is_open(name)}, **given)
-            if hasattr(classifier, "_parameter_constraints"):
-                classifier._validate_params()
         except (TypeError, ValueError) as error:
-            problem = f"{kind.__name__} refuses these: {redact(str(error), self.params)}"
-            raise InputError(problem, ("params",)) from None
+            raise refusal(kind, error, given) from None
         if not hasattr(classifier, "predict_proba"):
             raise InputError(f"{kind.__name__} gives no probabilities with these arguments. Change them.", ("params",))
         return classifier
@@ -217,8 +213,7 @@ class SklearnModel(Estimator):
     def _bad_weight(self, sample: DevelopmentSample) -> float:
         match own := self._own_class_weight():
             case dict():
-                by_label = {str(label): weight for label, weight in own.items()}
-                return float(by_label.get("1", 1) / by_label.get("0", 1))
+                return weight_of_a_default(own)
             case [good, bad]:
                 return float(bad / good)
             case None | "None":
@@ -240,18 +235,6 @@ def _lay_out(grid: Grid, column: Any) -> Layout:
     values = column[is_amount(column, grid.special)]
     centre, spread = (float(np.median(values)), float(values.std()) or 1.0) if len(values) else (0.0, 1.0)
     return Layout(tuple((np.flatnonzero(counts[1:]) + 1).tolist()), centre, spread)
-
-
-def _arguments(kind: type) -> list[str] | None:
-    """Return the names of the class's arguments, or None if it takes any keyword and has no list of them."""
-    declared = inspect.signature(kind).parameters
-    if not any(each.kind is each.VAR_KEYWORD for each in declared.values()):
-        return list(declared)
-    if not kind.__module__.startswith("lightgbm."):
-        return None
-    # LightGBM ignores a name it does not know, and only this private table lists those it does.
-    aliases = importlib.import_module("lightgbm.basic")._ConfigAliases._get_all_param_aliases()
-    return sorted(set(declared).union(*aliases.values()))
 
 
 def _import_classifier(path: str) -> type:

@@ -138,6 +138,7 @@ class WoeLogistic(Estimator):
         base = self.settings_["points"] - factor * (math.log(self.settings_["odds"]) + self.intercept_)
         coefficients = bins.feature.map(self.coefficients_).astype(float)
         bins["points"] = base / max(len(self.coefficients_), 1) - factor * coefficients * bins.woe
+        bins["position"] = range(len(bins))
         return {"bins": bins} | tables
 
     def _selection(self, fit: RegressionFit) -> Records:

@@ -7,11 +7,12 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import expit
 
-from pdbench.metrics.logistic import fit_logistic
+from pdbench.metrics.logistic import fit_logistic, newton
 from pdbench.models.estimator import Columns
 from pdbench.models.sample import DevelopmentSample
 from pdbench.models.scorecard.binning import Bins
 from pdbench.schema.loans import Flags, Floats, Ints, Rows
+from pdbench.support.errors import InputError
 
 SKETCH_LOANS = 15_000  # of each class
 CACHED_VALUES = 250_000
@@ -135,29 +136,33 @@ class Regression:
             self.bins[j].woe_of_cell.take(self.columns[j][rows], out=term, mode="clip")
         return terms
 
-    def _converge(self, kept: list[int], coefficients: Floats) -> tuple[Floats, Floats, Floats]:
+    def _converge(self, kept: list[int], start: Floats) -> tuple[Floats, Floats, Floats]:
         """Finish a nearly right fit on every loan. Also return its inverse information and its score's variance."""
         penalty = np.pad(self.ridge * (np.eye(len(kept)) - TOWARDS_THE_MEAN / max(len(kept), 1)), (1, 0))
         optimism = self.optimism * np.array([0, *(self.bins[j].freedom for j in kept)])
-        for _ in range(25):
-            gradient, information = optimism - penalty @ coefficients, penalty.copy()
-            variance = np.zeros_like(information)
+        variance = np.zeros_like(penalty)
+
+        def derivatives(coefficients: Floats) -> tuple[Floats, Floats]:
+            gradient = optimism - penalty @ coefficients
+            information = penalty.copy()
+            variance[:] = 0
             for rows, firsts in self._batches(len(coefficients)):
-                terms, weights = self._terms(kept, rows), self.weights[rows]
+                terms = self._terms(kept, rows)
+                weights = self.weights[rows]
                 pds = expit(coefficients @ terms)
                 scores = terms * (weights * (self.sample.defaulted[rows] - pds))
                 scores = scores if firsts is None else np.add.reduceat(scores, firsts, axis=1)
                 terms *= np.sqrt(weights * pds * (1 - pds))
                 gradient += scores.sum(axis=1)
                 information += terms @ terms.T
-                variance += scores @ scores.T
-            factor = cho_factor(information)
-            step = cho_solve(factor, gradient)
-            size = np.abs(step).max()
-            coefficients = coefficients + step / max(1, size)
-            if size < 1e-3:  # Newton's next step would be about the square of this
-                break
-        return coefficients, cho_solve(factor, np.eye(len(gradient))), variance
+                variance[:] += scores @ scores.T
+            return gradient, information
+
+        coefficients, information, converged = newton(derivatives, start, shortest_step=1e-3)
+        if not converged:
+            problem = "the regression does not settle, as when features separate the defaults. Raise `ridge`."
+            raise InputError(problem, ("params", "ridge"))
+        return coefficients, cho_solve(cho_factor(information), np.eye(len(start))), variance
 
     def _batches(self, terms: int) -> Iterator[tuple[Rows, Ints | None]]:
         """Yield rows that hold whole obligors, and where among them each obligor starts."""

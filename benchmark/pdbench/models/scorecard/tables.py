@@ -56,5 +56,6 @@ BINS = TableSchema(
         "overlap": number("What was taken off it, so that loans lacking several features count once."),
         "iv": number("The bin's part of the information value."),
         "points": number("Added to a loan's score. Empty for a feature that was dropped."),
+        "position": count("The bin's place in the fit's table, from 0. Sort by it."),
     },
 )

@@ -1,0 +1,1 @@
+"""A small model type, which a test adds to a copy of the package."""
