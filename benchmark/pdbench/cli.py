@@ -101,9 +101,10 @@ def init(
 def check(config: ConfigFile) -> None:
     """Validate a config and its data, and train nothing."""
     manifest = pdbench.check(config)
+    from pdbench.record.manifest import Manifest
     from pdbench.reporting.terminal import print_check
 
-    print_check(manifest)
+    print_check(Manifest.model_validate(manifest))
 
 
 @app.command()

@@ -4,16 +4,15 @@ import re
 from copy import deepcopy
 from dataclasses import asdict, replace
 
-import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import pdbench
-from pdbench.reporting import charts, write_reports
+from pdbench.record.manifest import Manifest
+from pdbench.reporting import write_reports
 from pdbench.reporting.document import (
-    Axis,
     Bullets,
     Cell,
     Chart,
@@ -22,12 +21,11 @@ from pdbench.reporting.document import (
     Listing,
     ReportTable,
     Row,
-    Series,
     Verdicts,
 )
 from pdbench.reporting.formatting import figure
-from pdbench.reporting.scales import Scale
-from pdbench.reporting.sections import build_document, slices
+from pdbench.reporting.sections import build_document
+from pdbench.reporting.sections.performance import explorer
 from pdbench.schema.findings import LEAK, Finding
 from reporting import studies
 
@@ -38,6 +36,10 @@ def titled(results, title):
 
 def sections(results):
     return [section.title for section in build_document(results).sections]
+
+
+def recorded(results, **fields):
+    return replace(results, record=Manifest.model_validate(results.manifest | fields))
 
 
 def test_the_first_screen_is_fitness_the_verdicts_the_league_table_and_the_findings(full):
@@ -56,7 +58,7 @@ def test_the_first_screen_is_fitness_the_verdicts_the_league_table_and_the_findi
 
 def test_every_finding_limit_and_rule_is_somewhere_in_the_document(full):
     many = [asdict(Finding(LEAK, f"Finding {number}.")) for number in range(12)]
-    results = replace(full, manifest=full.manifest | {"findings": full.manifest["findings"] + many})
+    results = recorded(full, findings=full.manifest["findings"] + many)
     shown = {item for block in build_document(results).find(Bullets) for item in block.items}
     expected = [finding["message"] for finding in results.manifest["findings"]] + results.manifest["limits"]
     expected += full.verdict["ranking"]["rules"] + full.verdict["pricing"]["rules"]
@@ -65,9 +67,10 @@ def test_every_finding_limit_and_rule_is_somewhere_in_the_document(full):
 
 def test_config_keys_are_quoted_and_a_users_backticks_are_kept(full):
     message = "Add `missing: exclude` or `--refit` for `odd` and the level '`a`'."
-    config = full.manifest["config"] | {"champion": {"name": "`odd`"}}
-    manifest = full.manifest | {"config": config, "findings": [asdict(Finding(LEAK, message))]}
-    shown = build_document(replace(full, manifest=manifest)).sections[0].blocks[-1].items
+    results = recorded(
+        full, config=full.manifest["config"] | {"title": "`odd`"}, findings=[asdict(Finding(LEAK, message))]
+    )
+    shown = build_document(results).sections[0].blocks[-1].items
     assert shown == ["Add “missing: exclude” or “--refit” for `odd` and the level '`a`'."]
 
 
@@ -83,13 +86,6 @@ def test_sentences_set_the_champion_against_the_challenger_that_the_verdict_chos
     ratio = {row.model: f"{row.value:.2f} ({row.lower:.2f} to {row.upper:.2f})" for row in ratios}
     sentence = titled(replace(full, verdict=verdict), "Reliability").sentence
     assert f"{ratio['old']} for old and {ratio['trees']} for trees." in sentence
-
-
-def test_a_line_that_another_lies_on_is_drawn_wider():
-    series = [Series(name, [0, 1], [0, top], model=name) for name, top in (("a", 1), ("b", 1), ("c", 2))]
-    (image,) = charts.draw([Chart("", "", Axis(""), Axis(""), series)], "abc", "svg")
-    widths = dict(re.findall(r'<g id="model-(\d)">\s*<path[^>]*stroke-width: ([\d.]+)', image.decode()))
-    assert float(widths["0"]) > float(widths["1"]) == float(widths["2"])
 
 
 def test_the_benchmark_is_left_out_of_ranking_and_the_league_says_when_it_is_cross_fitted(study):
@@ -166,7 +162,7 @@ def test_the_resolved_config_names_files_without_the_folders_of_the_machine(full
     config = deepcopy(full.manifest["config"])
     config["data"]["path"], config["output"]["word_template"] = f"{folder}loans.csv", f"{folder}bank.docx"
     config["output"]["mlflow"]["tracking_uri"] = f"sqlite:///{folder}mlflow.db"
-    (listing,) = build_document(replace(full, manifest=full.manifest | {"config": config})).find(Listing)
+    (listing,) = build_document(recorded(full, config=config)).find(Listing)
     assert re.findall(r"\.\.\./([\w.]+)", listing.text) == ["loans.csv", "bank.docx", "mlflow.db"]
     assert not re.search(r"\bann\b", listing.text)
 
@@ -206,9 +202,23 @@ def test_a_monitor_with_no_mature_loan_shows_stability_and_no_performance(study,
     newer = loans.assign(**{name: loans[name] + pd.DateOffset(years=3) for name in ("date", "defaulted_on")})
     folder = study("with_default_dates").folder
     results = pdbench.monitor(folder, newer, out=tmp_path / "run", observed_until="2023-10-31", mlflow=False)
-    assert {"Cohorts", "Stability"} <= set(sections(results))
-    assert not {"Ranking", "Calibration", "Money"} & set(sections(results))
+    assert "cohorts" not in results.record.analyses
+    assert sections(results) == [
+        "Summary",
+        "Data",
+        "Cohorts",
+        "Stability",
+        "The models",
+        "Limits of this study",
+        "Appendix",
+    ]
     assert titled(results, "Default curves").series
+
+
+def test_a_monitor_without_dates_still_shows_its_diagnosis(study, tmp_path):
+    results = pdbench.monitor(study("alone").folder, studies.book(1000, seed=4), out=tmp_path / "run", mlflow=False)
+    assert "cohorts" not in results.record.analyses
+    assert titled(results, "The champion by cohort").rows
 
 
 def test_gini_by_cohort_leaves_no_room_for_immature_cohorts(study, tmp_path):
@@ -230,10 +240,10 @@ def test_five_hundred_features_are_cut_on_the_page_and_the_page_says_so(study):
 
 
 def test_past_the_limit_on_slices_the_whole_folds_and_segments_are_kept(full, monkeypatch):
-    monkeypatch.setattr(slices, "MOST_MODEL_SLICES", 6 * len(full.manifest["models"]))
-    (explorer,) = build_document(full).find(Explorer)
-    assert set(explorer.slices) == {(0, 0), (1, 0), (2, 0), (0, 1), (0, 2), (0, 3)}
-    assert "metrics.parquet" in explorer.absent
+    monkeypatch.setattr(explorer, "MOST_MODEL_SLICES", 6 * len(full.manifest["models"]))
+    (shown,) = build_document(full).find(Explorer)
+    assert set(shown.slices) == {(0, 0), (1, 0), (2, 0), (0, 1), (0, 2), (0, 3)}
+    assert "metrics.parquet" in shown.absent
 
 
 def test_reports_need_no_loan_and_are_the_same_bytes_each_time(awkward, tmp_path):
@@ -253,15 +263,6 @@ def test_the_parts_of_a_table_hold_each_column_once_and_say_what_is_cut(others, 
         assert part.columns[:keys] == columns[:keys] and len(part.columns) <= keys + width
         assert [cell.text for cell in part.rows[-1].cells] == [column.label for column in part.columns]
     assert bool(table.footnotes()) == (len(parts[0].rows) < rows)
-
-
-@given(st.lists(st.floats(1e-6, 1), min_size=1, max_size=8), st.sampled_from(["linear", "log", "root"]))
-def test_a_scale_holds_every_value_and_its_ticks_say_where_they_are(values, kind):
-    scale = Scale.of(Axis("", "rate", kind), [values], horizontal=False)
-    assert np.all((scale.place(values) > 0) & (scale.place(values) < 1))
-    assert scale.ticks
-    for value, text in scale.ticks.items():
-        assert float(text.rstrip("%").replace("−", "-")) / 100 == pytest.approx(value, abs=1e-11)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ import re
 import pytest
 
 import pdbench
+from pdbench.record.manifest import Manifest
 from pdbench.reporting.terminal import print_check, print_summary
 from reporting import studies
 
@@ -41,8 +42,7 @@ def test_awkward_names_stay_text_and_cannot_steer_the_terminal(awkward, capsys):
 def test_a_check_prints_windows_exclusions_and_findings(capsys):
     config, loans = studies.full()
     config["data"]["observed_until"] = "2023-09-30"
-    manifest = pdbench.check(config, loans)
-    print_check(manifest)
+    print_check(Manifest.model_validate(pdbench.check(config, loans)))
     printed = capsys.readouterr().out
     assert re.search(rf"immature cohort +{(loans['date'] >= '2022-10-01').sum()}\n", printed)
     assert re.search(r"2022-01 +test +2022-01-01 +2022-06-30", printed)

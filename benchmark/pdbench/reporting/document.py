@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from pdbench.reporting.formatting import figure
 
+Item = TypeVar("Item")
 THIN_MARK = "†"
 NOTE_PREFIXES = {"thin": f"{THIN_MARK} Thin: ", "undefined": "Undefined: "}
 MOST_FOOTNOTES = 4
@@ -54,7 +55,8 @@ class Cell(NamedTuple):
             return "undefined" if self.status == "undefined" else ""
         text = self.value if isinstance(self.value, str) else figure(self.value, self.unit, self.size)
         shape = f"{LIGHTS[self.tone]}\N{NO-BREAK SPACE}" if self.tone in LIGHTS else ""
-        return shape + text + THIN_MARK * (self.status == "thin")
+        mark = THIN_MARK if self.status == "thin" else ""
+        return shape + text + mark
 
     @property
     def interval(self) -> str:
@@ -119,10 +121,9 @@ class ReportTable:
 
     def parts(self) -> Iterator["ReportTable"]:
         """Yield the rows that a page shows, in tables of similar width that each fit across it."""
-        shown, others = replace(self, rows=self.rows[: self.limit]), range(self.keys, len(self.columns))
-        step = ceil(len(others) / ceil(len(others) / self.width)) if others else 1
-        for start in range(0, len(others) or 1, step):
-            yield shown.with_columns(others[start : start + step])
+        shown = replace(self, rows=self.rows[: self.limit])
+        for positions in evenly_split(range(self.keys, len(self.columns)), self.width) or [[]]:
+            yield shown.with_columns(positions)
 
     def numeric(self) -> list[bool]:
         return [any(row.cells[i].is_number for row in self.rows) for i in range(len(self.columns))]
@@ -137,6 +138,15 @@ class ReportTable:
         if len(self.rows) > self.limit:
             notes.append(f"The first {self.limit:,} of {len(self.rows):,} rows. The Excel report has them all.")
         return notes
+
+
+def evenly_split(items: Sequence[Item], most: int) -> list[Sequence[Item]]:
+    """Return the fewest runs of at most this many items, of similar length."""
+    if not items:
+        return []
+    runs = ceil(len(items) / most)
+    length = ceil(len(items) / runs)
+    return [items[start : start + length] for start in range(0, len(items), length)]
 
 
 class Axis(NamedTuple):
@@ -157,9 +167,9 @@ class Series(NamedTuple):
     upper: Any = None
     n: Any = None
     model: str | None = None
-    style: Literal["line", "marked", "points", "span", "ordered", "observed", "guide"] = "line"
-    """`span` is a bar from `lower` to `upper`; `ordered` lines darken from first to last; `observed` is what happened;
-    `guide` is a line to read the others against."""
+    style: Literal["line", "marked", "points", "span", "bars", "ordered", "observed", "guide"] = "line"
+    """`span` is a bar from `lower` to `upper`; `bars` rise from `lower`, or zero, to `y`; `ordered` lines darken from
+    first to last; `observed` is what happened; `guide` is a line to read the others against."""
 
 
 @dataclass
@@ -251,11 +261,12 @@ Block = ReportSection | ReportTable | Chart | Paragraph | Bullets | Listing | Ve
 
 def section(title: str, blocks: Iterable[Block], model: str | None = None, folded: bool = False) -> ReportSection:
     """Return a section of the blocks that have something to show. Paragraphs alone introduce nothing."""
-    kept = [block for block in blocks if _has_content(block)]
+    kept = [block for block in blocks if has_content(block)]
     return ReportSection(title, [] if all(isinstance(block, Paragraph) for block in kept) else kept, model, folded)
 
 
-def _has_content(block: Block) -> bool:
+def has_content(block: Block) -> bool:
+    """Whether there is anything to show. A chart of guides alone has nothing."""
     match block:
         case (
             ReportSection(blocks=content)

@@ -4,10 +4,9 @@ import datetime
 import re
 from typing import NamedTuple
 
-from pdbench.schema.catalogue import METRICS
-
 EPOCH = datetime.date(1970, 1, 1)
 SMALLEST_P_VALUE = 0.001
+BETTER = {"higher": "higher", "lower": "lower", "zero": "nearer 0", "one": "nearer 1", "neither": None}
 # Characters that XML refuses, that steer a terminal, or that reverse the text after them.
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -45,10 +44,6 @@ def figure(value: float, unit: str, size: float = 0) -> str:
 def day(days: float) -> datetime.date:
     """Return the date that a chart's axis holds as days since 1970."""
     return EPOCH + datetime.timedelta(days=int(days))
-
-
-def label(metric: str) -> str:
-    return METRICS[metric].label
 
 
 def count(number: float, noun: str) -> str:

@@ -1,9 +1,8 @@
-"""A study's long tables, indexed once so that the sections can read single numbers cheaply."""
+"""A study's long tables, indexed once so that the sections can read single numbers cheaply, and in no stored order."""
 
 import json
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
 from typing import Any, NamedTuple, Self
 
@@ -13,70 +12,61 @@ import pandas as pd
 from pdbench.record.long_tables import KEYS, metric_rows, plain_values
 from pdbench.record.results import Results
 from pdbench.reporting.document import Cell, Series
-from pdbench.schema.evidence import ALL, COHORT, POOLED, MetricKey, MetricRow, Place, segment_names
+from pdbench.schema.evidence import ALL, COHORT, POOLED, WHOLE, MetricKey, MetricRow, Place, segment_names
 
 StoredRow = dict[str, Any]
+"""A row of one of the run folder's further tables."""
 CONFIG_KEY = re.compile(r"(?<!\S)`([-a-z_.]+(?:: [^`]+)?)`(?!\w)")
+BINNED_TABLES = ("bins", "dependence")
 
 
-class Where(NamedTuple):
-    """A slice of the test loans."""
-
-    fold: str = POOLED
-    segment_by: str = ALL
-    segment: str = ALL
-
-    @property
-    def name(self) -> str:
-        if self.segment_by == ALL:
-            return "All test loans" if self.fold == POOLED else f"Fold {self.fold}"
-        return f"{self.segment_by}: {self.segment}" + ("" if self.fold == POOLED else f", fold {self.fold}")
-
-
-WHOLE = Where()
-
-
-def _rows(table: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
-    return zip(*(plain_values(column) for _, column in table.items()), strict=True)
+class SliceSize(NamedTuple):
+    loans: int
+    defaults: int
 
 
 class Lookup:
     def __init__(self, results: Results, whole_only: bool = False) -> None:
-        self.manifest, self.verdict, self.tables = results.manifest, results.verdict, results.tables
-        self.config, self.catalogue = self.manifest["config"], results.record.settings.catalogue
-        self.confidence = self.config["evaluation"]["confidence"]
-        self.described = {model["name"]: model for model in self.manifest["models"]}
-        self.models = list(self.described)
-        self.champion = self.models[0]
-        self.challengers = [name for name in self.models if self.described[name]["role"] == "challenger"]
-        self.benchmark = next((name for name in self.models if self.described[name]["role"] == "recalibrated"), None)
+        self.record = results.record
+        self.verdict = results.verdict
+        self.tables = results.tables
+        self.settings = self.record.settings
+        self.catalogue = self.settings.catalogue
+        self.confidence = self.settings.evaluation.confidence
+        self.models = [model.name for model in self.record.models]
+        self.champion = self.record.champion.name
+        self.challengers = [model.name for model in self.record.models if model.role == "challenger"]
+        self.benchmark = next((model.name for model in self.record.models if model.role == "recalibrated"), None)
         self._index_metrics(results.overall() if whole_only else results.metrics)
-        self._index_curves(results.curves[: 0 if whole_only else None])
+        self._index_curves(results.curves.head(0) if whole_only else results.curves)
 
     def _index_metrics(self, metrics: pd.DataFrame) -> None:
         self._rows = {row.key: row for row in metric_rows(metrics)}
         self.measured = set(metrics["metric"].unique())
-        # Every slice has a default rate. Its other rows may count other loans, as PSI does the immature.
-        slices = metrics.sort_values("metric", key=lambda names: names != "default_rate", kind="stable")
-        slices = slices.drop_duplicates(Where._fields)[[*Where._fields, "n", "n_defaults"]]
-        self.sizes = {Where(*row[:3]): row[3:] for row in _rows(slices)}
-        """Loans and defaults of each slice."""
-        self.folds = sorted({where.fold for where in self.sizes} - {POOLED})
-        levels = defaultdict(list)
-        for where in self.sizes:
-            if where.fold == POOLED:
-                levels[where.segment_by].append(where)
-        self.cohorts = sorted(levels[COHORT])
-        columns = segment_names(self.config["data"]["segments"])
-        self.segments = [where for column in columns for where in sorted(levels[column], key=_naturally)]
-        self.parts = [*map(Where, self.folds), *self.segments]
+        # The default rate's row has the last word. Others may count other loans, as PSI does the immature.
+        counted = sorted(self._rows.values(), key=lambda row: (row.metric == "default_rate", row.n, row.n_defaults))
+        self.sizes = {row.place: SliceSize(row.n, row.n_defaults) for row in counted}
+        self.folds = sorted({place.fold for place in self.sizes} - {POOLED})
+        self.cohorts = sorted(self._levels(COHORT), key=lambda place: place.segment)
+        columns = segment_names(self.settings.data.segments)
+        self.segments = [place for column in columns for place in sorted(self._levels(column), key=_naturally)]
+        self.parts = [*map(Place, self.folds), *self.segments]
         """Each fold over all segments, then each segment over all folds."""
 
+    def _levels(self, segment_by: str) -> list[Place]:
+        return [place for place in self.sizes if place.fold == POOLED and place.segment_by == segment_by]
+
     def _index_curves(self, curves: pd.DataFrame) -> None:
-        starts = np.flatnonzero(curves["point"].to_numpy() == 0)
+        names = [*KEYS, "curve"]
+        curve_numbers = curves.groupby(names, sort=False, dropna=False).ngroup()
+        order = np.lexsort((curves["point"], curve_numbers))
+        self._points = {column: curves[column].to_numpy()[order] for column in ("x", "y", "lower", "upper", "n")}
+        starts = np.flatnonzero(curves["point"].to_numpy()[order] == 0)
         spans = map(slice, starts, [*starts[1:], len(curves)])
-        self._curves = dict(zip(_rows(curves[[*KEYS, "curve"]].take(starts)), spans, strict=False))
-        self._points = [curves[column].to_numpy() for column in ("x", "y", "lower", "upper", "n")]
+        self._curves = {}
+        for first, span in zip(_stored_rows(curves[names].take(order[starts])), spans, strict=True):
+            place = Place(first["fold"], first["segment_by"], first["segment"])
+            self._curves[MetricKey(first["model"], first["curve"], first["baseline"], place)] = span
 
     def without_benchmark(self) -> Self:
         """Return the study of the champion and its challengers alone."""
@@ -88,43 +78,43 @@ class Lookup:
         """Return the challenger that the verdict on a use chose or, failing that, the best; of equals, the first."""
         if (chosen := self.verdict[use]["model"]) in self.challengers:
             return chosen
-        metric, pick = ("gini", max) if use == "ranking" else ("log_loss", min)
+        metric = "gini" if use == "ranking" else "log_loss"
+        best = max if self.catalogue[metric].better == "higher" else min
         values = {model: round(value, 10) for model, value in self.values(metric).items() if model in self.challengers}
-        return pick(values, key=values.__getitem__, default=None)
+        return best(values, key=values.__getitem__, default=None)
 
     def prose(self, message: str) -> str:
         """Put the config keys of a message in quotes, not backticks. A user's own name keeps its backticks."""
 
         def quoted(key: re.Match[str]) -> str:
-            names = json.dumps([self.config, self.segments], ensure_ascii=False)
+            names = json.dumps([self.record.config, self.segments], ensure_ascii=False)
             return key[0] if key[0] in names else f"“{key[1]}”"
 
         return CONFIG_KEY.sub(quoted, message)
 
     def in_currency(self, title: str) -> str:
-        currency = self.config["evaluation"]["payout"]["currency"]
+        currency = self.settings.evaluation.payout.currency
         return f"{title} ({currency})" if currency else title
 
-    def row(self, metric: str, model: str, where: Where = WHOLE, baseline: str | None = None) -> MetricRow | None:
+    def row(self, metric: str, model: str, place: Place = WHOLE, baseline: str | None = None) -> MetricRow | None:
         """Return a model's own metric or, for a paired one, its row against the champion unless another is named."""
-        place = Place(*where)
         own = None if baseline else self._rows.get(MetricKey(model, metric, None, place))
         return own or self._rows.get(MetricKey(model, metric, baseline or self.champion, place))
 
-    def value(self, metric: str, model: str, where: Where = WHOLE) -> float | None:
-        row = self.row(metric, model, where)
+    def value(self, metric: str, model: str, place: Place = WHOLE) -> float | None:
+        row = self.row(metric, model, place)
         return row.value if row else None
 
-    def values(self, metric: str, where: Where = WHOLE) -> dict[str, float]:
+    def values(self, metric: str, place: Place = WHOLE) -> dict[str, float]:
         """Return a metric by model, for the models that have it."""
-        return {model: value for model in self.models if (value := self.value(metric, model, where)) is not None}
+        return {model: value for model in self.models if (value := self.value(metric, model, place)) is not None}
 
-    def figures(self, metric: str) -> dict[str, str]:
-        """Return the whole test sample's metric and its interval as text, for the models that have it."""
-        return {model: str(self.cell(metric, model)) for model in self.values(metric)}
+    def figures(self, metric: str, place: Place = WHOLE) -> dict[str, str]:
+        """Return a metric and its interval as text, for the models that have it."""
+        return {model: str(self.cell(metric, model, place)) for model in self.values(metric, place)}
 
-    def cell(self, metric: str, model: str, where: Where = WHOLE, baseline: str | None = None) -> Cell:
-        if not (row := self.row(metric, model, where, baseline)):
+    def cell(self, metric: str, model: str, place: Place = WHOLE, baseline: str | None = None) -> Cell:
+        if not (row := self.row(metric, model, place, baseline)):
             return Cell()
         return Cell(row.value, self.catalogue[metric].unit, row.lower, row.upper, row.status, row.note)
 
@@ -132,28 +122,66 @@ class Lookup:
         """Whether a row was judged, and its own test rejects at the study's level."""
         return bool(row and row.status == "ok" and row.p_value is not None and row.p_value < 1 - self.confidence)
 
-    def curves(self, curve: str, where: Where = WHOLE) -> list[Series]:
+    def curves(self, curve: str, place: Place = WHOLE) -> list[Series]:
         """Return a curve of each model that has it; a paired curve is against the champion."""
         found = []
         for model in self.models:
             for baseline in (None, self.champion):
-                if span := self._curves.get((model, baseline, *where, curve)):
-                    x, y, *others = (points[span] for points in self._points)
-                    lower, upper, n = (None if np.isnan(other).all() else other for other in others)
-                    found.append(Series(model, x, y, lower, upper, n, model))
+                if span := self._curves.get(MetricKey(model, curve, baseline, place)):
+                    points = {column: values[span] for column, values in self._points.items()}
+                    given = {name: points[name] for name in ("lower", "upper", "n") if not np.isnan(points[name]).all()}
+                    found.append(Series(model, points["x"], points["y"], model=model, **given))
         return found
 
     def table(self, name: str, **equal: Any) -> list[StoredRow]:
-        """Return the rows of one of the further tables that have the given values."""
+        """Return the rows of a further table that have the given values: by fold, model, position and then their text.
+
+        So a section that wants another order gets the same one each time from a plain `sorted`.
+        """
         table = self.tables.get(name)
         if table is None or table.empty:
             return []
+        if name in BINNED_TABLES and "position" not in table:  # format 1 says which bin is first by its rows alone
+            table = table.assign(position=range(len(table)))
         for column, value in equal.items():
             table = table[table[column] == value]
-        names = list(table)
-        return [dict(zip(names, row, strict=True)) for row in _rows(table)]
+        rows = sorted(_stored_rows(table), key=lambda row: (row.get("position", 0), _words(row)))
+        return sorted(ordered_by(rows, "model", self.models), key=lambda row: row.get("fold", ""))
+
+    def last_fitted(self, model: str) -> str | None:
+        """Return the last fold for which a model was fitted, if pdbench fitted it."""
+        return max((row["fold"] for row in self.table("settings", model=model)), default=None)
+
+    def fitted(self, name: str, model: str) -> list[StoredRow]:
+        """Return the rows of a table that describe a model's last fit."""
+        return self.table(name, model=model, fold=self.last_fitted(model))
 
 
-def _naturally(where: Where) -> str:
+def place_name(place: Place) -> str:
+    if place.segment_by == ALL:
+        return "All test loans" if place.fold == POOLED else f"Fold {place.fold}"
+    fold = "" if place.fold == POOLED else f", fold {place.fold}"
+    return f"{place.segment_by}: {place.segment}{fold}"
+
+
+def ordered_by(rows: Iterable[StoredRow], column: str, order: Iterable[str]) -> list[StoredRow]:
+    """Return the rows with a column's values in the order given, and any other values last. Ties keep their order."""
+    positions = {value: position for position, value in enumerate(order)}
+    return sorted(rows, key=lambda row: positions.get(row.get(column, ""), len(positions)))
+
+
+def _stored_rows(table: pd.DataFrame) -> Iterator[StoredRow]:
+    names = list(table)
+    for values in zip(*(plain_values(table[name]) for name in names), strict=True):
+        yield dict(zip(names, values, strict=True))
+
+
+def _words(row: StoredRow) -> list[str]:
+    """Return a key of a row's text, on which `all` sorts first."""
+    return ["" if value == ALL else value for value in row.values() if isinstance(value, str)]
+
+
+def _naturally(place: Place) -> tuple[str, str]:
     """Return a key on which 2 sorts before 10."""
-    return re.sub(r"(?<![.\d])\d+", lambda digits: digits[0].zfill(20), where.segment)
+    padded = re.sub(r"(?<![.\d])\d+", lambda digits: digits[0].zfill(20), place.segment)
+    return padded, place.segment

@@ -2,7 +2,6 @@
 
 from pdbench.reporting.formatting import figure
 from pdbench.reporting.lookup import Lookup
-from pdbench.schema.catalogue import METRICS
 
 
 def compared(study: Lookup, use: str, figures: dict[str, str]) -> str:
@@ -13,18 +12,26 @@ def compared(study: Lookup, use: str, figures: dict[str, str]) -> str:
 
 def over_cohorts(study: Lookup, metric: str) -> str:
     """Return a phrase about the champion's metric in the cohorts that are not too thin to judge."""
-    rows = [row for where in study.cohorts if (row := study.row(metric, study.champion, where))]
+    rows = [row for cohort in study.cohorts if (row := study.row(metric, study.champion, cohort))]
     judged = {row.place.segment: row.value for row in rows if row.status == "ok" and row.value is not None}
     if not judged:
         return "cannot be judged by cohort on so few defaults"
     thin = ", leaving out cohorts too thin to judge" if len(judged) < len(rows) else ""
-    return extremes(judged, METRICS[metric].unit) + thin
+    return extremes(judged, study.catalogue[metric].unit) + thin
 
 
 def extremes(values: dict[str, float], unit: str) -> str:
     """Return a phrase about named values, such as 'runs from 0.31 for 2021 to 0.39 for 2023'."""
-    low, high = (pick(values, key=values.__getitem__) for pick in (min, max))
-    least, most = figure(values[low], unit), figure(values[high], unit)
+    low = min(values, key=values.__getitem__)
+    high = max(values, key=values.__getitem__)
+    least = figure(values[low], unit)
+    most = figure(values[high], unit)
     if least == most:
         return f"is {least} for {'each' if len(values) > 1 else low}"
     return f"runs from {least} for {low} to {most} for {high}"
+
+
+def by_parts(study: Lookup) -> str:
+    """Return what the study's parts are, such as 'by fold and segment'. It is empty if there are none."""
+    kinds = [kind for kind, parts in (("fold", study.folds), ("segment", study.segments)) if parts]
+    return f"by {' and '.join(kinds)}" if kinds else ""

@@ -5,58 +5,67 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from pdbench.reporting.document import Cell, Heading, ReportTable, Row
-from pdbench.reporting.formatting import label
-from pdbench.reporting.lookup import WHOLE, Lookup, StoredRow, Where
-from pdbench.schema.catalogue import METRICS
+from pdbench.reporting.lookup import Lookup, StoredRow, place_name
+from pdbench.schema.evidence import WHOLE, Place
 
-P_OF = ":p"
-"""After a metric's name, asks for its p-value in place of its value."""
 LONG_NAME = 40
+FEATURES_SHOWN = 40
 
 
 class Field(NamedTuple):
-    """A column of a table of records."""
+    """A column of a stored table, as the report shows it."""
 
     name: str
     label: str
     unit: str = "plain"
 
 
-def measure(metric: str) -> Field:
-    """Return the field that holds a metric of the catalogue."""
-    return Field(metric, label(metric), METRICS[metric].unit)
+class PValueOf(NamedTuple):
+    """In a list of metrics, asks for one's p-value in place of its value."""
+
+    metric: str
 
 
-MODEL, FOLD, FEATURE = Field("model", "Model"), Field("fold", "Fold"), Field("feature", "Feature")
-LOANS, DEFAULTS = Field("n", "Loans", "count"), Field("n_defaults", "Defaults", "count")
-SHARE, P_VALUE = Field("share", "Share", "share"), Field("p_value", "p-value", "p_value")
-MEAN_PD, DEFAULT_RATE = measure("mean_pd"), measure("default_rate")
-FEATURES_SHOWN = 40
+Shown = str | PValueOf
+
+MODEL = Field("model", "Model")
+FOLD = Field("fold", "Fold")
+SEGMENT = Field("segment", "Segment")
+FEATURE = Field("feature", "Feature")
+LOANS = Field("n", "Loans", "count")
+DEFAULTS = Field("n_defaults", "Defaults", "count")
+SHARE = Field("share", "Share", "share")
+P_VALUE = Field("p_value", "p-value", "p_value")
 
 
-def metric_label(metric: str) -> str:
-    return P_VALUE.label if metric.endswith(P_OF) else label(metric)
+def metric_fields(study: Lookup, *metrics: str) -> list[Field]:
+    """Return the fields of columns that are named after metrics of the catalogue."""
+    return [Field(metric, study.catalogue[metric].label, study.catalogue[metric].unit) for metric in metrics]
 
 
-def metric_cell(study: Lookup, metric: str, model: str, where: Where = WHOLE) -> Cell:
-    if not metric.endswith(P_OF):
-        return study.cell(metric, model, where)
-    row = study.row(metric.removesuffix(P_OF), model, where)
+def metric_label(study: Lookup, shown: Shown) -> str:
+    return P_VALUE.label if isinstance(shown, PValueOf) else study.catalogue[shown].label
+
+
+def metric_cell(study: Lookup, shown: Shown, model: str, place: Place = WHOLE) -> Cell:
+    if not isinstance(shown, PValueOf):
+        return study.cell(shown, model, place)
+    row = study.row(shown.metric, model, place)
     return Cell(row.p_value, "p_value", status=row.status, note=row.note) if row and row.value is not None else Cell()
 
 
-def model_table(study: Lookup, title: str, metrics: Sequence[str], sentence: str = "", width: int = 5) -> ReportTable:
+def model_table(study: Lookup, title: str, metrics: Sequence[Shown], sentence: str = "", width: int = 5) -> ReportTable:
     """Return the whole test sample's metrics, a row a model."""
     rows = [Row([Cell(model), *(metric_cell(study, each, model) for each in metrics)], model) for model in study.models]
-    columns = [Heading(MODEL.label), *(Heading(metric_label(each)) for each in metrics)]
+    columns = [Heading(MODEL.label), *(Heading(metric_label(study, each)) for each in metrics)]
     return _pruned(ReportTable(title, columns, rows, sentence, width=width))
 
 
 def slice_table(
     study: Lookup,
     title: str,
-    shown: str | Callable[[str, Where], Cell],
-    slices: Sequence[Where],
+    shown: str | Callable[[str, Place], Cell],
+    places: Sequence[Place],
     sentence: str = "",
     *,
     beside: str | None = None,
@@ -65,21 +74,24 @@ def slice_table(
 
     `beside` is a metric that no model changes, shown in place of the counts of loans and defaults.
     """
-    cell = partial(metric_cell, study, shown) if isinstance(shown, str) else shown
-    fields = [measure(beside)] if beside else [LOANS, DEFAULTS]
+    cell = partial(study.cell, shown) if isinstance(shown, str) else shown
+    fields = metric_fields(study, beside) if beside else [LOANS, DEFAULTS]
     rows = []
-    for where in slices:
-        sizes = [next(iter(study.values(beside, where).values()), None)] if beside else study.sizes[where]
-        keys = [Cell(where.name), *(Cell(size, field.unit) for size, field in zip(sizes, fields, strict=True))]
-        rows.append(Row([*keys, *(cell(model, where) for model in study.models)]))
-    columns = [Heading("Slice"), *(Heading(field.label) for field in fields), *(Heading(m, m) for m in study.models)]
-    width = 3 if any(len(where.name) > LONG_NAME for where in slices) else 4 if beside else 5
-    return _pruned(ReportTable(title, columns, rows, sentence, 1 + len(fields), width))
+    for place in places:
+        sizes = [next(iter(study.values(beside, place).values()), None)] if beside else study.sizes[place]
+        keys = [Cell(place_name(place)), *(Cell(size, field.unit) for size, field in zip(sizes, fields, strict=True))]
+        rows.append(Row([*keys, *(cell(model, place) for model in study.models)]))
+    headings = [Heading("Slice"), *(Heading(field.label) for field in fields)]
+    width = 4 if beside else 5
+    if any(len(place_name(place)) > LONG_NAME for place in places):
+        width = 3
+    columns = headings + [Heading(model, model) for model in study.models]
+    return _pruned(ReportTable(title, columns, rows, sentence, keys=len(headings), width=width))
 
 
-def record_table(
+def field_table(
     title: str,
-    records: Sequence[StoredRow],
+    stored: Sequence[StoredRow],
     fields: Sequence[Field],
     sentence: str = "",
     *,
@@ -87,8 +99,8 @@ def record_table(
     width: int = 8,
     limit: int = ReportTable.limit,
 ) -> ReportTable:
-    """Return a row for each record, whose values may already be cells. The field `bar` is also drawn."""
-    longest = 1 if bar == SHARE else max((record[bar.name] or 0 for record in records if bar), default=0)
+    """Return the fields of stored rows, whose values may already be cells. The field `bar` is also drawn."""
+    longest = 1 if bar == SHARE else max((row[bar.name] or 0 for row in stored if bar), default=0)
 
     def cell(value: Any, field: Field) -> Cell:
         if isinstance(value, Cell):
@@ -98,21 +110,19 @@ def record_table(
         return Cell(value, field.unit, bar=value / longest if field == bar and value else None)
 
     rows = [
-        Row([cell(record.get(field.name), field) for field in fields], record["model"] if fields[0] == MODEL else None)
-        for record in records
+        Row([cell(row.get(field.name), field) for field in fields], row["model"] if fields[0] == MODEL else None)
+        for row in stored
     ]
-    return _pruned(
-        ReportTable(title, [Heading(field.label) for field in fields], rows, sentence, width=width, limit=limit)
-    )
+    columns = [Heading(field.label) for field in fields]
+    return _pruned(ReportTable(title, columns, rows, sentence, width=width, limit=limit))
 
 
 def pair_table(
     title: str, pairs: Iterable[tuple[str, Any]], key: str, value: str, unit: str = "plain", sentence: str = ""
 ) -> ReportTable:
     """Return names and their values, under the headings `key` and `value`."""
-    return ReportTable(
-        title, [Heading(key), Heading(value)], [Row([Cell(a), Cell(b, unit)]) for a, b in pairs], sentence
-    )
+    rows = [Row([Cell(name), Cell(given, unit)]) for name, given in pairs]
+    return ReportTable(title, [Heading(key), Heading(value)], rows, sentence)
 
 
 def _pruned(table: ReportTable) -> ReportTable:

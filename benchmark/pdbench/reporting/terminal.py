@@ -1,7 +1,6 @@
 """The summary of a study, and of a check, in the terminal. The words and tables are the document's own."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -9,33 +8,37 @@ from rich.padding import Padding
 from rich.table import Table as Grid
 from rich.text import Text
 
+from pdbench.record.manifest import Manifest
 from pdbench.record.results import Results
 from pdbench.reporting.document import ReportTable
 from pdbench.reporting.formatting import printable
+from pdbench.reporting.frame import data, summary
 from pdbench.reporting.lookup import Lookup
-from pdbench.reporting.sections import data, summary
 
 WIDEST = 120
+LEAGUE_COLUMNS = {WIDEST: 6, 78: 3, 0: 2}
+"""How many metrics fit across a terminal of at least so many characters."""
 FINDINGS_SHOWN = 10
 
 
 def print_summary(results: Results) -> None:
-    study, screen = Lookup(results, whole_only=True), _Screen()
-    screen.line(results.manifest["title"], "bold")
+    study = Lookup(results, whole_only=True)
+    screen = _Screen()
+    screen.line(results.record.title, "bold")
     screen.line(summary.subtitle(study), "dim")
     screen.table(summary.fitness(study))
     for decision in summary.verdicts(study).decisions:
         screen.bullets(f"{decision.use} verdict: {decision.outcome.lower()}\n{decision.headline}", decision.reasons)
     league = summary.league(study)
-    league.width = 6 if screen.console.width >= WIDEST else 2 if screen.console.width < 78 else 3
+    league.width = next(fit for least, fit in LEAGUE_COLUMNS.items() if screen.console.width >= least)
     screen.table(league)
-    urgent = summary.findings(results.manifest, "attention")
+    urgent = summary.findings(results.record, "attention")
     if (more := len(urgent) - FINDINGS_SHOWN) > 0:
         urgent[FINDINGS_SHOWN:] = [f"The report has {more} more."]
     screen.bullets(summary.URGENT, urgent, "bold yellow")
     screen.line("")
-    screen.line(data.overview(results.manifest))
-    screen.bullets("", [f"{rows:,}: {reason}" for reason, rows in results.manifest["exclusions"].items()])
+    screen.line(data.overview(results.record))
+    screen.bullets("", [f"{rows:,}: {reason}" for reason, rows in results.record.exclusions.items()])
     screen.line("")
     places = {"Run folder": results.folder, "Report": results.folder and results.folder / "report.html"}
     for name, place in (places | {"MLflow": results.link}).items():
@@ -43,14 +46,14 @@ def print_summary(results: Results) -> None:
             screen.line(f"{name}: {place}", unbroken=True)
 
 
-def print_check(manifest: dict[str, Any]) -> None:
+def print_check(record: Manifest) -> None:
     screen = _Screen()
-    screen.line(manifest["title"], "bold")
-    screen.line(data.overview(manifest))
-    for table in (data.windows(manifest), *data.left_out(manifest)):
+    screen.line(record.title, "bold")
+    screen.line(data.overview(record))
+    for table in (data.windows(record), *data.left_out(record)):
         screen.table(table)
-    screen.bullets(summary.URGENT, summary.findings(manifest, "attention"), "bold yellow")
-    screen.bullets("Notes", summary.findings(manifest, "note"))
+    screen.bullets(summary.URGENT, summary.findings(record, "attention"), "bold yellow")
+    screen.bullets("Notes", summary.findings(record, "note"))
     screen.line("\nThe config and the data can be run. Nothing was trained.")
 
 
@@ -100,7 +103,8 @@ class _Screen:
         self.line(f"\n{table.title}", "bold")
         if table.sentence:
             self.line(table.sentence, "dim")
+        blank_lines = 1 if table.sentence else 0
         for part in table.parts():
-            self.console.print(Padding(_grid(part), (int(bool(table.sentence)), 0, 0, 0), expand=False))
+            self.console.print(Padding(_grid(part), (blank_lines, 0, 0, 0), expand=False))
         for note in table.footnotes():
             self.line(note, "dim")

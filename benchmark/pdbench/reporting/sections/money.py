@@ -2,47 +2,30 @@
 
 from collections.abc import Iterator
 
-from pdbench.reporting.document import Axis, Block, Chart, Paragraph
+from pdbench.record.manifest import MoneyEntry
+from pdbench.reporting.document import Axis, Block, Chart, Paragraph, ReportTable, Series
 from pdbench.reporting.formatting import figure
-from pdbench.reporting.lookup import Lookup
+from pdbench.reporting.lookup import Lookup, ordered_by
 from pdbench.reporting.phrases import compared
-from pdbench.reporting.tables import (
-    DEFAULT_RATE,
-    DEFAULTS,
-    LOANS,
-    MODEL,
-    SHARE,
-    Field,
-    measure,
-    model_table,
-    record_table,
-)
+from pdbench.reporting.tables import DEFAULTS, LOANS, MODEL, SHARE, Field, field_table, metric_fields, model_table
 
 DECISIONS = ["approval_rate", "approved_default_rate", "benefit", "cost", "profit", "profit_difference"]
-SWAPS = [MODEL, Field("group", "Loans that are"), LOANS, DEFAULTS, SHARE, DEFAULT_RATE]
-SWAPS += [Field("exposure", "Exposure", "money"), measure("realised_loss"), measure("profit")]
+SWAP_SETS = ["approved by both", "swapped in", "swapped out", "declined by both"]
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
-    if not study.curves("profit_by_approval"):
+    terms = study.record.money
+    if not terms or not study.curves("profit_by_approval"):
         return
-    terms = study.manifest["money"]
-    yield Paragraph(" ".join(_terms(study)))
-    title = study.in_currency(f"Cost and benefit at a cut-off of {figure(terms['cutoff'], 'rate')}")
+    yield Paragraph(" ".join(_terms(study, terms)))
+    title = study.in_currency(f"Cost and benefit at a cut-off of {figure(terms.cutoff, 'rate')}")
     sentence = "Each model approves the loans with a PD up to the cut-off."
     if differences := study.figures("profit_difference"):
         sentence += f" Profit differs from the champion's by {compared(study, 'pricing', differences)}."
     yield model_table(study, title, DECISIONS, sentence, width=6)
-    yield _profit(study, "pricing", "cut-off", "profit_by_cutoff", Axis("Highest PD approved", "rate", "root"))
-    approved = Axis("Share of loans approved", "share")
-    yield _profit(study.without_benchmark(), "ranking", "approval rate", "profit_by_approval", approved)
-
-    sentence = (
-        f"Each model and the champion approve {figure(terms['approval_rate'], 'share')} of loans. "
-        "A better model swaps in loans that default less often than those it swaps out."
-    )
-    yield record_table(study.in_currency("Swap sets against the champion"), study.table("swap_sets"), SWAPS, sentence)
-
+    yield profit_by_cutoff(study)
+    yield profit_by_approval(study)
+    yield _swap_sets(study, terms)
     sentence = (
         "Provisions are PD × LGD × exposure. A positive shortfall means that they would not have covered the losses. "
         f"The shortfall is {compared(study, 'pricing', study.figures('provision_shortfall'))}."
@@ -51,23 +34,44 @@ def blocks(study: Lookup) -> Iterator[Block]:
     yield model_table(study, study.in_currency("Provisions against realised loss"), provisions, sentence)
 
 
-def _terms(study: Lookup) -> Iterator[str]:
+def _terms(study: Lookup, terms: MoneyEntry) -> Iterator[str]:
     """Yield what the figures rest on. Terms that the config does not give are stated among the assumptions."""
-    terms, given = study.manifest["money"], study.config["evaluation"]["money"]
+    given = study.settings.evaluation.money
     yield (
         "Only accepted loans are seen: these figures show what declining some of them would have done, and nothing "
         "about applicants who were declined."
     )
-    if given["margin"] is not None:
-        derived = ", which breaks even at the cut-off" if given["cutoff"] is None else ""
-        yield f"A good loan earns {figure(terms['margin'], 'rate')} of its exposure{derived}."
-    if study.config["data"]["lgd"] is not None:
-        yield f"The mean loss given default (LGD) is {figure(terms['lgd'], 'share')}."
-    yield from map(study.prose, terms["assumed"])
+    if given.margin is not None:
+        derived = ", which breaks even at the cut-off" if given.cutoff is None else ""
+        yield f"A good loan earns {figure(terms.margin, 'rate')} of its exposure{derived}."
+    if study.settings.data.lgd is not None:
+        yield f"The mean loss given default (LGD) is {figure(terms.lgd, 'share')}."
+    yield from map(study.prose, terms.assumed)
 
 
-def _profit(study: Lookup, use: str, name: str, curve: str, x: Axis) -> Chart:
-    series = study.curves(curve)
+def _swap_sets(study: Lookup, terms: MoneyEntry) -> ReportTable:
+    rows = ordered_by(ordered_by(study.table("swap_sets"), "group", SWAP_SETS), "model", study.models)
+    loans = [MODEL, Field("group", "Loans that are"), LOANS, DEFAULTS, SHARE, *metric_fields(study, "default_rate")]
+    amounts = [Field("exposure", "Exposure", "money"), *metric_fields(study, "realised_loss", "profit")]
+    sentence = (
+        f"Each model and the champion approve {figure(terms.approval_rate, 'share')} of loans. "
+        "A better model swaps in loans that default less often than those it swaps out."
+    )
+    return field_table(study.in_currency("Swap sets against the champion"), rows, loans + amounts, sentence)
+
+
+def profit_by_cutoff(study: Lookup) -> Chart:
+    x = Axis("Highest PD approved", "rate", "root")
+    return _profit(study, "Profit by cut-off", "pricing", x, study.curves("profit_by_cutoff"))
+
+
+def profit_by_approval(study: Lookup) -> Chart:
+    x = Axis("Share of loans approved", "share")
+    series = study.without_benchmark().curves("profit_by_approval")
+    return _profit(study, "Profit by approval rate", "ranking", x, series)
+
+
+def _profit(study: Lookup, title: str, use: str, x: Axis, series: list[Series]) -> Chart:
     peaks = {
         each.label: f"{figure(each.y.max(), 'money')} (at {figure(each.x[each.y.argmax()], x.unit)})" for each in series
     }
@@ -75,4 +79,7 @@ def _profit(study: Lookup, use: str, name: str, curve: str, x: Axis) -> Chart:
         f"The highest point drawn is {compared(study, use, peaks)}. "
         "A peak found in hindsight overstates what it would earn."
     )
-    return Chart(f"Profit by {name}", sentence, x, Axis(study.in_currency("Profit"), "money"), series)
+    return Chart(title, sentence, x, Axis(study.in_currency("Profit"), "money"), series)
+
+
+SECTIONS = {"Money": blocks}

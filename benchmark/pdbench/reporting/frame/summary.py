@@ -1,17 +1,22 @@
 """The first screen: fitness, the verdicts, the league table and what needs attention. And the study's limits."""
 
 from collections.abc import Iterator
-from typing import Any
+from datetime import datetime
 
+from pdbench.record.manifest import Manifest
 from pdbench.reporting.document import LIGHTS, Block, Bullets, Cell, Heading, ReportTable, Row, VerdictBox, Verdicts
 from pdbench.reporting.formatting import capitalised, count
-from pdbench.reporting.lookup import WHOLE, Lookup
+from pdbench.reporting.lookup import Lookup, ordered_by
 from pdbench.reporting.tables import model_table
+from pdbench.schema.catalogue import headlines
+from pdbench.schema.evidence import WHOLE
+from pdbench.schema.findings import Severity
 
 PURPOSES = {"ranking": "Judged on the order of loans", "pricing": "Judged on the PDs themselves"}
-LEAGUE = ["gini", "gini_difference", "log_loss", "loss_uplift", "ece", "observed_to_expected"]
 URGENT = "Findings that need attention"
-REASONS_FIRST, FINDINGS_FIRST = 3, 5
+LEAGUE_WIDTH = 6
+REASONS_FIRST = 3
+FINDINGS_FIRST = 5
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
@@ -24,30 +29,33 @@ def blocks(study: Lookup) -> Iterator[Block]:
 
 
 def limits(study: Lookup) -> Iterator[Block]:
-    yield Bullets("What it cannot show", [*map(study.prose, study.manifest["limits"])])
-    yield Bullets(f"Further {URGENT.lower()}", _urgent(study)[1], urgent=True)
-    yield Bullets("Notes", [*map(study.prose, findings(study.manifest, "note"))])
+    yield Bullets("What it cannot show", [*map(study.prose, study.record.limits)])
+    _, further = _urgent(study)
+    yield Bullets(f"Further {URGENT.lower()}", further, urgent=True)
+    yield Bullets("Notes", [*map(study.prose, findings(study.record, "note"))])
 
 
 def _urgent(study: Lookup) -> tuple[list[str], list[str]]:
     """Return the findings that the first screen has room for, and the rest. One alone is not worth a pointer."""
-    urgent = [*map(study.prose, findings(study.manifest, "attention"))]
+    urgent = [*map(study.prose, findings(study.record, "attention"))]
     room = FINDINGS_FIRST if len(urgent) > FINDINGS_FIRST + 1 else len(urgent)
     return urgent[:room], urgent[room:]
 
 
 def subtitle(study: Lookup) -> str:
-    manifest, parts = study.manifest, []
-    if manifest["kind"] == "monitor":
+    record = study.record
+    parts = []
+    if record.kind == "monitor":
         parts.append("Monitoring of the study's frozen models")
     if study.values("default_rate"):
-        loans, defaults = study.sizes[WHOLE]
-        parts.append(f"{count(loans, 'test loan')} with {count(defaults, 'default')}")
+        size = study.sizes[WHOLE]
+        parts.append(f"{count(size.loans, 'test loan')} with {count(size.defaults, 'default')}")
     else:
         parts.append("No loan is mature yet")
-    if tested := [window for window in manifest["windows"] if window["window"] == "test" and window["start"]]:
-        parts.append(f"{tested[0]['start']} to {tested[-1]['end']}")
-    return " · ".join([*parts, f"Champion: {study.champion}", f"Run on {manifest['created'][:10]}"])
+    if tested := [window for window in record.windows if window.window == "test" and window.start]:
+        parts.append(f"{tested[0].start} to {tested[-1].end}")
+    day = datetime.fromisoformat(record.created).date()
+    return " · ".join([*parts, f"Champion: {study.champion}", f"Run on {day}"])
 
 
 def fitness(study: Lookup) -> ReportTable:
@@ -55,7 +63,8 @@ def fitness(study: Lookup) -> ReportTable:
     rows = []
     for model in study.without_benchmark().models if "fitness" in study.tables else ():
         lights = {use: verdict["fitness"][model] for use, verdict in study.verdict.items()}
-        ratings = [each for each in study.table("fitness", model=model) if each["light"] == lights[each["use"]]]
+        ratings = ordered_by(study.table("fitness", model=model), "metric", study.catalogue)
+        ratings = [each for use in lights for each in ratings if each["use"] == use and each["light"] == lights[use]]
         faults = [each for each in ratings if each["light"] != "green"]
         reasons = "; ".join(dict.fromkeys(each["reason"] for each in faults or ratings))
         name = Cell(model, detail="champion" if model == study.champion else None)
@@ -66,21 +75,26 @@ def fitness(study: Lookup) -> ReportTable:
 
 
 def verdicts(study: Lookup) -> Verdicts:
-    return Verdicts([_decision(study, use) for use in study.verdict])
+    return Verdicts([_box(study, use) for use in study.verdict])
 
 
-def _decision(study: Lookup, use: str) -> VerdictBox:
+def _box(study: Lookup, use: str) -> VerdictBox:
     verdict = study.verdict[use]
     reasons = [*map(study.prose, verdict["reasons"])]
-    end = len(reasons) - (verdict["outcome"] == "inconclusive")  # its last reason says what would settle it
+    end = len(reasons)
+    if verdict["outcome"] == "inconclusive":
+        end -= 1  # its last reason says what would settle it
     secondary = range(REASONS_FIRST, end) if end > REASONS_FIRST + 1 else range(0)
     return VerdictBox(use.title(), PURPOSES[use], verdict["outcome"].title(), verdict["headline"], reasons, secondary)
 
 
 def league(study: Lookup) -> ReportTable:
-    table = model_table(study, "League table", LEAGUE, " ".join(_how_to_read(study)), len(LEAGUE))
+    metrics = headlines(study.catalogue, league=True)
+    table = model_table(study, "League table", metrics, " ".join(_how_to_read(study)), LEAGUE_WIDTH)
     roles = {study.champion: "champion", study.benchmark: "benchmark"}
-    table.rows = [Row([name._replace(detail=roles.get(model)), *cells], model) for (name, *cells), model in table.rows]
+    table.rows = [
+        Row([Cell(row.model, detail=roles.get(row.model)), *row.cells[table.keys :]], row.model) for row in table.rows
+    ]
     return table
 
 
@@ -90,10 +104,12 @@ def _how_to_read(study: Lookup) -> Iterator[str]:
         yield "Differences and uplifts are against the champion; a negative uplift is a gain."
     if study.values("ece"):
         yield "ECE is the mean gap between PD and default rate. Observed / expected above 1 means understated risk."
-    if study.benchmark:
-        how = " by cross-fitting on the test loans, which can cost it some Gini" * ("cross_fit_cost" in study.measured)
-        yield f"The benchmark is the champion recalibrated{how}."
+    if study.benchmark and "cross_fit_cost" in study.measured:
+        how = "by cross-fitting on the test loans, which can cost it some Gini"
+        yield f"The benchmark is the champion recalibrated {how}."
+    elif study.benchmark:
+        yield "The benchmark is the champion recalibrated."
 
 
-def findings(manifest: dict[str, Any], severity: str) -> list[str]:
-    return list(dict.fromkeys(each["message"] for each in manifest["findings"] if each["severity"] == severity))
+def findings(record: Manifest, severity: Severity) -> list[str]:
+    return list(dict.fromkeys(each.message for each in record.findings if each.severity == severity))
