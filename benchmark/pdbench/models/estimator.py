@@ -257,7 +257,8 @@ class Estimator(PdClassifier):
 
     def _select(self, X: Any) -> list[tuple[Grid, pd.Series]]:
         check_is_fitted(self)
-        frame, names = as_frame(X), self.feature_names_in_.tolist()
+        frame = as_frame(X)
+        names = self.feature_names_in_.tolist()
         if not isinstance(X, pd.DataFrame):
             if frame.shape[1] != len(names):
                 expected = f"{type(self).__name__} is expecting {len(names)} features as input"

@@ -35,7 +35,8 @@ def fit_model(
     spread: Spread | None = None,
 ) -> Estimator:
     """Tune, if the config asks, and fit. `frame` is the training window, row for row with `loans`."""
-    estimator, trials = _estimator(spec, seed), None
+    estimator = _estimator(spec, seed)
+    trials = None
     if spec.tune:
         estimator, trials = tune(estimator, spec.tune, features, frame, loans, gap_months, threads, spread)
     sample = DevelopmentSample.of_loans(loans, gap_months)

@@ -75,7 +75,8 @@ class Grid:
             known = {digit: known[word] for word, digit in FLAG_DIGITS.items() if word in known} | known
             known |= {as_text(value): cell for value, cell in special.items()}
             return np.array([*(known.get(label, self.unseen) for label in labels), self.missing], small).take(codes)
-        values, edges = amounts(column, self.name), np.array(self.edges)[:, None]
+        values = amounts(column, self.name)
+        edges = np.array(self.edges)[:, None]
         cells = np.empty(len(values), small)
         # Counting the edges below is five times faster than a binary search, whose branches cannot be predicted.
         for start in range(0, len(values), CACHED_ROWS):
@@ -99,7 +100,8 @@ class Grid:
         if first >= self.missing:
             return [MISSING_LEVEL, *map(as_text, self.special), "(unseen)"][first - self.missing]
         if self.levels is not None:
-            named, more = sorted(cells)[:LEVELS_IN_A_LABEL], len(cells) - LEVELS_IN_A_LABEL
+            named = sorted(cells)[:LEVELS_IN_A_LABEL]
+            more = len(cells) - LEVELS_IN_A_LABEL
             return ", ".join(self.levels[cell] for cell in named) + (f" and {more:,} more" if more > 0 else "")
         bounds = (-math.inf, *self.edges, math.inf)
         return f"{'[' if first else '('}{as_text(bounds[first])}, {as_text(bounds[last + 1])})"

@@ -147,9 +147,11 @@ def _common(counts: pd.Series, total: int) -> dict[str, float]:
 def _due_for(empty: Flags, partitions: dict[str, pd.Categorical]) -> dict[str, list[str]]:
     found = {}
     for name, levels in partitions.items() if empty.sum() >= FEWEST_OBLIGORS else ():
-        codes, size = levels.codes + np.intp(1), len(levels.categories) + 1
+        codes = levels.codes + np.intp(1)
+        size = len(levels.categories) + 1
         loans, emptied = (np.bincount(codes, weights, size)[1:] for weights in (None, empty))
-        named, never_filled = loans >= FEWEST_OBLIGORS, emptied >= ALWAYS * loans
+        named = loans >= FEWEST_OBLIGORS
+        never_filled = emptied >= ALWAYS * loans
         if (named & never_filled).any():
             found[name] = levels.categories[named & ~never_filled].tolist()
     return found

@@ -148,7 +148,8 @@ class DevelopmentSample:
                 # A third of the obligors found on both sides keep their later rows, the rest their earlier ones.
                 shared = np.logical_and(*(np.bincount(self.obligor, rows) > 0 for rows in (fit, judge)))[self.obligor]
                 judged = self.groups(3, seed) == number % 3
-                fit, judge = fit & ~(shared & judged), judge & ~(shared & ~judged)
+                fit = fit & ~(shared & judged)
+                judge = judge & ~(shared & ~judged)
             yield fit, judge
 
     def _at_random(self, count: int, seed: int) -> Iterator[tuple[Flags, Flags]]:

@@ -128,7 +128,8 @@ class SavedModel:
         if profiles is None:
             profiles = {} if self.scored else {grid.name: Profile.of_grid(grid) for grid in self.base.estimator.grids_}
         used = self.inputs if self.scored else {*self.base.estimator.used_features, self.by}
-        special, levels = {feature.name: feature.special for feature in self.features}, self.levels
+        special = {feature.name: feature.special for feature in self.features}
+        levels = self.levels
         return {
             name: Expected(profile, special.get(name, ()), levels.get(name, ()))
             for name, profile in profiles.items()
@@ -172,10 +173,12 @@ class SavedModel:
         if not isinstance(loans, pd.DataFrame | str | os.PathLike):
             raise InputError(f"expected a DataFrame with named columns, or a path, but found {type(loans).__name__}.")
         accepted = accepted_columns(accept_shift, self.inputs)
-        source, by = loans if isinstance(loans, pd.DataFrame) else Path(loans), self.by
+        source = loans if isinstance(loans, pd.DataFrame) else Path(loans)
+        by = self.by
         inputs = read_inputs(source, self.features, self.scored, by, self.options, self.id_column, self.levels)
         segments: dict[str, Any] = {by: inputs.by} if by else {}
-        columns, rows = self.columns(inputs.frame, inputs.scores, segments), _one_row_a_loan(inputs.ids, inputs.frame)
+        columns = self.columns(inputs.frame, inputs.scores, segments)
+        rows = _one_row_a_loan(inputs.ids, inputs.frame)
         shifts = find_shifts(self.expected, {name: values[rows] for name, values in columns.items()})
         refuse_shifts(shifts, accepted)
         unseen = {} if self.scored else dict(self.base.estimator.unseen(inputs.frame))
@@ -217,7 +220,8 @@ class SavedModel:
     def load(cls, folder: PathLike) -> Self:
         """Read a model's folder. Nothing in it is executed."""
         folder = Path(folder)
-        record, maps = _read_json(folder / "model.json"), _read_json(folder / "calibration.json")
+        record = _read_json(folder / "model.json")
+        maps = _read_json(folder / "calibration.json")
         if (found := record.get("format_version")) != FORMAT_VERSION:
             problem = f"is in model format {found}, and this pdbench reads format {FORMAT_VERSION}. Upgrade pdbench."
             raise InputError(problem, place=str(folder))

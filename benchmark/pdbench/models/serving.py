@@ -22,7 +22,9 @@ class RefusedLoans(InputError, MlflowException):
 
     def __init__(self, problem: str) -> None:
         MlflowException.__init__(self, problem, BAD_REQUEST)
-        self.problem, self.key, self.place = problem, (), ""
+        self.problem = problem
+        self.key = ()
+        self.place = ""
 
 
 def read_csv_as_written(columns: Iterable[str]) -> None:

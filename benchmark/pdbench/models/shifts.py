@@ -44,7 +44,8 @@ class Expected:
 
     def shift(self, values: InputValues, others: Mapping[str, InputValues]) -> str | None:
         """Return how new values, one an obligor, differ beyond any drift. `others` are the same loans' columns."""
-        profile, blank = self.profile, lacking(values, self.special)
+        profile = self.profile
+        blank = lacking(values, self.special)
         due_for = {name: levels for name, levels in profile.due_for.items() if name in others}
         due = where_due(due_for, others, len(values))
         usually_blank = profile.missing_where_due if due_for and due_for == profile.due_for else profile.missing
@@ -59,8 +60,10 @@ class Expected:
         """A file of one term, or of one month's unemployment rate, holds one value too, but that is no code."""
         if not len(amounts):
             return None
-        profile, value = self.profile, float(np.sort(amounts)[len(amounts) // 2]) + 0.0
-        count, share = int((amounts == value).sum()), profile.common.get(str(value), 0.0)
+        profile = self.profile
+        value = float(np.sort(amounts)[len(amounts) // 2]) + 0.0
+        count = int((amounts == value).sum())
+        share = profile.common.get(str(value), 0.0)
         usual_share = share / max(1 - profile.missing, 0.01)
         if usual_share >= PREVAILING or (profile.distinct <= VALUES_OF_A_FLAG and share):
             return None
@@ -90,7 +93,8 @@ class Expected:
     def _other_levels(self, levels: pd.Categorical) -> str | None:
         if not self.levels or not len(levels):
             return None
-        filled, new = max(1 - self.profile.missing, 0.01), int((~levels.isin(list(self.levels))).sum())
+        filled = max(1 - self.profile.missing, 0.01)
+        new = int((~levels.isin(list(self.levels))).sum())
         if new >= NEARLY_ALL * len(levels) and taken_over(new, len(levels), self.profile.rare / filled):
             return f"has a level that the model does not know for {new / len(levels):.0%} of the loans that have one"
         counts = levels.value_counts()
@@ -138,7 +142,8 @@ class Expected:
             return 0.0
         for factor in (*USUAL_FACTORS, *(1 / USUAL_FACTORS)):
             moved = np.abs(np.log(sizes / (median * factor))) < np.abs(np.log(sizes / median))
-            part, rest = sizes[moved], sizes[~moved]
+            part = sizes[moved]
+            rest = sizes[~moved]
             if min(len(part), len(rest)) < max(ENOUGH_FOR_SHAPE / 2, SMALLEST_PART * len(sizes)):
                 continue
             factors = np.quantile(part, QUARTILES) / np.quantile(rest, QUARTILES)

@@ -18,7 +18,8 @@ def weight_of_evidence(tally: Floats, totals: Floats, shrinkage: float) -> Float
 
 def excess_chi_squared(tally: Floats) -> float:
     """Return how far Pearson's statistic for equal default rates in all cells exceeds what chance would give."""
-    loans, cells = tally.sum(axis=0), np.count_nonzero(tally.any(axis=0))
+    loans = tally.sum(axis=0)
+    cells = np.count_nonzero(tally.any(axis=0))
     if cells < 2 or not tally.any(axis=1).all():
         return 0.0
     mean = tally[1].sum() / loans.sum()
@@ -30,7 +31,8 @@ def level_credibility(tally: Floats) -> Floats:
 
     This is the beta-binomial estimate, with the spread of the levels' true rates found by moments.
     """
-    loans, excess = tally.sum(axis=0), excess_chi_squared(tally)
+    loans = tally.sum(axis=0)
+    excess = excess_chi_squared(tally)
     spread = excess and excess / (loans.sum() - (loans**2).sum() / loans.sum())
     return loans * spread / (1 + loans * spread)
 
@@ -43,7 +45,8 @@ def shrink_levels(tally: Floats, credibility: Floats) -> Floats:
 
 def rank_levels(tally: Floats, most: int) -> Ints:
     """Return each level's rank by default rate. Past `most` levels, neighbours share a rank."""
-    rates, loans = default_rates(tally).round(12), tally.sum(axis=0)
+    rates = default_rates(tally).round(12)
+    loans = tally.sum(axis=0)
     ranks = np.unique(rates, return_inverse=True)[1]
     if ranks.max(initial=0) < most:
         return ranks

@@ -42,7 +42,8 @@ class Trials:
         loans: Loans,
         threads: Threads = lambda: 1,
     ) -> None:
-        self.estimator, self.threads = estimator.with_settings({}), threads
+        self.estimator = estimator.with_settings({})
+        self.threads = threads
         sample = DevelopmentSample.of_loans(loans, gap_months)
         columns = self.estimator.quantise(frame, features, sample)
         holdouts = sample.holdouts(folds, estimator.random_state)

@@ -99,7 +99,8 @@ def _trial(job: Job, expected: dict[str, str], search: str, prepare: Callable[..
     if getattr(_prepared, "search", None) != search:
         _set_up_worker(job, expected)
         _prepared.search = _prepared.run = None
-        _prepared.run, _prepared.search = prepare(job.frame(job.train), job.loans), search
+        _prepared.run = prepare(job.frame(job.train), job.loans)
+        _prepared.search = search
     return _prepared.run(trial)
 
 

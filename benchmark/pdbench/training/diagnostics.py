@@ -113,7 +113,8 @@ def _flat_map(spec: Calibrated, fold: str, levels: list[str]) -> Finding:
 
 
 def _reordering(spec: Calibrated, fold: str, test: Mapped) -> Finding:
-    rows, defaulted = evenly_spread(len(test.loans), LOANS_FOR_PAIRS), test.loans.defaulted
+    rows = evenly_spread(len(test.loans), LOANS_FOR_PAIRS)
+    defaulted = test.loans.defaulted
     was, now = test.before[rows], test.after[rows]
     swapped = ((was[:, None] < was) & (now[:, None] > now)).sum() / max(len(rows) * (len(rows) - 1) / 2, 1)
     message = (

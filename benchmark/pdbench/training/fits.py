@@ -78,7 +78,8 @@ def run_job(job: Job, threads: Callable[[], int], spread: Any = None) -> Fit:
     """Fit, or reuse a finished fit, then predict and explain. `threads` says how many cores are free just now."""
     from pdbench.models.estimator import CannotSave
 
-    frame, not_saved = job.frame(job.train), None
+    frame = job.frame(job.train)
+    not_saved = None
     entry = job.store and job.store / reuse.key(job.spec, job.described, frame, job.loans, job.seed, job.gap_months)
     if found := entry and reuse.fetch(entry, job.spec.type):
         estimator, files = found
@@ -87,7 +88,8 @@ def run_job(job: Job, threads: Callable[[], int], spread: Any = None) -> Fit:
         try:
             files = pack(estimator)
         except CannotSave as reason:
-            files, not_saved = {}, str(reason)
+            files = {}
+            not_saved = str(reason)
         if entry and files:
             reuse.keep(entry, files)
     del frame
@@ -118,7 +120,8 @@ def _fit(job: Job, frame: pd.DataFrame, threads: Callable[[], int], spread: Any)
 
 def _predict(job: Job, estimator: Any) -> tuple[dict[str, Floats], dict[str, int]]:
     """Return each window's PDs, and by feature the test loans with a level that training did not see."""
-    scores, unseen = {}, dict.fromkeys(job.names, 0)
+    scores = {}
+    unseen = dict.fromkeys(job.names, 0)
     for window, rows in job.windows.items():
         parts = [np.empty(0)]
         for chunk in map(job.frame, _chunks(rows)):
@@ -132,7 +135,8 @@ def _predict(job: Job, estimator: Any) -> tuple[dict[str, Floats], dict[str, int
 def _explain(job: Job, estimator: Any) -> dict[str, pd.DataFrame]:
     if not job.explain:
         return estimator.explain()
-    reference, obligor = job.windows["reference"], job.loans.obligor
+    reference = job.windows["reference"]
+    obligor = job.loans.obligor
     if obligor is not None:
         obligor = obligor[np.searchsorted(positions(job.train), positions(reference))]
     return estimator.explain(job.frame(reference), obligor=obligor)

@@ -39,9 +39,13 @@ class FoldModels:
     def __init__(
         self, config: Config, book: Book, fold: Fold, trained: dict[str, Fit], recalibrated: Calibrated | None
     ) -> None:
-        self.config, self.fold, self.rows = config, fold.name, windows_to_predict(fold)
+        self.config = config
+        self.fold = fold.name
+        self.rows = windows_to_predict(fold)
         self.loans = {window: book.loans.take(rows) for window, rows in self.rows.items()}
-        self.fits, self.evidence, self.cross_fitted = dict(trained), Evidence(), False
+        self.fits = dict(trained)
+        self.evidence = Evidence()
+        self.cross_fitted = False
         self.models: dict[str, SavedModel] = {}
         for name, spec in config.models.items():
             if isinstance(spec, Scored):
@@ -85,7 +89,9 @@ class FoldModels:
         return profile_scored(scored, book, seen, count_unscored(book, scored))
 
     def _calibrate(self, spec: Calibrated) -> None:
-        window, recipe, segments = self._window(spec, "calibration"), self._recipe(spec), {}
+        window = self._window(spec, "calibration")
+        recipe = self._recipe(spec)
+        segments = {}
         if spec.method == "prior":
             pooled = Choice(prior_map(spec.bad_oversampling or self.fits[spec.base].bad_weight))
         else:
@@ -101,10 +107,12 @@ class FoldModels:
 
     def _cross_fit(self, spec: Calibrated) -> None:
         """For want of a calibration window, give each test loan a map fitted on other test loans."""
-        test, recipe = self._window(spec, "test"), self._recipe(spec)
+        test = self._window(spec, "test")
+        recipe = self._recipe(spec)
         whole = Choice(recipe.fit(test).map, f"fitted on all test loans; the study's PDs come from {PARTS} parts")
         pds = self._add_maps(spec, Calibration(whole.map))
-        in_sample, pds["test"] = pds["test"], recipe.cross_fitted(test, spec.method)
+        in_sample = pds["test"]
+        pds["test"] = recipe.cross_fitted(test, spec.method)
         self._diagnose(spec, whole, {}, self._mapped(spec, "test", in_sample))
 
     def _add_maps(self, spec: Calibrated, calibration: Calibration) -> dict[str, Floats]:
@@ -119,7 +127,8 @@ class FoldModels:
         self.evidence += diagnose(spec, self.fold, pooled, segments, fitted, test, self._recipe(spec).rank)
 
     def _recipe(self, spec: Calibrated) -> Recipe:
-        rank, floor = not self.models[spec.base].gives_pds, spec.floor or STEP_FLOOR
+        rank = not self.models[spec.base].gives_pds
+        floor = spec.floor or STEP_FLOOR
         return Recipe(spec.method, rank, self.config.seed, floor, self.config.evaluation.min_defaults)
 
     def _window(self, spec: Calibrated, window: str) -> ScoredLoans:

@@ -50,15 +50,19 @@ def too_good_to_be_true(config: Config, book: Book, folds: list[Fold], predictio
     if not predictions.challengers or min(len(bads), len(goods)) < FEWEST:
         return []
     ginis = {name: _gini(scores[bads], scores[goods]) for name, scores in predictions.scores.items()}
-    champion, reviewed = ginis[predictions.champion], config.decision.reviewed_features
+    champion = ginis[predictions.champion]
+    reviewed = config.decision.reviewed_features
     strong = [name for name in predictions.challengers if SUSPICIOUS.cleared(ginis[name], champion)]
     if not strong:
         return []
-    screened, signs = find_leaks(config, book), dict[str, str]()
+    screened = find_leaks(config, book)
+    signs = dict[str, str]()
     fold = max(folds, key=lambda each: book.loans.defaulted[each.test].sum())
     trees = cache(lambda features: StandIn(book, fold, features))
     for name in strong:
-        spec, root, features = config.models[name], config.root_of(name), config.features_of(name)
+        spec = config.models[name]
+        root = config.root_of(name)
+        features = config.features_of(name)
         power = f"{name} has a Gini of {ginis[name]:.2f} against the champion's {champion:.2f}"
         if isinstance(spec, Calibrated) and spec.by and _rests_on(ginis[name], ginis[spec.base]):
             if IMPLAUSIBLE.cleared(ginis[name], champion):
@@ -84,9 +88,12 @@ class StandIn:
         train, test = positions(fold.train), positions(fold.test)
         train = train[np.concatenate(sample_rows(book.loans.take(train)))]
         bads, goods = (test[side] for side in sample_rows(book.loans.take(test)))
-        self.features, self.described = features, book.features.described
-        self.train, self.defaulted = book.features.window(train, features), book.loans.defaulted[train]
-        self.test, self.n_bads = book.features.window(np.r_[bads, goods], features), len(bads)
+        self.features = features
+        self.described = book.features.described
+        self.train = book.features.window(train, features)
+        self.defaulted = book.loans.defaulted[train]
+        self.test = book.features.window(np.r_[bads, goods], features)
+        self.n_bads = len(bads)
         self.fit_without = cache(self._fit_without)
 
     def supports(self) -> Iterator[tuple[tuple[str, ...], float]]:
@@ -104,7 +111,8 @@ class StandIn:
     def _strongest_two(self) -> tuple[str, ...]:
         """Remove the most important column, then the one that takes its place. Near-copies count as one."""
         whole, ranked = self.fit_without(())
-        removed, distinct = tuple[str, ...](), 0
+        removed = tuple[str, ...]()
+        distinct = 0
         while ranked and len(removed) < 2 + MOST_COPIES:
             distinct += not any(self._alike(ranked[0], other) for other in removed)
             if distinct > 2:

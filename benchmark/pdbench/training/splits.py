@@ -22,7 +22,8 @@ RANDOM_CALIBRATION_SHARE = 0.25  # of the obligors not tested on
 NO_ROWS = slice(0, 0)
 # Obligors in each class. With fewer defaults, not even a default rate is known to within a factor of two.
 FEWEST_TO_FIT = {"train": 10, "calibration": 5}
-DEVELOPED_ON, OVERLAPPING = "in a scored model's development period", "within a horizon of the obligor's training loans"
+DEVELOPED_ON = "in a scored model's development period"
+OVERLAPPING = "within a horizon of the obligor's training loans"
 
 
 @dataclass(frozen=True)
@@ -77,11 +78,14 @@ def describe_windows(folds: list[Fold], loans: Loans) -> list[dict[str, Any]]:
     records = []
     for fold in folds:
         for window, rows in fold.windows().items():
-            defaulted, start, end = loans.defaulted[rows], None, None
+            defaulted = loans.defaulted[rows]
+            start = None
+            end = None
             if not len(defaulted):
                 continue
             if window in fold.spans:
-                start, end = str(fold.spans[window][0]), str(fold.spans[window][1] - datetime.timedelta(days=1))
+                start = str(fold.spans[window][0])
+                end = str(fold.spans[window][1] - datetime.timedelta(days=1))
             elif loans.date is not None:
                 start, end = (str(day.astype("M8[D]")) for day in (loans.date[rows].min(), loans.date[rows].max()))
             counts = {"n": len(defaulted), "n_defaults": int(defaulted.sum())}
@@ -95,7 +99,8 @@ def count_unused(folds: list[Fold], loans: Loans) -> dict[str, int]:
     for fold in folds:
         for rows in fold.windows().values():
             used[rows] = True
-    first, last = used.argmax(), len(used) - used[::-1].argmax()
+    first = used.argmax()
+    last = len(used) - used[::-1].argmax()
     counts: Counter[str] = Counter()
     for fold in folds:
         for reason, rows in fold.left_out.items():
@@ -123,7 +128,8 @@ def split_findings(config: Config, loans: Loans, folds: list[Fold]) -> list[Find
 
 
 def _weaknesses(config: Config, loans: Loans, folds: list[Fold]) -> list[Finding]:
-    split, horizon = config.split, config.data.horizon_months
+    split = config.split
+    horizon = config.data.horizon_months
     if split is None:
         return []
     if split.test_from:
@@ -177,7 +183,8 @@ def _time_fold(config: Config, split: Split, loans: Loans, number: int) -> Fold:
         if share <= MOST_OVERLAP:
             break
     calibration = np.setdiff1d(positions(window), overlapping) if len(overlapping) else window
-    test, holdout_gap = _between(dates, spans["test"]), gap if is_panel(loans, train, gap) else 0
+    test = _between(dates, spans["test"])
+    holdout_gap = gap if is_panel(loans, train, gap) else 0
     return Fold(f"{split.day(opens):%Y-%m}", train, calibration, test, spans, holdout_gap, {OVERLAPPING: overlapping})
 
 
@@ -204,7 +211,8 @@ def _without_development_loans(config: Config, loans: Loans, fold: Fold) -> Fold
     key = (*config.key_of(name), "developed_until")
     if loans.date is None:
         raise InputError("needs each loan's date. Add `data.date` with that column's name.", key)
-    rows, opens = positions(fold.test), until + datetime.timedelta(days=1)
+    rows = positions(fold.test)
+    opens = until + datetime.timedelta(days=1)
     count = int(np.searchsorted(loans.date[rows], np.datetime64(opens)))
     if not count:
         return fold

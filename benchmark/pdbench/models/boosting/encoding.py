@@ -44,7 +44,9 @@ def fit_encodings(
     grids: list[Grid], columns: Columns, sample: DevelopmentSample, most: int, seed: int
 ) -> tuple[list[Encoding], Ints]:
     """Return the encodings and the matrix to train on. A category's levels are ordered by default rate."""
-    encodings, coded, groups = [], [], None
+    encodings = []
+    coded = []
+    groups = None
     for number, (grid, cells) in enumerate(zip(grids, columns, strict=True)):
         tally = sample.tally(cells, grid.unseen + 1)
         # The code of a few obligors' cell would give their outcome away, so it is that of a cell with no loans.
@@ -95,7 +97,8 @@ def _cross_fit_levels(
 
     A thin level's rank is mostly the luck of its own few loans, which trees would learn as if it were risk.
     """
-    size, credibility = tally.shape[1], level_credibility(tally)
+    size = tally.shape[1]
+    credibility = level_credibility(tally)
     shrunk = shrink_levels(tally, credibility)
     code_of_cell = rank_levels(shrunk, most)
     rates = default_rates(shrunk)

@@ -136,7 +136,8 @@ class BoostedTrees(Estimator):
     def _learn(self, columns: Columns, sample: DevelopmentSample, threads: Threads) -> dict[str, Any]:
         settings = self._search(columns, sample, threads) if self._stops_early else self._settings(sample)
         window = self._window(columns, sample)
-        self.encodings_, self.booster_ = window.encodings, window.train(settings, threads)
+        self.encodings_ = window.encodings
+        self.booster_ = window.train(settings, threads)
         return settings | {"good_groups": len(window.matrices)}
 
     def _search(self, columns: Columns, sample: DevelopmentSample, threads: Threads) -> dict[str, Any]:
@@ -150,13 +151,15 @@ class BoostedTrees(Estimator):
         self, stoppings: list[Stopping], sample: DevelopmentSample, threads: Threads
     ) -> tuple[dict[str, Any], float]:
         """Return the best settings and their loss, trying more flexible trees for as long as they do better."""
-        best, lowest = {}, np.inf
+        best = {}
+        lowest = np.inf
         for rung in [{}] if self.max_depth or self.max_leaves or self.n_estimators else LADDER:
             settings = self._settings(sample, rung)
             rounds, loss = best_rounds(stoppings, settings, threads)
             if loss > lowest * (1 - LEAST_GAIN):
                 break
-            best, lowest = settings | {"n_estimators": rounds}, loss
+            best = settings | {"n_estimators": rounds}
+            lowest = loss
         return best, lowest
 
     def _pds(self, columns: Columns) -> Floats:

@@ -75,7 +75,8 @@ class EncodedLoans:
     ) -> Iterator[xgboost.Booster]:
         """Yield the booster after each tree, without end."""
         params = {name: value for name, value in settings.items() if name not in OUR_SETTINGS} | self.params
-        booster, using = xgboost.Booster(params | {"nthread": 1}, [*self.matrices, *watched]), 1
+        booster = xgboost.Booster(params | {"nthread": 1}, [*self.matrices, *watched])
+        using = 1
         # A change of group costs about five trees, but a long turn would fit that group's own noise.
         turn = min(round(1 / settings["learning_rate"]), 20)
         for tree in count():
@@ -105,10 +106,12 @@ class Stopping:
 
 def best_rounds(holdouts: list[Stopping], settings: dict[str, Any], threads: Threads) -> tuple[int, float]:
     """Return the number of trees with the lowest mean log loss over the holdouts, and that loss."""
-    most, patience = settings.get("n_estimators", MOST_TREES), settings.get("early_stopping_rounds")
+    most = settings.get("n_estimators", MOST_TREES)
+    patience = settings.get("early_stopping_rounds")
     every = min(TREES_BETWEEN_LOOKS, patience, most) if patience else most
     curves = zip(*(holdout.losses(settings, threads, every) for holdout in holdouts), strict=True)
-    best, lowest = every, np.inf
+    best = every
+    lowest = np.inf
     for trees, losses in zip(range(every, most + 1, every), curves, strict=False):
         if (loss := float(np.mean(losses))) < lowest:
             best, lowest = trees, loss

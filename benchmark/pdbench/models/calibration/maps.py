@@ -116,14 +116,16 @@ def _fit_rising(terms: Floats, defaulted: Flags, weights: Floats, offset: Floats
     """Return the likeliest intercept and a slope for each term, none below `MIN_SLOPE`."""
     centres = terms.mean(axis=1)
     design = np.vstack([np.ones(len(defaulted)), terms - centres[:, None]])
-    bads, goods = defaulted.sum(), (~defaulted).sum()
+    bads = defaulted.sum()
+    goods = (~defaulted).sum()
     start = np.r_[logit((bads + 0.5) / (bads + goods + 1)) - np.mean(offset), np.ones(len(terms))]
     fit = fit_logistic(design, defaulted, weights, offset=offset, start=start)
     if not fit.converged:
         # The classes are separated, or there is only one. Platt's softened outcomes always have a finite fit.
         softened = np.where(defaulted, (bads + 1) / (bads + 2), 1 / (goods + 2))
         fit = fit_logistic(design, softened, weights, offset=offset, start=start)
-    intercept, slopes = fit.coefficients[0], fit.coefficients[1:]
+    intercept = fit.coefficients[0]
+    slopes = fit.coefficients[1:]
     if (slopes >= MIN_SLOPE).all():
         return [float(intercept - slopes @ centres), *slopes.tolist()]
     held = int(slopes.argmin())

@@ -78,10 +78,12 @@ class Bins:
         return pd.DataFrame(self.records())
 
     def records(self) -> Iterator[dict[str, Any]]:
-        total, overlap = sum(self.goods) + sum(self.bads), np.broadcast_to(self.overlap, len(self.woe))
+        total = sum(self.goods) + sum(self.bads)
+        overlap = np.broadcast_to(self.overlap, len(self.woe))
         for number, iv in enumerate(self._ivs().tolist()):
             cells = np.flatnonzero(np.equal(self.bin_of_cell, number)).tolist()
-            weight, shown = self.goods[number] + self.bads[number], number not in self.withheld
+            weight = self.goods[number] + self.bads[number]
+            shown = number not in self.withheld
             label = self.grid.label(cells)
             yield {
                 "feature": self.grid.name,
@@ -124,10 +126,8 @@ def bin_feature(
     column = pd.Series(values, copy=False)
     name = "x" if column.name is None else str(column.name)
     (feature,) = describe(column.to_frame(name), [name] * categorical, {name: special_values})
-    sample, grid = (
-        DevelopmentSample.of(len(column), defaulted, weights),
-        Grid.fit(feature, column, CELLS, min_bin_share),
-    )
+    sample = DevelopmentSample.of(len(column), defaulted, weights)
+    grid = Grid.fit(feature, column, CELLS, min_bin_share)
     return fit_bins(grid, grid.cells(column), sample, Rules(max_bins, min_bin_share, trend=trend, discreet=False))
 
 
@@ -148,7 +148,8 @@ def fit_bins(
 ) -> Bins:
     weights = sample.tally(cells, grid.unseen + 1)
     counts = weights if sample.weights is None else sample.tally(cells, grid.unseen + 1, weighted=False)
-    evidence, credibility = weights.copy(), np.zeros(0)
+    evidence = weights.copy()
+    credibility = np.zeros(0)
     ordinary = evidence[:, : grid.missing]
     if grid.levels and fixed is None:
         credibility = level_credibility(ordinary) if rules.shrinkage else np.ones(grid.missing)
@@ -158,7 +159,8 @@ def fit_bins(
     bin_of_cell = np.r_[groups, groups.max(initial=-1) + 1 + np.arange(grid.unseen + 1 - grid.missing)]
     if grid.levels is None:
         bin_of_cell[grid.unseen] = bin_of_cell[grid.missing]  # a new SAS missing code is a missing value
-    counted_in, withheld = bin_of_cell, np.zeros(0, int)
+    counted_in = bin_of_cell
+    withheld = np.zeros(0, int)
     if rules.discreet:
         withheld = np.flatnonzero(sample.obligors.thin(cells, bin_of_cell))
         # Left out of the table, these loans could be found by taking the other bins from the window's totals.

@@ -76,7 +76,8 @@ class WoeLogistic(Estimator):
     def check(self, features: list[Feature]) -> None:
         super().check(features)
         check_monotone(self.monotone or {}, features)
-        fixed, kinds = self._given(ScorecardParams).get("bins", {}), {each.name: each.kind for each in features}
+        fixed = self._given(ScorecardParams).get("bins", {})
+        kinds = {each.name: each.kind for each in features}
         check_known(fixed, kinds, "params", "bins")
         for name, bins in fixed.items():
             key = ("params", "bins", name)

@@ -28,7 +28,9 @@ class _Search:
     """A dynamic programme whose state is the number of bins so far and the cells of the last one."""
 
     def __init__(self, gain: Floats, risk: Floats, max_bins: int) -> None:
-        self.gain, self.risk, self.max_bins = gain, risk, min(max_bins, len(gain) - 1)
+        self.gain = gain
+        self.risk = risk
+        self.max_bins = min(max_bins, len(gain) - 1)
         self.found: dict[tuple[int, ...], Floats] = {}
         self.sorted: dict[int, tuple[Ints, Ints]] = {}
 
@@ -51,7 +53,8 @@ class _Search:
     def _predecessors(self, direction: int) -> tuple[Ints, Ints]:
         """Sort the bins that end at each cell by risk: a bin may follow the first so many. Indices are flat."""
         if direction not in self.sorted:
-            signed, cell = direction * self.risk, np.arange(len(self.gain))
+            signed = direction * self.risk
+            cell = np.arange(len(self.gain))
             allowed = (signed[:, :, None] < signed + (direction == 0)).view(np.uint8).sum(axis=0, dtype=np.int16)
             self.sorted[direction] = (
                 np.argsort(signed, axis=0) * len(cell) + cell,

@@ -49,8 +49,11 @@ class Regression:
         ridge: float,
         optimism: float,
     ) -> None:
-        self.bins, self.columns, self.sample = list(bins), columns, sample
-        self.ridge, self.optimism = max(ridge, 1e-6), optimism
+        self.bins = list(bins)
+        self.columns = columns
+        self.sample = sample
+        self.ridge = max(ridge, 1e-6)
+        self.optimism = optimism
         self.weights = sample.fitting_weights(bad_weight)
         # Keeps the penalty's strength against the data the same whatever the class weight.
         self.weights *= (sample.totals[0] + bad_weight * sample.totals[1]) / (bad_weight * sample.totals.sum())
@@ -79,7 +82,8 @@ class Regression:
         return RegressionFit(kept, reasons, coefficients, errors, _inflation(correlation[np.ix_(kept, kept)]))
 
     def _too_alike(self, by_iv: list[int], correlation: Floats, limit: float) -> dict[int, str]:
-        reasons, kept = {}, by_iv[:1]
+        reasons = {}
+        kept = by_iv[:1]
         for j in by_iv[1:]:
             closest = kept[np.abs(correlation[j, kept]).argmax()]
             if abs(found := correlation[j, closest]) > limit:
@@ -114,7 +118,8 @@ class Regression:
         changes = []
         for term, member in enumerate(members, len(kept) + 1):  # again, since the sketch may miss a small group
             own, own_weights = self._sketch(member)
-            rest, ones = joint @ terms(own) - joint[term], np.ones((1, len(own)))
+            rest = joint @ terms(own) - joint[term]
+            ones = np.ones((1, len(own)))
             fit = fit_logistic(ones, self.sample.defaulted[own], own_weights, offset=rest, ridge=OVERLAP_RIDGE)
             changes.append(float(fit.coefficients[0]))
         for group, change in zip(groups, changes, strict=True):
@@ -166,7 +171,8 @@ class Regression:
 
     def _batches(self, terms: int) -> Iterator[tuple[Rows, Ints | None]]:
         """Yield rows that hold whole obligors, and where among them each obligor starts."""
-        size, obligor = max(CACHED_VALUES // terms, 2_000), self.sample.obligor
+        size = max(CACHED_VALUES // terms, 2_000)
+        obligor = self.sample.obligor
         if obligor is None:
             yield from ((slice(start, start + size), None) for start in range(0, len(self.sample), size))
             return
@@ -205,14 +211,16 @@ def _without(dropped: list[int], coefficients: Floats, inverse: Floats) -> Float
 def _wrong_signs(coefficients: Floats, inverse: Floats) -> list[int]:
     """Return the terms to drop, worst first, judging each without those before it."""
     dropped: list[int] = []
-    left, errors = coefficients, np.sqrt(np.diag(inverse))
+    left = coefficients
+    errors = np.sqrt(np.diag(inverse))
     factor = np.empty_like(inverse)  # Cholesky's, of the dropped terms: each adds a row, and nothing is solved anew
     while True:
         wrongness = left / errors
         wrongness[[0, *dropped]] = -1
         if wrongness.max() <= 0:
             return dropped
-        term, earlier = int(wrongness.argmax()), factor[: len(dropped)]
+        term = int(wrongness.argmax())
+        earlier = factor[: len(dropped)]
         covariance = inverse[term] - earlier[:, term] @ earlier
         factor[len(dropped)] = covariance / np.sqrt(covariance[term])
         left = left - covariance * (left[term] / covariance[term])

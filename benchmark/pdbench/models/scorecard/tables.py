@@ -7,6 +7,7 @@ from pdbench.schema.tables import (
     MODEL,
     SIZE,
     TableSchema,
+    count,
     flag,
     number,
     text,
