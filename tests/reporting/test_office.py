@@ -13,7 +13,7 @@ from docx.oxml.ns import qn
 from matplotlib import font_manager
 
 import pdbench
-from pdbench.reporting import charts, excel
+from pdbench.reporting import axes, charts, excel
 from pdbench.reporting.document import Axis, Chart, Document, ReportTable, Series
 from pdbench.reporting.sections import build_document
 from pdbench.study.report import render_again
@@ -49,7 +49,7 @@ def test_word_has_real_headings_numbered_captions_pictures_and_editable_tables(f
     assert paragraphs(word, "Caption") == [block.caption for block in document.find((ReportTable, Chart))]
     assert len(word.inline_shapes) == len(document.find(Chart))
     gini = full.overall().query("metric == 'gini' and model == 'old'").iloc[0]
-    assert word.tables[0].cell(1, 1).text == f"{gini.value:.3f}\n{gini.lower:.3f} to {gini.upper:.3f}"
+    assert word.tables[1].cell(1, 1).text == f"{gini.value:.3f}\n{gini.lower:.3f} to {gini.upper:.3f}"
 
 
 def test_excel_has_a_sheet_for_each_table_and_chart_with_unrounded_numbers(full):
@@ -92,7 +92,7 @@ def test_the_contents_link_to_each_heading_after_the_summary_and_ask_for_no_upda
 
 
 def test_pictures_draw_chinese_where_the_machine_has_a_font_for_it():
-    if not set(charts.FALLBACK_FONTS) & set(font_manager.get_font_names()):
+    if not set(axes.FALLBACK_FONTS) & set(font_manager.get_font_names()):
         pytest.skip("no font for Chinese")
     named = [Chart("", "", Axis(name), Axis(""), [Series("", [0, 1], [0, 1], style="guide")]) for name in "北南"]
     north, south = charts.draw(named, [], "png")

@@ -43,13 +43,13 @@ def _tidied(image: str) -> str:
     """Drop the ids that would repeat from chart to chart, and name fonts that readers have."""
     image = re.sub(r'<g id="model-(\d+)">', r'<g data-models="\1">', image[image.index("<svg") :])
     image = re.sub(r'<g id="[^"]*"', "<g", image)
-    image = re.sub(r'(<text style="[^"]*?)font-family: [^;"]*', r"\1font-family: Arial, Helvetica, sans-serif", image)
+    image = re.sub(r"""(<text style="[^"]*?)'DejaVu Sans'""", r"\1Arial, Helvetica, sans-serif", image)
     return re.sub(r"\s*\n\s*", " ", image)
 
 
 def _inline(image: str, title: str) -> Markup:
     opening, rest = image.split(">", 1)
-    box = opening[opening.index("viewBox") :].split('"')[1]
+    (box,) = re.findall('viewBox="([^"]*)"', opening)
     return Markup('<svg viewBox="{}" role="img"><title>{}</title>').format(box, title) + Markup(rest)
 
 

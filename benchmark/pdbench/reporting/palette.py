@@ -6,7 +6,10 @@ from typing import NamedTuple
 COLOURS = ["#1b2f5b", "#e69f00", "#009e73", "#56b4e9", "#d55e00", "#cc79a7", "#0072b2", "#882255", "#999933", "#8c8c8c"]
 MARKERS = "osD^vPX"
 DASHES = [(9, 1.5), (4.5, 1.5), (6, 1.5, 1.2, 1.5), (1.8, 1.8)]
-INK, MUTED, RULE = "#1c2430", "#5a6472", "#dfe3e8"
+STACK = ["#b8c7dc", "#d55e00"]  # goods, and defaults on top of them
+INK = "#1c2430"
+MUTED = "#5a6472"
+RULE = "#dfe3e8"
 NAVY = COLOURS[0]
 
 

@@ -47,7 +47,7 @@ function sliceChart(curves) {
   const text = (words, place) => make("text", { "text-anchor": "middle", ...place }, words);
   const parts = [line(`M${x(0)} ${y(0)}L${x(top)} ${y(top)}`, { class: "guide" })];
   let last = -1;
-  for (const percent of [0, 0.001, 0.01, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100]) {
+  for (const percent of [0, 0.001, 0.01, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 50, 100]) {
     const rate = percent / 100;
     if (rate > top || share(rate) - last < 0.1) continue;
     last = share(rate);
