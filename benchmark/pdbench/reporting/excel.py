@@ -30,7 +30,10 @@ from pdbench.reporting.document import (
 from pdbench.reporting.formatting import STYLES, day, printable
 
 ROWS_A_SHEET = 1_000_000  # Excel holds 1,048,576
-HEADER_ROW, NARROWEST_COLUMN, WIDEST_COLUMN, PAGE_WIDTH = 3, 14, 90, 95
+HEADER_ROW = 3
+NARROWEST_COLUMN = 14  # characters, like the next two
+WIDEST_COLUMN = 90
+PAGE_WIDTH = 95
 TEXT = {"text_wrap": True, "valign": "top", "align": "left"}
 HEADING = {"bold": True, "font_color": palette.NAVY, "font_size": 13}
 HEADER = TEXT | {"bold": True, "bg_color": "#e8ebf1", "bottom": 1}
@@ -50,10 +53,12 @@ def render(document: Document, tables: dict[str, pd.DataFrame]) -> bytes:
         book.text(document)
         for block in document.find((ReportTable, Chart)):
             columns = _table_columns(block) if isinstance(block, ReportTable) else _chart_columns(block)
-            book.sheet(f"{block.caption[0]}{block.number} {block.title}", block.caption, block.sentence, columns)
+            initial = "F" if isinstance(block, Chart) else "T"
+            book.sheet(f"{initial}{block.number} {block.title}", block.caption, block.sentence, columns)
         for name, table in tables.items():
             for part, start in enumerate(range(0, len(table), ROWS_A_SHEET)):
-                rows, title = table[start : start + ROWS_A_SHEET], f"All {name}" + (f" {part + 1}" if part else "")
+                rows = table[start : start + ROWS_A_SHEET]
+                title = f"All {name} {part + 1}" if part else f"All {name}"
                 sentence = f"Rows {start + 1:,} to {start + len(rows):,} of the {len(table):,} in the run folder."
                 book.sheet(title, title, sentence, ((label, plain_values(rows[label])) for label in rows))
     return content.getvalue()
@@ -133,7 +138,9 @@ class _Book:
         self.cell_style = cache(
             lambda unit, tone: self.style(num_format=NUMBER_FORMATS[unit], bg_color=FILLS.get(tone))
         )
-        self.summary, self.contents = (workbook.add_worksheet(name) for name in ("Summary", "Contents"))
+        self.summary = workbook.add_worksheet("Summary")
+        self.contents = workbook.add_worksheet("Contents")
+        self.listed = 0
         for sheet in (self.summary, self.contents):
             sheet.set_column(0, 0, PAGE_WIDTH)
             sheet.hide_gridlines(2)
@@ -146,14 +153,17 @@ class _Book:
 
     def sheet(self, name: str, title: str, sentence: str, columns: Columns) -> None:
         sheet = self.workbook.add_worksheet(" ".join(re.findall(r"[\w,.()-]+", name, re.ASCII))[:31].strip())
-        place = len(self.workbook.worksheets()) - 3
-        self.contents.write_url(place, 0, f"internal:'{sheet.name}'!A1", string=_text(title))
+        self.contents.write_url(self.listed, 0, f"internal:'{sheet.get_name()}'!A1", string=_text(title))
+        self.listed += 1
         sheet.write_string(0, 0, _text(title), self.style(**HEADING))
         sheet.write_string(1, 0, _text(sentence), self.style(font_color=palette.MUTED))
-        heights = [self._column(sheet, position, *column) for position, column in enumerate(columns)]
+        heights = []
+        for position, (label, cells) in enumerate(columns):
+            heights.append(self._column(sheet, position, label, cells))
+            last_row = HEADER_ROW + len(cells)
         sheet.set_row(HEADER_ROW, max(heights) + 15)  # a line more, for the filter's buttons
         sheet.freeze_panes(HEADER_ROW + 1, 0)
-        sheet.autofilter(HEADER_ROW, 0, sheet.dim_rowmax, len(heights) - 1)
+        sheet.autofilter(HEADER_ROW, 0, last_row, len(heights) - 1)
         sheet.repeat_rows(HEADER_ROW)
         sheet.set_landscape()
         sheet.fit_to_pages(1, 0)
@@ -162,7 +172,9 @@ class _Book:
         """Write a column under its heading, and return the height that the heading needs."""
         longest = 0
         for row, cell in enumerate(cells, HEADER_ROW + 1):
-            value, style = (cell.value, self.cell_style(cell.unit, cell.tone)) if type(cell) is Cell else (cell, None)
+            styled = type(cell) is Cell
+            value = cell.value if styled else cell
+            style = self.cell_style(cell.unit, cell.tone) if styled else None
             if isinstance(value, str):
                 sheet.write_string(row, column, _text(value), style)
                 longest = max(longest, len(value))

@@ -5,11 +5,12 @@ import io
 import re
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import docx
 import numpy as np
 from docx.enum.style import WD_STYLE_TYPE
+from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.opc.exceptions import PackageNotFoundError
 from docx.oxml import OxmlElement, parse_xml
 from docx.oxml.ns import nsdecls, qn
@@ -32,30 +33,47 @@ from pdbench.reporting.palette import INK, MUTED, NAVY
 from pdbench.reporting.templating import template
 from pdbench.support.errors import InputError
 
-# Size, colour, bold, points before and after, and whether it stays with the next paragraph.
+
+class TextStyle(NamedTuple):
+    """A paragraph's style. Its size and the space before and after it are in points."""
+
+    size: float
+    colour: str = INK
+    bold: bool = False
+    before: float = 0
+    after: float = 0
+    keep_with_next: bool = False
+    font: str | None = None
+
+
 BUILT_IN_STYLES = {
-    "Normal": (9.5, INK, False, 0, 6, False),
-    "Title": (20, NAVY, True, 0, 4, True),
-    "Subtitle": (9.5, MUTED, False, 0, 4, True),
-    "Heading 1": (14, NAVY, True, 16, 6, True),
-    "Heading 2": (11.5, NAVY, True, 10, 3, True),
-    "Heading 3": (10, NAVY, True, 8, 3, True),
-    "Caption": (9.5, INK, True, 10, 2, True),
-    "List Bullet": (9.5, INK, False, 0, 3, False),
-    "TOC Heading": (14, NAVY, True, 16, 6, True),
-    "toc 1": (9.5, NAVY, False, 0, 2, False),
+    "Normal": TextStyle(9.5, after=6, font="Arial"),
+    "Title": TextStyle(20, NAVY, bold=True, after=4, keep_with_next=True),
+    "Subtitle": TextStyle(9.5, MUTED, after=4, keep_with_next=True),
+    "Heading 1": TextStyle(14, NAVY, bold=True, before=16, after=6, keep_with_next=True),
+    "Heading 2": TextStyle(11.5, NAVY, bold=True, before=10, after=3, keep_with_next=True),
+    "Heading 3": TextStyle(10, NAVY, bold=True, before=8, after=3, keep_with_next=True),
+    "Caption": TextStyle(9.5, bold=True, before=10, after=2, keep_with_next=True),
+    "List Bullet": TextStyle(9.5, after=3),
+    "TOC Heading": TextStyle(14, NAVY, bold=True, before=16, after=6, keep_with_next=True),
+    "toc 1": TextStyle(9.5, NAVY, after=2),
 }
 OWN_STYLES = {
-    "Caption Text": (9, MUTED, False, 0, 4, True),
-    "Table Text": (8, INK, False, 0, 0, False),
-    "Table Detail": (7, MUTED, False, 0, 0, False),
-    "Table Note": (8, MUTED, False, 2, 0, False),
-    "Listing": (8, INK, False, 0, 0, False),
+    "Caption Text": TextStyle(9, MUTED, after=4, keep_with_next=True),
+    "Table Text": TextStyle(8),
+    "Table Detail": TextStyle(7, MUTED),
+    "Table Note": TextStyle(8, MUTED, before=2),
+    "Listing": TextStyle(8, font="Courier New"),
 }
 STYLES = BUILT_IN_STYLES | OWN_STYLES
-LONGEST_HEADING, LONGEST_WORD, LONGEST_COLUMN = 14, 23, 70  # characters; anything longer wraps
+# In characters. Anything longer wraps.
+LONGEST_HEADING = 14
+LONGEST_WORD = 23
+LONGEST_COLUMN = 70
+
 CHARACTER = 84  # twips, in Table Text
-BOLD_SCALE, DETAIL_SCALE = 1.15, 0.87  # widths against Table Text's
+BOLD_SCALE = 1.15  # its width against Table Text's
+DETAIL_SCALE = 0.87
 FIRST_BOOKMARK = 100_000  # past any id that a template uses
 BREAK = "\N{ZERO WIDTH SPACE}"
 
@@ -67,7 +85,9 @@ def render(document: Document, template_path: Path | None = None) -> bytes:
         if template_path is None or name not in file.styles:
             _define_style(file, name)
     properties = file.core_properties
-    properties.title, properties.author, properties.comments = printable(document.title)[:255], "pdbench", ""
+    properties.title = printable(document.title)[:255]
+    properties.author = "pdbench"
+    properties.comments = ""
     properties.created = properties.modified = datetime.datetime.fromisoformat(document.created)
     writer = _Writer(file, document)
     writer.paragraph(document.title, "Title")
@@ -95,13 +115,13 @@ def _blank() -> Any:
     page.page_width, page.page_height = Mm(210), Mm(297)
     page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Mm(20)
     footer = page.footer.paragraphs[0]
-    footer.alignment = 2
+    footer.alignment = WD_ALIGN_PARAGRAPH.RIGHT
     _add_field(footer, "PAGE", "1")
     return file
 
 
 def _define_style(file: Any, name: str) -> None:
-    size, colour, bold, before, after, keep = STYLES[name]
+    wanted = STYLES[name]
     if name not in file.styles:
         added = file.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH, builtin=name not in OWN_STYLES)
         added.base_style = file.styles.default(WD_STYLE_TYPE.PARAGRAPH)
@@ -110,17 +130,26 @@ def _define_style(file: Any, name: str) -> None:
     style = file.styles[name]
     if style.element.rPr is not None:
         style.element.rPr.clear()  # its theme font would win over the one named here
-    font, spacing = style.font, style.paragraph_format
-    font.size, font.bold, font.color.rgb = Pt(size), bold, RGBColor.from_string(colour[1:])
-    font.name = {"Normal": "Arial", "Listing": "Courier New"}.get(name)
-    spacing.space_before, spacing.space_after, spacing.keep_with_next = Pt(before), Pt(after), keep
+    style.font.name = wanted.font
+    style.font.size = Pt(wanted.size)
+    style.font.bold = wanted.bold
+    style.font.color.rgb = RGBColor.from_string(wanted.colour.removeprefix("#"))
+    spacing = style.paragraph_format
+    spacing.space_before = Pt(wanted.before)
+    spacing.space_after = Pt(wanted.after)
+    spacing.keep_with_next = wanted.keep_with_next
     spacing.line_spacing = 1.05
+
+
+def _element(paragraph: Any) -> Any:
+    """Return a paragraph's XML, for what python-docx has no method for."""
+    return paragraph.paragraph_format.element
 
 
 def _add_field(paragraph: Any, instruction: str, shown: str) -> None:
     field = OxmlElement("w:fldSimple", {qn("w:instr"): instruction})
     field.append(paragraph.add_run(shown).element)
-    paragraph._p.append(field)
+    _element(paragraph).append(field)
 
 
 def _anchor(section: ReportSection) -> str:
@@ -130,7 +159,7 @@ def _anchor(section: ReportSection) -> str:
 def _add_bookmark(paragraph: Any, name: str, number: int) -> None:
     identity = {qn("w:id"): str(FIRST_BOOKMARK + number)}
     paragraph.runs[0].element.addprevious(OxmlElement("w:bookmarkStart", identity | {qn("w:name"): name}))
-    paragraph._p.append(OxmlElement("w:bookmarkEnd", identity))
+    _element(paragraph).append(OxmlElement("w:bookmarkEnd", identity))
 
 
 def _saved(file: Any) -> bytes:
@@ -145,7 +174,8 @@ def _saved(file: Any) -> bytes:
 
 class _Writer:
     def __init__(self, file: Any, document: Document) -> None:
-        self.file, self.styles = file, {name: file.styles[name] for name in STYLES}
+        self.file = file
+        self.styles = {name: file.styles[name] for name in STYLES}
         self.sections = document.sections
         self.images = charts.draw(document.find(Chart), document.models, "png")
         page = file.sections[-1]
@@ -154,7 +184,7 @@ class _Writer:
 
     def paragraph(self, text: str, style: str = "Normal") -> Any:
         paragraph = self.file.add_paragraph(printable(text))
-        paragraph._p.style = self.styles[style].style_id  # by name, every paragraph would search all the styles
+        _element(paragraph).style = self.styles[style].style_id  # by name, each paragraph would search all the styles
         return paragraph
 
     def write(self, block: Block, level: int) -> None:
@@ -191,7 +221,7 @@ class _Writer:
         entries have no page numbers until the field is updated.
         """
         entries = {_anchor(section): section.title for section in sections}
-        self.file.paragraphs[-1]._p.addnext(self._xml("contents", entries=entries))
+        _element(self.file.paragraphs[-1]).addnext(self._xml("contents", entries=entries))
 
     def _bullets(self, items: list[str]) -> None:
         for item in items:
@@ -204,12 +234,15 @@ class _Writer:
 
     def _chart(self, chart: Chart) -> None:
         self._caption("Figure", chart)
-        image, width = io.BytesIO(self.images[chart.number - 1]), min(self.width, Inches(charts.WIDTH * 0.86))
+        image = io.BytesIO(self.images[chart.number - 1])
         # In one paragraph, no page break can part the sentence from its picture.
         paragraph = self.paragraph(f"{chart.sentence}\n", "Caption Text")
-        paragraph.paragraph_format.keep_together, paragraph.paragraph_format.keep_with_next = True, False
-        picture = paragraph.add_run().add_picture(image, width=width)
-        picture._inline.docPr.set("descr", printable(f"{chart.title}. {chart.sentence}"))
+        paragraph.paragraph_format.keep_together = True
+        paragraph.paragraph_format.keep_with_next = False
+        run = paragraph.add_run()
+        run.add_picture(image, width=min(self.width, Inches(charts.WIDTH * 0.86)))
+        (description,) = run.element.xpath(".//wp:docPr")
+        description.set("descr", printable(f"{chart.title}. {chart.sentence}"))
 
     def _table(self, table: ReportTable) -> None:
         self._caption("Table", table)
@@ -225,7 +258,9 @@ class _Writer:
         """Put a table before a paragraph. If that holds its notes, no page break parts them."""
         table.columns = [column._replace(label=_breakable(column.label, LONGEST_HEADING)) for column in table.columns]
         widths = _widths(table, self.width.twips)
-        following._p.addprevious(self._xml("table", table=table, widths=widths, noted=noted, breakable=_breakable))
+        _element(following).addprevious(
+            self._xml("table", table=table, widths=widths, noted=noted, breakable=_breakable)
+        )
 
     def _xml(self, name: str, **values: Any) -> Any:
         xml = template(f"{name}.xml.jinja").render(styles=self.styles, namespaces=nsdecls("w"), **values)
@@ -239,10 +274,11 @@ def _breakable(name: str, longest: int = LONGEST_WORD) -> str:
 
 def _widths(table: ReportTable, total: int) -> list[int]:
     """Give each column room for its longest word; then fit each interval on one line; then widen the text."""
-    widths, wanted = np.array([_needs(table, position) for position in range(len(table.columns))]).T
+    widths, wanted = np.array([_needs(table, position) for position in range(len(table.columns))], float).T
     numeric = np.array(table.numeric())
     indents = 1.5 * np.append(False, numeric[:-1] & ~numeric[1:])  # text is set off from a number before it
-    widths, wanted = widths + indents, wanted + indents
+    widths += indents
+    wanted += indents
     for columns in (numeric, True):
         lacking = np.maximum(wanted - widths, 0) * columns
         widths += lacking * np.clip((total / CHARACTER - widths.sum()) / max(lacking.sum(), 1), 0, 1)
@@ -251,9 +287,11 @@ def _widths(table: ReportTable, total: int) -> list[int]:
 
 def _needs(table: ReportTable, position: int) -> tuple[float, float]:
     """Return the characters that a column needs to break no word, and those it needs to wrap no cell."""
-    label, cells = table.columns[position].label, [row.cells[position] for row in table.rows]
+    label = table.columns[position].label
+    cells = [row.cells[position] for row in table.rows]
     longest = max(max(len(cell.text), DETAIL_SCALE * len(cell.below)) for cell in cells)
     heading = BOLD_SCALE * max(map(len, label.replace(BREAK, " ").split(" ")))
     word = max(len(word) for cell in cells for word in cell.text.split(" "))
-    least, wanted = max(heading, word, longest / 3), max(longest, len(label) / 4)
+    least = max(heading, word, longest / 3)
+    wanted = max(longest, len(label) / 4)
     return min(least, LONGEST_WORD) + 2, min(wanted, LONGEST_COLUMN) + 2
