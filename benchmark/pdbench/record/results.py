@@ -4,13 +4,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from pdbench.record.manifest import Manifest
 from pdbench.schema.catalogue import headlines
 from pdbench.schema.evidence import ALL, POOLED
+
+if TYPE_CHECKING:
+    from pdbench.reporting.plots import Plots
 
 
 class Verdict(dict[str, Any]):
@@ -40,6 +43,13 @@ class Results:
     def manifest(self) -> dict[str, Any]:
         """Return the record as `manifest.json` holds it."""
         return self.record.to_json()
+
+    @property
+    def plot(self) -> "Plots":
+        """Return the study's charts, for a notebook: `results.plot.reliability(ax=ax)` and its kin."""
+        from pdbench.reporting.plots import Plots
+
+        return Plots(self)
 
     def overall(self) -> pd.DataFrame:
         """Return the whole test sample's metrics: each model's own, and those against the champion."""

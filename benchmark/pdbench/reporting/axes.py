@@ -63,7 +63,17 @@ def plot(ax: Axes, chart: Chart, models: Sequence[str], font: Properties) -> lis
     return keys
 
 
-def add_legend(ax: Axes, keys: Sequence[Any], width: float, font: Properties) -> float:
+def add_legend(ax: Axes, keys: Sequence[Any], font: Properties, **layout: Any) -> None:
+    # Given to `legend` itself, a name that starts with an underscore would be left out.
+    legend = ax.legend(keys, ["key"] * len(keys), handlelength=KEY_LENGTH, handletextpad=KEY_GAP, **layout)
+    for key, handle, text in zip(keys, legend.legend_handles, legend.get_texts(), strict=True):
+        text.set(text=fitted(key.get_label()), **font)
+        if handle and isinstance(key, Line2D):
+            handle.set_gid(key.get_gid())
+            text.set_gid(key.get_gid())
+
+
+def add_legend_above(ax: Axes, keys: Sequence[Any], font: Properties, width: float, side: str = "left") -> float:
     """Put a legend above the Axes, in as many columns as fit a width. Returns its height. Both are in inches."""
     if not keys:
         return 0
@@ -72,24 +82,9 @@ def add_legend(ax: Axes, keys: Sequence[Any], width: float, font: Properties) ->
     # A browser may draw a wide script in a font that matplotlib lacks, and so cannot measure.
     gap = COLUMN_GAP + LETTER * max(breadth(name) - len(name) for name in names)
     columns = _columns(names, width / em, gap)
-    legend = ax.legend(
-        keys,
-        ["key"] * len(keys),  # given here, a name that starts with an underscore would be left out
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        ncols=columns,
-        frameon=False,
-        borderpad=0,
-        borderaxespad=0.5,
-        handlelength=KEY_LENGTH,
-        handletextpad=KEY_GAP,
-        columnspacing=gap,
-    )
-    for key, name, handle, text in zip(keys, names, legend.legend_handles, legend.get_texts(), strict=True):
-        text.set(text=name, **font)
-        if isinstance(key, Line2D):
-            handle.set_gid(key.get_gid())
-            text.set_gid(key.get_gid())
+    corner = (0, 1) if side == "left" else (1, 1)
+    layout = {"ncols": columns, "columnspacing": gap, "frameon": False, "borderpad": 0}
+    add_legend(ax, keys, font, loc=f"lower {side}", bbox_to_anchor=corner, **layout)
     return em * (LEGEND_ROW * ceil(len(keys) / columns) + 0.5)
 
 
@@ -115,7 +110,7 @@ def _columns(names: Sequence[str], width: float, gap: float) -> int:
 
 
 def _set_axes(ax: Axes, chart: Chart, font: Properties) -> None:
-    steps_across = int(np.clip(ax.xaxis.get_tick_space() // 2, 3, 5 if chart.horizontal else 6))
+    steps_across = int(np.clip(ceil(ax.xaxis.get_tick_space() / 2), 3, 5 if chart.horizontal else 6))
     x_label = fitted(chart.x.label)
     if chart.horizontal:
         scales.set_names_down(ax, chart.x.categories, **font)

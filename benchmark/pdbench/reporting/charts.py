@@ -61,7 +61,7 @@ def draw(charts: Sequence[Chart], models: Sequence[str], image_format: str) -> l
             keys = axes.plot(ax, chart, models, font)
             for line in ax.lines:
                 line.set_clip_on(False)  # a clipping path's id would repeat from chart to chart
-            legend_height = axes.add_legend(ax, keys, WIDTH - 2 * EDGE, font)
+            legend_height = axes.add_legend_above(ax, keys, font, WIDTH - 2 * EDGE)
             _arrange(figure, ax, axes.height_of_rows(chart) if chart.horizontal else PLOT_HEIGHT, legend_height)
             image = io.BytesIO()
             figure.savefig(image, format=image_format, metadata=NO_METADATA[image_format])

@@ -77,7 +77,7 @@ def set_names_down(ax: Axes, names: Sequence[str], **font: Any) -> None:
 def set_names_across(ax: Axes, names: Sequence[str], every_name: bool, **font: Any) -> None:
     """Name the categories along the bottom. Where they would crowd, either slant them or skip some."""
     texts = [printable(shortened(name, 28)) for name in names]
-    room = LETTERS_A_TICK * ax.xaxis.get_tick_space() // (max(map(breadth, texts)) + 2)
+    room = LETTERS_A_TICK * ax.xaxis.get_tick_space() // (max(map(breadth, texts)) + 1.5)
     if every_name and len(texts) > room:
         font |= {"rotation": 40, "horizontalalignment": "right", "rotation_mode": "anchor"}
         room = MOST_NAMES
