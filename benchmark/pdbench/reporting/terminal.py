@@ -16,8 +16,9 @@ from pdbench.reporting.frame import data, summary
 from pdbench.reporting.lookup import Lookup
 
 WIDEST = 120
-LEAGUE_COLUMNS = {WIDEST: 6, 78: 3, 0: 2}
-"""How many metrics fit across a terminal of at least so many characters."""
+NARROWEST_NAMES = 12
+LONGEST_HEADING_WORD = 24
+GAP = 2  # characters between columns
 FINDINGS_SHOWN = 10
 
 
@@ -30,7 +31,8 @@ def print_summary(results: Results) -> None:
     for decision in summary.verdicts(study).decisions:
         screen.bullets(f"{decision.use} verdict: {decision.outcome.lower()}\n{decision.headline}", decision.reasons)
     league = summary.league(study)
-    league.width = next(fit for least, fit in LEAGUE_COLUMNS.items() if screen.console.width >= least)
+    while league.width > 1 and max(map(_least_width, league.parts())) > screen.console.width:
+        league.width -= 1
     screen.table(league)
     urgent = summary.findings(results.record, "attention")
     if (more := len(urgent) - FINDINGS_SHOWN) > 0:
@@ -62,13 +64,24 @@ def _text(words: str, style: str = "") -> Text:
     return Text(printable(words).replace("−", "-"), style)
 
 
+def _number_width(table: ReportTable, position: int) -> int:
+    """Return the characters that a column of numbers needs. Its heading may wrap, but never a number."""
+    words = [min(len(word), LONGEST_HEADING_WORD) for word in table.columns[position].label.split()]
+    cells = [row.cells[position] for row in table.rows]
+    return max(words + [len(line) for cell in cells for line in (cell.text, cell.below)], default=0)
+
+
+def _least_width(table: ReportTable) -> int:
+    """Return the characters that a table of names and numbers needs."""
+    numbers = range(table.keys, len(table.columns))
+    return NARROWEST_NAMES + sum(GAP + _number_width(table, position) for position in numbers)
+
+
 def _grid(table: ReportTable) -> Grid:
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, (column, numeric) in enumerate(zip(table.columns, table.numeric(), strict=True)):
-        if numeric:  # a heading may wrap, but never a number
-            cells = [row.cells[position] for row in table.rows]
-            lines = [*column.label.split(), *(line for cell in cells for line in (cell.text, cell.below))]
-            grid.add_column(_text(column.label), justify="right", width=max(map(len, lines)))
+        if numeric:
+            grid.add_column(_text(column.label), justify="right", overflow="fold", width=_number_width(table, position))
         else:
             grid.add_column(_text(column.label), overflow="fold")
     for row in table.rows:
