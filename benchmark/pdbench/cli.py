@@ -18,7 +18,9 @@ from pdbench.tracking.mlflow import UI_PORT
 if TYPE_CHECKING:
     from pdbench.record.results import Results
 
-BAD_INPUT, NOT_PUBLISHED = 2, 3
+FAILED = 1
+BAD_INPUT = 2
+NOT_PUBLISHED = 3
 
 ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="The study's YAML file.")]
 RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
@@ -38,6 +40,10 @@ TrackingUri = Annotated[
 AcceptShift = Annotated[
     list[str] | None,
     typer.Option(metavar="COLUMN", help="A column whose change from the study's loans is real. May be repeated."),
+]
+AllowClass = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PATH", help="A class or metric that the run folder names, to be imported. May be repeated."),
 ]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -159,14 +165,12 @@ def verify(
     folder: RunFolder,
     data: Annotated[Path | None, typer.Option(metavar="FILE", help="The study's data, if it has moved.")] = None,
     study: Annotated[Path | None, typer.Option(metavar="DIR", help="A monitor run's study, if it has moved.")] = None,
-    allow_class: Annotated[
-        list[str] | None, typer.Option(metavar="CLASS", help="A `type: sklearn` class that the rerun may import.")
-    ] = None,
+    allow_class: AllowClass = None,
 ) -> None:
-    """Check a run's hashes, rerun it and compare. Exit 1 if anything differs."""
+    """Check a run's hashes and rerun it, or rescore one of another release. Exit 1 if anything differs."""
     verification = pdbench.verify(folder, data, study=study, allow_classes=allow_class or ())
     print(verification)
-    raise typer.Exit(0 if verification.ok else 1)
+    raise typer.Exit(0 if verification.ok else FAILED)
 
 
 @app.command()
@@ -224,6 +228,7 @@ def monitor(
     scores: Annotated[Path | None, typer.Option(metavar="FILE", help="DATA's scores, if in a second file.")] = None,
     reading: Reading = None,
     accept_shift: AcceptShift = None,
+    allow_class: AllowClass = None,
     no_mlflow: NoMlflow = False,
     tracking_uri: TrackingUri = None,
 ) -> None:
@@ -235,6 +240,7 @@ def monitor(
         "scores": scores,
         "reading": _keys(reading),
         "accept_shift": accept_shift or (),
+        "allow_classes": allow_class or (),
         "tracking_uri": tracking_uri,
     }
     _summarise(lambda: pdbench.monitor(folder, data, mlflow=not no_mlflow, **options))
@@ -251,15 +257,18 @@ def _keys(pairs: list[str] | None) -> dict[str, Any]:
 def _summarise(work: Callable[[], "Results"]) -> None:
     """Print the summary of a run, even one that could not be published."""
     try:
-        results, failure = work(), None
+        results = work()
     except PublishError as error:
-        results, failure = error.results, error
+        _print_summary(error.results)
+        raise
+    _print_summary(results)
+    _hint_at_ui(results.link)
+
+
+def _print_summary(results: "Results") -> None:
     from pdbench.reporting.terminal import print_summary
 
     print_summary(results)
-    if failure:
-        raise failure
-    _hint_at_ui(results.link)
 
 
 def _hint_at_ui(link: str | None) -> None:
@@ -275,8 +284,14 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")  # a redirected stream on Windows cannot hold every name
     try:
         app(prog_name="pdbench")
-    except (InputError, PublishError, OSError) as error:
-        print(f"Error: {redact(str(error)) if isinstance(error, OSError) else error}", file=sys.stderr)
-        sys.exit(
-            BAD_INPUT if isinstance(error, InputError) else NOT_PUBLISHED if isinstance(error, PublishError) else 1
-        )
+    except InputError as error:
+        _stop(str(error), BAD_INPUT)
+    except PublishError as error:
+        _stop(str(error), NOT_PUBLISHED)
+    except OSError as error:
+        _stop(redact(str(error)), FAILED)
+
+
+def _stop(message: str, status: int) -> None:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(status)

@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 
 import pandas as pd
 import pytest
@@ -7,7 +8,7 @@ import yaml
 
 import pdbench
 from pdbench.support.errors import InputError
-from record.studies import PRODUCTION, VENDOR, command, edited_manifest, free_port, write_study
+from record.studies import PRODUCTION, VENDOR, command, edited_manifest, free_port, with_startup, write_study
 
 
 def test_a_moved_run_verifies_against_its_moved_data_and_nothing_is_written(tmp_path, home):
@@ -101,22 +102,39 @@ def test_other_versions_are_reported_and_do_not_fail(copied):
     assert "numpy was 1.0" in repr(verification)
 
 
-@pytest.mark.parametrize("then", ["other numbers", "a config that is now refused", "a study that now stops"])
-def test_another_releases_run_is_neither_confirmed_nor_accused_and_its_hashes_are_checked(copied, then):
-    with edited_manifest(copied) as manifest:
+def as_of_another_release(run, tmp_path):
+    folder = shutil.copytree(run.folder, tmp_path / "earlier")
+    with edited_manifest(folder) as manifest:
         manifest["versions"]["pdbench"] = "0.0.9"
-        if then == "other numbers":
-            manifest["exclusions"]["zero weight"] = 3
-        elif then == "a config that is now refused":
-            manifest["config"]["seed"] = -1
-        else:
-            manifest["config"]["champion"]["column"] = "income"
-    verification = pdbench.verify(copied)
-    assert (verification.ok, verification.rerun_with) == (False, "0.0.9")
-    assert "verify it with pdbench 0.0.9" in verification.problems[0]
-    assert "NOT verified" not in repr(verification)
-    (copied / "verdict.json").write_text("{}")
-    assert repr(pdbench.verify(copied)).endswith("NOT verified.")
+    return folder
+
+
+def test_another_releases_run_is_scored_again_fold_by_fold_and_not_rerun(trained_run, tmp_path):
+    folder = as_of_another_release(trained_run, tmp_path)
+    with edited_manifest(folder) as manifest:
+        manifest["exclusions"]["a rule of that release"] = 3
+        manifest["config"]["seed"] = -1
+    status, printed = command("verify", folder)
+    assert status == 0, printed
+    assert "The data matches its hash." in printed
+    assert f"the same {4 * len(trained_run.predictions):,} predictions" in printed
+    assert printed.splitlines()[-1].endswith("To rerun it exactly, use pdbench 0.0.9.")
+
+
+def test_a_cross_fitted_benchmark_is_named_and_not_failed_and_ranks_and_a_second_file_are_scored(tmp_path):
+    config = yaml.safe_load(write_study(tmp_path).read_text())
+    loans = pd.read_csv(tmp_path / "loans.csv")
+    loans.drop(columns="pd_vendor").to_csv(tmp_path / "loans.csv", index=False)
+    loans[["loan_id", "pd_vendor"]][:4:-1].to_csv(tmp_path / "scores.csv", index=False)
+    config["data"]["scores"] = {"path": "scores.csv"}
+    config["challengers"] = [VENDOR | {"kind": "rank", "higher_is": "riskier", "missing": "exclude"}]
+    folder = as_of_another_release(pdbench.run(pdbench.load_config(config, tmp_path), mlflow=False), tmp_path)
+    verification = pdbench.verify(folder)
+    assert (verification.ok, verification.rerun_with) == (True, "0.0.9")
+    assert "production_recalibrated was cross-fitted" in repr(verification)
+    assert f"the same {2 * (len(loans) - 5):,} predictions" in repr(verification)
+    loans[["loan_id", "pd_vendor"]].to_csv(tmp_path / "scores.csv", index=False)
+    assert "scores.csv has changed" in pdbench.verify(folder).problems[0]
 
 
 def test_changed_data_is_not_put_down_to_another_release(copied, scored_run, tmp_path):
@@ -176,6 +194,33 @@ def test_verify_imports_a_class_that_a_folder_names_only_when_allowed(trained_ru
     with pytest.raises(InputError, match="Model"):
         pdbench.verify(folder, allow_classes=["planted.Model"])
     assert imported.exists()
+
+
+def test_a_banks_own_metric_is_imported_only_when_allowed_and_shows_in_a_diff(tmp_path, monkeypatch, scored_run):
+    imported = tmp_path / "imported"
+    (tmp_path / "audited.py").write_text(
+        f"open({str(imported)!r}, 'w').close()\ndef top_pd(defaulted, pds, weights): return pds[defaulted].mean()"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    config = write_study(tmp_path, evaluation={"metrics": ["audited.top_pd"]})
+    study = pdbench.run(config, mlflow=False).folder
+    assert "vendor, top_pd: none ->" in repr(pdbench.diff(scored_run.folder, study))
+    without = pdbench.monitor(study, tmp_path / "loans.csv", mlflow=False).folder
+    allowed = tmp_path / "allowed"
+    options = ["--allow-class", "audited.top_pd", "--out", allowed, "--no-mlflow"]
+    status, printed = command("monitor", study, tmp_path / "loans.csv", *options, env=with_startup(tmp_path, ""))
+    assert status == 0, printed
+    assert pdbench.load(allowed).league()["top_pd"].notna().all()
+
+    imported.unlink()
+    monkeypatch.delitem(sys.modules, "audited")
+    assert pdbench.verify(without).problems == []
+    for folder in (study, allowed):
+        with pytest.raises(InputError, match=r"--allow-class audited\.top_pd"):
+            pdbench.verify(folder)
+    assert not imported.exists()
+    for folder in (study, allowed, without):
+        assert pdbench.verify(folder, allow_classes=["audited.top_pd"]).problems == []
 
 
 def test_verify_does_not_use_a_scheduler_that_a_folder_names(trained_run, tmp_path):

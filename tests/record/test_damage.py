@@ -1,7 +1,9 @@
 """Every command checks the files that it uses, and none makes a damaged file verify."""
 
+import re
 import shutil
 
+import pandas as pd
 import pytest
 
 import pdbench
@@ -83,7 +85,67 @@ def test_rendering_mends_what_it_renders_and_vouches_for_nothing_else(copied):
     render_again(copied, ["html"], None)
     verification = pdbench.verify(copied)
     assert [problem.split()[0] for problem in verification.problems] == ["report.docx"]
-    assert "not checked: charts/planted.png, report.xlsx" in repr(verification)
+    assert re.search(r"not checked: charts/planted.png, report.edited-\w+.html, report.xlsx", repr(verification))
+
+
+def test_rendering_keeps_a_report_that_was_edited_by_hand_and_no_other(copied, capsys):
+    render_again(copied, ["word"], None)
+    lengthen(copied / "report.docx")
+    signed = (copied / "report.docx").read_bytes()
+    for _ in range(2):
+        render_again(copied, ["word"], None)
+    [kept] = copied.glob("report.edited-*")
+    assert (kept.suffix, kept.read_bytes()) == (".docx", signed)
+    assert capsys.readouterr().err.count(kept.name) == 1
+    assert pdbench.verify(copied).ok
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_score_writes_over_its_own_earlier_output_and_nothing_else(copied, loans, tmp_path, suffix):
+    newer = shutil.copy(loans, tmp_path / "newer.csv")
+    (tmp_path / f"pds{suffix}").touch()
+    for raw in (True, False, False):
+        score_file(copied, newer, "vendor", tmp_path / f"pds{suffix}", raw=raw)
+    book = pd.read_csv(loans).rename(columns={"pd_vendor": "pd"})
+    getattr(book, f"to_{suffix[1:]}")(tmp_path / f"book{suffix}")
+    (tmp_path / f"junk{suffix}").write_bytes(b"\xff\xfe\x00")
+    other_run = shutil.copytree(copied, tmp_path / "other")
+    refusals = {
+        newer: "is an input",
+        loans: "is an input",
+        tmp_path / f"book{suffix}": "not an earlier output",
+        tmp_path / f"junk{suffix}": "not an earlier output",
+        other_run / "predictions.parquet": "part of the run folder",
+    }
+    for out, message in refusals.items():
+        before = out.read_bytes()
+        with pytest.raises(InputError, match=message):
+            score_file(copied, newer, "vendor", out)
+        assert out.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda manifest: manifest.pop("windows"), "lacks `windows`"),
+        (lambda manifest: manifest.update(models=[]), "lacks `models`"),
+        (lambda manifest: manifest.update(created="sesame"), "wrong value at `created`"),
+        (lambda manifest: manifest.update(kind="monitor"), "not as pdbench writes it"),
+        (lambda manifest: manifest["data"].update(loans={"password": "sesame"}), "wrong value at `data.loans`"),
+        (lambda manifest: manifest["config"].pop("output"), "config in manifest.json lacks `output`"),
+        (lambda manifest: manifest["config"].update(challengers="sesame"), "config in manifest.json is not as"),
+        (lambda manifest: manifest["config"].update(data="db://ann:sesame@host"), "config.data"),
+    ],
+)
+def test_a_manifest_edited_by_hand_gets_a_short_message_that_quotes_no_secret(copied, loans, edit, message):
+    with edited_manifest(copied) as manifest:
+        edit(manifest)
+    for use in [*USES.values(), lambda folder, loans: pdbench.verify(folder)]:
+        with pytest.raises(InputError, match=message) as refusal:
+            use(copied, loans)
+        said = str(refusal.value).replace(str(copied), "")
+        assert "sesame" not in said
+        assert len(said) < 200
 
 
 def test_a_half_copied_folder_leaves_the_registered_model_as_it_was(copied, tmp_path, home):

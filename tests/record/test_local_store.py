@@ -8,6 +8,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from tempfile import mkdtemp
 
 import numpy as np
 import pandas as pd
@@ -15,10 +16,13 @@ import pytest
 from mlflow.utils.validation import path_not_unique
 
 import pdbench
+from pdbench.record.manifest import FindingEntry
 from pdbench.record.manifest_file import recorded_config
 from pdbench.support.errors import InputError
+from pdbench.support.names import safe_keys
 from pdbench.tracking.mlflow.registry import choose_aliases
-from pdbench.tracking.mlflow.runs import SEGMENTS, describe_study, safe_names
+from pdbench.tracking.mlflow.runs import SEGMENTS, describe_study
+from pdbench.tracking.mlflow.store import local_folder
 from record.studies import (
     AWKWARD,
     SCORECARD,
@@ -30,6 +34,7 @@ from record.studies import (
     write_study,
 )
 
+FINDING = {"kind": "leak", "message": "", "column": None, "model": None, "severity": "attention"}
 HOSTED_CLASSIFIER = """
 from sklearn.naive_bayes import GaussianNB
 class Hosted(GaussianNB):
@@ -117,7 +122,7 @@ def test_each_awkward_segment_has_its_own_key(store, runs, trained_run, tmp_path
 
 
 def test_keys_suit_windows_and_a_database_that_ignores_case():
-    keys = safe_names([*AWKWARD, "", ".", " a", "a ", "a.", "é" * 300, "é" * 301, "x" * 300, "plain name"])
+    keys = safe_keys([*AWKWARD, "", ".", " a", "a ", "a.", "é" * 300, "é" * 301, "x" * 300, "plain name"])
     assert len({key.lower() for key in keys.values()}) == len(keys)
     assert all(
         re.fullmatch(r"[\w.\- ]{0,59}[\w-]", key, re.ASCII) and not path_not_unique(key) for key in keys.values()
@@ -167,7 +172,7 @@ def test_what_mlflow_would_distort_or_choke_on_is_cut_or_left_out(copied):
     pd.concat([metrics, *many]).to_parquet(copied / "metrics.parquet")
     with edited_manifest(copied) as manifest:
         manifest["config"]["data"]["features"] = [f"feature_{number}" for number in range(1000)]
-        manifest["findings"] = [{"severity": "attention", "message": "<b>x</b> [a](b) $a_b$ *c*"}]
+        manifest["findings"] = [FINDING | {"message": "<b>x</b> [a](b) $a_b$ *c*"}]
     study = described(copied)
     keys = {key for key, _, _ in study["children"][0]["metrics"]}
     assert "brier" not in keys
@@ -179,7 +184,7 @@ def test_what_mlflow_would_distort_or_choke_on_is_cut_or_left_out(copied):
 
 def test_a_long_description_is_cut_to_what_an_older_server_takes(copied):
     with edited_manifest(copied) as manifest:
-        manifest["findings"] = [{"severity": "attention", "message": "A long finding. " * 400}]
+        manifest["findings"] = [FINDING | {"message": "A long finding. " * 400}]
     assert len(described(copied)["parent"]["tags"]["mlflow.note.content"]) == 5000
 
 
@@ -211,15 +216,15 @@ def test_the_challenger_alias_goes_to_no_leak_and_no_red_model(trained_run, chan
 )
 def test_in_a_folder_of_the_first_release_leaks_are_known_by_its_findings(leaks, reviewed, challenger):
     results = pdbench.load(Path(__file__).parent / "format_1" / "run")
-    results.manifest["findings"] += [
-        {"kind": "leak", "column": column, "severity": "note" if column in reviewed else "attention"}
+    results.record.findings.extend(
+        FindingEntry(**FINDING | {"column": column, "severity": "note" if column in reviewed else "attention"})
         for column in leaks
-    ]
+    )
     assert choose_aliases(results)[0].get("challenger") == challenger
 
 
-def test_publishing_again_adds_nothing_and_cures_a_moved_store(store, trained_run, home):
-    shutil.copytree(store, home)
+def test_publishing_again_adds_nothing(trained_run, home):
+    pdbench.publish(trained_run.folder)
     client = local_client(home)
     before = runs_by_name(client)
     client.set_tag(before["xgb"].info.run_id, "mlflow.note.content", "Reviewed.")
@@ -230,7 +235,64 @@ def test_publishing_again_adds_nothing_and_cures_a_moved_store(store, trained_ru
     after = runs_by_name(client)
     assert before["Small study"].info.run_id in link
     assert after["xgb"].data.tags["mlflow.note.content"] == "Reviewed."
-    assert all(run.info.artifact_uri.startswith(home.resolve().as_uri()) for run in after.values())
+
+
+def test_a_moved_store_keeps_its_runs_files_versions_and_aliases(trained_run, tmp_path, home, monkeypatch):
+    def content(client):
+        found = {}
+        for name, run in runs_by_name(client).items():
+            tags = {key: value for key, value in run.data.tags.items() if key != "mlflow.parentRunId"}
+            steps = {(point.step, point.value) for point in client.get_metric_history(run.info.run_id, "fold/gini")}
+            files = everything_in(Path(client.download_artifacts(run.info.run_id, "", mkdtemp(dir=tmp_path))))
+            found[name] = (tags, run.data.params, run.data.metrics, steps, len(files), run.info.start_time)
+        return found
+
+    folder = shutil.copytree(trained_run.folder, tmp_path / "run")
+    with edited_manifest(folder) as manifest:
+        manifest["config"]["output"]["mlflow"]["register"] = "pd"
+    pdbench.publish(folder)
+    client = local_client(home)
+    client.set_tag(runs_by_name(client)["xgb"].info.run_id, "mlflow.note.content", "Reviewed.")
+    client.delete_model_version("pd", "1")
+    before = content(client)
+
+    then = home
+    for place in ("moved", "moved again"):
+        now = shutil.copytree(then, tmp_path / place)
+        shutil.rmtree(then / "mlflow" / "artifacts")
+        monkeypatch.setenv("PDBENCH_HOME", str(now))
+        link = pdbench.publish(folder)
+        client = local_client(now)
+        assert_whole(client, folder)
+        assert content(client) == before
+        parent = runs_by_name(client)["Small study"].info.run_id
+        assert parent in link
+        assert parent in client.get_experiment_by_name("pdbench").tags["mlflow.sharedViewState.pdbench"]
+        assert len(list(now.rglob("report.html"))) == 1
+        assert not (then / "mlflow" / "artifacts").exists()
+        [version] = client.search_model_versions("name = 'pd'")
+        assert (int(version.version), int(client.get_model_version_by_alias("pd", "challenger").version)) == (2, 2)
+        assert (local_folder(client.get_model_version_download_uri("pd", "2")) / "MLmodel").is_file()
+        then = now
+
+
+def test_a_banks_own_metric_is_logged_like_pdbenchs(tmp_path, monkeypatch, home):
+    (tmp_path / "logged.py").write_text("def top_pd(defaulted, pds, weights): return pds[defaulted].mean()")
+    monkeypatch.syspath_prepend(tmp_path)
+    own = ["logged.top_pd", {"function": "logged.top_pd", "name": "gini_lower"}]
+    results = pdbench.run(write_study(tmp_path, trained=True, challengers=[], evaluation={"metrics": own}))
+    client = local_client(home)
+    run = runs_by_name(client)["scorecard"]
+    logged = run.data.metrics
+    rows = results.overall().set_index(["model", "metric"]).loc["scorecard"]
+    assert [logged[f"top_pd{part}"] for part in ("", "_lower", "_upper")] == [
+        rows.loc["top_pd", part] for part in ("value", "lower", "upper")
+    ]
+    assert logged["gini_lower"] == rows.loc["gini", "lower"]
+    broker = values(results, "scorecard", metric="top_pd", segment_by="channel", segment="broker")
+    assert [logged["segment/channel/broker/top_pd"]] == broker
+    assert len(client.get_metric_history(run.info.run_id, "fold/top_pd")) == 2
+    assert "top_pd" in client.get_experiment_by_name("pdbench").tags["mlflow.sharedViewState.pdbench"]
 
 
 def test_a_deleted_experiment_stays_deleted_and_does_not_block_a_study(store, scored_run, home):
@@ -308,11 +370,23 @@ def test_registered_models_give_the_studys_pds_and_an_alias_moves_only_when_aske
         np.testing.assert_allclose(np.load(tmp_path / f"{alias}.npy"), tested[f"pd:{model}"], rtol=0, atol=1e-12)
 
 
-def test_a_monitor_run_links_to_its_studys_run(store, runs, trained_run, home):
+def test_a_monitor_run_links_to_its_studys_run_and_still_does_after_a_move(
+    store, scored_run, trained_run, home, tmp_path, monkeypatch
+):
+    def assert_linked(client):
+        experiment = [client.get_experiment_by_name("pdbench").experiment_id]
+        wanted = f"tags.`pdbench.id` = '{trained_run.record.id}' and tags.`pdbench.kind` = 'study'"
+        [study] = client.search_runs(experiment, wanted)
+        [run] = client.search_runs(experiment, "tags.`pdbench.kind` = 'monitor'")
+        tags = run.data.tags
+        assert tags["pdbench.id"] == monitor.manifest["id"]
+        assert tags["pdbench.study_run_id"] == study.info.run_id
+        assert f"/{experiment[0]}/runs/{study.info.run_id}" in tags["mlflow.note.content"]
+
     shutil.copytree(store, home)
     monitor = pdbench.monitor(trained_run.folder, trained_run.folder.parent / "loans.csv")
-    [run] = local_client(home).search_runs([runs["xgb"].info.experiment_id], "tags.`pdbench.kind` = 'monitor'")
-    tags = run.data.tags
-    assert tags["pdbench.id"] == monitor.manifest["id"]
-    assert tags["pdbench.study_run_id"] == runs["Small study"].info.run_id
-    assert f"/runs/{runs['Small study'].info.run_id}" in tags["mlflow.note.content"]
+    assert_linked(local_client(home))
+    moved = shutil.copytree(home, tmp_path / "moved")
+    monkeypatch.setenv("PDBENCH_HOME", str(moved))
+    pdbench.publish(scored_run.folder)
+    assert_linked(local_client(moved))

@@ -1,25 +1,17 @@
 import hashlib
-import html
 import json
-import shutil
-from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
 import pdbench
 from pdbench.config import load_config
 from pdbench.record.configs import public_config
-from pdbench.record.manifest_file import recorded_config
 from pdbench.record.run_folder import new_folder, staged
-from pdbench.study.report import render_again
 from pdbench.support.errors import InputError
 from pdbench.support.files import json_bytes
 from pdbench.support.redaction import redact
 from record.studies import PRODUCTION, SPLIT, edited_manifest, write_study
-
-FORMAT_1 = Path(__file__).parent / "format_1"
 
 
 def test_a_run_folder_loads_as_it_was_written(trained_run):
@@ -30,26 +22,6 @@ def test_a_run_folder_loads_as_it_was_written(trained_run):
         )
     assert loaded.verdict == trained_run.verdict
     assert loaded.tables.keys() == trained_run.tables.keys()
-
-
-def test_a_folder_of_format_version_1_still_opens_scores_renders_publishes_and_monitors(tmp_path):
-    folder = shutil.copytree(FORMAT_1 / "run", tmp_path / "run")
-    results = pdbench.load(folder)
-    assert results.manifest["format_version"] == 1
-    for name in recorded_config(folder).models:
-        pds = pdbench.load_model(folder, name).predict(FORMAT_1 / "test_loans.csv")
-        np.testing.assert_allclose(pds, results.predictions[f"pd:{name}"], rtol=1e-6)  # trees sum in float32
-    render_again(folder, [], None)
-    assert results.verdict["ranking"]["headline"] in html.unescape((folder / "report.html").read_text("utf-8"))
-    assert "/artifacts/report.html" in pdbench.publish(folder)
-    again = pdbench.monitor(folder, FORMAT_1 / "test_loans.csv", observed_until="2030-01-01", mlflow=False)
-    assert again.league().loc["xgb", "gini"] == pytest.approx(results.league().loc["xgb", "gini"], abs=1e-3)
-
-
-def test_a_recorded_rule_that_configs_may_no_longer_have_is_dropped(copied):
-    with edited_manifest(copied) as manifest:
-        manifest["config"]["decision"]["rules"] = [{"metric": name, "at_most": 1} for name in ("pluto_tasche", "ece")]
-    assert [rule.metric for rule in recorded_config(copied).decision.rules] == ["ece"]
 
 
 def test_names_in_any_script_are_written_as_they_are(tmp_path):

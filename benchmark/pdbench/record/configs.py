@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from pdbench.config import Config, load_config
+from pdbench.config.models import spec_class
 from pdbench.schema.catalogue import why_no_limit
 from pdbench.support.errors import InputError, Key
 from pdbench.support.redaction import redact_all, without_secrets
@@ -18,7 +19,7 @@ def redact_config(written: dict[str, Any]) -> dict[str, Any]:
     """Return a copy without passwords and tokens."""
     public: dict[str, Any] = redact_all(written)
     for model in (public["champion"], *public["challengers"]):
-        if model["type"] == "sklearn":
+        if spec_class(model["type"]).free_params:
             model.update(without_secrets(model))
     return public
 

@@ -25,8 +25,7 @@ class Entry(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True, protected_namespaces=())
 
     def changed(self, **fields: Any) -> Self:
-        """Return a copy with these fields replaced. `model_copy` would keep what was cached from the old ones."""
-        return self.model_construct(**{name: getattr(self, name) for name in type(self).model_fields} | fields)
+        return self.model_copy(update=fields)
 
 
 class Invocation(Entry):
@@ -205,10 +204,31 @@ class Manifest(Entry):
     def champion(self) -> ModelEntry:
         return self.models[0]
 
+    def changed(self, **fields: Any) -> Self:
+        copy = super().changed(**fields)
+        if "config" in fields or "config_folder" in fields:
+            vars(copy).pop("settings", None)  # cached from the old ones
+        return copy
+
     @cached_property
     def settings(self) -> Config:
         """Return the recorded config, typed, with its paths starting where they did then."""
         return typed_config(self.config, Path(self.config_folder), strict=False)
+
+    @property
+    def sections_as_written(self) -> dict[str, Any]:
+        """Return the config less its models. Unlike `settings`, it has no default of a later release."""
+        return {name: section for name, section in self.config.items() if name not in ("champion", "challengers")}
+
+    def model_as_written(self, name: str) -> dict[str, Any]:
+        """Return a model's part of the config. That of a benchmark which pdbench adds is empty."""
+        models = [self.config["champion"], *self.config["challengers"]]
+        return next((model for model in models if model["name"] == name), {})
+
+    def data_facts(self, *, with_hash: bool = True) -> dict[str, Any]:
+        """Return what is said of the data, less the files' paths, which change when they are moved."""
+        data = self.data.model_dump(exclude={"files"} if with_hash else {"files", "sha256"})
+        return {"data": data} | self.model_dump(include={"exclusions", "unused", "changes", "windows"})
 
     def to_json(self) -> dict[str, Any]:
         """Return the manifest as `manifest.json` holds it, and as users index it."""

@@ -24,8 +24,8 @@ def read_manifest(folder: Path) -> Manifest:
         manifest = Manifest.model_validate(migrated(written))
         if not manifest.models:
             raise KeyError("models")
-        if manifest.kind == "monitor" and not manifest.study:
-            raise KeyError("study")
+        if {manifest.kind == "monitor", manifest.invocation.command == "monitor"} != {manifest.study is not None}:
+            raise ValueError("a monitor run, and only that, follows a study")
     with _reading_config(folder):
         manifest.settings  # noqa: B018 (read now, while an error can name the folder)
     return manifest

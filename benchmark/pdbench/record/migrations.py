@@ -20,9 +20,12 @@ def migrated(written: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_1(written: dict[str, Any]) -> dict[str, Any]:
-    invocation: dict[str, Any] = {"command": "run"}
-    if written["kind"] == "monitor":  # which recorded no options, but left a finding for each
-        kinds = {finding["kind"] for finding in written["findings"]}
-        until = None if "observed_until" in kinds else written["config"]["data"]["observed_until"]
-        invocation = {"command": "monitor", "observed_until": until, "refit": "refit" in kinds}
+    invocation = _monitor_invocation(written) if written["kind"] == "monitor" else {"command": "run"}
     return written | {"invocation": invocation, "analyses": ANALYSES_OF_FORMAT_1, "money": written["money"] or None}
+
+
+def _monitor_invocation(written: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 recorded no options, but left a finding for each."""
+    kinds = {finding["kind"] for finding in written["findings"]}
+    until = None if "observed_until" in kinds else written["config"]["data"]["observed_until"]
+    return {"command": "monitor", "observed_until": until, "refit": "refit" in kinds}

@@ -53,16 +53,16 @@ class Results:
 
     def overall(self) -> pd.DataFrame:
         """Return the whole test sample's metrics: each model's own, and those against the champion."""
-        rows, champion = self.metrics, self.record.champion.name
+        rows = self.metrics
+        champion = self.record.champion.name
         whole = (rows["fold"] == POOLED) & (rows["segment_by"] == ALL)
         return rows[whole & (rows["baseline"].isna() | (rows["baseline"] == champion))]
 
     def league(self) -> pd.DataFrame:
         """Return the headline metrics, a row a model."""
         wide = self.overall().pivot(index="model", columns="metric", values="value")
-        return wide.reindex(
-            index=[model.name for model in self.record.models], columns=headlines(self.record.settings.catalogue)
-        )
+        models = [model.name for model in self.record.models]
+        return wide.reindex(index=models, columns=headlines(self.record.settings.catalogue))
 
     def __repr__(self) -> str:
         verdicts = [

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from importlib import metadata
 
+from pdbench.config.models import spec_classes
+
 FITTING = ("numpy", "pandas", "scipy", "scikit-learn", "xgboost", "xgboost-cpu", "skops", "optuna")
-CLASSIFIERS = ("lightgbm", "catboost", "interpret-core")  # that a `type: sklearn` model may come from
-RECORDED = ("pdbench", *FITTING, *CLASSIFIERS, "pyarrow", "matplotlib", "mlflow")
 
 
 def installed(packages: Iterable[str]) -> dict[str, str]:
@@ -20,4 +20,6 @@ def installed(packages: Iterable[str]) -> dict[str, str]:
 
 def versions() -> dict[str, str]:
     """Return what a manifest records."""
-    return {"python": platform.python_version()} | installed(RECORDED)
+    of_models = [package for spec in spec_classes() for package in spec.packages]
+    packages = ["pdbench", *FITTING, *of_models, "pyarrow", "matplotlib", "mlflow"]
+    return {"python": platform.python_version()} | installed(packages)

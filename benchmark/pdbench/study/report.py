@@ -1,15 +1,20 @@
 """`pdbench report`: render a finished run folder in further formats."""
 
+import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
+from pdbench.config import Config
 from pdbench.config.output import Format
 from pdbench.config.section import suggest
 from pdbench.record.run_folder import load, record_reports
 from pdbench.reporting import check_template, write_reports
 from pdbench.support.errors import InputError
+from pdbench.support.files import sha256
+
+FILE_NAMES = {"html": "report.html", "word": "report.docx", "excel": "report.xlsx"}
 
 
 def render_again(folder: Path, formats: Sequence[str], template: Path | None) -> list[Path]:
@@ -18,22 +23,33 @@ def render_again(folder: Path, formats: Sequence[str], template: Path | None) ->
     for name in formats:
         if name not in known:
             raise InputError(f"there is no format '{name}'. {suggest(name, known)}", place="--format")
+    wanted = set(formats or known)
     if template:
         check_template(template, place="--template")
-    wanted = {*(formats or known), *(["word"] if template else [])}
+        wanted.add("word")
     results = load(folder, predictions=False)
     if "word" in wanted and not template:
-        template = _recorded_template(results.manifest)
+        template = _recorded_template(results.record.settings)
+    _keep_edited(folder, results.record.files, wanted)
     written = write_reports(results, folder, wanted, template)
     record_reports(folder, written)
     return written
 
 
-def _recorded_template(manifest: dict[str, Any]) -> Path | None:
+def _keep_edited(folder: Path, hashes: dict[str, str], formats: set[str]) -> None:
+    """Copy aside each report that is about to be replaced and is not as rendered. It may hold a sign-off."""
+    for name in sorted(FILE_NAMES[each] for each in {"html", *formats}):
+        report = folder / name
+        if report.is_file() and (digest := sha256(report)) != hashes.get(name):
+            kept = shutil.copy2(report, report.with_stem(f"{report.stem}.edited-{digest[:8]}"))
+            print(f"{name} was changed after it was rendered. That version is kept as {kept}.", file=sys.stderr)
+
+
+def _recorded_template(config: Config) -> Path | None:
     """Return the study's own template, saying so: the folder may be someone else's, and name any file."""
-    if not (named := manifest["config"]["output"]["word_template"]):
+    if not config.output.word_template:
         return None
-    path = Path(manifest["config_folder"], named)
+    path = config.folder / config.output.word_template
     if path.is_file():
         print(f"The Word report is on the study's template, {str(path)!r}.", file=sys.stderr)
         return path

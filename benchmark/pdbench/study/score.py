@@ -1,6 +1,7 @@
 """Score a file of loans with a saved model."""
 
 import io
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,10 +17,12 @@ from pdbench.data.sources.files import list_files
 from pdbench.models.saved import Scoring, load_model
 from pdbench.record.manifest import MANIFEST
 from pdbench.record.manifest_file import read_manifest
+from pdbench.record.run_folder import VERDICT
 from pdbench.reporting.formatting import count
 from pdbench.support.errors import InputError
 from pdbench.support.files import write_atomically
 
+OUTPUTS = {"pd", "raw_score"}
 WRITERS = {".csv": pyarrow.csv.write_csv, ".parquet": pyarrow.parquet.write_table}
 
 
@@ -37,8 +40,8 @@ def score_file(
 
     `reading` holds keys that settle how the file is read, such as `{"footer_rows": 1}`.
     """
-    recorded = [folder / file for file in (MANIFEST, *read_manifest(folder).files)]
-    _check_destination(out, [*list_files(source), *recorded])
+    studied = map(Path, read_manifest(folder).data.files)
+    _check_destination(out, [*list_files(source), *studied])
     model = load_model(folder, name, fold)
     if not raw and not model.gives_pds:
         raise InputError(f"'{name}' only ranks loans. Add `--raw`, or use a calibrated model of it.")
@@ -46,7 +49,8 @@ def score_file(
     with advice_as_options():
         scoring = model.score(source, accept_shift=accept_shift)
     outputs = {"pd": scoring.pds, "raw_score": scoring.raw if raw else None}
-    columns = {f"{model.id_column}_id" if model.id_column in outputs else model.id_column: scoring.ids} | outputs
+    id_column = f"{model.id_column}_id" if model.id_column in outputs else model.id_column
+    columns = {id_column: scoring.ids} | outputs
     _write(pd.DataFrame({column: values for column, values in columns.items() if values is not None}), out)
     return [f"Scored {len(scoring.raw):,} loans with {name} of fold {model.fold} into {out}", *_remarks(scoring)]
 
@@ -54,8 +58,27 @@ def score_file(
 def _check_destination(out: Path, inputs: list[Path]) -> None:
     if out.suffix.lower() not in WRITERS or out.is_dir():
         raise InputError("`--out` must be a file name that ends in .csv or .parquet.", place=str(out))
-    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-        raise InputError("is an input, or part of the run folder. Choose another `--out`.", place=str(out))
+    if any((folder / MANIFEST).is_file() and (folder / VERDICT).is_file() for folder in out.resolve().parents):
+        raise InputError("would be part of the run folder that it is in. Choose another `--out`.", place=str(out))
+    if not out.exists():
+        return
+    if any(os.path.exists(path) and out.samefile(path) for path in inputs):  # noqa: PTH110 (never raises)
+        raise InputError("is an input, of this command or of the study. Choose another `--out`.", place=str(out))
+    if out.stat().st_size and not _holds_scores(out):
+        problem = "exists, and is not an earlier output of `score`. Choose another `--out`, or remove it."
+        raise InputError(problem, place=str(out))
+
+
+def _holds_scores(path: Path) -> bool:
+    """Tell by its columns whether `score` wrote a file: its outputs, after one id at most."""
+    try:
+        if path.suffix.lower() == ".parquet":
+            columns = pyarrow.parquet.read_schema(path).names
+        else:
+            columns = list(pd.read_csv(path, nrows=0).columns)
+    except ValueError:
+        return False
+    return bool(columns) and columns[-1] in OUTPUTS and set(columns[1:]) <= OUTPUTS
 
 
 def _write(table: pd.DataFrame, out: Path) -> None:
@@ -72,4 +95,5 @@ def _remarks(scoring: Scoring) -> list[str]:
     counts["no score, so no PD"] = int(np.isnan(scoring.raw).sum())
     loans = [f"{what} ({count(n, 'loan')})" for what, n in counts.items() if n]
     shifts = [f"Accepted as real: '{column}' {shift}" for column, shift in scoring.shifts.items()]
-    return [*shifts, *scoring.notes, *loans, *(f"{change} ({n:,})" for change, n in scoring.changes.items())]
+    changes = [f"{change} ({n:,})" for change, n in scoring.changes.items()]
+    return [*shifts, *scoring.notes, *loans, *changes]

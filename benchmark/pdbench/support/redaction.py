@@ -92,11 +92,12 @@ def _each(change: Callable[[Any], Any], items: Sequence[Any]) -> Sequence[Any]:
 
 def _without_value(setting: re.Match[str]) -> str:
     """Hide a secret among other settings. By itself, `has_password=yes` is more likely a column's name."""
-    before, after = setting.string[: setting.start()], setting.string[setting.end() :]
+    before = setting.string[: setting.start()]
+    after = setting.string[setting.end() :]
     among_others = before.endswith((";", "&", "#", "(", " ")) or re.match(r"[;&]| \w+=", after)
-    return (
-        f"{setting['name']}={HIDDEN}" if among_others and is_secret(setting["name"], setting["value"]) else setting[0]
-    )
+    if among_others and is_secret(setting["name"], setting["value"]):
+        return f"{setting['name']}={HIDDEN}"
+    return setting[0]
 
 
 def _secrets_in(settings: Any, secret: bool = False) -> Iterator[str]:

@@ -11,7 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-OWNER_ONLY, AS_UMASK_ALLOWS = 0o600, 0o666
+OWNER_ONLY = 0o600
+AS_UMASK_ALLOWS = 0o666
 STOPS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 _unfinished: dict[Path, int] = {}

@@ -95,5 +95,7 @@ class Destination:
     def _option(self) -> str:
         if not self.uri:
             return ""
-        address = f"sqlite:///{re.sub(r'[%?$`]', lambda mark: quote(mark[0]), str(self.file))}" if self.file else self
-        return f' --tracking-uri "{address}"'
+        if not self.file:
+            return f' --tracking-uri "{self}"'
+        path = re.sub(r"[%?$`]", lambda mark: quote(mark[0]), str(self.file))  # which a URL or a shell would act on
+        return f' --tracking-uri "sqlite:///{path}"'

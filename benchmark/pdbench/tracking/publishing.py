@@ -54,9 +54,9 @@ class Publisher:
 
     def __init__(self, config: Config, enabled: bool = True, destination: Destination | None = None) -> None:
         self._settings = config.output.mlflow
-        self._destination = (
-            (destination or Destination.of_config(config)) if enabled and self._settings.enabled else None
-        )
+        self._destination = None
+        if enabled and self._settings.enabled:
+            self._destination = destination or Destination.of_config(config)
 
     def __enter__(self) -> Self:
         if self._destination:
@@ -107,7 +107,7 @@ def publish(folder: str | os.PathLike[str], tracking_uri: str | None = None) -> 
     from pdbench.record.configs import redact_config
     from pdbench.record.hashes import check_files
     from pdbench.record.manifest_file import read_manifest
-    from pdbench.record.run_folder import PREDICTIONS
+    from pdbench.record.run_folder import MODELS, PREDICTIONS
 
     folder = Path(folder).resolve()
     manifest = read_manifest(folder)
@@ -115,7 +115,9 @@ def publish(folder: str | os.PathLike[str], tracking_uri: str | None = None) -> 
     destination = Destination.of_run(folder, tracking_uri)
     with _if_interrupted(f"Finish with: {destination.publish_command(folder)}"):
         used = [name for name in manifest.files if name != PREDICTIONS]
-        check_files(folder, *used, "models", *[PREDICTIONS] * settings.log_predictions)
+        if settings.log_predictions:
+            used.append(PREDICTIONS)
+        check_files(folder, MODELS, *used)
         if redact_config(manifest.config) != manifest.config:
             problem = (
                 "records a password or key, which would be published with it. Run the study again, which leaves it out."

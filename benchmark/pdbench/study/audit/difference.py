@@ -14,13 +14,13 @@ from pdbench.record.long_tables import KEYS
 from pdbench.record.results import Results
 from pdbench.record.run_folder import load
 from pdbench.reporting.formatting import printable
-from pdbench.schema.catalogue import METRICS, headlines
+from pdbench.schema.catalogue import headlines
 from pdbench.schema.evidence import ALL, POOLED
 
 # Another processor or BLAS changes the last digits of a sum.
-RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 1e-9, 1e-12
+RELATIVE_TOLERANCE = 1e-9
+ABSOLUTE_TOLERANCE = 1e-12
 NUMBERS = ["value", "lower", "upper", "p_value"]
-DATA_FACTS = ["data", "exclusions", "unused", "changes", "windows"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,24 +33,34 @@ class Difference:
     metrics: pd.DataFrame
     """Every fold and segment. The printed form shows the whole sample's headline metrics, and counts the rest."""
     versions: pd.DataFrame
+    headlines: list[str]
+    """The headline metrics of either run, the bank's own among them."""
 
     @property
     def same(self) -> bool:
-        return all(table.empty for table in vars(self).values())
+        return all(table.empty for table in (self.verdict, self.config, self.data, self.metrics, self.versions))
 
     def __repr__(self) -> str:
-        metrics = self.metrics
-        shown = metrics[
-            (metrics["fold"] == POOLED) & (metrics["segment_by"] == ALL) & metrics["metric"].isin(headlines(METRICS))
-        ]
-        lines = {name: describe(table) for name, table in vars(self).items() if name != "metrics"}
-        lines["metrics"] = [_metric_line(row) for row in shown.itertuples()]
-        if others := len(metrics) - len(shown):
-            lines["metrics"].append(f"{others:,} other values differ, over all metrics, folds and segments.")
+        parts = {
+            "Verdict": describe(self.verdict),
+            "Config": describe(self.config),
+            "Data": describe(self.data),
+            "Metrics": self._metric_lines(),
+            "Versions": describe(self.versions),
+        }
         return "\n".join(
-            "\n  ".join([name.title(), *map(printable, lines[name])]) if lines[name] else f"{name.title()}: no change"
-            for name in vars(self)
+            "\n  ".join([title, *map(printable, lines)]) if lines else f"{title}: no change"
+            for title, lines in parts.items()
         )
+
+    def _metric_lines(self) -> list[str]:
+        metrics = self.metrics
+        whole = (metrics["fold"] == POOLED) & (metrics["segment_by"] == ALL)
+        shown = metrics[whole & metrics["metric"].isin(self.headlines)]
+        lines = [_metric_line(row) for row in shown.itertuples()]
+        if others := len(metrics) - len(shown):
+            lines.append(f"{others:,} other values differ, over all metrics, folds and segments.")
+        return lines
 
     def _repr_html_(self) -> str:
         return f"<pre>{escape(repr(self))}</pre>"
@@ -58,13 +68,15 @@ class Difference:
 
 def diff(a: str | os.PathLike[str], b: str | os.PathLike[str]) -> Difference:
     """Return what changed from run folder `a` to `b`: verdict, config, data, metrics and package versions."""
-    runs = [load(folder, predictions=False) for folder in (a, b)]
+    first = load(a, predictions=False)
+    second = load(b, predictions=False)
     return Difference(
-        verdict=changes(*map(decisions, runs)),
-        config=changes(*(run.manifest["config"] for run in runs)),
-        data=changes(*map(data_facts, runs)),
-        metrics=_metric_changes(*(run.metrics for run in runs)),
-        versions=changes(*(run.manifest["versions"] for run in runs)),
+        verdict=changes(decisions(first), decisions(second)),
+        config=changes(first.record.config, second.record.config),
+        data=changes(first.record.data_facts(), second.record.data_facts()),
+        metrics=_metric_changes(first.metrics, second.metrics),
+        versions=changes(first.record.versions, second.record.versions),
+        headlines=headlines(first.record.settings.catalogue | second.record.settings.catalogue),
     )
 
 
@@ -81,14 +93,9 @@ def describe(table: pd.DataFrame) -> list[str]:
 def differs(a: pd.Series, b: pd.Series) -> np.ndarray:
     """Return which entries of two equally long columns differ. Two missing values are equal."""
     if a.dtype.kind == "f" and b.dtype.kind == "f":
-        return ~np.isclose(a, b, RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE, equal_nan=True)
-    return np.asarray(a.astype("str").array != b.astype("str").array) & ~(a.isna().to_numpy() & b.isna().to_numpy())
-
-
-def data_facts(run: Results) -> dict[str, Any]:
-    """Return what the manifest says of the data, less the files' paths, which change when they are moved."""
-    facts = {key: run.manifest.get(key, {}) for key in DATA_FACTS}
-    return facts | {"data": {key: value for key, value in facts["data"].items() if key != "files"}}
+        return ~np.isclose(a, b, rtol=RELATIVE_TOLERANCE, atol=ABSOLUTE_TOLERANCE, equal_nan=True)
+    both_missing = a.isna().to_numpy() & b.isna().to_numpy()
+    return np.asarray(a.astype("str").array != b.astype("str").array) & ~both_missing
 
 
 def decisions(run: Results) -> dict[str, Any]:
@@ -125,7 +132,8 @@ def _metric_changes(a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
 def _metric_line(row: Any) -> str:
     against = "" if pd.isna(row.baseline) else f" against {row.baseline}"
     a, b = ("none" if pd.isna(value) else f"{value:.5f}" for value in (row.a, row.b))
-    return f"{row.model}, {row.metric}{against}: {a} -> {b}{'' if pd.isna(row.change) else f' ({row.change:+.2g})'}"
+    change = "" if pd.isna(row.change) else f" ({row.change:+.2g})"
+    return f"{row.model}, {row.metric}{against}: {a} -> {b}{change}"
 
 
 def _show(value: Any) -> str:

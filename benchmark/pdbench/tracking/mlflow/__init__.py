@@ -4,7 +4,11 @@ UI_PORT = 5000
 DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 VIEW = "pdbench"  # the key of the saved view that sets a study's models side by side
 WORKFLOW = "?workflowType=machine_learning"  # without it, the UI opens on its GenAI pages
-TAG_LIMIT, PARAM_LIMIT = 5000, 6000  # characters; older servers refuse more
+TAG_LIMIT = 5000  # characters; older servers refuse more
+PARAM_LIMIT = 6000
+# Metric keys that start with these have a step for each fold or cohort.
+BY_FOLD = "fold/"
+BY_COHORT = "cohort/"
 
 
 def cut(text: str, limit: int) -> str:

@@ -6,12 +6,11 @@ import os
 import signal
 import sys
 import threading
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
 from pdbench.tracking.mlflow import Refusal
-
-SLOW_AND_OPTIONAL = ("pandas", "scipy")
 
 
 def main() -> None:
@@ -20,18 +19,17 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     requests: SimpleQueue[Any] = SimpleQueue()
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
-    # Starting MLflow is most of this process's work. Garbage collection and its optional imports are a third of that.
-    gc.disable()
-    hidden = [name for name in SLOW_AND_OPTIONAL if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    gc.disable()  # importing MLflow is most of this process's work, and makes lasting objects
     try:
+        from pdbench.tracking.mlflow.moving import follow_move
         from pdbench.tracking.mlflow.store import connect
         from pdbench.tracking.mlflow.upload import upload
 
-        store = connect(**requests.get())
-        for name in hidden:  # an artifact store's own library may need it
-            del sys.modules[name]
-        print(json.dumps({"answer": [store.uri, store.latest_experiment]}), file=answers, flush=True)
+        place = requests.get()
+        store = connect(place["tracking_uri"], place["file"])
+        if not place["tracking_uri"]:  # the local store
+            follow_move(store, Path(place["file"]))
+        print(json.dumps({"answer": [store.uri, store.latest_experiment()]}), file=answers, flush=True)
         print(json.dumps({"answer": upload(store, requests.get())}), file=answers, flush=True)
     except Refusal as refusal:
         print(json.dumps({"error": str(refusal), "whole": True}), file=answers, flush=True)

@@ -1,13 +1,15 @@
 """Which of a study's models are registered, and the files that make a saved model an MLflow model."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import yaml
 
+from pdbench.models.saved import SavedModel
+from pdbench.record.manifest import ModelEntry
 from pdbench.record.results import Results
-from pdbench.record.versions import CLASSIFIERS
+from pdbench.schema.findings import LEAK
 from pdbench.support.errors import InputError
 
 MODEL_PACKAGES = ["numpy", "pandas", "scikit-learn", "xgboost", "xgboost-cpu", "skops"]
@@ -15,8 +17,8 @@ MODEL_PACKAGES = ["numpy", "pandas", "scikit-learn", "xgboost", "xgboost-cpu", "
 
 def choose_aliases(results: Results) -> tuple[dict[str, str], list[str]]:
     """Return the model for each alias, and a sentence on each challenger that was passed over."""
-    models = {model["name"]: model for model in results.manifest["models"] if gives_saved_pds(model)}
-    champion = results.manifest["models"][0]["name"]
+    models = {model.name: model for model in results.record.models if gives_saved_pds(model)}
+    champion = results.record.champion.name
     aliases = {"champion": champion} if champion in models else {}
     notes: list[str] = []
     for name in _by_preference(results):
@@ -35,16 +37,16 @@ def fitness(results: Results, model: str) -> dict[str, str]:
 
 
 def challengers(results: Results) -> list[str]:
-    return [model["name"] for model in results.manifest["models"] if model["role"] == "challenger"]
+    return [model.name for model in results.record.models if model.role == "challenger"]
 
 
-def gives_saved_pds(model: dict[str, Any]) -> bool:
-    return bool(model.get("folder") and model["gives_pds"])
+def gives_saved_pds(model: ModelEntry) -> bool:
+    return bool(model.folder and model.gives_pds)
 
 
-def model_files(results: Results, model: dict[str, Any], external: bool) -> dict[str, str]:
+def model_files(results: Results, model: ModelEntry, packages: Iterable[str]) -> dict[str, str]:
     """Return the texts to put beside a saved model. `log_model` would take seconds and add more."""
-    versions = results.manifest["versions"]
+    versions = results.record.versions
     flavour = {
         "loader_module": "pdbench.models.pyfunc",
         "data": "data",
@@ -58,9 +60,9 @@ def model_files(results: Results, model: dict[str, Any], external: bool) -> dict
     signature = {"inputs": json.dumps(inputs), "outputs": json.dumps(outputs), "params": json.dumps(params)}
     described = {"artifact_path": "model", "flavors": {"python_function": flavour}, "signature": signature}
     environment = {"python": versions["python"], "dependencies": ["-r requirements.txt"]}
-    packages = [*MODEL_PACKAGES, *CLASSIFIERS * external]
+    installed = [package for package in (*MODEL_PACKAGES, *packages) if package in versions]
     # pdbench requires `xgboost`, whose files would otherwise be unpacked over those of a pinned `xgboost-cpu`.
-    needed = {package.removesuffix("-cpu"): versions[package] for package in packages if package in versions}
+    needed = {package.removesuffix("-cpu"): versions[package] for package in installed}
     pinned = "".join(f"{package}=={version}\n" for package, version in needed.items())
     return {
         "model/MLmodel": yaml.safe_dump(described),
@@ -79,26 +81,25 @@ def _by_preference(results: Results) -> list[str]:
     return [name for name in dict.fromkeys([*promoted, *recalibrations, *by_loss]) if name in by_loss]
 
 
-def _bar(results: Results, model: dict[str, Any]) -> str | None:
+def _bar(results: Results, model: ModelEntry) -> str | None:
     """Return what keeps a challenger from the alias, if anything does."""
-    # Older folders have only the findings.
-    findings = results.manifest["findings"]
-    suspects = {each["column"] for each in findings if each["severity"] == "attention" and each["kind"] == "leak"}
-    for verdict in results.verdict.values():
-        leaks = model["name"] in verdict["leaks"] if "leaks" in verdict else suspects & {*_columns(results, model)}
-        if leaks:
-            return "uses a suspected leak"
-    red = [use for use, rating in fitness(results, model["name"]).items() if rating == "red"]
+    if _uses_a_leak(results, model):
+        return "uses a suspected leak"
+    red = [use for use, rating in fitness(results, model.name).items() if rating == "red"]
     return f"is rated red for {' and '.join(red)}" if red else None
 
 
-def _columns(results: Results, model: dict[str, Any]) -> list[str]:
+def _uses_a_leak(results: Results, model: ModelEntry) -> bool:
+    verdicts = results.verdict.values()
+    if all("leaks" in verdict for verdict in verdicts):
+        return any(model.name in verdict["leaks"] for verdict in verdicts)
+    # Format 1 has only the findings.
+    suspects = {each.column for each in results.record.findings if each.kind == LEAK and each.severity == "attention"}
+    return not suspects.isdisjoint(_columns(results, model))
+
+
+def _columns(results: Results, model: ModelEntry) -> list[str]:
     """Return the columns that a saved model reads."""
-    if f"{model['folder']}/model.json" not in results.manifest["files"]:
-        raise InputError(f"does not hold the model '{model['name']}'. Ask for a clean copy.", place=str(results.folder))
-    folder = Path(results.folder or "", model["folder"])
-    base = json.loads((folder / "model.json").read_bytes())["base"]
-    maps = json.loads((folder / "calibration.json").read_bytes())["calibrations"]
-    features = [feature["name"] for feature in base["features"]]
-    score = [base["scored"]["column"]] if base["scored"] else []
-    return list(dict.fromkeys([*features, *score, *(each["by"] for each in maps if each["by"])]))
+    if f"{model.folder}/model.json" not in results.record.files:
+        raise InputError(f"does not hold the model '{model.name}'. Ask for a clean copy.", place=str(results.folder))
+    return SavedModel.load(Path(results.folder or "", model.folder or "")).inputs

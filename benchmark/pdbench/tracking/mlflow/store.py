@@ -4,10 +4,12 @@ import os
 import sqlite3
 from contextlib import chdir, closing
 from dataclasses import dataclass
+from importlib import resources
 from pathlib import Path
-from typing import Any
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
+from urllib.request import url2pathname
 
+import mlflow
 import requests
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
@@ -16,63 +18,80 @@ from pdbench.support.redaction import ADDRESS, redact
 from pdbench.support.scratch import scratch_folder
 from pdbench.tracking.mlflow import DATABASES, UI_PORT, Refusal
 
-FIRST_ANSWER_SECONDS, LATER_ANSWER_SECONDS = 5, 30
+FIRST_ANSWER_SECONDS = 5
+LATER_ANSWER_SECONDS = 30
 RETRIES = 5  # over half a minute, or as the server's Retry-After asks
 LOCK_SECONDS = 60
+MIGRATIONS = "mlflow.store.db_migrations"  # the Alembic scripts that `mlflow db upgrade` runs
 IN_MEMORY = "file:new-store?mode=memory&cache=shared"
-LOCATIONS = {
-    "experiments": ["artifact_location"],
-    "runs": ["artifact_uri"],
-    "model_versions": ["source", "storage_location"],
-}
 
 
 @dataclass(frozen=True)
 class Store:
     uri: str
     client: MlflowClient
-    latest_experiment: str | None = None
     artifacts: Path | None = None
     """Where a SQLite store keeps files. MLflow would put them under the working directory."""
     ui: str = f"http://127.0.0.1:{UI_PORT}"
 
+    def latest_experiment(self) -> str | None:
+        """Return the id of the experiment that has the newest run of a SQLite store."""
+        if not self.artifacts:
+            return None
+        experiments = [each.experiment_id for each in self.client.search_experiments()]
+        latest = self.client.search_runs(experiments, max_results=1)
+        return latest[0].info.experiment_id if latest else None
+
 
 def connect(tracking_uri: str | None, file: str | None) -> Store:
-    """Return the store, having had an answer from it. A SQLite `file` with no address is the local store."""
+    """Return the store, having had an answer from it. A SQLite store is given by its `file`."""
     if file:
-        return _sqlite(Path(file), movable=tracking_uri is None)
+        return _sqlite(Path(file))
     assert tracking_uri
     if not tracking_uri.startswith(DATABASES):
         return _server(tracking_uri)
-    import sqlalchemy
-
-    with sqlalchemy.create_engine(tracking_uri).connect() as connection:  # MLflow would retry for minutes
-        tables = sqlalchemy.inspect(connection).get_table_names()
-        if {"experiments", "alembic_version"} & {*tables}:
-            _check_schema(tables, connection.exec_driver_sql, redact(tracking_uri))
+    _check_schema(tracking_uri, redact(tracking_uri))  # which also fails at once, where MLflow would retry for minutes
     return Store(redact(tracking_uri), _client(tracking_uri))
+
+
+def local_folder(location: str) -> Path | None:
+    """Return the folder at the address of a run's or experiment's files, unless they are kept on a server."""
+    if Path(location).is_absolute():
+        return Path(location)
+    address = urlsplit(location)
+    return Path(url2pathname(address.path)) if address.scheme in ("", "file") and not address.netloc else None
+
+
+def sqlite_client(database: Path) -> MlflowClient:
+    with scratch_folder() as aside, chdir(aside):  # MLflow 2 makes an empty mlruns/ in the working directory
+        return _client(_sqlite_uri(database))
 
 
 def _client(uri: str) -> MlflowClient:
     return MlflowClient(uri, registry_uri=uri)  # not wherever MLFLOW_REGISTRY_URI points
 
 
-def _check_schema(tables: list[str], execute: Any, uri: str) -> None:
+def _check_schema(uri: str, shown: str) -> None:
     """Refuse a database that MLflow would migrate on opening it, after which its owners' MLflow could not."""
-    from mlflow import __version__
-    from mlflow.store.db.utils import _get_latest_schema_revision
+    import sqlalchemy
+    from alembic.migration import MigrationContext
+    from alembic.script import ScriptDirectory
 
+    with sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).connect() as connection:
+        tables = sqlalchemy.inspect(connection).get_table_names()
+        found = MigrationContext.configure(connection).get_current_heads()
     if "experiments" not in tables:
-        raise Refusal("the database holds tables of another program, and was left as it is. Name an empty one.")
-    found = (
-        [row[0] for row in execute("SELECT version_num FROM alembic_version")] if "alembic_version" in tables else []
-    )
-    if found != [expected := _get_latest_schema_revision()]:
+        # A database server may be shared with programs that keep no record of migrations. A file is not.
+        if "alembic_version" in tables or connection.dialect.name == "sqlite":
+            raise Refusal("the database holds tables of another program, and was left as it is. Name an empty one.")
+        return
+    expected = ScriptDirectory(str(resources.files(MIGRATIONS))).get_current_head()
+    if found != (expected,):
         raise Refusal(
             f"the store has the schema of another version of MLflow ({', '.join(found) or 'none'}, where MLflow "
-            f"{__version__} here has {expected}), and was left as it is. Publish through that version's "
+            f"{mlflow.__version__} here has {expected}), and was left as it is. Publish through that version's "
             "`mlflow server`, or install that version here. If the store is older and nobody needs the older MLflow, "
-            f'back it up and run: mlflow db upgrade "{uri}"'
+            f'back it up and run: mlflow db upgrade "{shown}"'
         )
 
 
@@ -101,25 +120,25 @@ def _server(uri: str) -> Store:
     return Store(uri, client, ui=uri)
 
 
-def _sqlite(database: Path, movable: bool) -> Store:
+def _sqlite(database: Path) -> Store:
+    uri = _sqlite_uri(database)
+    artifacts = database.with_name("artifacts")
+    database.parent.mkdir(parents=True, exist_ok=True)
+    with closing(sqlite3.connect(database, timeout=LOCK_SECONDS, isolation_level=None)) as connection:
+        if _tables(connection):
+            _check_schema(uri, f"sqlite:///{database}")
+        else:
+            _create(connection, artifacts)
+    return Store(uri, sqlite_client(database), artifacts)
+
+
+def _sqlite_uri(database: Path) -> str:
     from sqlalchemy import URL, make_url
 
     uri = URL.create("sqlite", database=str(database), query={"timeout": str(LOCK_SECONDS)}).render_as_string()
     if make_url(uri).database != str(database):  # it would silently open another database
         raise Refusal("SQLAlchemy before 2.1 cannot open a path that holds `?`. Move the store, or upgrade SQLAlchemy.")
-    artifacts = database.with_name("artifacts")
-    database.parent.mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(database, timeout=LOCK_SECONDS, isolation_level=None)) as connection:
-        if not _tables(connection):
-            _create(connection, artifacts)
-        else:
-            _check_schema(_tables(connection), connection.execute, f"sqlite:///{database}")
-        if movable:
-            _follow_move(connection, artifacts)
-    with scratch_folder() as aside, chdir(aside):  # MLflow 2 makes an empty mlruns/ in the working directory
-        client = _client(uri)
-    latest = client.search_runs([each.experiment_id for each in client.search_experiments()], max_results=1)
-    return Store(uri, client, latest[0].info.experiment_id if latest else None, artifacts)
+    return uri
 
 
 def _tables(connection: sqlite3.Connection) -> list[str]:
@@ -140,18 +159,4 @@ def _create(connection: sqlite3.Connection, artifacts: Path) -> None:
     if not _tables(connection):
         for statement in statements:
             connection.execute(statement)
-    connection.execute("COMMIT")
-
-
-def _follow_move(connection: sqlite3.Connection, artifacts: Path) -> None:
-    """Point a store that was moved or copied at its own artifacts, since MLflow keeps absolute paths."""
-    [(default,)] = connection.execute("SELECT artifact_location FROM experiments WHERE experiment_id = 0")
-    moved = {"old": default.removesuffix("/0"), "new": artifacts.as_uri()}
-    if moved["old"] == moved["new"]:
-        return
-    connection.execute("BEGIN IMMEDIATE")
-    for table, columns in LOCATIONS.items():
-        for column in columns:
-            change = f"{column} = :new || substr({column}, length(:old) + 1) WHERE instr({column}, :old || '/') = 1"
-            connection.execute(f"UPDATE {table} SET {change}", moved)
     connection.execute("COMMIT")

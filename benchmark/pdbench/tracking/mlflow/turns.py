@@ -28,12 +28,12 @@ def account() -> str:
 
 
 @contextmanager
-def turn_on_this_machine(study: str) -> Iterator[None]:
-    """Wait until no other process of this account is publishing the study.
+def turn_on_this_machine(subject: str) -> Iterator[None]:
+    """Wait until no other process of this account is at work on the study or store.
 
-    SQLite's lock works on every system and ends with its process. Studies share 16 empty files, so none pile up.
+    SQLite's lock works on every system and ends with its process. Subjects share 16 empty files, so none pile up.
     """
-    path = Path(tempfile.gettempdir(), f"pdbench-{_digest(account())}-{_digest(study)[0]}.lock")
+    path = Path(tempfile.gettempdir(), f"pdbench-{_digest(account())}-{_digest(subject)[0]}.lock")
     with closing(sqlite3.connect(path, timeout=WAIT_SECONDS, isolation_level=None)) as lock:
         lock.execute("BEGIN EXCLUSIVE")
         yield

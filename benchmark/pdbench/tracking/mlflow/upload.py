@@ -9,8 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag
@@ -18,14 +16,17 @@ from mlflow.exceptions import MlflowException
 
 from pdbench.support.scratch import replacing
 from pdbench.tracking.mlflow import TAG_LIMIT, VIEW, WORKFLOW, Refusal, cut
-from pdbench.tracking.mlflow.store import Store
+from pdbench.tracking.mlflow.store import Store, local_folder
 from pdbench.tracking.mlflow.turns import account, turn_in_the_registry, turn_on_this_machine
 
-ID, MODEL, PARENT = "pdbench.id", "pdbench.model", "mlflow.parentRunId"
-DESCRIPTION, AUTHOR = "mlflow.note.content", "mlflow.user"
+ID = "pdbench.id"
+MODEL = "pdbench.model"
+PARENT = "mlflow.parentRunId"
+DESCRIPTION = "mlflow.note.content"
+AUTHOR = "mlflow.user"
 KIND = {"mlflow.experimentKind": "custom_model_development"}
 NAMES_TRIED = 20
-COMPARED = ["gini", "gini_difference", "log_loss", "loss_uplift", "ece", "observed_to_expected"]
+METRICS_IN_VIEW = 14  # the view is a tag, of limited length
 
 
 def upload(store: Store, study: dict[str, Any]) -> dict[str, Any]:
@@ -38,14 +39,15 @@ def upload(store: Store, study: dict[str, Any]) -> dict[str, Any]:
 
 
 def _upload(store: Store, study: dict[str, Any]) -> dict[str, Any]:
-    client, experiment = store.client, _experiment(store, study["experiment"])
+    client = store.client
+    experiment = _experiment(store, study["experiment"])
     earlier = _published(client, experiment, study["id"])
     author = os.environ.get("MLFLOW_TRACKING_USERNAME") or account()
 
     def log(described: dict[str, Any], model: str | None, links: dict[str, str]) -> Run:
         tags = {ID: study["id"], AUTHOR: author} | ({MODEL: model} if model else {}) | links
         run = earlier.get(model) or client.create_run(experiment, described["time"], tags, described["name"])
-        if not study["named_by_user"] and not _local_folder(run):
+        if not study["named_by_user"] and not local_folder(run.info.artifact_uri):
             raise Refusal(
                 f"only the run folder names this store, which keeps its files at {run.info.artifact_uri}. "
                 "If you trust that address, name the store with `--tracking-uri`."
@@ -59,14 +61,14 @@ def _upload(store: Store, study: dict[str, Any]) -> dict[str, Any]:
     for child in study["children"]:
         children[child["name"]] = log(child, child["name"], {PARENT: parent.info.run_id})
         client.set_terminated(children[child["name"]].info.run_id, end_time=study["parent"]["time"])
-    _save_view(client, parent)
+    _save_view(client, parent, study["headlines"][:METRICS_IN_VIEW])
     notes = [_log_loans(client, parent, name, path) for name, path in loans.items()]
     if not _finished(parent):
         notes += study["notes"]
         if study["register"]:
             notes += _register(client, study["id"], children, **study["register"])
     client.set_terminated(parent.info.run_id, end_time=study["parent"]["time"])
-    return {"link": f"{store.ui}/{_page(parent)}/artifacts/report.html{WORKFLOW}", "notes": notes}
+    return {"link": f"{store.ui}/{page(parent)}/artifacts/report.html{WORKFLOW}", "notes": notes}
 
 
 def _experiment(store: Store, name: str, number: int = 1) -> str:
@@ -89,20 +91,24 @@ def _published(client: MlflowClient, experiment: str, study: str) -> dict[str | 
     """Return a study's runs by model, the parent under None. Copies from two publishes at once are deleted."""
     runs: dict[str | None, Run] = {}
     for run in sorted(client.search_runs([experiment], f"tags.`{ID}` = '{study}'"), key=_finished, reverse=True):
-        if runs.setdefault(run.data.tags.get(MODEL), run) is not run:
+        model = run.data.tags.get(MODEL)
+        if model in runs:
             client.delete_run(run.info.run_id)
+        else:
+            runs[model] = run
     return runs
 
 
 def _fill(client: MlflowClient, run: Run, described: dict[str, Any], links: dict[str, str]) -> None:
-    run_id, tags = run.info.run_id, [RunTag(*link) for link in links.items()]
+    run_id = run.info.run_id
     if _finished(run):  # a reviewer may have edited its description since
-        client.log_batch(run_id, tags=tags)
+        client.log_batch(run_id, tags=[RunTag(key, value) for key, value in links.items()])
     else:
         # MLflow drops a repeated metric only if its timestamp is the same too.
         metrics = [Metric(key, value, described["time"], step) for key, value, step in described["metrics"]]
-        params = [Param(*param) for param in described["params"].items()]
-        client.log_batch(run_id, metrics, params, [*(RunTag(*tag) for tag in described["tags"].items()), *tags])
+        params = [Param(key, value) for key, value in described["params"].items()]
+        tags = [RunTag(key, value) for key, value in (described["tags"] | links).items()]
+        client.log_batch(run_id, metrics, params, tags)
     for name, path in described["files"].items():
         client.log_artifact(run_id, path, posixpath.dirname(name) or None)
     for name, text in described["texts"].items():
@@ -111,7 +117,7 @@ def _fill(client: MlflowClient, run: Run, described: dict[str, Any], links: dict
 
 def _log_loans(client: MlflowClient, run: Run, name: str, path: str) -> str:
     """Upload a loan-level file, and return a sentence that says so. On this machine, the copy is its owner's alone."""
-    if folder := _local_folder(run):
+    if folder := local_folder(run.info.artifact_uri):
         with Path(path).open("rb") as source, replacing(folder / name, private=True) as copy:
             shutil.copyfileobj(source, copy)
     else:
@@ -119,35 +125,27 @@ def _log_loans(client: MlflowClient, run: Run, name: str, path: str) -> str:
     return f"{name}, which has a row for each loan, is published too, as `log_predictions` asks."
 
 
-def _local_folder(run: Run) -> Path | None:
-    """Return the folder of a run's files, unless they are kept on a server."""
-    location = run.info.artifact_uri
-    if Path(location).is_absolute():
-        return Path(location)
-    scheme, host, path, *_ = urlsplit(location)
-    return Path(url2pathname(path)) if scheme in ("", "file") and not host else None
-
-
 def _link_to_study(store: Store, experiment: str, monitor: dict[str, Any]) -> dict[str, str]:
     """Return the tag that leads from a monitor run to its study's run, and add that link to its description."""
     study = monitor["study"] and _published(store.client, experiment, monitor["study"]).get(None)
     if not study:
         return {}
-    tags, link = monitor["parent"]["tags"], f"\n\n[The study whose models these are]({_page(study)}{WORKFLOW})"
+    tags = monitor["parent"]["tags"]
+    link = f"\n\n[The study whose models these are]({page(study)}{WORKFLOW})"
     tags[DESCRIPTION] = cut(tags[DESCRIPTION], TAG_LIMIT - len(link)) + link
     return {"pdbench.study_run_id": study.info.run_id}
 
 
-def _save_view(client: MlflowClient, parent: Run) -> None:
+def _save_view(client: MlflowClient, parent: Run, metrics: list[str]) -> None:
     """Save a view of this study's models, best first. By default MLflow shows no child run and no metric."""
     section = {"uuid": "headline", "name": "Headline", "display": True, "isReordered": True}
     state = {
         "searchFilter": f"tags.`{PARENT}` = '{parent.info.run_id}'",
         "orderByKey": "metrics.`gini`",  # any order but by date also unfolds the children
-        "selectedColumns": [f"metrics.`{metric}`" for metric in COMPARED],
+        "selectedColumns": [f"metrics.`{metric}`" for metric in metrics],
         "compareRunSections": [section],
         "compareRunCharts": [
-            {"uuid": metric, "type": "BAR", "metricKey": metric, "metricSectionId": "headline"} for metric in COMPARED
+            {"uuid": metric, "type": "BAR", "metricKey": metric, "metricSectionId": "headline"} for metric in metrics
         ],
         "isAccordionReordered": True,
     }
@@ -190,7 +188,7 @@ def _finished(run: Run) -> bool:
     return bool(run.info.status == "FINISHED")
 
 
-def _page(run: Run) -> str:
+def page(run: Run) -> str:
     return f"#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
 
 
