@@ -6,6 +6,7 @@ from scipy.special import expit, ndtri
 from pdbench.config import load_config
 from pdbench.data import read_book
 from pdbench.data.leaks import screen_leaks
+from pdbench.data.separation import Separation
 
 
 def screen(source, *, target="bad", features=None, scored=(), reviewed=(), **data):
@@ -96,7 +97,47 @@ def test_a_scored_column_is_screened_and_a_reviewed_one_is_only_a_note():
 def test_one_borrowers_snapshots_are_not_evidence_of_a_leak():
     book = honest_book(300, 0.1, 0.5, seed=4)[0].assign(customer=range(300))
     panel = pd.concat([book] * 24)
-    assert screen(panel, obligor="customer") == {} != screen(panel.drop(columns="customer"))
+    assert screen(panel, obligor="customer") == {} != screen(panel.assign(customer=range(len(panel))), id="customer")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_columns_gini_is_right_pairs_minus_wrong_pairs_even_with_ties(seed):
+    random = np.random.default_rng(seed)
+    bads, goods = (np.sort(random.normal(mean, size=n).round(seed % 3)) for mean, n in ((0.5, 40), (0, 90)))
+    assert Separation.of(bads, goods).gini == pytest.approx(np.sign(bads[:, None] - goods).mean(), abs=1e-12)
+
+
+@pytest.mark.parametrize(("made", "rejected"), [(0, 1), ("Yes", "No"), (1.5, np.nan)])
+def test_a_common_value_on_which_no_loan_defaults_is_suspected(made, rejected):
+    book, random = honest_book(4_000, 0.15, 0.5, seed=5)
+    never_made = random.random(4_000) < 0.3
+    book["decision"] = np.where(never_made, rejected, made)
+    assert screen(book) == {}
+    found = screen(book.assign(bad=book["bad"] & ~never_made))
+    assert list(found) == ["decision"] and "none of the defaults" in found["decision"].message
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_strong_scales_best_grade_may_have_no_default(seed):
+    book, _ = honest_book(20_000, 0.03, 0.85, seed)
+    book["grade"] = pd.qcut(-book["second_bureau"], 5, labels=list("ABCDE"))
+    book.loc[book["grade"] == "A", "bad"] = False
+    assert screen(book) == {}
+
+
+@pytest.mark.parametrize("layout", [None, "%b-%Y", "%Y%m", "%Y%m%d"])
+def test_a_date_after_the_loans_own_is_suspected_though_it_separates_nothing(layout):
+    book, random = honest_book(1_000, 0.1, 0.5, seed=6)
+    months = pd.to_datetime("2015-01-01") + pd.to_timedelta(random.integers(0, 1_500, 1_000), "D")
+    book["opened"] = months.to_period("M").to_timestamp()
+    offsets = {"last_paid": (-30, 900), "first_credit": (-3_000, 60), "signed": (0, 28)}
+    for name, (earliest, latest) in offsets.items():
+        days = book["opened"] + pd.to_timedelta(random.integers(earliest, latest, 1_000), "D")
+        days = days.where(random.random(1_000) < 0.4)
+        book[name] = days.dt.strftime(layout) if layout else days
+    book["house_price"] = random.integers(195_000, 209_000, 1_000)
+    assert list(screen(book, date="opened")) == ["last_paid"]
+    assert screen(book, date="opened", reviewed=["last_paid"])["last_paid"].severity == "note"
 
 
 def test_lending_clubs_two_leaks_are_flagged_and_its_own_grades_are_not(real_data):

@@ -205,3 +205,48 @@ def test_a_feature_of_dates_in_digits_is_not_taken_for_amounts(book):
     assert read_book(config(date_format="%d%m%Y", features=["points"]), digits).features.described["points"]
     with pytest.raises(pdbench.InputError, match="'born' holds dates"):
         read_book(config(date_format="%d%m%Y", features=["born"]), digits.assign(born=digits["opened"] - 28))
+
+
+@pytest.mark.parametrize("stored", [lambda days: days, lambda days: days.dt.strftime("%d%b%Y:00:00:00")])
+@pytest.mark.parametrize(
+    ("day", "share", "keys"),
+    [("1960-01-01", 1, {"observed_until": "2024-12"}), ("1970-01-01", 0.1, {}), ("2099-12-31", 1, {})],
+)
+def test_a_default_date_that_stands_for_none_is_asked_about(day, share, keys, stored, book):
+    keys = keys | {"target": None, "default_date": "bad_on"}
+    filled = book["bad_on"].mask(book["bad_on"].isna() & (book.index < share * len(book)), pd.Timestamp(day))
+    written = book.assign(bad_on=stored(filled))
+    with pytest.raises(pdbench.InputError, match=f"the same default date in 'bad_on'.*`missing_values: {day}`"):
+        read_book(config(**keys), written)
+    settled, clean = read_book(config(missing_values=day, **keys), written), read_book(config(**keys), book)
+    assert settled.exclusions == clean.exclusions and np.array_equal(settled.loans.defaulted, clean.loans.defaulted)
+
+
+def test_a_common_default_date_that_has_one_reading_is_not_asked_about(book):
+    keys = {"target": None, "default_date": "bad_on", "observed_until": "2024-12"}
+    far_ahead = book.assign(bad_on=book["bad_on"].fillna(pd.Timestamp("2099-12-31")))
+    assert read_book(config(**keys), far_ahead).loans.defaulted.sum() == book["bad"].sum()
+    old_defaults = book.assign(bad_on=book["bad_on"].mask(book.index < 400, pd.Timestamp("2018-12-31")))
+    assert read_book(config(**keys), old_defaults).exclusions == {"defaulted before its own date": 400}
+
+
+@pytest.mark.parametrize("keys", [{}, {"date": None}, {"features": ["points"]}])
+@pytest.mark.parametrize("times", [lambda n: 2, lambda n: 12, lambda n: np.arange(n) % 4 + 1])
+def test_a_book_that_is_mostly_copies_is_asked_about(times, keys, book):
+    joined = book.loc[book.index[:1_500].repeat(times(1_500))].reset_index(names="who").assign(row=lambda x: x.index)
+    with pytest.raises(pdbench.InputError, match="rows hold only 1,500 different loans"):
+        read_book(config(**keys), joined)
+    for answer in ({"obligor": "who"}, {"id": "row"}):
+        assert len(read_book(config(**keys, **answer), joined).loans) == len(joined)
+
+
+def test_a_few_repeats_and_the_ties_of_coarse_data_are_not_taken_for_copies(book):
+    rounded = book.assign(pd=book["pd"].round(3))
+    books = {
+        "a tenth twice": (pd.concat([book, book[:800]]), []),
+        "grades": (book.assign(pd=book["pd"].round(1)), []),
+        "rounded PDs": (rounded, []),
+        "rounded PDs beside a leak": (rounded.assign(leak=book["bad"]), ["leak", "points"]),
+    }
+    for loans, features in books.values():
+        assert len(read_book(config(date=None, features=features), loans).loans) == len(loans)

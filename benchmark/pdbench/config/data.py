@@ -23,15 +23,17 @@ def _day(given: Any, *, month_ends: bool) -> Any:
     if match := re.fullmatch(r"((?:19|2\d)\d\d)(?:-(\d\d?)(?:-(\d\d?))?|(\d\d)(\d\d))", str(given).strip(), re.ASCII):
         year, month, *day = (int(part) for part in match.groups() if part)
         with suppress(ValueError):
-            return datetime.date(
-                year, month, day[0] if day else calendar.monthrange(year, month)[1] if month_ends else 1
-            )
+            _, days_in_month = calendar.monthrange(year, month)
+            if_unwritten = days_in_month if month_ends else 1
+            return datetime.date(year, month, day[0] if day else if_unwritten)
     raise InputError(f"expected a day such as 2023-01-31 or a month such as 2023-01, but found {given!r:.80}.")
 
 
 def _label(given: Any) -> Any:
     """YAML's `null` is a label like any other here, and a mapping's True and False are text."""
-    return "null" if given is None else str(given) if isinstance(given, bool) else given
+    if given is None:
+        return "null"
+    return str(given) if isinstance(given, bool) else given
 
 
 FirstDay = Annotated[datetime.date, BeforeValidator(partial(_day, month_ends=False), json_schema_input_type=str)]
@@ -60,7 +62,7 @@ class Source(Section):
     period_day: Literal["first", "last"] | None = None
     """The day that a loan's date stands for if it is only a month, quarter or year. Default: any of its days."""
     missing_values: Labels = Field([], max_length=100)
-    """Text or codes that mean no value in a column of numbers, dates or outcomes, such as `n/a` or `unknown`."""
+    """Text or codes that mean no value in a column of numbers, dates or outcomes, such as `n/a` or `1960-01-01`."""
     footer_rows: int = Field(0, ge=0, le=100)
     """Rows at the end of a text file or sheet that are not loans, such as totals. Empty rows do not count."""
 

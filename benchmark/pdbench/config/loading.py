@@ -12,6 +12,7 @@ from charset_normalizer import from_bytes
 from pydantic import ValidationError
 
 from pdbench.config import limits
+from pdbench.config.models import MODEL_TYPES, spec_class
 from pdbench.config.section import AnySection
 from pdbench.config.study import Config, Origin
 from pdbench.support.errors import InputError, Key
@@ -98,7 +99,8 @@ class _Converter:
         if isinstance(node, yaml.ScalarNode):
             return node.value if node.style else _plain_scalar(node.value, untyped)
         entries = self._entries(node, key, len(key))
-        takes_any = "type" in entries and entries["type"].value == "sklearn"
+        kind = entries["type"].value if "type" in entries else None
+        takes_any = isinstance(kind, str) and kind in MODEL_TYPES and spec_class(kind).free_params
         return {
             name: self.convert(value, (*key, name), untyped or (takes_any and name == "params"))
             for name, value in entries.items()
@@ -178,8 +180,7 @@ def _explain(error: Any, document: Any) -> InputError:
         return InputError(f"the key `{error['loc'][-1]}` is missing. Add it.", key)
     if error["type"].startswith("union_tag"):
         found = f"'{error['ctx']['tag']}'" if "tag" in error["ctx"] else "none"
-        return InputError(
-            f"expected scored, woe_logistic, xgboost, sklearn or calibrated, found {found}.", (*key, "type")
-        )
+        *others, last = MODEL_TYPES
+        return InputError(f"expected {', '.join(others)} or {last}, found {found}.", (*key, "type"))
     expected = "Expected keys and values" if error["type"].startswith("model_") else error["msg"]
     return InputError(f"{expected.replace('Input should be', 'Expected')}, but found {error['input']!r:.80}.", key)

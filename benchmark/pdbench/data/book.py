@@ -14,7 +14,7 @@ from pdbench.config import Config
 from pdbench.config.data import Data
 from pdbench.data import roles
 from pdbench.data.amounts import check_money_has_one_unit, read_money, read_weights
-from pdbench.data.copies import same_loans
+from pdbench.data.copies import check_not_mostly_copies, same_loans
 from pdbench.data.exclusions import Tally, no_score_from
 from pdbench.data.inputs import Levels
 from pdbench.data.joining import Joined, join_scores
@@ -81,6 +81,8 @@ def read_book(
     order = canonical_order(config, loans, ids, features, tally.kept)
     every_row = loans if loans.obligor is not None else replace(loans, obligor=ids)
     loans, clustering = _arranged(config, loans, ids, features, order)
+    if not data.id and not data.obligor:
+        check_not_mostly_copies(loans, features)
     if not newer:  # a frozen model that has turned is a result of monitoring, not bad input
         check_flag_marks_defaults(data, loans)
         check_against_outcomes(config, loans)

@@ -13,16 +13,18 @@ from scipy.special import ndtr, ndtri
 
 from pdbench.config import Config
 from pdbench.config.models import Calibrated
+from pdbench.data.parsing.dates import dates_in_digits
 from pdbench.data.roles import scored_models
 from pdbench.data.separation import Separation, sample_rows
 from pdbench.metrics.quantiles import upper_ends
 from pdbench.schema.findings import LEAK, Finding
-from pdbench.schema.loans import Book, Floats
+from pdbench.schema.loans import Book, Feature, Floats, Ints, Loans
 
 FEWEST = 10  # loans of each kind, below which nothing can be told
 SEPARATED = 0.8  # the KS, less two standard errors, that no honest column reaches; a Gini of about 0.93
 SHARE_OF_BADS, SHARE_OF_GOODS = 0.15, 0.5  # the least that a near-pure region must hold
 SHARE_OF_BADS_IN_PAIRS = 0.3  # higher, since many are tried and honest pairs can sharpen a score
+SHARE_WITHOUT_DEFAULTS = 0.1  # of the good loans, the least in a level that has no default at all
 PURITY = 0.9
 LIFT = 100  # how many times likelier a loan of its own kind must be to fall in it
 CLIFF = 5  # how many times fewer of the other kind it must hold than a smooth score of the same Gini would leave
@@ -53,6 +55,9 @@ def find_leaks(config: Config, book: Book) -> dict[str, str]:
     for name, column in book.features.window(rows, config.features).items():
         columns[name] = column.array if column.dtype == "category" else column.to_numpy()
     signs = {name: f"'{name}' alone {sign}" for name, values in columns.items() if (sign := screen.alone(values))}
+    for name in config.features:
+        if name not in signs and _postdates_loans(book.features.described[name], columns[name], loans, rows):
+            signs[name] = f"'{name}' holds dates, most of them later than the loan's own"
     amounts = {name: columns[name] for name in config.features if name not in signs and columns[name].dtype == float}
     return signs | screen.in_pairs(amounts)
 
@@ -68,6 +73,18 @@ def leak_finding(name: str, sign: str, reviewed: bool) -> Finding:
     return Finding(LEAK, f"Suspected leak: {sign}. {advice}", name)
 
 
+def _postdates_loans(feature: Feature, values: Any, loans: Loans, rows: Ints) -> bool:
+    """Return whether the feature is a date that mostly falls in a later month than its loan's."""
+    if loans.date is None or feature.kind == "categorical":
+        return False
+    days = values.astype("M8[D]") if feature.dates else dates_in_digits(values)
+    if days is None:
+        return False
+    opened = loans.date if loans.last_day is None else loans.last_day
+    later = np.count_nonzero(days.astype("M8[M]") > opened[rows].astype("M8[M]"))
+    return bool(later >= FEWEST and later > np.count_nonzero(~np.isnat(days)) / 2)
+
+
 class Screen:
     """Judges columns of a sample whose first `n_bads` rows are the defaults."""
 
@@ -78,8 +95,8 @@ class Screen:
     def alone(self, values: Any) -> str | None:
         """Return how a column gives the outcome away: by a tail, a band, a level or by being missing."""
         if isinstance(values, pd.Categorical):
-            return self._sign(self._risk_of_level(values.codes + np.int32(1)), SHARE_OF_BADS)
-        return self._by_tails(values, SHARE_OF_BADS) or self._sign(self._risk_of_level(_bands(values)), SHARE_OF_BADS)
+            return self._by_levels(values.codes + np.int32(1))
+        return self._by_tails(values, SHARE_OF_BADS) or self._by_levels(_bands(values))
 
     def in_pairs(self, amounts: dict[str, Floats]) -> dict[str, str]:
         """Return the columns whose ratio to, or difference from, a related column gives the outcome away."""
@@ -102,6 +119,21 @@ class Screen:
     def _by_tails(self, values: Floats, least_share: float) -> str | None:
         high, low = (np.where(np.isnan(values), -np.inf, risk) for risk in (values, -values))
         return self._sign(high, least_share) or self._sign(low, least_share)
+
+    def _by_levels(self, codes: np.ndarray) -> str | None:
+        risk = self._risk_of_level(codes)
+        return self._sign(risk, SHARE_OF_BADS) or self._level_without_defaults(codes, risk)
+
+    def _level_without_defaults(self, codes: np.ndarray, risk: Floats) -> str | None:
+        """Rejected applications make one. A scale's best grade may have no default either, but few are expected."""
+        bads, goods = (np.bincount(side, minlength=codes.max() + 1) for side in np.split(codes, [self.n_bads]))
+        share = goods[bads == 0].max(initial=0) / goods.sum()
+        if share < SHARE_WITHOUT_DEFAULTS:
+            return None
+        distance = _distance(Separation.of(*self._sorted(risk)).gini)
+        if not _is_cliff(self.n_bads * ndtr(ndtri(share) - distance), seen=0):
+            return None
+        return f"{_picks(share, 0, 'good loans', 'defaults')}; if those loans were never made, remove their rows"
 
     def _sorted(self, values: Floats) -> tuple[Floats, Floats]:
         return np.sort(values[: self.n_bads]), np.sort(values[self.n_bads :])
@@ -185,14 +217,23 @@ def _pure_region(apart: Separation, least_share: float, prevalence: float) -> tu
     # missing values and special codes lower an honest score's Gini without blunting its tail.
     beyond = max(int(np.count_nonzero(other >= BEYOND)) - 1, 0)
     own_beyond, other_beyond = np.clip([own[beyond], other[beyond]], 1e-3, 1 - 1e-3)
-    distance = max(np.sqrt(2) * ndtri((1 + min(apart.gini, 0.999)) / 2), ndtri(own_beyond) - ndtri(other_beyond))
+    distance = max(_distance(apart.gini), ndtri(own_beyond) - ndtri(other_beyond))
     if_smooth = apart.n_goods * ndtr(ndtri(own[at]) - distance)
-    seen = apart.goods_above[at]
-    cliffs = at[if_smooth >= CLIFF * (seen + 2 * np.sqrt(seen) + 3)]
+    cliffs = at[_is_cliff(if_smooth, seen=apart.goods_above[at])]
     if not len(cliffs):
         return None
     best = cliffs[np.argmax(own[cliffs] - LIFT * other[cliffs])]
     return own[best], other[best]
+
+
+def _distance(gini: float) -> float:
+    """Return how many standard deviations apart two normal curves with this Gini are."""
+    return float(np.sqrt(2) * ndtri((1 + min(gini, 0.999)) / 2))
+
+
+def _is_cliff(if_smooth: Any, seen: Any) -> Any:
+    """Return whether far fewer loans were seen, even allowing for chance, than a smooth score would leave."""
+    return if_smooth >= CLIFF * (seen + 2 * np.sqrt(seen) + 3)
 
 
 def _bands(values: Floats) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pdbench.config import Config
 from pdbench.config.data import Data, Target
-from pdbench.data.exclusions import ALREADY_BAD, EXCLUDED_LABEL, IMMATURE, NO_DATE, NO_OUTCOME, Tally
+from pdbench.data.exclusions import ALREADY_BAD, EXCLUDED_LABEL, IMMATURE, NO_DATE, NO_OUTCOME, NOTABLE_SHARE, Tally
 from pdbench.data.maturity import Ages, sign_of_immaturity
 from pdbench.data.parsing.dates import ONE_DAY, Spans, add_months, implied_months, read_spans
 from pdbench.data.parsing.ids import id_codes, read_ids
@@ -21,6 +21,8 @@ from pdbench.support.errors import Advice, InputError, Setting
 GOOD, BAD, EXCLUDED, BLANK, UNLISTED = range(5)
 HIGHEST_UNASKED_RATE = 0.6  # of loans that a bare flag may mark as defaults
 SNAPSHOTS_EACH = 1.5  # rows for each id, above which the data is a panel
+FEWEST_PLACEHOLDERS = 10
+LONG_AGO = np.timedelta64(3_650, "D")  # before the first loan
 UNSURE_DEFAULTS = 0.05  # the share of defaults that vague dates may leave in doubt
 
 
@@ -35,6 +37,8 @@ def read_outcomes(data: Data, table: Table, tally: Tally, keep_immature: bool) -
         until = data.observed_until
         loans = replace(loans, date=dated.first, last_day=None if opened.last is dated.first else opened.last)
         tally.exclude(NO_DATE, np.isnat(dated.first))
+        if defaults is not None:
+            _check_for_placeholder(data, table, dated, defaults)
         if defaults is not None and not until:
             until = latest_day(dated, defaults)
             findings.append(_assumed_end(data, until))
@@ -112,6 +116,27 @@ def check_maturity(config: Config, loans: Loans, tally: Tally) -> list[Finding]:
         "every outcome is final, none is."
     )
     raise InputError(f"the latest loans look immature: {sign}. " + fix + effect, ("data", "observed_until"))
+
+
+def _check_for_placeholder(data: Data, table: Table, opened: Spans, failed: Spans) -> None:
+    """Ask about a default date such as 1960-01-01, a system's day 0, that seems to stand for no default."""
+    days, counts = np.unique(failed.first[~np.isnat(failed.first)], return_counts=True)
+    if counts.max(initial=0) < FEWEST_PLACEHOLDERS:
+        return
+    day = days[counts.argmax()]
+    has_it = failed.first == day
+    too_early = has_it & (failed.last < opened.first)
+    # A late one does no harm, unless it is taken for the last day of recorded defaults.
+    most_loans = has_it.mean() > 0.5 and (too_early.any() or not data.observed_until)
+    long_ago = too_early.mean() > NOTABLE_SHARE and day < np.fmin.reduce(opened.first) - LONG_AGO
+    if most_loans or long_ago:
+        column = table.column(str(data.default_date))
+        doubt = f"{counts.max():,} of {table.rows:,} loans have the same default date in '{column.name}'"
+        answers = Advice(
+            ". If it stands for no default, add {}. If those loans did default, correct their dates or remove them.",
+            Setting("missing_values", day),
+        )
+        column.ask(has_it, doubt, answers)
 
 
 def _with_implied_spans(dated: Spans, data: Data, table: Table) -> Spans:

@@ -69,6 +69,8 @@ class FeatureEntry(Entry):
     """How models take it."""
     special: list[float]
     """Codes that are not amounts."""
+    dates: bool | None = None
+    """Whether its numbers are dates, as days since 1970. Not recorded for a category, or in format 1."""
 
 
 class FindingEntry(Entry):

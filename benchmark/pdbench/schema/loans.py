@@ -1,7 +1,7 @@
 """The core types: loans with their outcomes, weights and obligors, and the features beside them."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Protocol, Self
 
 import numpy as np
@@ -78,13 +78,17 @@ class Feature:
     kind: Literal["numeric", "categorical"]
     special: tuple[float, ...] = ()
     """Codes that are not amounts: the config's, and any of `SAS_MISSING` that the column holds."""
+    dates: bool | None = field(default=None, compare=False)
+    """Whether the numbers are dates, as days since 1970. None for a category, and in format 1."""
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"special": list(map(float, self.special))}
+        record = {"name": self.name, "kind": self.kind, "special": list(map(float, self.special))}
+        # A saved model's fingerprint covers this record, so what an older one lacks must stay out of it.
+        return record if self.dates is None else record | {"dates": self.dates}
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> Self:
-        return cls(record["name"], record["kind"], tuple(record["special"]))
+        return cls(record["name"], record["kind"], tuple(record["special"]), record.get("dates"))
 
 
 class Features(Protocol):

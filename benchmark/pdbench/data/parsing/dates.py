@@ -21,6 +21,8 @@ NO_DAY = np.datetime64("NaT", "D")
 ONE_DAY = np.timedelta64(1, "D")
 # Systems that must hold a date write 1900-01-01 or 9999-12-31 for none.
 EARLIEST, LATEST = np.datetime64("1900-01-02"), np.datetime64("2899-12-31")
+ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+DIGIT_LAYOUTS = {"%Y%m": (190_001, 210_012), "%Y%m%d": (19_000_101, 21_001_231)}  # each with its range
 SAMPLED = 50  # distinct values looked at to tell dates from categories
 FEWEST_DATES = 12  # distinct numbers, fewer of which could all be dates by chance
 LATEST_YEAR = 2068  # as strptime has it
@@ -52,6 +54,10 @@ def read_spans(column: Column) -> Spans:
     first = np.where(placeholder, NO_DAY, days)
     if clock is not None:
         first = local_days(column, first, clock)
+    if listed := [each for each in column.table.options.missing_values if ISO_DAY.fullmatch(each) and is_date(each)]:
+        missing = np.isin(first, np.array(listed, "M8[D]"))  # however the file writes or stores that day
+        column.count("listed dates read as missing", missing)
+        first = np.where(missing, NO_DAY, first)
     if months is None or not months.any():
         return Spans(first, first)
     following = (first.astype("M8[M]") + months.astype("m8[M]")).astype("M8[D]")
@@ -82,6 +88,21 @@ def check_not_dates_in_digits(column: Column, numbers: Floats) -> None:
     if len(found) >= FEWEST_DATES and np.mean(fitting) > 0.9:
         fix = "As numbers they are out of order. Write them as 2020-01-31, or remove the feature."
         raise InputError(f"'{column.name}' holds dates in the layout {layout}. {fix}", column.key)
+
+
+def dates_in_digits(numbers: Floats) -> Dates | None:
+    """Return the days of numbers that are all written as 202001 or 20200131. 0 stands for no date."""
+    given = numbers > 0
+    if not given.any() or numbers[given].min() < DIGIT_LAYOUTS["%Y%m"][0]:  # the usual case, which needs no sort
+        return None
+    found, codes = np.unique(numbers[given], return_inverse=True)
+    for layout, (lowest, highest) in DIGIT_LAYOUTS.items():
+        if len(found) >= FEWEST_DATES and lowest <= found[0] and found[-1] <= highest:
+            days = np.full(len(numbers), NO_DAY)
+            written = [f"{number:.15g}" for number in found]
+            days[given] = pd.to_datetime(written, format=layout, errors="coerce").to_numpy().astype("M8[D]")[codes]
+            return None if np.isnat(days[given]).any() else days
+    return None
 
 
 def implied_months(days: Dates) -> int:

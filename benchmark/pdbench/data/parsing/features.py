@@ -26,7 +26,7 @@ def read_feature(column: Column, special: tuple[float, ...] = (), *, categorical
             fix = Advice(" If they are all codes, list the column under {}.", Setting("categorical"))
             values = _finite(column, numbers, fix)
             codes = [*special, *sas_codes_in(values)]
-            return Feature(column.name, "numeric", tuple(dict.fromkeys(codes))), values
+            return Feature(column.name, "numeric", tuple(dict.fromkeys(codes)), numbers.dates), values
     return Feature(column.name, "categorical"), read_category(column)
 
 
@@ -34,7 +34,11 @@ def read_known_feature(column: Column, feature: Feature, levels: Collection[str]
     """Return the values of a feature whose kind an earlier study settled."""
     if feature.kind == "categorical":
         return read_category(column, levels)
-    values = _finite(column, _numbers(column), " The model was trained on numbers.")
+    numbers = _days(column) if feature.dates else _numbers(column)
+    if numbers.dates and feature.dates is False:
+        fix = "They are dates, and the model was trained on numbers. Write them as the study's data did."
+        column.require(np.isnan(numbers.values), "hold numbers", fix)
+    values = _finite(column, numbers, " The model was trained on numbers.")
     unseen = np.isin(values, [code for code in sas_codes_in(values) if code not in feature.special])
     column.count("special missing values that the study did not have, read as missing", unseen)
     values[unseen] = np.nan
@@ -57,9 +61,13 @@ def _numbers(column: Column) -> Numbers:
     numbers = None if column.has_date_type else parse_numbers(column)
     if numbers and (numbers.stray is None or not holds_dates(column)):
         return numbers
+    return _days(column)
+
+
+def _days(column: Column) -> Numbers:
     days = read_dates(column)
     column.count("dates read as days since 1970", ~np.isnat(days))
-    return Numbers(np.where(np.isnat(days), np.nan, days.view("i8")))
+    return Numbers(np.where(np.isnat(days), np.nan, days.view("i8")), dates=True)
 
 
 def _mostly_numbers(column: Column, numbers: Numbers) -> bool:

@@ -21,6 +21,8 @@ from pdbench.schema.loans import MISSING_LEVEL, SAS_MISSING, Flags, Ints
 from pdbench.support.errors import InputError
 
 WHOLE_NUMBER = re.compile(r"(?=.*\d)\+?(-?\d+|)(\.0*|,0{1,2}|,0{4,})?")  # 1,000 is not 1
+# How other programs export false and true: most of them, Access, PostgreSQL, and people.
+BOOLEANS = (("0", "1"), ("0", "-1"), ("f", "t"), ("n", "y"), ("no", "yes"))
 
 
 def as_text(values: pa.Array | pa.ChunkedArray, decimal: str | None = ".") -> Any:
@@ -107,12 +109,19 @@ def _spelt_as_known(column: Column, levels: pd.Categorical, known: Collection[st
         return levels
     fitted = {key: each[0] for key, each in _spellings(known, _without_zeros).items() if len(each) == 1}
     names = levels.categories.tolist()
+    if {"False", "True"} <= set(known):
+        fitted = _as_booleans({_without_zeros(name) for name in names}) | fitted
     spelt = [fitted.get(_without_zeros(name), name) for name in names]
     changed = (np.array(spelt, object) != np.array(names, object)) & _used(levels)
     if not changed.any():
         return levels
-    column.count("levels respelt in the model's letter case or zeros", by_row(changed, levels.codes, False))
+    column.count("levels respelt as the model has them", by_row(changed, levels.codes, False))
     return _categorical(spelt, levels.codes)
+
+
+def _as_booleans(keys: set[str]) -> dict[str, str]:
+    """Return which level is false and which true, if all are of one way to write those."""
+    return next(({no: "False", yes: "True"} for no, yes in BOOLEANS if keys <= {no, yes}), {})
 
 
 def _spellings(levels: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:

@@ -28,6 +28,8 @@ class Numbers(NamedTuple):
     """Where there is text that is no number."""
     percent: bool = False
     """Whether the values carried a % sign, and so have been divided by 100."""
+    dates: bool = False
+    """Whether the values were dates, and so are days since 1970."""
 
 
 def read_amounts(column: Column, fix: Advice = STRAY_FIX) -> Numbers:

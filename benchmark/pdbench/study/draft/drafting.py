@@ -106,7 +106,9 @@ def draft_config(
     if observed_until:
         data["observed_until"] = observed_until
     data |= _roles(columns, dated)
-    scored = [_scored(columns.free.pop(each.name)) for each in columns.where(ColumnGuess.is_pd)[: limits.MODELS - 3]]
+    pds = columns.where(ColumnGuess.is_pd)
+    pds.sort(key=lambda each: (not each.named(guessing.CHAMPION), each.named(guessing.CHALLENGER)))
+    scored = [_scored(columns.free.pop(each.name)) for each in pds[: limits.MODELS - 3]]
     for guess in list(columns.free.values()):
         if reason := guess.unfit_as_feature(dated):
             columns.leave_out(guess.name, reason)

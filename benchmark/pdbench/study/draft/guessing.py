@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdbench.data.parsing.dates import holds_dates, read_dates
+from pdbench.data.parsing.dates import DIGIT_LAYOUTS, holds_dates, read_dates
 from pdbench.data.parsing.features import read_feature
 from pdbench.data.parsing.numbers import HIGHEST_SAS_CODE
 from pdbench.data.sources.table import Column
@@ -31,21 +31,29 @@ OTHER_DATE = (
     r"employ\w*|since|default\w*|charge[d ]*off|writ\w+ ?off"
 )
 LOAN = r"loan|account|acct|contract|facility|agreement"
-OBLIGOR = r"customer|cust|borrower|obligor|client|member|counterparty|party"
+OBLIGOR = r"customer|cust|cif|borrower|obligor|client|member|counterparty|party"
 ID = rf"id|key|uuid|ref|reference|({LOAN}|{OBLIGOR}|application)( seq\w*)? ?(id|no|nr|num|number)|^({OBLIGOR})$"
 PD = r"pd|(prob\w*|pred\w*|p) (of )?(def\w*|bad)|(default|bad) prob\w*|^(prob|proba|probability)$"
 PREDICTION = rf"{PD}|prob|proba|probability|pred|predict\w*|pred?def|fitted|[py] ?hat|logit"
 RATIO = r"rate|ratio|util\w*|ltv|dti|pct|percent\w*|share|to|apr|yield|interest"
+PERSONAL = (
+    rf"^(({OBLIGOR}|applicant|home|work|mobile|cell) )?((first|last|middle|full|given|family|sur|fore) ?name|name|ssn|"
+    r"social security|nino|tin|(tax|national) id|passport|(tele)?phone|tel|mobile|e ?mail|address|iban)"
+    r"( (no|nr|num|number|address|\d))?$"
+)
+CHAMPION = r"champ\w*|prod|production|current|incumbent|existing|live|old"
+CHALLENGER = r"chall\w*|new|candidate|proposed|alt|alternative"
 WEIGHT = r"^(sampl\w+ )?(weight|wgt)$"
 EXPOSURE = r"^(exposure|ead|balance|amount|loan amo?u?nt)$"
 
 MOST_LEVELS = 200
 FREE_TEXT_LENGTH = 60
+MOST_KINDS = 10  # a `phone` with so few values says what kind it is, or whether there is one
 # Numbers that all lie in one of these are dates. No amount keeps to so narrow a range.
 DATE_RANGES = {
     "year": (1900, 2100),
-    "year and month": (190_001, 210_012),
-    "year, month and day": (19_000_101, 21_001_231),
+    "year and month": DIGIT_LAYOUTS["%Y%m"],
+    "year, month and day": DIGIT_LAYOUTS["%Y%m%d"],
     "a spreadsheet's days": (33_000, 50_000),
     "seconds since 1970": (8e8, 2.1e9),
     "milliseconds since 1970": (8e11, 2.1e12),
@@ -185,6 +193,8 @@ class ColumnGuess:
         """Return why the column should not be a feature, if so."""
         if self.is_id():
             return "an identifier"
+        if self.named(PERSONAL) and len(self.counts) > MOST_KINDS:
+            return "it names or identifies a person"
         if len(self.counts) + (self.filled < 1) < 2:
             return "the same for every loan"
         if self.is_date() or (date and self.moves_with(date)):

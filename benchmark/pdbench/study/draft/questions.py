@@ -23,7 +23,10 @@ Answers = Mapping[str, Sequence[str]]
 # Words of a column's name. One that is not among them, such as `not` or `prior`, may change the meaning.
 DEFAULT = r"default(ed|er|s)?|bad|dflt|charged? ?off|chg ?off|writ(e|ten) ?off"
 OUTCOME = rf"{DEFAULT}|target|outcome|status|label|y|class|performance|risk|result|good"
-NEUTRAL = r"is|has|flag|flg|ind|indicator|yn|loan|credit|payment|next|within|in|final|\d+|m|mths?|months?|years?"
+MONTHS = r"m|mo|mths?|months?|mob"
+YEARS = r"y|yrs?|years?"
+NEUTRAL = rf"is|has|flag|flg|ind|indicator|yn|loan|credit|payment|next|within|in|final|\d+|{MONTHS}|{YEARS}"
+DECISION = r"reject\w*|declin\w*|denied|approv\w*|accept\w*|granted|funded|booked|decision"
 EARLIER = r"prior|prev\w*|past|hist\w*|on file|bureau|cb"
 REVERSED = r"good\w*|\w*paid|no[nt]?\w*|never|perform\w*|surviv\w*|approv\w*|accept\w*|ok"
 
@@ -37,6 +40,7 @@ UNFINISHED = re.compile(rf"{NEVER_MADE.pattern}|current|running|active|open|pend
 FEWEST_EXPECTED_DEFAULTS = 7  # so many that having none is no chance
 MOST_LABELS = 30
 MOST_CODES = 10
+MOST_DECISIONS = 3  # approve, refer and decline
 HIGHEST_UNNAMED_RATE = 0.25  # of loans that a flag may mark and be read as default, if its name does not say so
 
 
@@ -104,21 +108,40 @@ def outcome_keys(outcome: ColumnGuess, answers: Answers, *, dated: bool) -> dict
         if not dated:
             raise InputError(f"'{outcome.name}' holds default dates, so each loan needs its own. Name it with --date.")
         return {"default_date": outcome.name}
-    horizon = re.search(r"\b([1-9]\d?) (m|mths?|months?)\b", outcome.words)
-    return {"target": _target(outcome, answers)} | ({"horizon_months": int(horizon[1])} if horizon else {})
+    horizon = _horizon_months(outcome.words)
+    return {"target": _target(outcome, answers)} | ({"horizon_months": horizon} if horizon else {})
+
+
+def _horizon_months(words: str) -> int | None:
+    if match := re.search(rf"\b([1-9]\d?) ({MONTHS})\b", words):
+        return int(match[1])
+    if match := re.search(rf"\b([1-9]\d?) ({YEARS})\b", words):
+        return 12 * int(match[1])
+    # Days past due are counted in thirties, so in `bad24` the number is of months.
+    match = re.search(rf"\b(?:{DEFAULT}) (12|18|24|36|48)$", words)
+    return int(match[1]) if match else None
 
 
 def refuse_loans_never_made(columns: Collection[ColumnGuess], loans: Loans) -> None:
     """Stop where another column shows that rejected applications are being counted as good loans."""
     for guess in columns:
-        levels = guess.counts.index if guess.kind == "category" and len(guess.counts) <= MOST_LABELS else []
-        for level in filter(lambda each: NEVER_MADE.search(each.lower()), levels):
+        for level in _may_mean_never_made(guess):
             defaulted = loans.defaulted[(guess.values == level)[loans.row]]
             if not defaulted.any() and len(defaulted) * loans.defaulted.mean() >= FEWEST_EXPECTED_DEFAULTS:
+                shown = f"{level:g}" if guess.kind == "number" else level
                 raise InputError(
-                    f"{len(defaulted):,} rows have '{level}' in '{guess.name}', and all count as good. A loan that "
+                    f"{len(defaulted):,} rows have '{shown}' in '{guess.name}', and all count as good. A loan that "
                     "was never made has no outcome. Remove those rows, or leave their outcome blank."
                 )
+
+
+def _may_mean_never_made(guess: ColumnGuess) -> list[Any]:
+    """Return the values that say so, or all those of a flag whose name is that of a lending decision."""
+    if guess.kind in ("number", "category") and guess.named(DECISION) and len(guess.counts) <= MOST_DECISIONS:
+        return list(guess.counts.index)
+    if guess.kind == "category" and len(guess.counts) <= MOST_LABELS:
+        return [level for level in guess.counts.index if NEVER_MADE.search(level.lower())]
+    return []
 
 
 def _target(outcome: ColumnGuess, answers: Answers) -> str | dict[str, Any]:

@@ -12,6 +12,7 @@ COMMENTS = {
     "target": "Check that loans too young to have defaulted are not counted as good.",
     "default_date": "A loan is bad if this is within horizon_months of its date.",
     "date": "Add observed_until, the last day of recorded defaults, and horizon_months if it is not 12.",
+    "horizon_months": "Taken from the outcome's name.",
     "obligor": "Rows that share it stay on one side of a random split, and do not count as independent.",
     "weight": "Taken to be inverse sampling probabilities.",
     "special_values": "Taken to be codes, not amounts.",
