@@ -173,7 +173,8 @@ def draft(tmp_path):
     ],
 )
 def test_a_plain_outcome_is_drafted_with_no_question_and_read_the_right_way_round(draft, name, make):
-    others = {"phone": unrelated_flag, "prior_default": unrelated_flag, "status": labels(["single"], ["single", "wed"])}
+    status = labels(["single", "single", "wed"], ["single", "wed"])
+    others = {"phone": unrelated_flag, "prior_default": unrelated_flag, "status": status}
     frame = book(**others, credit_history=labels(["good", "bad"], ["good", "bad"]), **{name: make})
     config, _ = draft(frame, sep=";")
     loans = read_book(config).loans
@@ -319,52 +320,36 @@ def test_a_horizon_in_the_outcomes_name_is_the_studys(draft):
     assert draft(book(default_24m=flag()))[0].data.horizon_months == 24
 
 
-@pytest.fixture
-def draft_of(tmp_path):
-    """Draft a study of 2,000 loans with a `rate` and a `default`, after a change to them."""
-    random = np.random.default_rng(1)
-    risk = random.uniform(0.02, 0.3, 2_000)
-    loans = pd.DataFrame({"rate": risk, "default": (random.random(2_000) < risk).astype(int)})
-
-    def draft(change):
-        change(loans, random).to_csv(tmp_path / "loans.csv", index=False)
-        return load_config(drafted(tmp_path / "loans.csv", tmp_path))
-
-    return draft
-
-
 HORIZONS = {"default_2y": 24, "default_within_3_years": 36, "bad24": 24, "bad_18mob": 18, "bad90": 12, "default_60": 12}
 
 
 @pytest.mark.parametrize("name", HORIZONS)
-def test_the_horizon_is_taken_from_the_outcomes_name_but_days_past_due_are_not(name, draft_of):
-    assert draft_of(lambda loans, _: loans.rename(columns={"default": name})).data.horizon_months == HORIZONS[name]
+def test_the_horizon_is_taken_from_the_outcomes_name_but_days_past_due_are_not(name, draft):
+    config, _ = draft(book(**{name: flag()}))
+    assert config.data.horizon_months == HORIZONS[name]
 
 
 @pytest.mark.parametrize(("first", "second"), [("pd_challenger", "pd_champion"), ("pd_new", "pd"), ("pd", "pd_prod")])
-def test_the_champion_is_the_pd_whose_name_says_so(first, second, draft_of):
-    config = draft_of(lambda loans, _: loans.assign(**{first: loans["rate"], second: loans["rate"] * 0.9}))
+def test_the_champion_is_the_pd_whose_name_says_so(first, second, draft):
+    frame = book(bad=flag())
+    config, _ = draft(frame.assign(**{first: expit(frame["x"] - 2), second: expit(frame["x"] - 2.1)}))
     assert config.champion.column == second and config.challengers[0].column == first
 
 
-def test_what_identifies_a_person_is_no_feature_but_having_a_phone_is(draft_of):
-    def with_people(loans, random):
-        numbers = {name: random.integers(10**8, 10**9, 2_000) for name in ("ssn", "Mobile Phone No", "mobile_spend")}
-        names = random.choice([f"Name {number}" for number in range(30)], 2_000)
-        phone, cif = random.choice(["yes", "no"], 2_000), random.integers(10**6, 10**6 + 1_500, 2_000)
-        return loans.assign(**numbers, last_name=names, phone=phone, cif=cif)
+def test_what_identifies_a_person_is_no_feature_but_having_a_phone_is(draft):
+    def between(low, high):
+        return lambda bad, random: random.integers(low, high, len(bad))
 
-    data = draft_of(with_people).data
-    assert data.features == ["rate", "mobile_spend", "phone"] and data.obligor == "cif"
+    numbers = dict.fromkeys(["ssn", "Mobile Phone No", "mobile_spend"], between(10**8, 10**9))
+    names = [f"Name {number}" for number in range(30)]
+    people = {"last_name": labels(names, names), "phone": unrelated_flag, "cif": between(10**6, 10**6 + 1_500)}
+    config, _ = draft(book(bad=flag(), **numbers, **people))
+    assert config.data.features == ["x", "u", "mobile_spend", "phone"] and config.data.obligor == "cif"
 
 
 @pytest.mark.parametrize(
     ("name", "made", "refused"), [("rejected", 0, 1), ("approved", "Yes", "No"), ("decision", "A", "D")]
 )
-def test_a_flag_that_shows_rejected_applications_among_the_good_loans_stops_the_draft(name, made, refused, draft_of):
-    def with_rejected(loans, random):
-        rejected = random.random(2_000) < 0.3
-        return loans.assign(default=loans["default"] * ~rejected, **{name: np.where(rejected, refused, made)})
-
+def test_a_flag_that_shows_rejected_applications_among_the_good_loans_stops_the_draft(name, made, refused, draft):
     with pytest.raises(InputError, match=f"rows have '{refused}' in '{name}', and all count as good"):
-        draft_of(with_rejected)
+        draft(book(bad=flag(), **{name: labels([made], [made, made, refused])}))

@@ -118,8 +118,8 @@ def _horizon_months(words: str) -> int | None:
     if match := re.search(rf"\b([1-9]\d?) ({YEARS})\b", words):
         return 12 * int(match[1])
     # Days past due are counted in thirties, so in `bad24` the number is of months.
-    match = re.search(rf"\b(?:{DEFAULT}) (12|18|24|36|48)$", words)
-    return int(match[1]) if match else None
+    match = re.search(rf"\b(?:{DEFAULT}) (?P<months>12|18|24|36|48)$", words)
+    return int(match["months"]) if match else None
 
 
 def refuse_loans_never_made(columns: Collection[ColumnGuess], loans: Loans) -> None:
