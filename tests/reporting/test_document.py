@@ -1,9 +1,11 @@
 """What the document says, for usual and unusual studies."""
 
 import re
+import sys
 from copy import deepcopy
 from dataclasses import asdict, replace
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -13,12 +15,14 @@ import pdbench
 from pdbench.record.manifest import Manifest
 from pdbench.reporting import write_reports
 from pdbench.reporting.document import (
+    Block,
     Bullets,
     Cell,
     Chart,
     Explorer,
     Heading,
     Listing,
+    ReportSection,
     ReportTable,
     Row,
     Verdicts,
@@ -227,6 +231,21 @@ def test_gini_by_cohort_leaves_no_room_for_immature_cohorts(study, tmp_path):
     results = pdbench.monitor(folder, newer, out=tmp_path / "run", observed_until="2025-12-31", mlflow=False)
     cohorts = [titled(results, title).x.categories[-1][:4] for title in ("Gini by cohort", "Mean PD against")]
     assert cohorts == ["2024", "2025"]
+
+
+def test_the_report_depends_on_no_order_of_rows(full):
+    def shuffled(table):
+        return table.sample(frac=1, random_state=0, ignore_index=True)
+
+    tables = {name: shuffled(table) for name, table in full.tables.items()}
+    mixed = replace(full, metrics=shuffled(full.metrics), curves=shuffled(full.curves), tables=tables)
+    assert {"bins", "dependence", "calibration_choices", "grades", "disagreement"} <= set(tables)
+    expected = build_document(full).find(Block)
+    found = build_document(mixed).find(Block)
+    with np.printoptions(threshold=sys.maxsize):
+        for block, same in zip(expected, found, strict=True):
+            if not isinstance(block, ReportSection):  # whose own blocks follow
+                assert repr(same) == repr(block)
 
 
 def test_eight_models_and_fifty_segments_fit_in_three_megabytes(study):
