@@ -3,7 +3,6 @@
 Each page keeps what is written above its `MARK`.
 """
 
-import doctest
 import inspect
 import json
 import re
@@ -154,13 +153,11 @@ def _documented(name, member):
         bare = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
         yield f"`{name}{inspect.Signature(bare)}`"
     text = inspect.getdoc(member) or ""
-    if text.startswith(f"{name}("):  # what dataclasses and named tuples make up for want of a docstring
-        return
-    for part in doctest.DocTestParser().parse(text):
-        if isinstance(part, doctest.Example):
-            yield f"```text\n>>> {part.source}{part.want}```"
-        elif part.strip():
-            yield part.strip()
+    if text and not text.startswith(f"{name}("):  # dataclasses make up such a docstring for want of one
+        for paragraph in text.split("\n\n"):
+            yield f"```text\n{paragraph}\n```" if paragraph.startswith(">>>") else paragraph
+    if hasattr(member, "_fields"):
+        yield f"Fields: {listed(member._fields)}."
 
 
 def metrics_page():
@@ -239,7 +236,7 @@ def limits_page():
         "Features": limits.FEATURES,
         "Levels of a categorical feature": limits.CATEGORY_LEVELS,
         "Segment columns": limits.SEGMENT_COLUMNS,
-        "Levels of a segment column. Past this, those too thin to judge are pooled first.": limits.SEGMENT_LEVELS,
+        "Levels of a `by` column": limits.SEGMENT_LEVELS,
         "Sets of metrics: segments, overall and in each fold, times models": MOST_MEASURED,
         "Grades": limits.GRADES,
         "Tuning trials": limits.TRIALS,
