@@ -236,7 +236,7 @@ def limits_page():
         "Features": limits.FEATURES,
         "Levels of a categorical feature": limits.CATEGORY_LEVELS,
         "Segment columns": limits.SEGMENT_COLUMNS,
-        "Levels of a `by` column": limits.SEGMENT_LEVELS,
+        "Levels of a segment or `by` column": limits.SEGMENT_LEVELS,
         "Sets of metrics: segments, overall and in each fold, times models": MOST_MEASURED,
         "Grades": limits.GRADES,
         "Tuning trials": limits.TRIALS,
