@@ -57,10 +57,13 @@ function sliceChart(curves) {
   parts.push(text("Mean PD", { x: 226, y: 224 }), text("Default rate", { transform: "translate(14 102) rotate(-90)" }));
   for (const [model, points] of Object.entries(curves)) {
     const whiskers = points.map(([at, , lower, upper]) => `M${x(at)} ${y(lower)}V${y(upper)}`).join("");
+    // A calibrated model may lie exactly on its base, which is drawn wider so that it still shows.
+    const covered = Object.entries(curves).some(([later, its]) => +later > +model && `${its}` === `${points}`);
+    const extra = covered ? 1.2 : 0;
     parts.push(make("g", { class: `m${model}`, "data-models": model },
       line(whiskers, { opacity: 0.5 }),
-      line(`M${points.map(([at, rate]) => `${x(at)} ${y(rate)}`).join("L")}`, { "stroke-width": 1.5 }),
-      ...points.map(([at, rate]) => make("circle", { cx: x(at), cy: y(rate), r: 2.2, fill: "currentColor" }))));
+      line(`M${points.map(([at, rate]) => `${x(at)} ${y(rate)}`).join("L")}`, { "stroke-width": 1.5 + extra }),
+      ...points.map(([at, rate]) => make("circle", { cx: x(at), cy: y(rate), r: 2.2 + extra, fill: "currentColor" }))));
   }
   const title = "Reliability of this slice";
   const reading = "Points above the diagonal are PDs that understate risk. The scales are square roots.";
