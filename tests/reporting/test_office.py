@@ -44,7 +44,8 @@ def template(tmp_path):
 
 
 def test_word_has_real_headings_numbered_captions_pictures_and_editable_tables(full):
-    word, document = docx.Document(full.folder / "report.docx"), build_document(full)
+    word = docx.Document(full.folder / "report.docx")
+    document = build_document(full)
     assert paragraphs(word, "Heading 1") == [each.title for each in document.sections if not each.interactive]
     assert paragraphs(word, "Caption") == [block.caption for block in document.find((ReportTable, Chart))]
     assert len(word.inline_shapes) == len(document.find(Chart))

@@ -60,7 +60,8 @@ def browser(launch):
 @contextmanager
 def opened(browser, results):
     """Yield the report's frame, and fail if it logs an error or makes any request."""
-    page, faults = browser.new_page(viewport={"width": 640, "height": 800}), []
+    page = browser.new_page(viewport={"width": 640, "height": 800})
+    faults = []
     for event in ("console", "pageerror", "request"):
         page.on(event, lambda fault: faults.append(fault))
     report = escape((results.folder / "report.html").read_text(encoding="utf-8"))

@@ -252,5 +252,6 @@ def test_the_legend_and_title_are_within_the_figure_and_apart(full, layout):
     figure = Figure(layout=layout)
     ax = full.plot.cohorts(ax=figure.add_subplot())
     figure.draw_without_rendering()
-    legend, title = ax.get_legend().get_window_extent(), ax.title.get_window_extent()
+    legend = ax.get_legend().get_window_extent()
+    title = ax.title.get_window_extent()
     assert legend.y1 < title.y0 and title.y1 < figure.bbox.y1 and legend.x1 < figure.bbox.x1

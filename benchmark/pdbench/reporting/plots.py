@@ -148,7 +148,7 @@ class Plots:
 
     def psi(self, *, ax: Axes | None = None, models: Models = None) -> Axes:
         """Draw the population stability index of each model's PDs by cohort, with the amber limit."""
-        needs = f"a reference window, and {COHORTS}"
+        needs = f"a training window or a monitored study to compare with, and {COHORTS}"
         return self._draw(stability.psi_by_cohort(self._study), needs, ax, models)
 
     def importance(self, *, ax: Axes | None = None, models: Models = None) -> Axes:
