@@ -174,6 +174,6 @@ def test_xgboost_knows_every_setting_that_it_is_given():
 def test_only_a_large_fit_takes_more_than_one_thread(cells_a_thread, used, monkeypatch):
     monkeypatch.setattr(rounds, "CELLS_A_THREAD", cells_a_thread)
     grid, sample = Grid("x", edges=(0.0,)), DevelopmentSample.of(len(FRAME), DEFAULTED, None)
-    window = rounds.Window([grid], [grid.cells(FRAME["noise"])], sample, 1.0, [0], 64, None, 0)
+    window = rounds.EncodedLoans([grid], [grid.cells(FRAME["noise"])], sample, 1.0, [0], 64, None, 0)
     booster = next(window.rounds({"learning_rate": 0.3}, threads=lambda: 2))
     assert json.loads(booster.save_config())["learner"]["generic_param"]["nthread"] == str(used)

@@ -8,11 +8,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from models.made_up import loans, pds_of
 from pdbench.models import BoostedTrees, Calibrator, SklearnModel, WoeLogistic
 
+SAMPLING_WEIGHTS = "Weights are sampling weights, whose scale does not count: a loan of weight 3 is not three loans."
 EXEMPT = {
     "check_classifiers_classes": "Labels in words are refused: 'bad' sorts before 'good', which would invert every PD.",
-    "check_sample_weight_equivalence_on_dense_data": (
-        "Weights are sampling weights, whose scale does not count. A loan of weight 3 is less evidence than 3 loans."
-    ),
+    "check_sample_weight_equivalence_on_dense_data": SAMPLING_WEIGHTS,
+    "check_sample_weight_equivalence_on_sparse_data": "Sparse input is refused, yet scikit-learn 1.6.0 tries it.",
 }
 
 
@@ -37,9 +37,9 @@ class CalibratorOfATable(Calibrator):
         return tags
 
 
-@pytest.mark.filterwarnings("ignore:.*is taken for a default", "ignore:Can't test estimator Calibrator")
+@pytest.mark.filterwarnings("ignore:.*is taken for a default")
 @parametrize_with_checks(
-    [WoeLogistic(), BoostedTrees(), SklearnModel(), Calibrator(), CalibratorOfATable(rank=True)],
+    [WoeLogistic(), BoostedTrees(), SklearnModel(), CalibratorOfATable(rank=True)],
     expected_failed_checks=lambda _: EXEMPT,
 )
 def test_an_estimator_passes_scikit_learns_checks(estimator, check):

@@ -46,7 +46,7 @@ def test_the_champion_is_recalibrated_by_weighted_platt_on_the_calibration_windo
     result = trained(configure())
     tested = first_fold(result, book)
     assert tested[f"pd:{RECALIBRATED}"].to_numpy() == pytest.approx(platt(book[book["date"].dt.year == 2020], tested))
-    assert [model["role"] for model in result.described] == ["champion", "recalibrated"]
+    assert [model.role for model in result.described] == ["champion", "recalibrated"]
     assert not result.predictions.cross_fitted and not findings(result, "cross_fitted")
 
 

@@ -132,8 +132,8 @@ def _sizes(amounts: Floats) -> tuple[float, ...]:
 
 def _negative_share(amounts: Floats) -> float:
     """A few customers of the other sign do not show."""
-    negative = np.count_nonzero(amounts < 0)
-    positive = np.count_nonzero(amounts > 0)
+    negative = int((amounts < 0).sum())
+    positive = int((amounts > 0).sum())
     if negative > positive:
         return 1 - _share(positive, negative + positive)
     return _share(negative, negative + positive)

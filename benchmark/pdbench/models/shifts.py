@@ -50,7 +50,8 @@ class Expected:
         due = where_due(due_for, others, len(values))
         usually_blank = profile.missing_where_due if due_for and due_for == profile.due_for else profile.missing
         if taken_over(int(blank[due].sum()), int(due.sum()), usually_blank):
-            return f"is blank{' or a special code' * bool(self.special)} for {blank.mean():.0%} of the loans"
+            what = "blank or a special code" if self.special else "blank"
+            return f"is {what} for {blank.mean():.0%} of the loans"
         if isinstance(values, pd.Categorical):
             return self._other_levels(values[~blank])
         nonzero = values[~blank & (values != 0)]
@@ -98,7 +99,8 @@ class Expected:
         if new >= NEARLY_ALL * len(levels) and taken_over(new, len(levels), self.profile.rare / filled):
             return f"has a level that the model does not know for {new / len(levels):.0%} of the loans that have one"
         counts = levels.value_counts()
-        commonest, count = str(counts.idxmax()), int(counts.max())
+        commonest = str(counts.idxmax())
+        count = int(counts.max())
         share = self.profile.common.get(commonest, 0.0) / filled
         if commonest.lower() in PLACEHOLDERS and taken_over(count, len(levels), share):
             return f"is '{commonest}' for {count / len(levels):.0%} of the loans that have a level"

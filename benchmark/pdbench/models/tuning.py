@@ -25,6 +25,12 @@ class Trial(NamedTuple):
     """The trial is pruned after a holdout on which its mean loss so far is above the limit."""
 
 
+class Tried(NamedTuple):
+    settings: dict[str, Any]
+    means: list[float]
+    """The mean log loss after each holdout that the trial reached."""
+
+
 Spread = Callable[[Callable[..., Callable[[Trial], list[float]]], list[Trial]], list[list[float]]]
 """`spread(prepare, trials)` is `[prepare(frame, loans)(trial) for trial in trials]`, wherever it runs."""
 
@@ -96,32 +102,30 @@ def tune(
     prepare = partial(Trials, estimator, features, budget.folds, gap_months)
     run = partial(spread, prepare) if spread else partial(map, prepare(frame, loans, threads))
     tried = _search(run, space, budget.trials, folds, estimator.random_state)
-    best = min(tried, key=lambda each: (len(each[1]) < folds, each[1][-1]))
+    best = min((each for each in tried if len(each.means) == folds), key=lambda each: each.means[-1])
     records = []
     for number, (settings, means) in enumerate(tried):
-        state = "best" if settings is best[0] else "complete" if len(means) == folds else "pruned"
+        state = "best" if settings is best.settings else "complete" if len(means) == folds else "pruned"
         loss = np.nan if state == "pruned" else means[-1]
         written = json.dumps(settings, ensure_ascii=False)
         records.append({"trial": number, "state": state, "log_loss": loss, "settings": written})
-    return estimator.with_settings(best[0]), records
+    return estimator.with_settings(best.settings), records
 
 
-def _search(
-    run: Callable[[list[Trial]], Any], space: Space, trials: int, folds: int, seed: int
-) -> list[tuple[dict[str, Any], list[float]]]:
+def _search(run: Callable[[list[Trial]], Any], space: Space, trials: int, folds: int, seed: int) -> list[Tried]:
     """Prune a trial that falls behind the median of the earlier batches' complete ones."""
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=2 * BATCH - 1))
-    tried: list[tuple[dict[str, Any], list[float]]] = []
+    tried: list[Tried] = []
     for first in range(0, trials, BATCH):
         complete = [means for _, means in tried if len(means) == folds]
         limits = np.median(complete, axis=0).tolist() if complete else [np.inf] * folds
         asked = [study.ask() if number else None for number in range(first, min(first + BATCH, trials))]
         batch = [Trial(_suggest(each, space) if each else {}, limits) for each in asked]
         for each, trial, means in zip(asked, batch, run(batch), strict=True):
-            tried.append((trial.settings, means))
+            tried.append(Tried(trial.settings, means))
             if each and len(means) == folds:
                 study.tell(each, means[-1])
             elif each:

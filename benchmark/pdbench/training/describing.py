@@ -60,7 +60,7 @@ def findings(config: Config, fits: dict[str, dict[str, Fit]]) -> list[Finding]:
 
 
 def cross_fitting(config: Config, name: str, folds: list[str], fold_count: int) -> Finding:
-    where = "" if len(folds) == fold_count else f" in fold{'s' * (len(folds) > 1)} {', '.join(folds)}"
+    where = "" if len(folds) == fold_count else f" in fold{'s' if len(folds) > 1 else ''} {', '.join(folds)}"
     message = (
         f"There is no calibration window with at least {config.evaluation.min_defaults} defaults and as many goods"
         f"{where}, so {name} is cross-fitted on the test loans: each of {PARTS} parts gets a Platt map fitted on the "
@@ -88,4 +88,4 @@ def _description(config: Config, spec: ModelSpec) -> str:
         return describe_calibrated(spec)
     count = len(config.features_of(spec.name))
     tuned = f", tuned in {spec.tune.trials} trials" if spec.tune else ""
-    return f"{spec.learner}, from {count} feature{'s' * (count > 1)}{tuned}"
+    return f"{spec.learner}, from {count} feature{'s' if count > 1 else ''}{tuned}"

@@ -59,7 +59,10 @@ class FoldModels:
                 self._calibrate(spec)
         if recalibrated:
             self.cross_fitted = self._window(recalibrated, "calibration").rarer_class() < config.evaluation.min_defaults
-            (self._cross_fit if self.cross_fitted else self._calibrate)(recalibrated)
+            if self.cross_fitted:
+                self._cross_fit(recalibrated)
+            else:
+                self._calibrate(recalibrated)
         self._add_profiles(book)
 
     def reference(self, names: list[str]) -> Reference:
@@ -116,7 +119,8 @@ class FoldModels:
         self._diagnose(spec, whole, {}, self._mapped(spec, "test", in_sample))
 
     def _add_maps(self, spec: Calibrated, calibration: Calibration) -> dict[str, Floats]:
-        base, fit = self.models[spec.base], self.fits[spec.base]
+        base = self.models[spec.base]
+        fit = self.fits[spec.base]
         pds = {window: calibration(scores, self.loans[window].segments) for window, scores in fit.scores.items()}
         self.fits[spec.name] = Fit(pds, not_saved=fit.not_saved)
         self.models[spec.name] = replace(base, name=spec.name, calibrations=(*base.calibrations, calibration))

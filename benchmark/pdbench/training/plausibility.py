@@ -25,7 +25,8 @@ LEAST_LEAD = 0.03
 SEPARATION_LEFT = 0.62  # the most that remains without the columns that a model rests on
 SEPARATION_LEFT_BY_A_PARTNER = 0.7
 CANDIDATES = 3
-NEAR_COPY, MOST_COPIES = 0.9, 4  # rank correlation
+NEAR_COPY = 0.9  # rank correlation
+MOST_COPIES = 4
 
 
 class Bar(NamedTuple):
@@ -73,12 +74,19 @@ def too_good_to_be_true(config: Config, book: Book, folds: list[Fold], predictio
                 signs.setdefault(root.column, f"{power}, as if '{root.column}' {how}")
         elif all(each in reviewed for each in features if each in screened or each in signs):
             stand_in = trees(tuple(features))
-            implausible = IMPLAUSIBLE.cleared(max(ginis[name], stand_in.fit_without(())[0]), champion)
+            implausible = IMPLAUSIBLE.cleared(max(ginis[name], stand_in.fit_without(()).gini), champion)
             for columns, left in stand_in.supports() if implausible else ():
                 without = " and ".join(f"'{each}'" for each in columns)
                 for column in columns:
                     signs.setdefault(column, f"{power}, but trees fitted without {without} reach only {left:.2f}")
     return [leak_finding(column, sign, column in reviewed) for column, sign in signs.items() if column not in screened]
+
+
+class Power(NamedTuple):
+    gini: float
+    """On the test loans."""
+    ranked: list[str]
+    """The features, the most important first."""
 
 
 class StandIn:
@@ -102,11 +110,16 @@ class StandIn:
         Where each of two columns is needed, as with the part and the whole of a ratio, either may be at fault.
         """
         whole, ranked = self.fit_without(())
-        singly = {(name,): self.fit_without((name,))[0] for name in ranked[:CANDIDATES]}
+        singly = {(name,): self.fit_without((name,)).gini for name in ranked[:CANDIDATES]}
         if _rests_on(whole, min(singly.values())):
-            yield from (each for each in singly.items() if _rests_on(whole, each[1], SEPARATION_LEFT_BY_A_PARTNER))
-        elif _rests_on(whole, left := self.fit_without(columns := self._strongest_two())[0]):
-            yield columns, left
+            for columns, left in singly.items():
+                if _rests_on(whole, left, SEPARATION_LEFT_BY_A_PARTNER):
+                    yield columns, left
+            return
+        strongest = self._strongest_two()
+        left = self.fit_without(strongest).gini
+        if _rests_on(whole, left):
+            yield strongest, left
 
     def _strongest_two(self) -> tuple[str, ...]:
         """Remove the most important column, then the one that takes its place. Near-copies count as one."""
@@ -127,18 +140,17 @@ class StandIn:
         pair = self.train[[one, other]].select_dtypes(float)
         return pair.shape[1] == 2 and abs(pair.corr("spearman").iloc[0, 1]) >= NEAR_COPY
 
-    def _fit_without(self, removed: tuple[str, ...]) -> tuple[float, list[str]]:
-        """Return the Gini on the test loans, and the remaining features, the most important first."""
+    def _fit_without(self, removed: tuple[str, ...]) -> Power:
         from pdbench.models.boosting.model import BoostedTrees
 
         if not (names := [name for name in self.features if name not in removed]):
-            return 0.0, []
+            return Power(0.0, [])
         special = {name: self.described[name].special for name in names}
         trees = BoostedTrees(max_depth=6, learning_rate=0.15, colsample_bynode=0.7, max_bin=256, n_jobs=1)
         trees.set_params(reg_lambda=5.0, min_child_weight=1.0, early_stopping_rounds=15, special_values=special)
         pds = trees.fit(self.train[names], self.defaulted).predict_proba(self.test)[:, 1]
         importance: pd.DataFrame = trees.explain(self.train)["importance"]
-        return _gini(pds[: self.n_bads], pds[self.n_bads :]), importance["feature"].tolist()
+        return Power(_gini(pds[: self.n_bads], pds[self.n_bads :]), importance["feature"].tolist())
 
 
 def _rests_on(gini: float, without: float, most_left: float = SEPARATION_LEFT) -> bool:

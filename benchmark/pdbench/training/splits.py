@@ -197,7 +197,7 @@ def _random_fold(loans: Loans, test_share: float, calibrate: bool, seed: int) ->
     obligor = np.arange(len(loans)) if loans.obligor is None else np.unique(loans.obligor, return_inverse=True)[1]
     count = int(obligor.max()) + 1
     draw = (np.random.default_rng(seed).permutation(count)[obligor] + 0.5) / count
-    held = test_share + calibrate * RANDOM_CALIBRATION_SHARE * (1 - test_share)
+    held = test_share + (RANDOM_CALIBRATION_SHARE * (1 - test_share) if calibrate else 0)
     parts = (draw >= held, (draw >= test_share) & (draw < held), draw < test_share)
     train, calibration, test = (np.flatnonzero(part) for part in parts)
     return Fold("test", train, calibration, test)

@@ -1,5 +1,6 @@
 """Gradient-boosted trees."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -17,7 +18,7 @@ from pdbench.models.boosting.encoding import Encoding, matrix
 from pdbench.models.boosting.rounds import EncodedLoans, Stopping, best_rounds
 from pdbench.models.boosting.shap import DEPENDENCE, IMPORTANCE, affordable_loans, shap_tables
 from pdbench.models.boosting.spec import BoostingParams
-from pdbench.models.estimator import Columns, Estimator, Threads, check_monotone
+from pdbench.models.estimator import Columns, Estimator, Threads, check_monotone, take
 from pdbench.models.grid import Grid
 from pdbench.models.obligors import Obligors
 from pdbench.models.sample import MANY_DEFAULTS, DevelopmentSample, Holdout
@@ -108,14 +109,19 @@ class BoostedTrees(Estimator):
         self, columns: Columns, sample: DevelopmentSample, holdout: Holdout
     ) -> Callable[[Self, Threads], float]:
         stopping = self._stopping(columns, sample, holdout)
-        return lambda model, threads: model._climb([stopping], sample, threads)[1]
+
+        def log_loss(model: Self, threads: Threads) -> float:
+            _, loss = model._climb([stopping], sample, threads)
+            return loss
+
+        return log_loss
 
     def explain(self, X: Any = None, *, obligor: Any = None) -> dict[str, pd.DataFrame]:
         """Return TreeSHAP's `importance` and `dependence`, in log-odds, on evenly spaced loans of `X`."""
         tables = super().explain(X)
         if X is None:
             return tables
-        step = -(-len(X) // affordable_loans(self.settings_)) or 1
+        step = math.ceil(len(X) / affordable_loans(self.settings_)) or 1
         columns = [self._cells(grid, column.iloc[::step]) for grid, column in self._select(X)]
         obligors = Obligors(None if obligor is None else pd.factorize(np.asarray(obligor)[::step])[0])
         return shap_tables(self.booster_, self.grids_, self.encodings_, columns, obligors) | tables
@@ -145,7 +151,8 @@ class BoostedTrees(Estimator):
         if not holdouts:
             return self._settings(sample) | {"n_estimators": self.n_estimators or 50, "holdouts": 0}
         stoppings = [self._stopping(columns, sample, holdout) for holdout in holdouts]
-        return self._climb(stoppings, sample, threads)[0] | {"holdouts": len(holdouts)}
+        settings, _ = self._climb(stoppings, sample, threads)
+        return settings | {"holdouts": len(holdouts)}
 
     def _climb(
         self, stoppings: list[Stopping], sample: DevelopmentSample, threads: Threads
@@ -186,7 +193,7 @@ class BoostedTrees(Estimator):
 
     def _stopping(self, columns: Columns, sample: DevelopmentSample, holdout: Holdout) -> Stopping:
         fit, judge = holdout
-        window = self._window([column[fit] for column in columns], sample.take(fit))
+        window = self._window(take(columns, fit), sample.take(fit))
         return Stopping(window, matrix(window.encodings, columns, judge), sample.take(judge))
 
     def _bad_weight(self, sample: DevelopmentSample) -> float:

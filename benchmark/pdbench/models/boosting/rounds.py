@@ -81,7 +81,8 @@ class EncodedLoans:
         turn = min(round(1 / settings["learning_rate"]), 20)
         for tree in count():
             if (allowed := min(threads(), self.most_threads)) != using:
-                booster.set_param({"nthread": (using := allowed)})
+                using = allowed
+                booster.set_param({"nthread": using})
             booster.update(self.matrices[tree // turn % len(self.matrices)], tree)
             yield booster
 
@@ -95,7 +96,8 @@ class Stopping:
     """A window to fit on, and later or other loans to judge each round on."""
 
     def __init__(self, window: EncodedLoans, coded: Ints, sample: DevelopmentSample) -> None:
-        self.window, self.sample = window, sample
+        self.window = window
+        self.sample = sample
         self.judged = xgboost.DMatrix(coded, nthread=1)
 
     def losses(self, settings: dict[str, Any], threads: Threads, every: int) -> Iterator[float]:

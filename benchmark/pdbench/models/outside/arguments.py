@@ -12,6 +12,12 @@ from pdbench.config.section import suggest
 from pdbench.support.errors import InputError
 from pdbench.support.redaction import redact
 
+# LightGBM's names for what a trial model fixes itself, and for what only its command line reads.
+UNSEEN_IN_A_MODEL = (
+    *("verbose", "nthread", "nthreads", "num_thread"),
+    *("task", "metric_freq", "output_freq", "is_training_metric", "is_provide_training_metric", "save_binary"),
+)
+
 
 def takes(kind: type, name: str) -> bool:
     """Return whether the class declares this argument, or takes any keyword."""
@@ -49,7 +55,7 @@ def refusal(kind: type, error: Exception, given: Mapping[str, Any]) -> InputErro
 
 def _is_lightgbm_alias(name: str, value: Any) -> bool:
     """LightGBM ignores a name that it does not know, and lists no aliases. But an alias changes a model's settings."""
-    if name in ("verbose", "nthread", "nthreads", "num_thread"):  # which the trial's own settings would override
+    if name in UNSEEN_IN_A_MODEL:
         return True
     unchanged = _lightgbm_settings({})
     try:  # the value that was given may be the default, so another is tried too

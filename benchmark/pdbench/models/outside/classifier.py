@@ -219,7 +219,8 @@ class SklearnModel(Estimator):
             case None | "None":
                 return super()._bad_weight(sample)
             case str() | True:
-                return float(sample.totals[0] / sample.totals[1]) ** (0.5 if own == "SqrtBalanced" else 1)
+                goods, bads = sample.totals
+                return float(goods / bads) ** (0.5 if own == "SqrtBalanced" else 1)
         return float(own)
 
     def _public_params(self) -> dict[str, Any]:
@@ -233,8 +234,10 @@ def _lay_out(grid: Grid, column: Any) -> Layout:
         commonest = np.argsort(-counts, kind="stable")[:MOST_INDICATORS]
         return Layout(tuple(sorted(commonest[counts[commonest] > 0].tolist())))
     values = column[is_amount(column, grid.special)]
-    centre, spread = (float(np.median(values)), float(values.std()) or 1.0) if len(values) else (0.0, 1.0)
-    return Layout(tuple((np.flatnonzero(counts[1:]) + 1).tolist()), centre, spread)
+    indicators = tuple((np.flatnonzero(counts[1:]) + 1).tolist())
+    if not len(values):
+        return Layout(indicators)
+    return Layout(indicators, centre=float(np.median(values)), spread=float(values.std()) or 1.0)
 
 
 def _import_classifier(path: str) -> type:

@@ -20,7 +20,8 @@ from pdbench.support.errors import InputError
 
 CELLS = 64
 TURN_COST = 20.0  # chi-squared that a peak or valley must add to the best monotone bins
-THIN_SHARE, THIN_COST = 0.02, 4.0  # a bin with a smaller share of the loans must add this chi-squared
+THIN_SHARE = 0.02
+THIN_COST = 4.0  # chi-squared that a bin with a smaller share of the loans must add
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ def bin_feature(
     checked(ScorecardParams, {"max_bins": max_bins, "min_bin_share": min_bin_share, "trend": trend})
     column = pd.Series(values, copy=False)
     name = "x" if column.name is None else str(column.name)
-    (feature,) = describe(column.to_frame(name), [name] * categorical, {name: special_values})
+    (feature,) = describe(column.to_frame(name), [name] if categorical else [], {name: special_values})
     sample = DevelopmentSample.of(len(column), defaulted, weights)
     grid = Grid.fit(feature, column, CELLS, min_bin_share)
     return fit_bins(grid, grid.cells(column), sample, Rules(max_bins, min_bin_share, trend=trend, discreet=False))
@@ -229,7 +230,8 @@ def _join(tally: Floats, obligors: Ints, totals: Floats, rules: Rules) -> tuple[
     before = np.c_[np.zeros(2), np.cumsum(tally, axis=1)]
     spans = np.maximum(before[:, None, :] - before[:, :, None], 0)
     woe = weight_of_evidence(spans, totals, rules.shrinkage)
-    shares, as_iv = spans.sum(axis=0) / totals.sum() * (1 + 1e-9), (1 / totals).sum()  # of a chi-squared of one
+    shares = spans.sum(axis=0) / totals.sum() * (1 + 1e-9)
+    as_iv = (1 / totals).sum()  # of a chi-squared of one
     if rules.shrinkage:
         gain = as_iv * (_chi_squared(spans, totals, woe) - THIN_COST * (shares < THIN_SHARE))
     else:

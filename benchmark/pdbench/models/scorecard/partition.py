@@ -71,6 +71,7 @@ class _Search:
             if len(phases) > 1 and self.totals(phases[:-1])[bins, start, end] == self.totals(phases)[bins, start, end]:
                 phases = phases[:-1]
             may_precede = phases[-1] * self.risk[:, start] < phases[-1] * self.risk[start, end] + (phases[-1] == 0)
-            start, end = int(np.where(may_precede, self.totals(phases)[bins - 1, :, start], -np.inf).argmax()), start
+            end = start
+            start = int(np.where(may_precede, self.totals(phases)[bins - 1, :, end], -np.inf).argmax())
             starts.append(start)
         return starts[::-1]
