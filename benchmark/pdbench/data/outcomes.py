@@ -39,9 +39,9 @@ def read_outcomes(data: Data, table: Table, tally: Tally, keep_immature: bool) -
         tally.exclude(NO_DATE, np.isnat(dated.first))
         if defaults is not None:
             _check_for_placeholder(data, table, dated, defaults)
-        if defaults is not None and not until:
-            until = latest_day(dated, defaults)
-            findings.append(_assumed_end(data, until))
+            if not until:
+                until = latest_day(dated, defaults)
+                findings.append(_assumed_end(data, until))
         if until:
             mature = ~_immature(opened.last, data.horizon_months, np.datetime64(until, "D"))
         if defaults is not None:

@@ -19,7 +19,7 @@ EARLIEST_MIDNIGHT = 10 * HOUR
 ZONE_STEP = HOUR // 4
 # Real times of day are many. Midnights are few: summer and winter time, in a few countries.
 MOST_MIDNIGHTS = 6
-FEWEST_ROWS = 10
+FEWEST_ROWS = 10  # with a time of day, below which that pattern may be chance
 
 
 class Clock(NamedTuple):

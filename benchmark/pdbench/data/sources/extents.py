@@ -119,7 +119,7 @@ def _ods_extents(file: IO[bytes]) -> list[Extent]:
                 extents.append(Extent())
                 row = 0
             elif tag == b"table-row":
-                row = row + times
+                row += times
                 column = 0
             else:
                 column += times

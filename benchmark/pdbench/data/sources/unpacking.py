@@ -69,7 +69,7 @@ class Lines(NamedTuple):
         content = np.frombuffer(block.translate(None, NOT_CONTENT), np.uint8)
         feeds, returns = content == ord("\n"), content == ord("\r")
         ends = feeds | returns
-        filled = int(np.count_nonzero(ends[1:] & ~ends[:-1]))
+        filled = int(np.count_nonzero(ends[1:] & ~ends[:-1]))  # line ends that follow some content
         lines = int(np.count_nonzero(ends) - np.count_nonzero(returns[:-1] & feeds[1:]))
         return Lines(self.filled + filled, self.empty + lines - filled)
 
