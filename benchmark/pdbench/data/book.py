@@ -48,11 +48,16 @@ class Known(NamedTuple):
 
 
 def read_book(
-    config: Config, frame: pd.DataFrame | None = None, *, spill: Path | None = None, known: Known | None = None
+    config: Config,
+    frame: pd.DataFrame | None = None,
+    *,
+    spill: Path | None = None,
+    source: Path | None = None,
+    known: Known | None = None,
 ) -> Book:
     """Return the loans in an order that does not depend on the source's: by date, then by a hash of their content.
 
-    `frame` replaces `data.path`. With `spill`, features are held in Parquet files in that folder.
+    `frame` or `source` replaces `data.path`. With `spill`, features are held in Parquet files in that folder.
     With `known`, the loans are newer than a study's, and those whose outcome is not known yet are kept.
     """
     data = config.data
@@ -60,7 +65,7 @@ def read_book(
     known = known or Known({}, {})
     if not newer:
         check_money_has_one_unit(data)
-    origin = frame if frame is not None else roles.path_of(config, data.path, ("data",))
+    origin = frame if frame is not None else source or roles.path_of(config, data.path, ("data",))
     table = read_table(origin, roles.wanted_columns(config, newer=newer), data)
     tally = Tally(table.rows)
     loans, findings = read_outcomes(data, table, tally, keep_immature=newer)
