@@ -128,9 +128,9 @@ def test_a_champion_missing_for_some_loans_stops_the_study_unless_they_are_exclu
 
 
 def test_only_a_score_that_clearly_runs_the_wrong_way_is_refused(loans, read, refusal):
-    many = pd.concat([loans] * 10)
-    assert "runs the wrong way" in refusal(many.assign(pd=1 - many["pd"]), id=None)
-    assert "`higher_is: riskier`" in refusal(many, id=None, champion={"kind": "rank", "higher_is": "safer"})
+    many = pd.concat([loans] * 10).assign(loan_id=range(1200))
+    assert "runs the wrong way" in refusal(many.assign(pd=1 - many["pd"]))
+    assert "`higher_is: riskier`" in refusal(many, champion={"kind": "rank", "higher_is": "safer"})
     for useless in (0.1, *np.random.default_rng(1).random((20, 120))):
         assert len(read(loans.assign(pd=useless)).loans) == 120
 
