@@ -57,7 +57,9 @@ def test_a_window_with_too_few_defaults_is_passed_over_for_cross_fitting(trained
 
 def test_a_cross_fitted_pd_depends_on_no_outcome_of_its_own_obligor(trained, book):
     panel = book.assign(customer=book.index % 100)
-    flipped = panel.assign(defaulted=panel["defaulted"] ^ (panel["customer"] == 7)).sample(frac=1, random_state=1)
+    flipped = panel.assign(defaulted=(panel["defaulted"] != (panel["customer"] == 7)) * 1).sample(
+        frac=1, random_state=1
+    )
     one, other = (trained(scored_alone(obligor="customer"), loans).predictions for loans in (panel, flipped))
     unmoved = panel["customer"].to_numpy()[one.loans.row[one.scores[RECALIBRATED] == other.scores[RECALIBRATED]]]
     assert 7 in unmoved and len(set(unmoved)) == 20 and len(unmoved) == len(panel) / 5

@@ -51,8 +51,13 @@ def rank_levels(tally: Floats, most: int) -> Ints:
     if ranks.max(initial=0) < most:
         return ranks
     of_rank = np.bincount(ranks, loans)
-    middles = (np.cumsum(of_rank) - of_rank / 2) / loans.sum()
-    return np.unique(np.minimum(middles * most, most - 1).astype(int), return_inverse=True)[1][ranks]
+    return np.unique(bins_of_cells(of_rank, most, loans.sum()), return_inverse=True)[1][ranks]
+
+
+def bins_of_cells(sizes: Floats, bins: int, total: float) -> Ints:
+    """Return which of that many equal parts of `total` the middle of each cell falls in, for cells in order."""
+    middles = np.cumsum(sizes) - sizes / 2
+    return np.minimum(middles * bins // total, bins - 1).astype(int)
 
 
 def default_rates(tally: Floats) -> Floats:

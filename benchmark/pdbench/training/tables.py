@@ -4,14 +4,7 @@ from collections.abc import Container
 
 from pdbench.config.models import MODEL_TYPES, Trained, spec_class
 from pdbench.models.calibration.tables import CHOICES, FITTED_MAPS
-from pdbench.schema.tables import (
-    FOLD,
-    MODEL,
-    TableSchema,
-    count,
-    number,
-    text,
-)
+from pdbench.schema.tables import FOLD, MODEL, TableSchema, count, number, text
 
 SETTINGS = TableSchema(
     "settings",

@@ -11,16 +11,9 @@ from pdbench.models.boosting.encoding import Encoding, matrix
 from pdbench.models.estimator import Columns
 from pdbench.models.grid import Grid
 from pdbench.models.obligors import Obligors
+from pdbench.models.tallies import bins_of_cells
 from pdbench.schema.loans import Floats, Ints
-from pdbench.schema.tables import (
-    FEATURE,
-    FOLD,
-    MODEL,
-    TableSchema,
-    count,
-    number,
-    text,
-)
+from pdbench.schema.tables import FEATURE, FOLD, MODEL, TableSchema, count, number, text
 
 BANDS = 10
 LEVELS = 20
@@ -77,7 +70,7 @@ def _dependence(grid: Grid, cells: Ints, shap: Floats, obligors: Obligors) -> It
     counts, sums = (np.bincount(cells, weights, grid.unseen + 1) for weights in (None, shap))
     ordinary = counts[: grid.missing]
     if grid.levels is None:
-        band = (np.cumsum(ordinary) - ordinary / 2) * BANDS // (ordinary.sum() + 1)
+        band = bins_of_cells(ordinary, BANDS, ordinary.sum() + 1)
         groups = np.split(np.arange(grid.missing), np.flatnonzero(np.diff(band)) + 1)
     else:
         groups = list(np.argsort(-ordinary, kind="stable")[:LEVELS, None])

@@ -1,15 +1,6 @@
 """The tables that describe calibration maps."""
 
-from pdbench.schema.tables import (
-    FOLD,
-    MODEL,
-    SEGMENT,
-    TableSchema,
-    count,
-    flag,
-    number,
-    text,
-)
+from pdbench.schema.tables import FOLD, MODEL, SEGMENT, TableSchema, count, flag, number, text
 
 CHOICES = TableSchema(
     "calibration_choices",

@@ -1,17 +1,6 @@
 """The tables that describe a fitted scorecard."""
 
-from pdbench.schema.tables import (
-    DEFAULT_RATE,
-    FEATURE,
-    FOLD,
-    MODEL,
-    SIZE,
-    TableSchema,
-    count,
-    flag,
-    number,
-    text,
-)
+from pdbench.schema.tables import DEFAULT_RATE, FEATURE, FOLD, MODEL, SIZE, TableSchema, count, flag, number, text
 
 SELECTION = TableSchema(
     "selection",
