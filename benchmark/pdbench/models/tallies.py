@@ -54,7 +54,7 @@ def rank_levels(tally: Floats, most: int) -> Ints:
     return np.unique(bins_of_cells(of_rank, most, loans.sum()), return_inverse=True)[1][ranks]
 
 
-def bins_of_cells(sizes: Floats | Ints, bins: int, total: float) -> Ints:
+def bins_of_cells(sizes: Floats, bins: int, total: float) -> Ints:
     """Return which of that many equal parts of `total` the middle of each cell falls in, for cells in order."""
     middles = np.cumsum(sizes) - sizes / 2
     return np.minimum(middles * bins // total, bins - 1).astype(int)

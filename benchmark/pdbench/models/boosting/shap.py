@@ -70,7 +70,7 @@ def _dependence(grid: Grid, cells: Ints, shap: Floats, obligors: Obligors) -> It
     counts, sums = (np.bincount(cells, weights, grid.unseen + 1) for weights in (None, shap))
     ordinary = counts[: grid.missing]
     if grid.levels is None:
-        band = bins_of_cells(ordinary, BANDS, ordinary.sum() + 1)
+        band = bins_of_cells(ordinary.astype(float), BANDS, ordinary.sum() + 1)
         groups = np.split(np.arange(grid.missing), np.flatnonzero(np.diff(band)) + 1)
     else:
         groups = list(np.argsort(-ordinary, kind="stable")[:LEVELS, None])
