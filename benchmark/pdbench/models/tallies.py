@@ -50,7 +50,7 @@ def rank_levels(tally: Floats, most: int) -> Ints:
     ranks = np.unique(rates, return_inverse=True)[1]
     if ranks.max(initial=0) < most:
         return ranks
-    of_rank = np.bincount(ranks, loans)
+    of_rank = np.bincount(ranks, loans).astype(float)
     return np.unique(bins_of_cells(of_rank, most, loans.sum()), return_inverse=True)[1][ranks]
 
 
