@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 from scipy import stats
@@ -27,7 +28,7 @@ def test_the_published_heloc_figures_are_reproduced_and_do_not_earn_promotion(re
     assert "promote" not in {decision["outcome"] for decision in results.verdict.values()}
 
 
-def test_default_models_are_strong_on_lending_club_and_their_metrics_match_scikit_learns(real_data):
+def test_default_models_beat_the_lenders_own_on_lending_club_and_their_metrics_match_scikit_learns(real_data):
     config = yaml.safe_load((Path(__file__).parents[2] / "configs" / "lending_club.yaml").read_text(encoding="utf-8"))
     config["data"]["path"] = str(real_data / "lending_club_2007_2011.csv.gz")
     config |= {"champion": config["challengers"][1], "challengers": config["challengers"][2:]}
@@ -35,8 +36,9 @@ def test_default_models_are_strong_on_lending_club_and_their_metrics_match_sciki
     league, loans = saved.league(), saved.predictions
     columns = [column for column in loans if column.startswith("pd:")]
     assert len(columns) >= 4
-    assert league.loc["scorecard", "gini"] >= 0.365
-    assert league.loc["xgb", "gini"] >= 0.385
+    rates = pd.read_csv(config["data"]["path"], usecols=["int_rate"])["int_rate"].astype(str).str.rstrip("%")
+    lender = 2 * roc_auc_score(loans["defaulted"], rates.astype(float)[loans["row"]]) - 1
+    assert lender < league.loc["scorecard", "gini"] < league.loc["xgb", "gini"]
     for column in columns:
         theirs = 2 * roc_auc_score(loans["defaulted"], loans[column]) - 1, log_loss(loans["defaulted"], loans[column])
         np.testing.assert_allclose(league.loc[column[3:], ["gini", "log_loss"]], theirs, rtol=0, atol=1e-9)

@@ -71,7 +71,7 @@ def by_period(study: Lookup, metric: str, leader: str | None) -> Chart:
             values = [row["value"] for row in own]
             loans = [row["n"] for row in own]
             series.append(Series(model, positions, values, n=loans, model=model, style="marked"))
-    sentence = "Loans of one period share its economy, so the intervals of differences allow for this variation."
+    sentence = "Each period is one draw of the economy, and the verdict allows for how much they differ."
     for row in study.table("economy", metric=metric, model=leader, baseline=study.champion):
         sentence += f" {leader} was ahead in {row['periods_ahead']} of {count(row['periods'], row['period'])}."
     x = Axis("Period", categories=periods)

@@ -277,19 +277,19 @@ BACKTESTS = {
     "vasicek": _test(
         "Vasicek test", "The binomial test when one systematic factor moves all loans together.", "Vasicek (2002)"
     ),
+    "normal_test": _test("Multi-period normal test", "Mean of yearly default rate minus PD, over its standard error."),
     "hosmer_lemeshow": _test(
         "Hosmer-Lemeshow test", "Chi-square over G groups of PD, on G degrees of freedom.", "Hosmer and Lemeshow (1980)"
     ),
     "spiegelhalter": _test(
         "Spiegelhalter test", "z = Σ(y − p)(1 − 2p) / √Σ(1 − 2p)²p(1 − p), upper tail or both.", "Spiegelhalter (1986)"
     ),
-    "normal_test": _test("Multi-period normal test", "Mean of yearly default rate minus PD, over its standard error."),
+    "concentration": Metric("Concentration", "number", "lower", "1 + ln(Σ share²) / ln K over the scale's K grades."),
     "ordering": _test(
         "Ordering of default rates",
         "Tests whether a grade defaults less often than the next safer one.",
         judges="order",
     ),
-    "concentration": Metric("Concentration", "number", "lower", "1 + ln(Σ share²) / ln K over the scale's K grades."),
     "pluto_tasche": Metric(
         "Pluto-Tasche bound",
         "rate",

@@ -53,9 +53,7 @@ class Frozen:
 
     @property
     def known(self) -> Known:
-        features = {
-            each.name: Feature(each.name, each.kind, tuple(each.special)) for each in self.study.record.features
-        }
+        features = {each.name: Feature.from_json(each.model_dump()) for each in self.study.record.features}
         levels: dict[str, set[str]] = defaultdict(set)
         for model in self.models.values():
             for name, own in model.levels.items():
