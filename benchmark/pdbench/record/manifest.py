@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, SerializerFunctionWrapHandler, model_serializer
 
 from pdbench.config import Config
 from pdbench.record.configs import typed_config
@@ -71,6 +71,10 @@ class FeatureEntry(Entry):
     """Codes that are not amounts."""
     dates: bool | None = None
     """Whether its numbers are dates, as days since 1970. Not recorded for a category, or in format 1."""
+
+    @model_serializer(mode="wrap")
+    def _as_recorded(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in serialise(self).items() if value is not None}
 
 
 class FindingEntry(Entry):
