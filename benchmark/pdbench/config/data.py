@@ -109,15 +109,40 @@ class Target(Section):
     """Labels whose loans are left out and counted."""
 
 
+class Sql(Section):
+    """A query, in place of a file."""
+
+    url_env: str = Field(pattern=r"^[A-Za-z_]\w*$")
+    """The name of the environment variable that holds the database's SQLAlchemy URL. The URL is never recorded."""
+    query: str = Field(min_length=1, max_length=100_000)
+    """The query that returns the loans."""
+
+
+Expression = Annotated[str, Field(min_length=1, max_length=10_000)]
+
+
 class Data(Source):
     """The loans, and the role of each column."""
 
+    sql: Sql | None = None
+    derive: dict[Name, Expression] = Field({}, max_length=limits.FEATURES)
+    """New columns, each a SQL expression over one row. They can serve in any role."""
+    where: Expression | None = None
+    """A SQL condition on one row. Rows that do not meet it are left out and counted."""
     date: Name | None = None
     """Origination or snapshot date."""
     target: Target | None = None
     """Name of a 0/1 column, or `{column, bad, good, exclude}`."""
     default_date: Name | None = None
     """Instead of `target`: a loan is bad if this date is within `horizon_months` of `date`."""
+    default_when: Expression | None = None
+    """Instead of `target`, for a panel: a row is bad if its obligor meets this condition within `horizon_months`."""
+    exit_when: Expression | None = None
+    """In a panel, the condition that marks a loan as repaid or closed."""
+    exit_date: Name | None = None
+    """Instead of `exit_when`: the date on which a loan was repaid or closed."""
+    count: Name | None = None
+    """For grouped rows: how many independent loans each stands for. `target` then counts their defaults."""
     horizon_months: int = Field(12, ge=1, le=1200)
     """How long an outcome takes to be known."""
     observed_until: LastDay | None = None
