@@ -12,6 +12,8 @@ CATEGORY_LEVELS = 10_000
 GRADES = 100
 TRIALS = 1_000
 RESAMPLES = 10_000
+GROUPED_LOANS = 10_000_000  # that the rows of a file with `count` stand for
+GROUPED_VALUES = 200_000_000  # those loans times the columns read
 COLUMNS = 50_000  # of a text file, read or not
 LINE_BYTES = 2**22
 # A packed file may unpack to the larger of these.
