@@ -3,11 +3,21 @@
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 
 from pdbench.support.errors import InputError
 from pdbench.support.files import sha256
 
 CLOCK_TICK = 2.0  # seconds, on the coarsest file systems
+
+
+class Hashed(Protocol):
+    """A file, or a table of files, whose hash is recorded."""
+
+    path: Path
+    resolved: Path
+
+    def sha256(self) -> str: ...
 
 
 class Stamp:
