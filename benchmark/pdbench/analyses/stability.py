@@ -15,7 +15,7 @@ from pdbench.metrics.disclosure import count_obligors
 from pdbench.metrics.sample import Sample, Undefined
 from pdbench.metrics.stability import PsiBins, psi
 from pdbench.schema.evidence import ALL, FEWEST_OBLIGORS, Evidence, MetricRow, Place
-from pdbench.schema.findings import UNSTABLE, Finding
+from pdbench.schema.findings import UNSTABLE, Finding, Kind
 from pdbench.schema.loans import Features, Floats, Ints, evenly_spread
 from pdbench.schema.predictions import Predictions, Reference
 from pdbench.schema.tables import TableSchema, count, number, text
@@ -24,6 +24,8 @@ MODEL, FEATURE = "model", "feature"
 READ_CELLS = 4_000_000  # loans times features: bounds the work on large books
 LEAST_READ = 10_000  # loans
 LISTED = 5
+SUSPECTS = 5  # the features that moved most, which are tried as the cause of a model's move
+MOVED_FEATURE = Kind("moved_feature", "One feature's move explains most of the move in a model's scores.")
 
 
 class Baseline(NamedTuple):
@@ -110,6 +112,7 @@ def _compare_with(baselines: Baselines, review: Review, twin: str | None) -> Evi
     ]
     distinct = [each for each in readings if (each.kind, each.name) != (MODEL, twin)]
     findings = list(_findings(distinct, predictions.champion, 1 - config.evaluation.confidence))
+    findings += _causes(distinct, baselines, review, cohorts)
     return Evidence(metrics, tables={"stability": pd.DataFrame(readings)}, findings=findings)
 
 
@@ -210,13 +213,61 @@ def _to_table(baselines: Baselines) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=list(STABILITY_BINS.columns))
 
 
+def _moved(readings: list[PsiRow], kind: str, alpha: float) -> list[PsiRow]:
+    """Return what has moved overall or, since a recent move is diluted there, in the latest cohort."""
+    own = [each for each in readings if each.kind == kind]
+    telling = [each for each in own if each.cohort in (ALL, own[-1].cohort)]
+    # Bonferroni's correction, since there may be hundreds of features.
+    return [each for each in telling if each.light != "green" and each.p_value < alpha / len(telling)]
+
+
+def _causes(
+    readings: list[PsiRow], baselines: Baselines, review: Review, cohorts: dict[str, slice]
+) -> Iterator[Finding]:
+    """Name each feature whose move explains a model's: with the earlier mix of it, half of that PSI or more is gone."""
+    alpha = 1 - review.config.evaluation.confidence
+    moved_features = sorted(_moved(readings, FEATURE, alpha), key=lambda each: -each.psi)
+    explained: dict[PsiRow, list[str]] = {}
+    for model in _moved(readings, MODEL, alpha):
+        if any(model.name in names for names in explained.values()):
+            continue
+        suspects = [each for each in moved_features if each.cohort == model.cohort][:SUSPECTS]
+        rows = np.arange(len(review.with_immature.loans))[cohorts.get(model.cohort, slice(None))]
+        rows = rows[evenly_spread(len(rows), LEAST_READ)]
+        left = {each: _psi_with_earlier_mix(model.name, each.name, baselines, review, rows) for each in suspects}
+        if left and min(left.values()) <= model.psi / 2:
+            explained.setdefault(min(left, key=left.__getitem__), []).append(model.name)
+    for feature, models in explained.items():
+        when = "" if feature.cohort == ALL else f" in {feature.cohort}"
+        message = (
+            f"The move in {feature.name} (PSI {feature.psi:.2f}{when}) explains most of the move in the scores of "
+            f"{', '.join(models)}. Check that it is recorded as before."
+        )
+        yield Finding(MOVED_FEATURE, message, feature.name)
+
+
+def _psi_with_earlier_mix(model: str, feature: str, baselines: Baselines, review: Review, rows: Ints) -> float:
+    """Return the PSI of a model's scores on these loans, reweighted to the feature's earlier shares."""
+    predictions = review.with_immature
+    of_model, of_feature = baselines[MODEL][model], baselines[FEATURE][feature]
+    folds = predictions.fold.codes[rows]
+    weights = sample_of(predictions.loans, rows).weights
+    by_fold = np.bincount(folds, weights, len(of_model.shares))
+    column = review.features.window(predictions.rows[rows], [feature])[feature]
+    bins = of_feature.bins(column.array if isinstance(column.dtype, pd.CategoricalDtype) else column.to_numpy())
+    now = np.bincount(bins, weights, len(of_feature.bins))
+    earlier = by_fold @ of_feature.shares
+    if earlier[now > 0].sum() < earlier.sum() / 2:  # the earlier values are gone, so no weights bring them back
+        is_input = model in review.config.models and feature in review.config.features_of(model)
+        return 0.0 if is_input else np.inf
+    scores = of_model.bins(predictions.scores[model][rows])
+    reweighted = np.bincount(scores, weights * earlier[bins] / now[bins], len(of_model.bins))
+    return float(psi(by_fold @ of_model.shares, reweighted).value)
+
+
 def _findings(readings: list[PsiRow], champion: str, alpha: float) -> Iterator[Finding]:
-    """Name what has moved overall or, since a recent move is diluted there, in the latest cohort."""
     for kind in (MODEL, FEATURE):
-        own = [each for each in readings if each.kind == kind]
-        telling = [each for each in own if each.cohort in (ALL, own[-1].cohort)]
-        # Bonferroni's correction, since there may be hundreds of features.
-        moved = [each for each in telling if each.light != "green" and each.p_value < alpha / len(telling)]
+        moved = _moved(readings, kind, alpha)
         worst = {each.name: each for each in sorted(moved, key=lambda each: each.psi)}
         if not worst:
             continue
@@ -266,6 +317,6 @@ ANALYSIS = Analysis(
     question="Have the scores and the features moved since the models were fitted?",
     metrics=["psi"],
     tables=[STABILITY, STABILITY_BINS],
-    findings=[UNSTABLE],
+    findings=[UNSTABLE, MOVED_FEATURE],
     run=measure_stability,
 )

@@ -11,7 +11,7 @@ from pdbench.analyses.slicing.slices import Slice
 from pdbench.config import Config
 from pdbench.schema.evidence import Evidence
 from pdbench.schema.findings import Finding, Kind
-from pdbench.schema.loans import Features
+from pdbench.schema.loans import Features, Loans, Rows
 from pdbench.schema.predictions import Predictions
 from pdbench.schema.tables import TableSchema
 
@@ -40,6 +40,7 @@ class Need(Enum):
     DATES = "dates"
     DEFAULT_DATES = "the date of each default"
     TIME = "dates, or an earlier study that the loans follow"
+    FEATURES = "features"
     IMMATURE = "loans whose outcome is not known yet"
 
 
@@ -56,6 +57,10 @@ class Review:
     earlier: EarlierStudy | None = None
     importable: Collection[str] | None = None
     """Where the config may be a stranger's, the only functions that it may have imported."""
+    book: Loans | None = None
+    """Every loan that has features, tested or not."""
+    windows: Sequence[dict[str, Rows]] = ()
+    """For each fold, the rows of the book that were used to `train`, for `calibration` and to `test`."""
 
     def has(self, need: Need) -> bool:
         loans = self.with_immature.loans
@@ -64,6 +69,7 @@ class Review:
             Need.DATES: loans.date is not None,
             Need.DEFAULT_DATES: loans.default_date is not None,
             Need.TIME: loans.date is not None or self.earlier is not None,
+            Need.FEATURES: bool(self.windows and self.features.described),
             Need.IMMATURE: len(self.predictions.loans) < len(loans),
         }[need]
 
