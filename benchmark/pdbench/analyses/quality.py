@@ -64,7 +64,8 @@ def measure_quality(review: Review) -> Evidence:
     obligors = {name: _obligors(loans.obligor, rows[members]) for name, members in windows.items()}
     windows = {name: members for name, members in windows.items() if obligors[name] >= FEWEST_OBLIGORS}
     months = spans(None if loans.date is None else loans.date[rows], "month")
-    profiles, breaks = [], []
+    profiles: list[dict[str, Any]] = []
+    breaks: list[dict[str, Any]] = []
     for name, feature in features.described.items():
         column = features.window(rows, [name])[name]
         readings = Readings(feature, column.array if feature.kind == "categorical" else column.to_numpy())
@@ -93,7 +94,7 @@ def _profiles(readings: Readings, windows: dict[str, Flags], obligors: dict[str,
             yield profile | {"special": part.special} | _range(part, first, obligors[name])
 
 
-def _levels(levels: pd.Categorical, first: pd.Categorical) -> dict[str, float]:
+def _levels(levels: pd.Categorical, first: pd.Categorical) -> dict[str, Any]:
     codes = levels.codes[levels.codes >= 0]
     is_new = np.bincount(first.codes[first.codes >= 0], minlength=len(levels.categories)) == 0
     return {"levels": np.count_nonzero(np.bincount(codes)), "outliers": np.count_nonzero(is_new[codes]) / len(levels)}
@@ -149,8 +150,8 @@ def _change(before: Readings, after: Readings) -> str:
         return "another mix of levels"
     if not len(before.amounts) or not len(after.amounts):
         return "another spread of values"
-    then, now = (f"{np.median(each.amounts):,.4g}" for each in (before, after))
-    return "another spread of values" if then == now else f"median: from {then} to {now}"
+    old, new = (f"{float(f'{np.median(each.amounts):.3g}'):,.10g}" for each in (before, after))
+    return "another spread of values" if old == new else f"median: from {old} to {new}"
 
 
 def _findings(breaks: list[dict[str, Any]]) -> Iterator[Finding]:

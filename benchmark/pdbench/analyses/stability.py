@@ -234,7 +234,7 @@ def _causes(
         suspects = [each for each in moved_features if each.cohort == model.cohort][:SUSPECTS]
         rows = np.arange(len(review.with_immature.loans))[cohorts.get(model.cohort, slice(None))]
         rows = rows[evenly_spread(len(rows), LEAST_READ)]
-        left = {each: _psi_with_earlier_mix(model.name, each.name, baselines, review, rows) for each in suspects}
+        left = {each: _psi_with_earlier_mix(model, each.name, baselines, review, rows) for each in suspects}
         if left and min(left.values()) <= model.psi / 2:
             explained.setdefault(min(left, key=left.__getitem__), []).append(model.name)
     for feature, models in explained.items():
@@ -246,9 +246,10 @@ def _causes(
         yield Finding(MOVED_FEATURE, message, feature.name)
 
 
-def _psi_with_earlier_mix(model: str, feature: str, baselines: Baselines, review: Review, rows: Ints) -> float:
+def _psi_with_earlier_mix(moved: PsiRow, feature: str, baselines: Baselines, review: Review, rows: Ints) -> float:
     """Return the PSI of a model's scores on these loans, reweighted to the feature's earlier shares."""
     predictions = review.with_immature
+    model = moved.name
     of_model, of_feature = baselines[MODEL][model], baselines[FEATURE][feature]
     folds = predictions.fold.codes[rows]
     weights = sample_of(predictions.loans, rows).weights
@@ -259,7 +260,7 @@ def _psi_with_earlier_mix(model: str, feature: str, baselines: Baselines, review
     earlier = by_fold @ of_feature.shares
     if earlier[now > 0].sum() < earlier.sum() / 2:  # the earlier values are gone, so no weights bring them back
         is_input = model in review.config.models and feature in review.config.features_of(model)
-        return 0.0 if is_input else np.inf
+        return moved.psi / 2 if is_input else np.inf  # so that a feature which is shown to explain it comes first
     scores = of_model.bins(predictions.scores[model][rows])
     reweighted = np.bincount(scores, weights * earlier[bins] / now[bins], len(of_model.bins))
     return float(psi(by_fold @ of_model.shares, reweighted).value)

@@ -4,11 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdbench.metrics.sample import Floats, Ints
+from pdbench.metrics.sample import Floats
 from pdbench.metrics.stability import psi
 
 LOANS_A_SIDE = 300
-ABRUPT = 3  # times the change just before, or just after: a trend changes as much there
+ABRUPT = 3  # times the usual change between periods, which a trend or a lumpy book sets
+EDGES_FOR_USUAL = 5
+LASTING = 10  # times as many loans a side
+GLARING = 4  # times the least PSI
 
 
 class Break(NamedTuple):
@@ -33,15 +36,16 @@ def find_breaks(counts: Floats, least_psi: float, alpha: float) -> list[Break]:
     if not len(edges):
         return []
 
-    def across(at: Ints) -> tuple[Floats, Floats]:
-        change = psi(running[at] - running[earlier[at]], running[later[at]] - running[at])
-        return change.value, change.p_value
-
     sizes = np.full(len(loans), np.nan)
-    sizes[edges], p_values = across(edges)
-    beside = np.fmin(sizes[earlier[edges]], sizes[later[edges]])
-    abrupt = ~(sizes[edges] < ABRUPT * beside)  # with nothing beside it, a change is taken to be abrupt
-    candidates = edges[abrupt & (sizes[edges] > least_psi) & (p_values < alpha / len(edges))]
+    change = psi(running[edges] - running[earlier[edges]], running[later[edges]] - running[edges])
+    sizes[edges] = change.value
+    usual = np.median(change.value) if len(edges) >= EDGES_FOR_USUAL else 0
+    abrupt = (change.value > max(least_psi, ABRUPT * usual)) & (change.p_value < alpha / len(edges))
+    # A brief outage is glaring. Anything milder must last, or it is only a passing change in business.
+    long_before = np.searchsorted(loans, loans[edges] - LASTING * LOANS_A_SIDE).clip(max=earlier[edges])
+    long_after = np.searchsorted(loans, loans[edges] + LASTING * LOANS_A_SIDE).clip(later[edges], len(loans) - 1)
+    lasting = psi(running[edges] - running[long_before], running[long_after] - running[edges]).value > least_psi
+    candidates = edges[abrupt & (lasting | (change.value > GLARING * least_psi))]
     breaks: list[Break] = []
     for at in candidates[np.argsort(-sizes[candidates], kind="stable")].tolist():
         if not any(each.start < at < each.stop or earlier[at] < each.at < later[at] for each in breaks):
