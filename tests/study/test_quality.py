@@ -20,7 +20,11 @@ def loans(rows=12_000):
 
 def study(book, **data):
     data = {"date": "day", "target": "bad", "observed_until": "2025-01", "features": ["x", "income", "home"]} | data
-    config = {"data": data, "split": {"test_from": "2022-01-01"}, "champion": {"name": "card", "type": "woe_logistic"}}
+    config = {
+        "data": data,
+        "split": {"test_from": "2022-01-01"},
+        "champion": {"name": "card", "type": "woe_logistic", "features": ["x"]},
+    }
     return unwritten.study(pdbench.load_config(config), book)
 
 

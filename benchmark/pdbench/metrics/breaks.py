@@ -48,6 +48,6 @@ def find_breaks(counts: Floats, least_psi: float, alpha: float) -> list[Break]:
     candidates = edges[abrupt & (lasting | (change.value > GLARING * least_psi))]
     breaks: list[Break] = []
     for at in candidates[np.argsort(-sizes[candidates], kind="stable")].tolist():
-        if not any(each.start < at < each.stop or earlier[at] < each.at < later[at] for each in breaks):
+        if not any(each.start <= at <= each.stop or earlier[at] <= each.at <= later[at] for each in breaks):
             breaks.append(Break(int(earlier[at]), at, int(later[at]), float(sizes[at])))
     return breaks
