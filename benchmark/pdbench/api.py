@@ -32,8 +32,8 @@ def run(
 ) -> Results:
     """Run a study from a YAML file or a mapping, write its run folder, and publish it.
 
-    `data` replaces `data.path`. `fresh` reuses no earlier fit. Bad input raises `InputError`; if only publishing
-    fails, `PublishError` carries the results.
+    `data` replaces `data.path` or `data.sql`. `fresh` reuses no earlier fit. Bad input raises `InputError`; if only
+    publishing fails, `PublishError` carries the results.
     """
     checked = load_config(config)
 
@@ -126,7 +126,8 @@ def monitor(
         allow_classes=_names(allow_classes),
     )
     config = recorded_config(study)
-    config = config.changed(data=for_new_file(config.data, reading).changed(scores=_second_file(config.data, scores)))
+    newer = for_new_file(config.data, reading).changed(sql=None, scores=_second_file(config.data, scores))
+    config = config.changed(data=newer)
     destination = Destination.of_run(study, tracking_uri) if mlflow and config.output.mlflow.enabled else None
 
     def write() -> Results:

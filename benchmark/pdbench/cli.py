@@ -163,12 +163,15 @@ def ui(
 @app.command()
 def verify(
     folder: RunFolder,
-    data: Annotated[Path | None, typer.Option(metavar="FILE", help="The study's data, if it has moved.")] = None,
+    data: Annotated[Path | None, typer.Option(metavar="FILE", help="The study's data, if moved or exported.")] = None,
     study: Annotated[Path | None, typer.Option(metavar="DIR", help="A monitor run's study, if it has moved.")] = None,
     allow_class: AllowClass = None,
+    allow_query: Annotated[
+        bool, typer.Option("--allow-query", help="Run the query that the folder records, on your database.")
+    ] = False,
 ) -> None:
     """Check a run's hashes and rerun it, or rescore one of another release. Exit 1 if anything differs."""
-    verification = pdbench.verify(folder, data, study=study, allow_classes=allow_class or ())
+    verification = pdbench.verify(folder, data, study=study, allow_classes=allow_class or (), allow_query=allow_query)
     print(verification)
     raise typer.Exit(0 if verification.ok else FAILED)
 

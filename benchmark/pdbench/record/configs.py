@@ -7,7 +7,9 @@ from pdbench.config import Config, load_config
 from pdbench.config.models import spec_class
 from pdbench.schema.catalogue import why_no_limit
 from pdbench.support.errors import InputError, Key
-from pdbench.support.redaction import redact_all, without_secrets
+from pdbench.support.redaction import redact_all, redact_sql, without_secrets
+
+SQL_KEYS = ("sql", "derive", "where", "default_when", "exit_when")
 
 
 def public_config(config: Config) -> dict[str, Any]:
@@ -18,10 +20,17 @@ def public_config(config: Config) -> dict[str, Any]:
 def redact_config(written: dict[str, Any]) -> dict[str, Any]:
     """Return a copy without passwords and tokens."""
     public: dict[str, Any] = redact_all(written)
+    public["data"] |= {key: _redact_sql(written["data"][key]) for key in SQL_KEYS if key in written["data"]}
     for model in (public["champion"], *public["challengers"]):
         if spec_class(model["type"]).free_params:
             model.update(without_secrets(model))
     return public
+
+
+def _redact_sql(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _redact_sql(each) for name, each in value.items()}
+    return redact_sql(value) if isinstance(value, str) else value
 
 
 def typed_config(written: dict[str, Any], folder: Path, *, strict: bool) -> Config:

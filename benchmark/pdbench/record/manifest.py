@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, SerializerFunctionWr
 from pdbench.config import Config
 from pdbench.record.configs import typed_config
 from pdbench.schema.findings import Severity
+from pdbench.schema.provenance import Provenance
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
@@ -26,6 +27,14 @@ class Entry(BaseModel):
 
     def changed(self, **fields: Any) -> Self:
         return self.model_copy(update=fields)
+
+
+class SparseEntry(Entry):
+    """One that is written without the fields that do not apply."""
+
+    @model_serializer(mode="wrap")
+    def _as_recorded(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in serialise(self).items() if value is not None}
 
 
 class Invocation(Entry):
@@ -45,22 +54,28 @@ class Invocation(Entry):
     """The functions that `monitor` was allowed to import."""
 
 
-class DataEntry(Entry):
+class DataEntry(SparseEntry):
     """The data that was read."""
 
     sha256: str
     """One hash for all of it."""
     files: dict[str, str]
-    """The hash of each file, by absolute path. Empty for a DataFrame."""
+    """The hash of each file, or Delta table, by absolute path. Empty for a DataFrame or a query."""
     rows_read: int
     """Data rows in the source."""
     loans: int
     """Rows left after the exclusions."""
     defaults: int
     """Defaults among them."""
+    query_sha256: str | None = None
+    """With `data.sql`: the hash of the query's result, whatever the order of its rows."""
+    delta_version: int | None = None
+    """The version of the Delta table that was read."""
+    loans_read: int | None = None
+    """With `count`: the loans that those rows stand for. Exclusions then count loans."""
 
 
-class FeatureEntry(Entry):
+class FeatureEntry(SparseEntry):
     """A feature, as it was read."""
 
     name: str
@@ -71,10 +86,6 @@ class FeatureEntry(Entry):
     """Codes that are not amounts."""
     dates: bool | None = None
     """Whether its numbers are dates, as days since 1970. Not recorded for a category, or in format 1."""
-
-    @model_serializer(mode="wrap")
-    def _as_recorded(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return {key: value for key, value in serialise(self).items() if value is not None}
 
 
 class FindingEntry(Entry):
@@ -233,7 +244,7 @@ class Manifest(Entry):
 
     def data_facts(self, *, with_hash: bool = True) -> dict[str, Any]:
         """Return what is said of the data, less the files' paths, which change when they are moved."""
-        data = self.data.model_dump(exclude={"files"} if with_hash else {"files", "sha256"})
+        data = self.data.model_dump(exclude={"files"} if with_hash else {"files", "sha256", *Provenance._fields})
         return {"data": data} | self.model_dump(include={"exclusions", "unused", "changes", "windows"})
 
     def to_json(self) -> dict[str, Any]:

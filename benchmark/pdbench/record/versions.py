@@ -8,6 +8,7 @@ from importlib import metadata
 from pdbench.config.models import spec_classes
 
 FITTING = ("numpy", "pandas", "scipy", "scikit-learn", "xgboost", "xgboost-cpu", "skops", "optuna")
+READING = ("pyarrow", "duckdb", "sqlalchemy", "deltalake")
 
 
 def installed(packages: Iterable[str]) -> dict[str, str]:
@@ -21,5 +22,5 @@ def installed(packages: Iterable[str]) -> dict[str, str]:
 def versions() -> dict[str, str]:
     """Return what a manifest records."""
     of_models = [package for spec in spec_classes() for package in spec.packages]
-    packages = ["pdbench", *FITTING, *of_models, "pyarrow", "matplotlib", "mlflow"]
+    packages = ["pdbench", *FITTING, *of_models, *READING, "matplotlib", "mlflow"]
     return {"python": platform.python_version()} | installed(packages)

@@ -40,7 +40,7 @@ class Study:
     config: Config
     invocation: Invocation
     loans: pd.DataFrame | Path | None = None
-    """Replaces `data.path`."""
+    """Replaces `data.path` or `data.sql`."""
 
     def check(self) -> Manifest:
         """Return the part of the manifest that is known before training."""

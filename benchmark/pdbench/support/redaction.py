@@ -21,6 +21,8 @@ SECRET_TEXT = [
     re.compile(r"()-----BEGIN [A-Z ]*PRIVATE KEY-----.*()", re.S),
 ]
 SETTING = re.compile(r"(?<![\w.-])(?P<name>[\w.-]{1,60}) ?= ?(?P<value>'[^']*'|\"[^\"]*\"|\{[^}]*\}|[^\s;&(]+)")
+QUOTED = re.compile(r"'([^']*)'")
+HOLDS_A_LOGIN = re.compile(r"://[^\s/:]{0,200}:\S{1,2000}@|\b(password|pwd) ?=", re.I)
 
 SECRET_WORDS = {"password", "passwd", "passphrase", "pwd", "secret", "credential", "credentials"}
 SECRET_ENDING = re.compile(
@@ -51,6 +53,15 @@ def redact(text: str, settings: Any = None) -> str:
     for pattern in SECRET_TEXT:
         text = pattern.sub(r"\1\2", text)
     return SETTING.sub(_without_value, text)
+
+
+def redact_sql(text: str) -> str:
+    """Redact only a quoted text that holds a login. In SQL, `a.customer_key = b.customer_key` is no secret.
+
+    >>> redact_sql("select pass = 1 from dblink('host=db password=hunter2', 'x')")
+    "select pass = 1 from dblink('host=db password=***', 'x')"
+    """
+    return QUOTED.sub(lambda quoted: f"'{redact(quoted[1])}'" if HOLDS_A_LOGIN.search(quoted[1]) else quoted[0], text)
 
 
 def redact_all(record: Any) -> Any:

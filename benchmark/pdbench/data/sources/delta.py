@@ -26,6 +26,11 @@ def is_delta_table(path: Path) -> bool:
     return (path / LOG).is_dir()
 
 
+def latest_version(folder: Path) -> int:
+    """Return the number of the last commit in the log, or 0 if it has none."""
+    return max((int(path.stem) for path in (folder / LOG).glob("*.json") if path.stem.isdecimal()), default=0)
+
+
 @contextmanager
 def at_version(folder: Path, version: int) -> Iterator[None]:
     """Within this, the table is read as it was at that version."""
@@ -37,7 +42,7 @@ def at_version(folder: Path, version: int) -> Iterator[None]:
 
 
 class DeltaVersion:
-    """The files of a table's latest version. It stands where a file's `Stamp` does."""
+    """The files of one version of a table, by default the latest. It stands where a file's `Stamp` does."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -94,7 +99,7 @@ class DeltaVersion:
         path = Path(os.path.normpath(self.resolved / name))
         if not path.is_relative_to(self.resolved) or not path.is_file():
             problem = f"lists the file {path.name}, which is not in its folder. Nothing outside that is read."
-            raise self._refusal(f"{problem} Copy the whole table, and not a shallow clone.")
+            raise self._refusal(f"{problem} It may be a shallow clone or a part copy, or VACUUM removed the file.")
         return Stamp(path)
 
     @contextmanager

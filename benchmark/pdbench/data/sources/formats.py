@@ -6,11 +6,13 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from pdbench.data.sources.delta import LOG
 from pdbench.support.errors import InputError
 
+SQLITE = "an SQLite database"
 # By their first bytes. Each has the ending under which it is read, if it is.
 SIGNATURES = {
-    rb"SQLite format 3\0": ("an SQLite database", None),
+    rb"SQLite format 3\0": (SQLITE, None),
     rb".{8}DUCK.\0": ("a DuckDB database", None),
     rb"\0\x01\0\0Standard (Jet|ACE) DB": ("an Access database", None),
     rb"PGDMP\x01": ("a PostgreSQL dump", None),
@@ -44,12 +46,16 @@ SIGNATURES = {
 SIGNATURE_BYTES = 512
 # What marks the folder of a table whose files still hold the rows that its log has deleted.
 TABLE_LOGS = {
-    "_delta_log": "a Delta",
+    LOG: "a Delta",
     ".hoodie": "a Hudi",
     "metadata/*.metadata.json*": "an Iceberg",
     "snapshot/snapshot-[0-9]*": "a Paimon",
 }
 EXPORT_FIX = "Export the loans as CSV or Parquet or, in Python, pass them as a DataFrame."
+SQLITE_FIX = (
+    "Query it through `data.sql`, as in `sql: {url_env: LOANS_DB, query: select * from loans}`, with LOANS_DB set "
+    "to sqlite:///FILE. A command that takes a file needs an export as CSV or Parquet."
+)
 
 
 def _recognise(start: bytes) -> tuple[str | None, str | None]:
@@ -70,6 +76,8 @@ def refuse_other_format(name: str, start: bytes) -> None:
     if ending:
         fix = f"Unpack it if it is packed, and give it a name that ends in {ending}."
         raise InputError(f"{name} holds {what}, not text. {fix}", ("path",))
+    if what == SQLITE:
+        raise InputError(f"{name} is {what}. {SQLITE_FIX}", ("path",))
     if what:
         raise InputError(f"{name} is {what}, which is not read. {EXPORT_FIX}", ("path",))
 
@@ -82,4 +90,6 @@ def refuse_logged_tables(files: list[Path]) -> None:
             if glob.glob(log, root_dir=folder):  # noqa: PTH207 (pathlib's raises where a folder may not be listed)
                 problem = f"{folder} is {kind} table, whose files also hold rows that were deleted or replaced."
                 fix = "Export its current rows to Parquet in another folder or, in Python, pass them as a DataFrame."
+                if log == LOG:
+                    fix = "Name the table's own folder, to read its current rows."
                 raise InputError(f"{problem} {fix}", ("path",))

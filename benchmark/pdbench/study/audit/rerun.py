@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,12 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config import Config
+from pdbench.config.database import Sql
 from pdbench.record.manifest import MANIFEST, Invocation
 from pdbench.record.results import Results
 from pdbench.record.run_folder import tables_by_file
 from pdbench.study.audit.difference import changes, decisions, describe, differs
+from pdbench.study.audit.sources import LoanSource
 from pdbench.support.errors import InputError
 
 SCIKIT_LEARN_CLASS = re.compile(r"sklearn\.[a-z][a-z_]*\.[A-Z]\w*")
@@ -48,17 +51,28 @@ def _refuse_classes(config: Config, allowed: Collection[str]) -> None:
             )
 
 
-def rerun(config: Config, invocation: Invocation, source: Path | pd.DataFrame, monitored: Path | None) -> Results:
+def rerun(config: Config, invocation: Invocation, source: LoanSource, monitored: Path | None) -> Results:
     """Return the results of the same command, with no fit reused. `monitored` is a monitor run's study."""
     from pdbench.study import runner
     from pdbench.study.fitting import Study
     from pdbench.study.monitoring.frozen import Frozen
     from pdbench.study.monitoring.newer_loans import Monitoring
 
+    if isinstance(source, Sql):
+        return runner.run(Study(config, invocation.changed(fresh=True)))
     if monitored:
         frozen = Frozen.load(monitored, invocation.accept_shift)
         return runner.run(Monitoring(config, invocation, frozen, source))
     return runner.run(Study(config, invocation.changed(fresh=True), source))
+
+
+def without_row_numbers(run: Results) -> Results:
+    """Return results that can be compared with those of the same rows in another order."""
+    loans = run.predictions.drop(columns="row")
+    figures = loans.select_dtypes("float")
+    keys = loans.drop(columns=figures.columns).astype("str").join(figures)
+    order = keys.sort_values(list(keys.columns)).index
+    return replace(run, predictions=loans.loc[order].reset_index(drop=True))
 
 
 def differences(recorded: Results, again: Results) -> Iterator[str]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config import Config
+from pdbench.config.database import Sql
 from pdbench.data.joining import join_scores
 from pdbench.data.parsing.dates import read_dates
 from pdbench.data.parsing.features import read_known_feature
@@ -21,6 +22,7 @@ from pdbench.record.results import Results
 from pdbench.record.run_folder import PREDICTIONS
 from pdbench.schema.findings import CROSS_FITTED
 from pdbench.schema.loans import Floats, Ints
+from pdbench.study.audit.sources import RESULT_CHANGED, LoanSource
 from pdbench.support.errors import InputError
 
 RELATIVE_TOLERANCE = 1e-6  # trees sum in float32
@@ -34,7 +36,7 @@ class Rescored(NamedTuple):
 class Scorer:
     """Gives a saved model chosen rows of the source. No role is read, so nothing is asked about dates or outcomes."""
 
-    def __init__(self, config: Config, source: Path | pd.DataFrame) -> None:
+    def __init__(self, config: Config, source: LoanSource) -> None:
         data = config.data
         self.table = read_table(source, wanted_columns(config, newer=True), data)
         dates = read_dates(self.table.column(data.date)) if data.scores and data.date else None
@@ -61,7 +63,7 @@ class Scorer:
         return read_scores(self.table.column(model.scored.column), model.scored, chosen)[rows]
 
 
-def rescore(recorded: Results, config: Config, source: Path | pd.DataFrame, monitored: Path | None) -> Rescored:
+def rescore(recorded: Results, config: Config, source: LoanSource, monitored: Path | None) -> Rescored:
     """Compare each model's predictions, fold by fold. A monitor run's models are in the folder of `monitored`."""
     record = recorded.record
     folder = recorded.folder or Path()
@@ -72,6 +74,8 @@ def rescore(recorded: Results, config: Config, source: Path | pd.DataFrame, moni
             f"The data has changed: it has {scorer.table.rows:,} rows, and the run read {record.data.rows_read:,}."
         )
         return Rescored([problem], [])
+    if isinstance(source, Sql) and scorer.table.provenance.query_sha256 != record.data.query_sha256:
+        return Rescored([RESULT_CHANGED], [])
     if wrong_layout := _wrong_layout(recorded):
         return Rescored([wrong_layout], [])
 

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from pdbench.config import Config
+from pdbench.config.database import Sql
 from pdbench.config.output import Execution
 from pdbench.data.roles import path_of
 from pdbench.data.sources.files import hash_files, list_files
@@ -20,11 +21,18 @@ from pdbench.record.run_folder import MODELS, load
 from pdbench.record.versions import versions
 from pdbench.reporting.formatting import printable
 from pdbench.study.audit.difference import changes
-from pdbench.study.audit.rerun import differences, refuse_imports, rerun
+from pdbench.study.audit.rerun import differences, refuse_imports, rerun, without_row_numbers
+from pdbench.study.audit.sources import (
+    EXPORT_NOT_HASHED,
+    RESULT_CHANGED,
+    LoanSource,
+    as_recorded,
+    find_source,
+    is_export,
+)
 from pdbench.support.errors import InputError
 
 GivenFolder: TypeAlias = str | os.PathLike[str] | None
-GivenData: TypeAlias = GivenFolder | pd.DataFrame
 DATA_MATCHES = "The data matches its hash."
 DATA_CHANGED = "The data has changed: its SHA-256 is not the manifest's."
 
@@ -63,6 +71,7 @@ def verify(
     *,
     study: str | os.PathLike[str] | None = None,
     allow_classes: Collection[str] = (),
+    allow_query: bool = False,
 ) -> Verification:
     """Check a run folder against its hashes and against a rerun that reuses no fit, and keeps and publishes nothing.
 
@@ -70,7 +79,8 @@ def verify(
 
     `data` is the file's new place, or the DataFrame the run was given; `study` is the new place of a monitor run's
     study. The folder may be a stranger's, so fits run on this machine, and a class from outside scikit-learn, or a
-    function under `evaluation.metrics`, is imported only if it is in `allow_classes`.
+    function under `evaluation.metrics`, is imported only if it is in `allow_classes`. The query of `data.sql` runs only
+    with `allow_query`; `data` may instead be an export of its result.
     """
     folder = Path(folder).resolve()
     record = read_manifest(folder)
@@ -79,14 +89,16 @@ def verify(
     if not found.ok:
         return found
     found.notes.append(f"All {len(record.files)} files of the run match their hashes.")
-    if not found.rerun_with:
-        allowed = [allow_classes] if isinstance(allow_classes, str) else allow_classes
-        _check_by_rerun(folder, data, study, allowed, found)
-        return found
-    try:
-        _check_by_saved_models(folder, data, study, found)
-    except InputError as error:
-        raise InputError(f"{error} It was made by pdbench {found.rerun_with}, which reruns it exactly.") from None
+    source = find_source(record, data, allow_query)
+    with as_recorded(record, source, found.notes):
+        if not found.rerun_with:
+            allowed = [allow_classes] if isinstance(allow_classes, str) else allow_classes
+            _check_by_rerun(folder, source, study, allowed, found)
+            return found
+        try:
+            _check_by_saved_models(folder, source, study, found)
+        except InputError as error:
+            raise InputError(f"{error} It was made by pdbench {found.rerun_with}, which reruns it exactly.") from None
     return found
 
 
@@ -106,15 +118,15 @@ def _other_release(record: Manifest) -> str | None:
 
 
 def _check_by_rerun(
-    folder: Path, data: GivenData, study: GivenFolder, allowed: Collection[str], found: Verification
+    folder: Path, source: LoanSource, study: GivenFolder, allowed: Collection[str], found: Verification
 ) -> None:
     recorded = load(folder)
     config = recorded_config(folder)
-    source = _source(recorded.record, data)
     config = _with_moved_scores(config, source).changed(execution=Execution(jobs=None))
     monitored = _monitored_study(recorded.record, study)
     refuse_imports(config, recorded.record.invocation, allowed)
-    if isinstance(source, Path):
+    exported = is_export(recorded.record, source)
+    if isinstance(source, Path) and not exported:
         found.problems += _changed_data_files(recorded.record, hash_files(list_files(source)))
     try:
         again = rerun(config, recorded.record.invocation, source, monitored)
@@ -123,8 +135,13 @@ def _check_by_rerun(
             raise
         found.problems.append(f"The study no longer runs on it: {error}")
         return
-    if again.record.data.sha256 == recorded.record.data.sha256:
+    if exported:
+        found.notes.append(EXPORT_NOT_HASHED)
+        recorded, again = without_row_numbers(recorded), without_row_numbers(again)
+    elif again.record.data.sha256 == recorded.record.data.sha256:
         found.notes.append(DATA_MATCHES)
+    elif isinstance(source, Sql) and again.record.data.query_sha256 != recorded.record.data.query_sha256:
+        found.problems.append(RESULT_CHANGED)
     elif found.ok:
         found.problems.append(DATA_CHANGED)
     if different := list(differences(recorded, again)):
@@ -134,14 +151,18 @@ def _check_by_rerun(
         found.notes.append(f"The rerun gives the same {counts}, curves, tables and verdict.")
 
 
-def _check_by_saved_models(folder: Path, data: GivenData, study: GivenFolder, found: Verification) -> None:
+def _check_by_saved_models(folder: Path, source: LoanSource, study: GivenFolder, found: Verification) -> None:
     from pdbench.study.audit.rescoring import rescore
 
     recorded = load(folder)
-    source = _source(recorded.record, data)
     config = _with_moved_scores(recorded.record.settings, source)
     monitored = _monitored_study(recorded.record, study)
-    _check_data_files(recorded, config, source, found)
+    if is_export(recorded.record, source):
+        raise InputError(
+            "its predictions are matched to rows by their place in the query's result. Add `--allow-query`."
+        )
+    if not isinstance(source, Sql):  # a query's hash is checked as it is read
+        _check_data_files(recorded, config, source, found)
     if not found.ok:
         return
     rescored = rescore(recorded, config, source, monitored)
@@ -183,21 +204,7 @@ def _monitored_study(record: Manifest, given: GivenFolder) -> Path | None:
     return folder
 
 
-def _source(record: Manifest, given: GivenData) -> Path | pd.DataFrame:
-    if given is not None:
-        return given if isinstance(given, pd.DataFrame) else Path(given)
-    config = record.settings
-    if not config.data.path or not record.data.files:
-        raise InputError("the hashes match, but the run was given a DataFrame. Pass it to `pdbench.verify` as `data`.")
-    source = path_of(config, config.data.path, ("data",))
-    try:
-        list_files(source)
-    except InputError:
-        raise InputError(f"the hashes match, but the data is no longer at {source}. Give `--data`.") from None
-    return source
-
-
-def _with_moved_scores(config: Config, source: Path | pd.DataFrame) -> Config:
+def _with_moved_scores(config: Config, source: LoanSource) -> Config:
     """Look for a second file of scores where it would be had it moved with the loans."""
     data = config.data
     if not (data.scores and data.scores.path and data.path and isinstance(source, Path)):
