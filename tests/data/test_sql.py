@@ -84,9 +84,9 @@ def test_postgres_types_are_kept_whatever_the_first_batch_holds(postgres, monkey
     monkeypatch.setattr(queries, "BATCH_CELLS", 9)
     read = values("""
         select * from (values
-            (1, null::bigint, null::numeric, null::numeric, null::date, null::timestamptz, null::bool, null::jsonb, null),
-            (2, 9007199254740993, 0.10, 123456789012345678901234, '9999-12-31', '2020-01-01 00:30+01', true, '[1]', null),
-            (3, -1, 12, 7.00, '2020-02-29', '2020-07-01 00:00+00', false, '{}', null)
+        (1, null::bigint, null::numeric, null::numeric, null::date, null::timestamptz, null::bool, null::jsonb, null),
+        (2, 9007199254740993, 0.10, 123456789012345678901234, '9999-12-31', '2020-01-01 00:30+01', true, '[1]', null),
+        (3, -1, 12, 7.00, '2020-02-29', '2020-07-01 00:00+00', false, '{}', null)
         ) as t (n, big, amount, account, day, instant, flag, note, nothing)""")
     assert read["big"] == [None, 2**53 + 1, -1]
     assert read["amount"] == [None, 0.1, 12.0]

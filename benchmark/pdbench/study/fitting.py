@@ -62,7 +62,9 @@ class Study:
         predictions = trained.predictions
         manifest = describe(config, self.invocation, book, folds, findings)
         manifest = manifest.changed(models=trained.described, limits=limits(config, predictions))
-        return Predicted(Review(config, predictions, predictions, book.features), manifest, evidence, trained.models)
+        windows = [fold.windows() for fold in folds]
+        review = Review(config, predictions, predictions, book.features, book=book.loans, windows=windows)
+        return Predicted(review, manifest, evidence, trained.models)
 
     def follow_up(self, predicted: Predicted, verdict: Verdict, evidence: Evidence) -> dict[str, list[SavedModel]]:
         return {}

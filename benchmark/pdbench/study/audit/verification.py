@@ -159,7 +159,7 @@ def _check_by_saved_models(folder: Path, source: LoanSource, study: GivenFolder,
     monitored = _monitored_study(recorded.record, study)
     if is_export(recorded.record, source):
         raise InputError(
-            "its predictions are matched to rows by their place in the query's result. Add `--allow-query`."
+            "its predictions know their rows by place in the query's result. Add `--allow-query`."
         )
     if not isinstance(source, Sql):  # a query's hash is checked as it is read
         _check_data_files(recorded, config, source, found)
