@@ -84,7 +84,7 @@ def check_counts_defaults(data: Data, table: Table, counts: Ints, defaults: Floa
         return
     as_written = Setting("derive", f"{{n_defaulted: '{sql_name(name)}'}}")
     settled = Advice("If it does count defaults, add {} and name that as the `target`.", as_written)
-    if is_flag_of_rows(table, [name, data.count, data.exposure, data.realised_loss], counts, defaults):
+    if _is_flag_of_rows(table, [name, data.count, data.exposure, data.realised_loss], counts, defaults):
         problem = f"'{name}' holds only 0 and 1, so a 1 may be one default or mean that all the row's loans defaulted. "
         raise InputError(problem + Advice("If all did, write {}. ", _as_flag(name)) + settled, ("data", "target"))
     if (rate := defaults[known].sum() / counts[known].sum()) > HIGHEST_UNASKED_RATE:
@@ -94,7 +94,7 @@ def check_counts_defaults(data: Data, table: Table, counts: Ints, defaults: Floa
         raise InputError(problem + fix + settled, ("data", "target"))
 
 
-def is_flag_of_rows(table: Table, totals: list[str | None], counts: Ints, defaults: Floats) -> bool:
+def _is_flag_of_rows(table: Table, totals: list[str | None], counts: Ints, defaults: Floats) -> bool:
     """Return whether 1 seems to mark the rows of defaults. The columns in `totals` differ within a group."""
     ones = defaults == 1
     if (defaults > 1).any() or not (counts[ones] > 1).any():
@@ -102,8 +102,13 @@ def is_flag_of_rows(table: Table, totals: list[str | None], counts: Ints, defaul
     if ones.sum() >= FEWEST_SINGLE_DEFAULTS and ones.mean() >= SINGLE_DEFAULTS_SHARE:
         return True
     columns = (distinct(table.column(name).decoded().values)[0] for name in table.names if name not in totals)
-    groups = _paired_groups(columns, ones)
-    return groups is not None and _one_good_row_each(groups, ones)
+    return come_in_pairs(columns, ones)
+
+
+def come_in_pairs(columns: Iterable[Any], defaulted: Flags) -> bool:
+    """Return whether these columns part the rows into groups of one good row and, at most, one of defaults."""
+    groups = _paired_groups(columns, defaulted)
+    return groups is not None and _one_good_row_each(groups, defaulted)
 
 
 def check_no_subtotals(data: Data, table: Table, counts: Ints, defaults: Floats) -> None:

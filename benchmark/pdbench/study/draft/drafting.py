@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,9 +23,10 @@ from pdbench.data.sources.files import read_table
 from pdbench.data.sources.header import Wanted, name_key
 from pdbench.data.sources.table import Table
 from pdbench.schema.loans import Loans
-from pdbench.study.draft import guessing, questions
+from pdbench.study.draft import grouped, guessing, questions, snapshots
 from pdbench.study.draft.guessing import ColumnGuess
 from pdbench.study.draft.rendering import render
+from pdbench.study.draft.snapshots import Snapshots
 from pdbench.support.errors import InputError
 from pdbench.training.splits import make_folds
 
@@ -73,6 +74,16 @@ class Columns:
         self.left_out.setdefault(name, reason)
 
 
+class Layout(NamedTuple):
+    """What a row is, and how its outcome is known."""
+
+    keys: dict[str, Any]
+    """Those of the outcome, and the roles that go with it."""
+    date: ColumnGuess | None
+    outcome: ColumnGuess | None = None
+    panel: Snapshots | None = None
+
+
 @advice_as_options(study_is_fixed=False)
 def draft_config(
     path: Path,
@@ -84,28 +95,38 @@ def draft_config(
     exclude: Sequence[str] = (),
     date: str | None = None,
     observed_until: str | None = None,
+    count: str | None = None,
+    default_when: str | None = None,
+    exit_when: str | None = None,
     reading: Reading = None,
 ) -> str:
     """Return commented YAML for the file at `destination`. With none, the data's path is absolute.
 
-    The keywords answer the questions that it raises as `InputError`. An empty `date` says that the loans have none,
-    and `reading` holds keys such as `decimal`.
+    The keywords answer the questions that it raises as `InputError`. An empty `date`, `count` or `exit_when` says that
+    there is none, and `reading` holds keys such as `decimal`.
     """
     data: dict[str, Any] = {"path": str(path.resolve()), **reading_keys(reading)}
     table = read_table(path, Wanted(), Source(**data), key=())
     columns = Columns(table)
     answers = {"bad": bad, "good": good, "exclude": exclude}
     unread = (name for name in table.unread if re.fullmatch(f"{questions.DEFAULT}|target", name_key(name)))
+    _refuse_mixed_options(target, count, default_when, exit_when, answers)
     target = target or next(unread, None)
-    outcome = columns.named(target) if target else questions.choose_outcome(columns.free.values(), answers)
-    del columns.free[outcome.name]
-    others = list(columns.free.values())
-    if dated := _date(columns, date):
-        data["date"] = dated.name
-    data |= questions.outcome_keys(outcome, answers, dated=dated is not None)
+    outcome = columns.named(target) if target else None
+    others = columns.where(lambda each: each is not outcome)
+    if count is None and not default_when:
+        grouped.ask_if_grouped(columns.free.values(), outcome, answers)
+    if count:
+        layout = _grouped_rows(columns, columns.named(count), outcome, date, answers)
+    elif default_when:
+        layout = _built_outcome(columns, date, default_when, exit_when)
+    else:
+        layout = _given_outcome(columns, outcome, date, answers)
+    dated = layout.date
+    data |= {"date": dated.name} if dated else {}
+    data |= layout.keys
     if observed_until:
         data["observed_until"] = observed_until
-    data |= _roles(columns, dated)
     pds = columns.where(ColumnGuess.is_pd)
     pds.sort(key=lambda each: (not each.named(guessing.CHAMPION), each.named(guessing.CHALLENGER)))
     scored = [_scored(columns.free.pop(each.name)) for each in pds[: limits.MODELS - 3]]
@@ -114,14 +135,88 @@ def draft_config(
             columns.leave_out(guess.name, reason)
         elif questions.is_other_outcome(guess):
             columns.leave_out(guess.name, "it looks like an outcome; add it if it was known on the loan's date")
-    study, loans = _screened(f"Challenger study of {path.resolve().name:.200}", data, scored, columns)
-    questions.refuse_loans_never_made(others, loans)
+    study, loans = _screened(f"Challenger study of {path.resolve().name:.200}", data, scored, columns, layout.panel)
+    questions.refuse_loans_never_made([each for each in others if each is not layout.outcome], loans)
     if "split" in study and loans.date is not None:
         study["split"] = next(_time_splits(study, loans), RANDOM_SPLIT)
     if destination:
         with suppress(ValueError):  # on Windows, another drive
             study["data"]["path"] = Path(os.path.relpath(path.resolve(), destination.resolve().parent)).as_posix()
     return render(study, columns.left_out, [finding.message for finding in table.findings])
+
+
+def _refuse_mixed_options(
+    target: str | None, count: str | None, default_when: str | None, exit_when: str | None, answers: questions.Answers
+) -> None:
+    if default_when and (target or count or any(answers.values())):
+        raise InputError("--default-when builds the outcome. Remove --target, --count, --bad, --good and --exclude.")
+    if exit_when and not default_when:
+        raise InputError("--exit-when needs --default-when, which says which rows of the panel are in default.")
+    if count and not target:
+        raise InputError("which column holds each row's number of defaults? Name it with --target.")
+
+
+def _given_outcome(
+    columns: Columns, outcome: ColumnGuess | None, date: str | None, answers: questions.Answers
+) -> Layout:
+    panel = _find_panel(columns, date)
+    if panel:
+        snapshots.ask_unless_outcome_is_given(panel, columns.free.values(), outcome)
+    outcome = outcome or _outcome_beside_states(columns, panel, answers)
+    del columns.free[outcome.name]
+    dated = _date(columns, panel.date.name if panel else date)
+    keys = questions.outcome_keys(outcome, answers, dated=dated is not None) | _roles(columns, dated)
+    if panel:
+        _leave_out_later(columns, panel)
+    return Layout(keys, dated, outcome, panel)
+
+
+def _outcome_beside_states(columns: Columns, panel: Snapshots | None, answers: questions.Answers) -> ColumnGuess:
+    """In a panel, a status describes its own date, so it is no rival of a column that looks ahead."""
+    states = panel.states(columns.free.values()) if panel else []
+    return questions.choose_outcome(columns.where(lambda each: each not in states), answers)
+
+
+def _built_outcome(columns: Columns, date: str | None, default_when: str, exit_when: str | None) -> Layout:
+    panel = _find_panel(columns, date)
+    if not panel:
+        raise InputError(
+            "--default-when needs a panel, but no column names loans that each have one row a month or a quarter. "
+            "Name the date of the snapshots with --date, and remove rows that repeat a loan and a date."
+        )
+    outcome = {"default_when": default_when} | snapshots.exit_keys(panel, columns.free.values(), exit_when)
+    states = panel.states(columns.free.values())
+    dated = _date(columns, panel.date.name)
+    roles = _roles(columns, dated) | {"id": panel.loan.name}
+    columns.leave_out(panel.loan.name, "an identifier")
+    for guess in columns.where(lambda each: each in states or snapshots.is_named_in(default_when, each)):
+        columns.leave_out(guess.name, snapshots.USED)
+    _leave_out_later(columns, panel)
+    return Layout(outcome | roles, dated, panel=panel)
+
+
+def _find_panel(columns: Columns, date: str | None) -> Snapshots | None:
+    if date == "":
+        return None
+    return snapshots.find_snapshots(columns.free.values(), columns.named(date) if date else None)
+
+
+def _leave_out_later(columns: Columns, panel: Snapshots) -> None:
+    for guess in columns.where(lambda each: not each.is_pd() and panel.known_later(each)):
+        columns.leave_out(guess.name, snapshots.KNOWN_LATER)
+
+
+def _grouped_rows(
+    columns: Columns, count: ColumnGuess, outcome: ColumnGuess | None, date: str | None, answers: questions.Answers
+) -> Layout:
+    assert outcome is not None
+    for guess in {count, outcome}:
+        del columns.free[guess.name]
+    for guess in columns.where(lambda each: not each.is_pd() and grouped.tells_outcome(each, count, outcome)):
+        columns.leave_out(guess.name, "it looks like the group's outcome in another form")
+    for guess in columns.where(lambda each: each.named(guessing.EXPOSURE)):
+        columns.leave_out(guess.name, "it may be the group's total; to use it, add it as `exposure` with `amounts_per`")
+    return Layout(grouped.outcome_keys(count, outcome, answers), _date(columns, date), outcome)
 
 
 def _date(columns: Columns, name: str | None) -> ColumnGuess | None:
@@ -190,7 +285,7 @@ def _scored(guess: ColumnGuess) -> dict[str, str]:
 
 
 def _screened(
-    title: str, data: dict[str, Any], scored: list[dict[str, str]], columns: Columns
+    title: str, data: dict[str, Any], scored: list[dict[str, str]], columns: Columns, panel: Snapshots | None
 ) -> tuple[dict[str, Any], Loans]:
     """Return a study whose data reads without error and holds no suspected leak, and its loans."""
     while True:
@@ -210,6 +305,9 @@ def _screened(
         else:
             fitted = columns.where(partial(ColumnGuess.tracks, rows=book.loans.row, defaulted=book.loans.defaulted))
             unusable = {each.name: FITTED for each in fitted}
+            if panel:
+                later = columns.where(partial(panel.marks_later_defaults, loans=book.loans))
+                unusable |= {each.name: snapshots.KNOWN_LATER for each in later}
             unusable |= {name: f"a suspected leak: {sign}" for name, sign in find_leaks(config, book).items()}
         if not unusable:
             return study, book.loans

@@ -62,7 +62,7 @@ SAMPLED = 5_000
 CHANCE_MEETINGS = 20  # so many rows would share a value and a period by chance, where in a panel none do
 
 
-@dataclass
+@dataclass(eq=False)
 class ColumnGuess:
     column: Column
 
@@ -78,6 +78,10 @@ class ColumnGuess:
 
     def named(self, pattern: str) -> bool:
         return re.search(rf"\b(?:{pattern})\b", self.words) is not None
+
+    def spelt_with(self, words: str, others: str) -> bool:
+        """Return whether the name has one of the words, and none but the others, which leave its meaning alone."""
+        return self.named(words) and not re.sub(rf"\b(?:{words}|{others})\b", "", self.words).strip()
 
     @cached_property
     def values(self) -> Any:

@@ -79,12 +79,12 @@ def _is_period_of(period: ColumnGuess, date: ColumnGuess) -> bool:
 def choose_outcome(columns: Collection[ColumnGuess], answers: Answers) -> ColumnGuess:
     """Return the one column whose name says that it is the outcome."""
     rivals = [each for each in columns if _may_be_outcome(each, answers)]
-    rivals.sort(key=lambda each: not _spelt_with(each, DEFAULT))
+    rivals.sort(key=lambda each: not each.spelt_with(DEFAULT, NEUTRAL))
     if rivals and all(np.array_equal(each.codes, rivals[0].codes) for each in rivals):
-        if _says_outcome(rivals[0], answers):
+        if says_outcome(rivals[0], answers):
             return rivals[0]
     elif not rivals:
-        rivals = [each for each in columns if _is_default_date(each)]
+        rivals = [each for each in columns if is_default_date(each)]
         if len(rivals) == 1:
             return rivals[0]
     rivals = rivals or [each for each in columns if each.named(f"{OUTCOME}|dlq\\w*") and len(each.counts) > 1]
@@ -97,7 +97,7 @@ def is_other_outcome(guess: ColumnGuess) -> bool:
     """Return whether a column that was not chosen as the outcome still seems to tell it."""
     if guess.named(f"{DEFAULT}|pay ?off|prepa(id|y|yment)") and not guess.named(EARLIER):
         return True
-    labels = _labels(guess) if _spelt_with(guess, OUTCOME) else {}
+    labels = _labels(guess) if guess.spelt_with(OUTCOME, NEUTRAL) else {}
     return _is_flag(labels) or any(map(_plain_meaning, labels))
 
 
@@ -108,8 +108,12 @@ def outcome_keys(outcome: ColumnGuess, answers: Answers, *, dated: bool) -> dict
         if not dated:
             raise InputError(f"'{outcome.name}' holds default dates, so each loan needs its own. Name it with --date.")
         return {"default_date": outcome.name}
+    return {"target": _target(outcome, answers)} | horizon_in_name(outcome)
+
+
+def horizon_in_name(outcome: ColumnGuess) -> dict[str, int]:
     horizon = _horizon_months(outcome.words)
-    return {"target": _target(outcome, answers)} | ({"horizon_months": horizon} if horizon else {})
+    return {"horizon_months": horizon} if horizon else {}
 
 
 def _horizon_months(words: str) -> int | None:
@@ -203,14 +207,15 @@ def _question(outcome: ColumnGuess, labels: Labels, unsure: list[str]) -> str:
 
 def _may_be_outcome(guess: ColumnGuess, answers: Answers) -> bool:
     """Return whether a reader could take it for the outcome, as nobody would a `status` of single or married."""
-    if not _spelt_with(guess, OUTCOME) or not (labels := _labels(guess)):
+    if not guess.spelt_with(OUTCOME, NEUTRAL) or not (labels := _labels(guess)):
         return False
-    named = _spelt_with(guess, DEFAULT) or guess.named("target")
+    named = guess.spelt_with(DEFAULT, NEUTRAL) or guess.named("target")
     return named or _is_flag(labels) or _names_a_default(labels, answers)
 
 
-def _says_outcome(guess: ColumnGuess, answers: Answers) -> bool:
-    return guess.named(f"{DEFAULT}|target") or _names_a_default(_labels(guess), answers)
+def says_outcome(guess: ColumnGuess, answers: Answers) -> bool:
+    named = guess.named(f"{DEFAULT}|target")
+    return _may_be_outcome(guess, answers) and (named or _names_a_default(_labels(guess), answers))
 
 
 def _names_a_default(labels: Collection[str], answers: Answers) -> bool:
@@ -218,20 +223,15 @@ def _names_a_default(labels: Collection[str], answers: Answers) -> bool:
     return any(_plain_meaning(key) == "bad" or (key in given and not _is_flag(labels)) for key in labels)
 
 
-def _is_default_date(guess: ColumnGuess) -> bool:
-    return guess.is_date() and _spelt_with(guess, DEFAULT, f"{NEUTRAL}|{DATE}|of|on|at|first")
+def is_default_date(guess: ColumnGuess) -> bool:
+    return guess.is_date() and guess.spelt_with(DEFAULT, f"{NEUTRAL}|{DATE}|of|on|at|first")
 
 
 def _flag_marks_defaults(outcome: ColumnGuess, labels: Labels) -> bool:
     if not _is_flag(labels) or outcome.named(REVERSED):
         return False
     no, yes = (labels[key].rows for key in sorted(labels))
-    return yes / (no + yes) <= (HIGHEST_UNASKED_RATE if _spelt_with(outcome, DEFAULT) else HIGHEST_UNNAMED_RATE)
-
-
-def _spelt_with(guess: ColumnGuess, words: str, others: str = NEUTRAL) -> bool:
-    """Return whether the name has one of the words, and none that could change its meaning."""
-    return guess.named(words) and not re.sub(rf"\b(?:{words}|{others})\b", "", guess.words).strip()
+    return yes / (no + yes) <= (HIGHEST_UNASKED_RATE if outcome.spelt_with(DEFAULT, NEUTRAL) else HIGHEST_UNNAMED_RATE)
 
 
 def _labels(guess: ColumnGuess) -> Labels:

@@ -1,0 +1,115 @@
+"""Recognise rows that are groups of loans, and ask which columns count the loans and their defaults."""
+
+import shlex
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from pdbench.data.grouping_signs import LOANS, NAMED_AS_COUNT, come_in_pairs
+from pdbench.study.draft import questions
+from pdbench.study.draft.guessing import WEIGHT, ColumnGuess
+from pdbench.support.errors import InputError
+
+COUNTING = rf"n|no|nr|num|number|count|cnt|freq|frequency|total|size|{LOANS}"
+FILLERS = r"of|at|start|initial|rated|observed|actual|in|cohort|pool"
+DEFAULTS = rf"{questions.DEFAULT}|bads|n?defs?|ndefaults"
+OUTCOME_OF_GROUP = r"goods?|bads|surviv\w*|performing|withdrawn|loss(es)?|recover\w*|odr|dr|observed|actual"
+FEWEST_GROUPED_LOANS = 10  # on the median row, where nothing else tells a count of defaults from a flag
+
+
+def ask_if_grouped(columns: Collection[ColumnGuess], target: ColumnGuess | None, answers: questions.Answers) -> None:
+    """Stop where the rows seem to be groups, since reading each as one loan would misstate everything."""
+    whole = [each for each in columns if _holds_counts(each)]
+    sizes = [each for each in whole if _named_as_size(each) and each is not target]
+    for size in [*sizes, *(each for each in whole if each.named(WEIGHT))]:
+        if flag := _flag_of_pairs(columns, size, target):
+            raise InputError(
+                f"the rows seem to be groups, with one row for each value of '{flag.name}'. Does '{size.name}' hold "
+                f'their numbers of loans (`count`)? If so, add {_answer(size, flag)}. If not, add --count ""'
+            )
+    if answers["bad"] or answers["good"]:
+        return
+    counted = [each for each in whole if each.spelt_with(DEFAULTS, f"{COUNTING}|{FILLERS}|{questions.NEUTRAL}")]
+    if target:
+        counted = [target] if target in counted or (sizes and target in whole and _is_many(target)) else []
+    elif any(questions.says_outcome(each, answers) and each not in counted for each in columns):
+        return
+    elif any(not _is_many(each) and not _is_plural(each) for each in counted):  # a loan's own flag
+        return
+    pairs = [
+        (size, defaults)
+        for defaults in counted
+        for size in sizes or whole
+        if size not in counted and _may_count(size, defaults, named=bool(sizes))
+    ]
+    if pairs:
+        offered = " or ".join(_answer(size, defaults, flag=False) for size, defaults in pairs[:5])
+        raise InputError(
+            "the rows seem to be groups of loans. Which column holds each row's number of loans (`count`), and which "
+            f'its number of defaults (`target`)? Add {offered}. If each row is one loan, add --count ""'
+        )
+
+
+def outcome_keys(count: ColumnGuess, outcome: ColumnGuess, answers: questions.Answers) -> dict[str, Any]:
+    """Return `count` and `target`. Numbers count defaults, unless labels are given for them."""
+    if outcome.kind == "number" and not any(answers.values()):
+        return {"count": count.name, "target": outcome.name} | questions.horizon_in_name(outcome)
+    return {"count": count.name} | questions.outcome_keys(outcome, answers, dated=False)
+
+
+def tells_outcome(guess: ColumnGuess, count: ColumnGuess, outcome: ColumnGuess) -> bool:
+    """Return whether the column is another way to give a group's defaults, such as their rate or its survivors."""
+    if guess.kind != "number":
+        return False
+    if guess.named(OUTCOME_OF_GROUP):
+        return True
+    if outcome.kind != "number" or count.kind != "number":
+        return False
+    rate = outcome.values / np.fmax(count.values, 1)
+    alike = (count.values - outcome.values, rate, 100 * rate)
+    return any(np.allclose(guess.values, each, rtol=0, atol=0.01 * np.nanmax(rate), equal_nan=True) for each in alike)
+
+
+def _holds_counts(guess: ColumnGuess) -> bool:
+    return guess.within(0, np.inf) and guess.is_discrete() and not guess.named("year|month|id|date")
+
+
+def _named_as_size(guess: ColumnGuess) -> bool:
+    return bool(NAMED_AS_COUNT.fullmatch(guess.words)) or guess.spelt_with(COUNTING, FILLERS)
+
+
+def _is_many(guess: ColumnGuess) -> bool:
+    return not guess.within(0, 1)
+
+
+def _is_plural(guess: ColumnGuess) -> bool:
+    return guess.named(f"defaults|bads|{COUNTING}")
+
+
+def _may_count(size: ColumnGuess, defaults: ColumnGuess, *, named: bool) -> bool:
+    if (defaults.values > size.values).any():
+        return False
+    if named and _is_many(defaults):
+        return True
+    large = np.nanmedian(size.values) >= FEWEST_GROUPED_LOANS
+    return bool(large and _is_plural(defaults) and (named or _is_many(defaults)))
+
+
+def _flag_of_pairs(
+    columns: Collection[ColumnGuess], size: ColumnGuess, target: ColumnGuess | None
+) -> ColumnGuess | None:
+    """Return the outcome, if each group has a row for either of its values."""
+    if not _is_many(size):
+        return None
+    for flag in [target] if target else (each for each in columns if each.named(questions.OUTCOME)):
+        if flag is not size and len(flag.counts) == 2:
+            rarer = flag.codes == np.argmin(np.bincount(flag.codes.clip(0), np.nan_to_num(size.values)))
+            if come_in_pairs((each.codes for each in columns if each is not size and each is not flag), rarer):
+                return flag
+    return None
+
+
+def _answer(size: ColumnGuess, outcome: ColumnGuess, *, flag: bool = True) -> str:
+    options = f"--count {shlex.quote(size.name)} --target {shlex.quote(outcome.name)}"
+    return f"{options} --bad 1 --good 0" if flag and outcome.within(0, 1) else options
