@@ -158,9 +158,7 @@ def _check_by_saved_models(folder: Path, source: LoanSource, study: GivenFolder,
     config = _with_moved_scores(recorded.record.settings, source)
     monitored = _monitored_study(recorded.record, study)
     if is_export(recorded.record, source):
-        raise InputError(
-            "its predictions know their rows by place in the query's result. Add `--allow-query`."
-        )
+        raise InputError("its predictions know their rows by place in the query's result. Add `--allow-query`.")
     if not isinstance(source, Sql):  # a query's hash is checked as it is read
         _check_data_files(recorded, config, source, found)
     if not found.ok:

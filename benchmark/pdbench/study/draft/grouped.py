@@ -33,10 +33,8 @@ def ask_if_grouped(columns: Collection[ColumnGuess], target: ColumnGuess | None,
     counted = [each for each in whole if each.spelt_with(DEFAULTS, f"{COUNTING}|{FILLERS}|{questions.NEUTRAL}")]
     if target:
         counted = [target] if target in counted or (sizes and target in whole and _is_many(target)) else []
-    elif any(questions.says_outcome(each, answers) and each not in counted for each in columns):
-        return
-    elif any(not _is_many(each) and not _is_plural(each) for each in counted):  # a loan's own flag
-        return
+    elif any(questions.says_outcome(each, answers) and not _is_tally(each, counted) for each in columns):
+        return  # a loan's own outcome, beside which the counts describe its borrower
     pairs = [
         (size, defaults)
         for defaults in counted
@@ -85,6 +83,10 @@ def _is_many(guess: ColumnGuess) -> bool:
 
 def _is_plural(guess: ColumnGuess) -> bool:
     return guess.named(f"defaults|bads|{COUNTING}")
+
+
+def _is_tally(guess: ColumnGuess, counted: Collection[ColumnGuess]) -> bool:
+    return guess in counted and (_is_many(guess) or _is_plural(guess))
 
 
 def _may_count(size: ColumnGuess, defaults: ColumnGuess, *, named: bool) -> bool:

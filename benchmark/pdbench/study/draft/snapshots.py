@@ -20,7 +20,7 @@ from pdbench.support.errors import InputError
 ARREARS = r"dpd|mpd|mia|past ?due|overdue|arrears?|delinq\w*|dlq\w*|days late|bucket"
 STATUS = r"status|state|stage"
 OF_BORROWER = r"marital|employ\w*|residen\w*|hous\w+|home|occupan\w*|verif\w*|property|addr\w*"
-EXIT = r"pre ?pa(id|y|yment)|re ?paid|pa(id|y) ?(off|out|in full)|fully paid|pif|closed?|closure|closing|exit(ed)?"
+EXIT = r"pre ?pa(id|y|yment)|re ?paid|pa(id|y) ?(off|out|in full)|fully paid|pif|closed?|closure|exit(ed)?"
 EXIT += r"|settled|redeemed|redemption|matured|terminat\w+|zero bal\w*"
 FORWARD = r"target|next|within|fwd|forward|future|ahead|lead|label|y"
 LATER = rf"{EXIT}|next|fwd|forward|future|ahead|lead|final|ever|eventual\w*|ultimate|lifetime|outcome|loss(es)?|lgd"
@@ -82,9 +82,9 @@ class Snapshots:
         if flag.named(FORWARD) or questions.horizon_in_name(flag):
             return False
         marked = _unusual(flag)
-        if others := [each for each in states if each is not flag]:
-            if any(np.mean(~_unusual(each)[marked]) < SOUND_SHARE for each in others):
-                return True
+        others = [each for each in states if each is not flag]
+        if any(np.mean(~_unusual(each)[marked]) < SOUND_SHARE for each in others):
+            return True
         earlier, later = self.successive
         follows = marked[later][marked[earlier]]
         if not len(follows):  # it marks only the last rows of loans
@@ -149,13 +149,11 @@ def ask_unless_outcome_is_given(panel: Snapshots, columns: Collection[ColumnGues
     question = (
         f"the rows are snapshots of each '{panel.loan.name}' by '{panel.date.name}', so the outcome is built from the "
         f"rows that follow. Which rows are in default (`default_when`)? {held}. Give a SQL condition, such as "
-        f"{_options('default-when', offered)}."
+        f"{_options('default-when', offered)}"
     )
     if exits := _exit_question(columns, states):
-        question += f" And {exits}."
-    if unsure and not target:
-        question += f" If a flag already looks ahead, add {_options('target', [each.name for each in unsure])} instead."
-    raise InputError(question)
+        question += f". And {exits}"
+    raise InputError(question + ". If a column already flags a default in the months ahead, name it with --target.")
 
 
 def exit_keys(panel: Snapshots | None, columns: Collection[ColumnGuess], given: str | None) -> dict[str, str]:
@@ -181,7 +179,7 @@ def _may_name_loans(guess: ColumnGuess) -> bool:
 
 
 def _named_as_state(guess: ColumnGuess) -> bool:
-    if guess.named(f"{OF_BORROWER}|{FORWARD}|{questions.EARLIER}"):
+    if guess.named(f"{OF_BORROWER}|{FORWARD}|{questions.EARLIER}") or questions.horizon_in_name(guess):
         return False
     return guess.named(ARREARS) or (guess.named(STATUS) and len(guess.counts) <= questions.MOST_LABELS)
 
