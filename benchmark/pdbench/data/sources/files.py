@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -113,7 +114,7 @@ def _read_file(path: Path, wanted: Wanted, options: Source) -> Part:
     reader = READERS.get(_suffix(path), read_text)
     in_path = Wanted(wanted.keys, wanted.keys).locate([name for name, _ in folders], path.name)
     stamp = _explained(path, Stamp, path)
-    part = _guarded(stamp, reader, path, Wanted(wanted.keys, {*wanted.optional, *in_path}), options)
+    part = _guarded(stamp, reader, path, replace(wanted, optional={*wanted.optional, *in_path}), options)
     part.stamp = stamp
     part.columns = {name: partial(_guarded, stamp, fetch) for name, fetch in part.columns.items()}
     for name, at in in_path.items():

@@ -39,6 +39,8 @@ class Wanted:
 
     keys: dict[str, Key] = field(default_factory=dict)
     optional: Collection[str] = ()
+    derived: Collection[str] = ()
+    """Columns that are computed, not read. A misspelt name may have meant one of them."""
 
     def locate(self, header: Sequence[str], file: str) -> dict[str, int]:
         """Return each column's position. An exact match wins over one that differs in case or spacing."""
@@ -59,7 +61,7 @@ class Wanted:
                 positions[name] = found[0]
             elif name not in self.optional:
                 choices = [each[:80] for each in header if each.strip()]
-                raise InputError(f"{file} has no column '{name}'. {suggest(name, choices)}", key)
+                raise InputError(f"{file} has no column '{name}'. {suggest(name, [*choices, *self.derived])}", key)
         return positions
 
     def count_in(self, row: Sequence[str]) -> int:

@@ -1,5 +1,6 @@
 """Columns as the source holds them, and messages that point at their rows."""
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,9 +16,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pdbench.config.data import Source
-from pdbench.data.sources.header import Wanted, unreadable_columns
+from pdbench.config.data import Data, Source
+from pdbench.data.sources.header import Wanted, name_key, unreadable_columns
 from pdbench.data.sources.stamps import Stamp
+from pdbench.schema.derived import Kinds
 from pdbench.schema.findings import Finding
 from pdbench.schema.loans import Flags, Ints
 from pdbench.support.errors import Advice, InputError, Key, Setting
@@ -59,6 +61,25 @@ class Table:
         self.decimal = options.decimal or (marks.pop() if len(marks) == 1 else None)
         self.changes: dict[str, int] = sum((Counter(part.changes) for part in parts), Counter())
         self.findings = list(dict.fromkeys(finding for part in parts for finding in part.findings))
+        self.hidden: Flags | None = None
+        """The rows that read as blank in every column."""
+        self.derived: dict[str, Callable[[Table], pa.ChunkedArray]] = {}
+        self.operands: set[str] = set()
+        """The columns that derived ones are computed from."""
+        self.kinds: Kinds = {}
+        """What expressions took each column to hold."""
+        self.settled_kinds: Kinds = {}
+        """The same, as an earlier study settled it."""
+        declared = options.special_values if isinstance(options, Data) else {}
+        self.special_values = {name_key(name): codes for name, codes in declared.items()}
+        self._computed: dict[str, pa.ChunkedArray] = {}
+
+    def hiding(self, rows: Flags | None) -> "Table":
+        """Return the same table with just these rows blank, so that nothing in them can stop a run."""
+        table = copy.copy(self)
+        table.hidden = rows if rows is not None and rows.any() else None
+        table._computed = {}
+        return table
 
     @property
     def files(self) -> list[Path]:
@@ -78,11 +99,27 @@ class Table:
 
     def column(self, name: str, key: Key | None = None) -> "Column":
         key = self.keys.get(name, ()) if key is None else key
+        if name in self.derived:
+            return self._derived_column(name, key)
         pieces = [part.columns[name]() for part in self.parts]
         with suppress(pa.ArrowException):
             if not pa.types.is_nested((values := _joined(pieces)).type):
-                return Column(name, key, values, self, self._labels(name))
+                labels = self._labels(name)
+                return Column(name, key, self._shown(values), self, labels and self._shown(labels))
         raise InputError(f"'{name}' must hold numbers, dates or text, but holds {pieces[0].type}. Convert it.", key)
+
+    def _derived_column(self, name: str, key: Key) -> "Column":
+        if name not in self._computed:
+            self._computed[name] = self._shown(self.derived[name](self))
+        computed = copy.copy(self)  # how the file writes numbers and blanks says nothing about a result
+        computed.options = self.options.changed(missing_values=[], decimal=".")
+        computed.decimal = "."
+        return Column(name, key, self._computed[name], computed)
+
+    def _shown(self, values: pa.ChunkedArray) -> pa.ChunkedArray:
+        if self.hidden is None:
+            return values
+        return values.take(pa.array(np.arange(self.rows), mask=self.hidden))
 
     def _labels(self, name: str) -> pa.ChunkedArray | None:
         if not any(name in part.labels for part in self.parts):
@@ -93,6 +130,8 @@ class Table:
 
     def release(self, name: str) -> None:
         """Free a column that will not be asked for again."""
+        if name in self.derived or name in self.operands:
+            return
         for part in self.parts:
             del part.columns[name]
 

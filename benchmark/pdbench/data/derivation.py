@@ -1,0 +1,156 @@
+"""Tables with the columns of `derive`, and the rows that `where` leaves out."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pdbench.config.data import Data
+from pdbench.config.section import suggest
+from pdbench.data.exclusions import Tally
+from pdbench.data.expressions import answers, clauses_of, columns_of, evaluate
+from pdbench.data.sources.header import Wanted, name_key
+from pdbench.data.sources.table import Table
+from pdbench.schema.derived import Kinds
+from pdbench.support.errors import InputError, Key
+
+FAILS_WHERE = "does not meet `where`"
+WHERE_UNKNOWN = "a value that `where` needs is missing"
+WHERE = ("data", "where")
+LONGEST_CHAIN = 25  # of derivations, each of which reads the one before
+
+
+class Derivations:
+    """Expressions by the name of the column that each gives. Names match as a header's do."""
+
+    def __init__(self, expressions: Mapping[str, str]) -> None:
+        self.expressions = dict(expressions)
+        self._names: dict[str, str] = {}
+        for name in expressions:
+            if (twin := self._names.setdefault(name_key(name), name)) != name:
+                raise InputError(f"'{name}' and '{twin}' are one name. Rename one.", key_of(name))
+        self.reads = {name: columns_of(expression, key_of(name)) for name, expression in expressions.items()}
+        self._check_order()
+
+    def named(self, column: str) -> str | None:
+        """Return the derivation that gives the column, if one does."""
+        return self._names.get(name_key(column))
+
+    def behind(self, columns: Iterable[str]) -> list[str]:
+        """Return the derivations that these columns need, in the order in which they are written."""
+        needed = set(map(self.named, columns))
+        for name in reversed(self.expressions):
+            if name in needed:
+                needed |= set(map(self.named, self.reads[name]))
+        return [name for name in self.expressions if name in needed]
+
+    def sources(self, columns: Iterable[str]) -> dict[str, Key]:
+        """Return the source's own columns that derivations read for these, each with a key that names it."""
+        read = ((column, name) for name in reversed(self.behind(columns)) for column in self.reads[name])
+        return {column: key_of(name) for column, name in read if not self.named(column)}
+
+    def raw(self, columns: Iterable[str]) -> list[str]:
+        """Return the source's own columns that these are, or are derived from."""
+        columns = list(columns)
+        return list(dict.fromkeys([*(name for name in columns if not self.named(name)), *self.sources(columns)]))
+
+    def read(self, read: Callable[[Wanted], Table], wanted: Wanted) -> Table:
+        """Return a table with the wanted columns. A derived one is computed when it is first asked for."""
+        if not self.expressions:
+            return read(wanted)
+        own = {name: key for name, key in wanted.keys.items() if not self.named(name)}
+        keys = own | self.sources(wanted.keys)
+        required = self.raw(name for name in wanted.keys if name not in wanted.optional)
+        table = read(Wanted(keys, keys.keys() - required, tuple(self.expressions)))
+        table.keys = keys | wanted.keys
+        table.operands |= self.sources(wanted.keys).keys()
+        spellings = [*wanted.keys, *(column for columns in self.reads.values() for column in columns)]
+        for spelling in dict.fromkeys([*self.expressions, *spellings]):
+            if (name := self.named(spelling)) and self.sources([name]).keys() <= set(table.names):
+                table.derived[spelling] = partial(self._compute, name)
+        table.names += table.derived
+        return table
+
+    def shadowed(self, table: Table) -> list[str]:
+        """Return the derivations whose names the source has too."""
+        return list(dict.fromkeys(filter(None, (self.named(name) for part in table.parts for name in part.header))))
+
+    def _compute(self, name: str, table: Table) -> pa.ChunkedArray:
+        values = evaluate(table, self.expressions[name], key_of(name))
+        return pc.dictionary_encode(values) if values.type == pa.string() else values  # text stays a category
+
+    def _check_order(self) -> None:
+        depths: dict[str, int] = {}
+        for name, columns in self.reads.items():
+            earlier = list(filter(None, map(self.named, columns)))
+            if name in earlier:
+                problem = f"reads '{name}', which is its own name. A column cannot be replaced: give it a new name."
+                raise InputError(problem, key_of(name))
+            if later := [each for each in earlier if each not in depths]:
+                raise InputError(f"reads '{later[0]}', which is derived below it. Move that one up.", key_of(name))
+            depths[name] = 1 + max((depths[each] for each in earlier), default=0)
+            if depths[name] > LONGEST_CHAIN:
+                raise InputError(f"ends a chain of more than {LONGEST_CHAIN} derivations. Merge some.", key_of(name))
+
+
+def key_of(name: str) -> Key:
+    return ("data", "derive", name)
+
+
+def read_derived(read: Callable[[Wanted], Table], wanted: Wanted, data: Data, settled: Kinds | None = None) -> Table:
+    """Return the table with the wanted columns, derived or not, and with those that `where` reads.
+
+    `settled` comes from an earlier study. A study itself must have what every derivation reads, used or not.
+    """
+    derivations = Derivations(data.derive)
+    needed = dict.fromkeys(columns_of(data.where, WHERE) if data.where else (), WHERE)
+    if settled is None:
+        needed |= {name: key_of(name) for name in data.derive}
+    keys = wanted.keys | {name: key for name, key in needed.items() if name not in wanted.keys}
+    table = derivations.read(read, Wanted(keys, set(wanted.optional) - needed.keys()))
+    table.settled_kinds = settled or {}
+    for name in derivations.shadowed(table):
+        raise InputError(f"the data already has a column '{name}'. Give the derived one another name.", key_of(name))
+    _check_special_values(data, table)
+    return table
+
+
+def _check_special_values(data: Data, table: Table) -> None:
+    """Which columns an expression reads is not known when the config is checked."""
+    conditions = filter(None, (data.where, data.default_when, data.exit_when))
+    read = [column for expression in (*data.derive.values(), *conditions) for column in columns_of(expression)]
+    known = [*table.keys, *read]
+    for name in data.special_values if read else ():
+        if name_key(name) not in map(name_key, known):
+            problem = f"'{name}' is not among the columns that the study reads. {suggest(name, known)}"
+            raise InputError(problem, ("data", "special_values", name))
+
+
+def apply_where(data: Data, table: Table, tally: Tally) -> Table:
+    """Count the rows that `where` leaves out, and return the table with their values hidden."""
+    if not data.where:
+        return table
+    false = np.zeros(table.rows, bool)
+    unknown = np.zeros(table.rows, bool)
+    waiting = clauses_of(data.where, WHERE)
+    while waiting and not false.all():  # one clause may leave out the rows whose values another cannot read
+        failures = {}
+        for clause in waiting:
+            try:
+                found = answers(table.hiding(false), clause, WHERE)
+            except InputError as error:
+                failures[clause] = error
+                continue
+            false = false | (~found.true & ~found.unknown)
+            unknown |= found.unknown
+        if len(failures) == len(waiting):
+            raise failures[waiting[0]]
+        waiting = list(failures)
+    if (false | unknown).all():
+        fix = "Check its spelling and letter case, and that a percentage is written as a fraction."
+        raise InputError(f"none of the {table.rows:,} rows meets it. {fix}", WHERE)
+    tally.exclude(FAILS_WHERE, false)
+    tally.exclude(WHERE_UNKNOWN, unknown)
+    return table.hiding(false | unknown)

@@ -1,0 +1,117 @@
+"""The models' inputs that are derived: what they may be computed from, and what a saved model keeps of that."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pydantic import TypeAdapter
+
+from pdbench.config import Config
+from pdbench.config.data import Data
+from pdbench.config.models import Calibrated, Scored
+from pdbench.data.derivation import Derivations, key_of
+from pdbench.data.parsing.dates import read_dates
+from pdbench.data.parsing.levels import read_levels
+from pdbench.data.parsing.numbers import parse_numbers, sas_codes_in
+from pdbench.data.sources.header import name_key
+from pdbench.data.sources.table import Table
+from pdbench.schema.derived import Kinds, SourceColumns
+from pdbench.schema.loans import Floats
+from pdbench.support.errors import InputError
+
+
+@dataclass(frozen=True)
+class DerivedInputs:
+    """All that it takes to compute one model's derived inputs from a new file, as its study did."""
+
+    expressions: dict[str, str] = field(default_factory=dict)
+    kinds: Kinds = field(default_factory=dict)
+    special_values: dict[str, list[float]] = field(default_factory=dict)
+    """By `name_key`."""
+
+    @classmethod
+    def of(cls, inputs: Iterable[str], data: Data, kinds: Kinds) -> Self:
+        derivations = Derivations(data.derive)
+        names = derivations.behind(inputs)
+        read = [column for name in names for column in derivations.reads[name]]
+        keys = set(map(name_key, read))
+        return cls(
+            {name: data.derive[name] for name in names},
+            {column: dict(kinds[column]) for column in read if column in kinds},
+            {name_key(name): codes for name, codes in data.special_values.items() if name_key(name) in keys},
+        )
+
+    @cached_property
+    def derivations(self) -> Derivations:
+        """A saved model may be a stranger's, so its expressions are checked as a config's are."""
+        return Derivations(self.expressions)
+
+    @property
+    def text_columns(self) -> list[str]:
+        return [name for name, kinds in self.kinds.items() if "text" in kinds.values()]
+
+    def to_json(self) -> dict[str, Any]:
+        """The expressions are a list, since their order matters."""
+        return {"expressions": list(self.expressions.items()), "kinds": self.kinds, "special": self.special_values}
+
+    @classmethod
+    def from_json(cls, record: dict[str, Any]) -> Self:
+        fields = {"expressions": dict(record["expressions"]), "kinds": record["kinds"]}
+        return TypeAdapter(cls).validate_python(fields | {"special_values": record["special"]})
+
+
+def read_source_columns(table: Table, derivations: Derivations, inputs: Iterable[str]) -> SourceColumns:
+    """Return the columns behind these inputs, in which a change of units shows as it may not in a band or a log."""
+    inputs = list(inputs)
+    for name in filter(derivations.named, inputs):
+        if name in table.names:
+            table.column(name)  # computing it settles the kinds
+    sources = (name for name in derivations.sources(inputs) if name in table.kinds)
+    return SourceColumns({name: _profiled(table, name) for name in sources}, table.kinds)
+
+
+def _profiled(table: Table, name: str) -> Floats | pd.Categorical:
+    column = table.column(name)
+    kinds = table.kinds[name].values()
+    if "date" in kinds:
+        days = read_dates(column)
+        return np.where(np.isnat(days), np.nan, days.view("i8"))
+    if "number" not in kinds or pa.types.is_duration(column.values.type):
+        return read_levels(column)
+    values = parse_numbers(column).values
+    codes = [*sas_codes_in(values), *table.special_values.get(name_key(name), ())]
+    return np.where(np.isfinite(values) & ~np.isin(values, codes), values, np.nan)
+
+
+def study_sources(config: Config, table: Table) -> SourceColumns:
+    """Return the columns behind every model's derived inputs, in the table's order."""
+    models = config.models.values()
+    scores = [model.column for model in models if isinstance(model, Scored)]
+    segments = [model.by for model in models if isinstance(model, Calibrated) and model.by]
+    return read_source_columns(table, Derivations(config.data.derive), [*config.features, *scores, *segments])
+
+
+def check_features_avoid_outcome(config: Config) -> None:
+    """Refuse a feature that is computed from the outcome, or from the one column that the outcome is.
+
+    An outcome made of several columns, such as a loss above a share of the amount, is left to the search for leaks.
+    """
+    data = config.data
+    outcome = data.target.column if data.target else data.default_date
+    if not outcome or not data.derive:
+        return
+    derivations = Derivations(data.derive)
+    known_at_start = derivations.raw(filter(None, [data.date]))
+    made_of = set(map(name_key, derivations.raw([outcome]))) - set(map(name_key, known_at_start))
+    forbidden = {name_key(outcome)} | (made_of if len(made_of) == 1 else set())
+    for feature in config.features:
+        for column in (*derivations.behind([feature]), *derivations.raw([feature])):
+            if name_key(column) in forbidden:
+                derived = derivations.named(feature)
+                how = f"is derived from '{column}', which gives" if derived else "gives"
+                problem = f"the feature '{feature}' {how} the outcome. Remove it from the features."
+                raise InputError(problem, key_of(derived) if derived else ("data", "features"))

@@ -1,0 +1,26 @@
+"""What is kept of the columns that derived inputs are computed from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+Kinds = dict[str, dict[str, str]]
+"""By column, and by each way in which expressions use it: `number`, `date`, `text` or `truth`."""
+
+
+@dataclass(frozen=True)
+class SourceColumns:
+    """The source's own columns behind the models' derived inputs, row for row beside the loans."""
+
+    values: Mapping[str, Floats | pd.Categorical] = field(default_factory=dict)
+    """A date is in days since 1970."""
+    kinds: Kinds = field(default_factory=dict)
+
+    def at(self, rows: slice | NDArray[np.integer[Any]]) -> dict[str, Floats | pd.Categorical]:
+        return {name: values[rows] for name, values in self.values.items()}
