@@ -127,7 +127,8 @@ class Config(Section):
             raise InputError("a time split needs each loan's date. Add `data.date`.", ("split", "test_from"))
         check_known(self.data.categorical, self.features, "data", "categorical")
         scores = [model.column for model in self.models.values() if isinstance(model, Scored)]
-        check_known(self.data.special_values, [*self.features, *scores], "data", "special_values")
+        if not (self.data.derive or self.data.where or self.data.default_when or self.data.exit_when):
+            check_known(self.data.special_values, [*self.features, *scores], "data", "special_values")
         for name in self.evaluation.backtests.initial_gini.keys() - names:
             where = ("evaluation", "backtests", "initial_gini", name)
             raise InputError(f"no model is called '{name}'. {suggest(name, names)}", where)

@@ -11,6 +11,7 @@ from pdbench.config.data import Data
 from pdbench.config.section import suggest
 from pdbench.data.exclusions import Tally
 from pdbench.data.expressions import answers, clauses_of, columns_of, evaluate
+from pdbench.data.groups import source_rows_of
 from pdbench.data.sources.header import Wanted, name_key
 from pdbench.data.sources.table import Table
 from pdbench.schema.derived import Kinds
@@ -128,8 +129,8 @@ def _check_special_values(data: Data, table: Table) -> None:
             raise InputError(problem, ("data", "special_values", name))
 
 
-def apply_where(data: Data, table: Table, tally: Tally) -> Table:
-    """Count the rows that `where` leaves out, and return the table with their values hidden."""
+def apply_where(data: Data, table: Table) -> Table:
+    """Return the table, as long as before, with the rows that `where` leaves out hidden."""
     if not data.where:
         return table
     false = np.zeros(table.rows, bool)
@@ -151,6 +152,14 @@ def apply_where(data: Data, table: Table, tally: Tally) -> Table:
     if (false | unknown).all():
         fix = "Check its spelling and letter case, and that a percentage is written as a fraction."
         raise InputError(f"none of the {table.rows:,} rows meets it. {fix}", WHERE)
-    tally.exclude(FAILS_WHERE, false)
-    tally.exclude(WHERE_UNKNOWN, unknown)
-    return table.hiding(false | unknown)
+    filtered = table.hiding(false | unknown)
+    filtered.left_out = {FAILS_WHERE: false, WHERE_UNKNOWN: unknown & ~false}
+    return filtered
+
+
+def tally_of(table: Table) -> Tally:
+    """Return a tally of the table's loans, from which those that `where` leaves out are already excluded."""
+    tally = Tally(table.rows)
+    for reason, rows in table.left_out.items():
+        tally.exclude(reason, rows[source_rows_of(table, np.arange(table.rows))])
+    return tally

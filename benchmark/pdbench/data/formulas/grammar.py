@@ -93,7 +93,7 @@ def _check_node(node: Node) -> None:
         what = node["type"].removeprefix("OPERATOR_").replace("_", " ").lower()
         raise InputError(REFUSED.get(kind, f"uses SQL that is not allowed here ({what}). Write it another way."))
     if column_of(node).lower() in vocabulary.CLOCKS:
-        raise InputError(f"{column_of(node)} differs from run to run. Use a column, or a day such as date '2024-12-31'.")
+        raise InputError(f"{column_of(node)} differs from run to run. Use a column, or write date '2024-12-31'.")
     if kind == "CAST" and cast_of(node) not in vocabulary.TYPES:
         raise InputError(f"casts to {cast_of(node)}. Cast to integer, double, varchar, date or boolean.")
     if kind == "FUNCTION":
@@ -123,7 +123,9 @@ def _why_not(name: str) -> str:
         return f"{name}() is an aggregate function. {ONE_ROW} Across columns, use +, least() or greatest()."
     if kinds:
         return f"{name}() is not allowed. An expression may use only plain functions of numbers, dates and text."
-    return f"no function is called '{name:.80}'. {suggest(name, sorted(filter(str.isidentifier, vocabulary.FUNCTIONS)))}"
+    return (
+        f"no function is called '{name:.80}'. {suggest(name, sorted(filter(str.isidentifier, vocabulary.FUNCTIONS)))}"
+    )
 
 
 def longest_text(node: Node, columns: Mapping[str, int]) -> float:

@@ -13,7 +13,9 @@ import pandas as pd
 import pyarrow as pa
 
 from pdbench.config.data import Source
+from pdbench.config.database import Sql
 from pdbench.data.sources.delimited import read_text
+from pdbench.data.sources.delta import DeltaVersion, is_delta_table, read_delta
 from pdbench.data.sources.formats import recognise_file, refuse_logged_tables
 from pdbench.data.sources.header import Wanted
 from pdbench.data.sources.packages import PACKAGES, read_package
@@ -35,15 +37,21 @@ UNREADABLE_FIX = Advice(
 )
 
 
-def read_table(source: Path | pd.DataFrame, wanted: Wanted, options: Source, key: Key = ("data",)) -> Table:
+def read_table(source: Path | pd.DataFrame | Sql, wanted: Wanted, options: Source, key: Key = ("data",)) -> Table:
     """Return the wanted columns. `key` is the section of the config that `options` came from."""
-    if not isinstance(source, pd.DataFrame | str | os.PathLike):
+    if not isinstance(source, pd.DataFrame | str | os.PathLike | Sql):
         raise InputError(
             f"expected a pandas DataFrame or a path, but found a {type(source).__name__}. Convert it.", key
         )
     try:
         if isinstance(source, pd.DataFrame):
             parts = [frame_part(source, wanted, options)]
+        elif isinstance(source, Sql):
+            from pdbench.data.sources.queries import read_query
+
+            parts = [read_query(source, wanted, options)]
+        elif is_delta_table(Path(source)):
+            parts = [read_delta(Path(source), wanted)]
         else:
             files = list_files(Path(source))
             refuse_logged_tables([path for path in files if _suffix(path) in PARQUET])
@@ -59,8 +67,8 @@ def read_table(source: Path | pd.DataFrame, wanted: Wanted, options: Source, key
 
 
 def list_files(source: Path) -> list[Path]:
-    """Return the file itself, a glob's matches, or the data files in and below a folder, in order of name."""
-    if source.is_file():
+    """Return the file or Delta table itself, a glob's matches, or the data files below a folder, in order of name."""
+    if source.is_file() or is_delta_table(source):
         return [source]
     if source.is_dir():
         shown = [
@@ -100,8 +108,8 @@ def _without_endings(path: Path) -> Path:
 
 
 def hash_files(files: list[Path]) -> dict[str, str]:
-    """Return the SHA-256 of each file, by absolute path."""
-    return {str(path.resolve()): sha256(path) for path in files}
+    """Return the SHA-256 of each file or Delta table, by absolute path."""
+    return {str(path.resolve()): DeltaVersion(path).sha256() if path.is_dir() else sha256(path) for path in files}
 
 
 def _suffix(path: Path) -> str:

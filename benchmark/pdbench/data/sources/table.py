@@ -18,10 +18,11 @@ import pyarrow.compute as pc
 
 from pdbench.config.data import Data, Source
 from pdbench.data.sources.header import Wanted, name_key, unreadable_columns
-from pdbench.data.sources.stamps import Stamp
+from pdbench.data.sources.stamps import Hashed
 from pdbench.schema.derived import Kinds
 from pdbench.schema.findings import Finding
 from pdbench.schema.loans import Flags, Ints
+from pdbench.schema.provenance import PLAIN_SOURCE, Provenance
 from pdbench.support.errors import Advice, InputError, Key, Setting
 
 EXAMPLES = 3
@@ -45,7 +46,8 @@ class Part:
     labels: dict[str, Callable[[], pa.ChunkedArray]] = field(default_factory=dict)
     """For columns of codes that the file gives labels, each row's label or null."""
     findings: list[Finding] = field(default_factory=list)
-    stamp: Stamp | None = None
+    stamp: Hashed | None = None
+    provenance: Provenance = PLAIN_SOURCE
 
 
 class Table:
@@ -55,6 +57,7 @@ class Table:
         self.parts = parts
         self.keys = wanted.keys
         self.options = options
+        self.provenance = parts[0].provenance
         self.rows = sum(part.rows for part in parts)
         self.names = [name for name in parts[0].columns if all(name in part.columns for part in parts)]
         marks = {part.decimal for part in parts}
@@ -63,6 +66,8 @@ class Table:
         self.findings = list(dict.fromkeys(finding for part in parts for finding in part.findings))
         self.hidden: Flags | None = None
         """The rows that read as blank in every column."""
+        self.left_out: dict[str, Flags] = {}
+        """The same rows, by the reason why `where` leaves them out."""
         self.derived: dict[str, Callable[[Table], pa.ChunkedArray]] = {}
         self.operands: set[str] = set()
         """The columns that derived ones are computed from."""
