@@ -20,8 +20,12 @@ def default_curves(review: Review) -> Evidence:
     if loans.mature is not None:
         observed = _months_to(loans.date, np.datetime64(until, "D") + np.timedelta64(1, "D")) - 1
         observed = observed.clip(0, horizon)
+        if config.data.default_when:  # whose horizons are calendar months
+            observed[loans.mature] = horizon
     failed = np.full(len(loans), horizon + 1)
     failed[loans.defaulted] = _months_to(loans.date[loans.defaulted], loans.default_date[loans.defaulted]).clip(1)
+    if loans.snapshot is not None:  # from the end of a short month to that of a long one is no month more
+        failed[loans.defaulted] = failed[loans.defaulted].clip(max=horizon)
     last = np.minimum(observed, failed)
     weights = np.ones(len(loans)) if loans.weight is None else loans.weight
     evidence = Evidence()

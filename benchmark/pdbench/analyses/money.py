@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pdbench.analyses.slicing.slices import Slice
+from pdbench.analyses.slicing.snapshots import reference_dates
 from pdbench.analyses.unit import Analysis, Need, Review
 from pdbench.config import Config
 from pdbench.metrics import money
@@ -75,6 +76,8 @@ def _measurer(review: Review) -> Callable[[Slice], None]:
         if part.place == WHOLE:
             measure_decisions(part, economics)
             part.evidence.money = economics.terms
+            if part.predictions.loans.snapshot is not None:
+                part.evidence.money = economics.terms | {"reference_dates": reference_dates(part)}
 
     return measure
 
@@ -84,7 +87,10 @@ def measure_money(part: Slice, economics: Economics) -> None:
     sample = part.sample
     champion = part.predictions.champion
     cutoff = economics.terms["cutoff"]
-    earned, lost, at_risk = (amounts[part.rows] for amounts in (economics.earned, economics.lost, economics.at_risk))
+    dates = reference_dates(part)
+    earned = economics.earned[part.rows] / dates
+    lost = economics.lost[part.rows] / dates
+    at_risk = economics.at_risk[part.rows] / dates
     profits = None
 
     def tested(amounts: Floats) -> Statistic:
@@ -112,7 +118,7 @@ def measure_money(part: Slice, economics: Economics) -> None:
 def measure_decisions(whole: Slice, economics: Economics) -> None:
     """Draw profit at every cut-off and approval rate, and count the loans that models would swap."""
     predictions = whole.predictions
-    profit = economics.earned - economics.lost
+    profit = (economics.earned - economics.lost) / reference_dates(whole)
     rates = np.linspace(0, 1, 101)
     swaps = []
     by_champion = None
@@ -152,6 +158,7 @@ def _swap_sets(whole: Slice, economics: Economics, approved: Floats, by_champion
         "swapped out": by_champion - both,
         "declined by both": 1 - np.maximum(approved, by_champion),
     }
+    dates = reference_dates(whole)
     rows = []
     for group, members in groups.items():
         weights = members * sample.weights
@@ -162,9 +169,9 @@ def _swap_sets(whole: Slice, economics: Economics, approved: Floats, by_champion
                 "n_defaults": round(members @ sample.outcome),
                 "share": weights.sum() / sample.total,
                 "default_rate": weights @ sample.outcome / weights.sum() if weights.any() else None,
-                "exposure": weights @ economics.exposure,
-                "realised_loss": weights @ economics.lost,
-                "profit": weights @ (economics.earned - economics.lost),
+                "exposure": weights @ economics.exposure / dates,
+                "realised_loss": weights @ economics.lost / dates,
+                "profit": weights @ (economics.earned - economics.lost) / dates,
             }
         )
     return rows
@@ -172,7 +179,7 @@ def _swap_sets(whole: Slice, economics: Economics, approved: Floats, by_champion
 
 SWAP_SETS = TableSchema(
     "swap_sets",
-    "The loans that a challenger and the champion approve, at one approval rate.",
+    "The loans that a challenger and the champion approve, at one approval rate. A panel's amounts are per date.",
     {
         **MODEL,
         **BASELINE,

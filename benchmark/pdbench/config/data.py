@@ -12,6 +12,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from pdbench.config import limits
+from pdbench.config.database import Sql, check_one_source
+from pdbench.config.grouping import check_grouped_roles
 from pdbench.config.section import Name, Names, OneOrMore, Section
 from pdbench.support.errors import InputError
 
@@ -109,15 +111,6 @@ class Target(Section):
     """Labels whose loans are left out and counted."""
 
 
-class Sql(Section):
-    """A query, in place of a file."""
-
-    url_env: str = Field(pattern=r"^[A-Za-z_]\w*$")
-    """The name of the environment variable that holds the database's SQLAlchemy URL. The URL is never recorded."""
-    query: str = Field(min_length=1, max_length=100_000)
-    """The query that returns the loans."""
-
-
 Expression = Annotated[str, Field(min_length=1, max_length=10_000)]
 
 
@@ -138,11 +131,13 @@ class Data(Source):
     default_when: Expression | None = None
     """Instead of `target`, for a panel: a row is bad if its obligor meets this condition within `horizon_months`."""
     exit_when: Expression | None = None
-    """In a panel, the condition that marks a loan as repaid or closed."""
+    """In a panel, the condition that marks a loan as repaid or closed. A loan that meets it first is good."""
     exit_date: Name | None = None
     """Instead of `exit_when`: the date on which a loan was repaid or closed."""
     count: Name | None = None
     """For grouped rows: how many independent loans each stands for. `target` then counts their defaults."""
+    amounts_per: Literal["row", "loan"] | None = None
+    """With `count`: whether `exposure` and `realised_loss` are totals of the row, or each loan's own."""
     horizon_months: int = Field(12, ge=1, le=1200)
     """How long an outcome takes to be known."""
     observed_until: LastDay | None = None
@@ -172,8 +167,8 @@ class Data(Source):
 
     @property
     def outcome(self) -> str:
-        """Return the column that says which loans defaulted."""
-        return self.target.column if self.target else str(self.default_date)
+        """Return the column that says which loans defaulted, or the key where a condition does."""
+        return self.target.column if self.target else self.default_date or "default_when"
 
     @field_validator("target", mode="before", json_schema_input_type=Name | Target | None)
     @classmethod
@@ -189,14 +184,31 @@ class Data(Source):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if (self.target is None) == (self.default_date is None):
-            raise InputError("give exactly one of `target` and `default_date`, to say which loans defaulted.")
-        for key in ("default_date", "observed_until"):
+        check_one_source(self.path, self.sql)
+        check_grouped_roles(self)
+        if sum(each is not None for each in (self.target, self.default_date, self.default_when)) != 1:
+            raise InputError(
+                "give exactly one of `target`, `default_date` and `default_when`, to say which loans defaulted."
+            )
+        self._check_panel_keys()
+        for key in ("default_date", "default_when", "observed_until"):
             if getattr(self, key) and not self.date:
                 raise InputError("needs each loan's own date. Add `date:` with that column's name.", (key,))
         if self.scores and not self.id:
             raise InputError("is joined to the loans by id. Add `id:` with the column both files share.", ("scores",))
         return self
+
+    def _check_panel_keys(self) -> None:
+        if self.exit_when and self.exit_date:
+            raise InputError("says the same as `exit_when`. Give only one of the two.", ("exit_date",))
+        for key in ("default_when", "exit_when", "exit_date"):
+            if not getattr(self, key):
+                continue
+            if self.target:
+                problem = "cannot change a finished `target`. Remove it, or use `default_when` or `default_date`."
+                raise InputError(problem, (key,))
+            if not self.id and not self.obligor:
+                raise InputError("follows loans from row to row. Add `id:`, `obligor:` or both.", (key,))
 
 
 class Split(Section):

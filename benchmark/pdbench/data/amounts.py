@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from pdbench.config.data import Data
-from pdbench.data.exclusions import NO_WEIGHT, Tally
+from pdbench.data.exclusions import IN_DEFAULT, NO_WEIGHT, REPAID, Tally
+from pdbench.data.panels.carrying import carry_losses
+from pdbench.data.panels.snapshots import Snapshots
 from pdbench.data.parsing.numbers import read_amounts
 from pdbench.data.sources.table import Column, Table
 from pdbench.schema.loans import Flags, Floats
@@ -40,8 +42,9 @@ def check_money_has_one_unit(data: Data) -> None:
         )
 
 
-def read_money(data: Data, table: Table, kept: Flags, defaulted: Flags) -> dict[str, Any]:
+def read_money(data: Data, table: Table, tally: Tally, defaulted: Flags, panel: Snapshots | None) -> dict[str, Any]:
     """Return those of `exposure`, `lgd` and `realised_loss` that the config gives."""
+    kept = tally.kept
     money = {}
     if data.exposure:
         column = table.column(data.exposure, ("data", "exposure"))
@@ -62,6 +65,9 @@ def read_money(data: Data, table: Table, kept: Flags, defaulted: Flags) -> dict[
         if not data.exposure:  # in monitoring an earlier study, whose config cannot be changed
             column.count("losses not used, for want of an exposure", kept & defaulted & ~np.isnan(loss))
             return money
+        if panel:
+            loss = carry_losses(column, panel, loss, kept & defaulted, tally.met(IN_DEFAULT, REPAID))
+            _finite_or_refused(column, loss, kept)
         column.count("missing losses on defaults read as 0", kept & defaulted & np.isnan(loss))
         column.count("losses on loans with no default in the horizon read as 0", kept & ~defaulted & (abs(loss) > 0))
         money["realised_loss"] = np.where(defaulted & ~np.isnan(loss), loss, 0.0)
@@ -70,6 +76,10 @@ def read_money(data: Data, table: Table, kept: Flags, defaulted: Flags) -> dict[
 
 def _finite(column: Column, kept: Flags) -> Floats:
     values = read_amounts(column).values
+    _finite_or_refused(column, values, kept)
+    return values
+
+
+def _finite_or_refused(column: Column, values: Floats, kept: Flags) -> None:
     expected = f"hold finite amounts of at most {LARGEST_AMOUNT:g}"
     column.require(~(abs(values) > LARGEST_AMOUNT) | ~kept, expected, "Correct them, or leave them blank.")
-    return values

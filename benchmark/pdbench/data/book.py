@@ -16,13 +16,16 @@ from pdbench.data import roles
 from pdbench.data.amounts import check_money_has_one_unit, read_money, read_weights
 from pdbench.data.copies import check_not_mostly_copies, same_loans
 from pdbench.data.exclusions import Tally, no_score_from
+from pdbench.data.grouping_signs import check_target_is_no_count, check_weight_is_no_count
+from pdbench.data.groups import expand_groups, rows_in_source, source_rows_of
 from pdbench.data.inputs import Levels
 from pdbench.data.joining import Joined, join_scores
 from pdbench.data.order import canonical_order, hash_content
 from pdbench.data.outcomes import check_flag_marks_defaults, check_maturity, read_outcomes
+from pdbench.data.panels.snapshots import Owners
 from pdbench.data.parsing.dates import check_not_dates_in_digits
 from pdbench.data.parsing.features import read_feature, read_known_feature
-from pdbench.data.parsing.ids import as_written, id_codes, loan_codes, obligor_codes, read_ids
+from pdbench.data.parsing.ids import as_written, check_repeats, obligor_codes
 from pdbench.data.parsing.levels import alike_levels, read_levels, read_segment, without_unused
 from pdbench.data.scores import check_against_outcomes, read_scores
 from pdbench.data.sources.files import read_table
@@ -65,15 +68,22 @@ def read_book(
     known = known or Known({}, {})
     if not newer:
         check_money_has_one_unit(data)
-    origin = frame if frame is not None else source or roles.path_of(config, data.path, ("data",))
+    origin = frame if frame is not None else source or data.sql or roles.path_of(config, data.path, ("data",))
     table = read_table(origin, roles.wanted_columns(config, newer=newer), data)
+    table = expand_groups(data, table, newer=newer)
+    if not newer:
+        check_target_is_no_count(data, table)
     tally = Tally(table.rows)
-    loans, findings = read_outcomes(data, table, tally, keep_immature=newer)
+    owners = Owners.read(data, table)
+    loans, findings, panel = read_outcomes(data, table, owners, tally, keep_immature=newer)
     _require_outcomes(data, table, loans, tally.kept)
     joined = join_scores(config, table, loans.date)
     loans = _with_roles(config, loans, table, joined, tally, known.levels)
-    panel = newer or data.obligor == data.id  # newer loans may be little more than one snapshot
-    ids = loan_codes(table.column(data.id), loans.date, tally.kept, panel=panel) if data.id else None
+    loans = replace(loans, obligor=owners.obligors, **read_money(data, table, tally, loans.defaulted, panel))
+    ids = owners.ids
+    if data.id and ids is not None:
+        meant = bool(panel) or newer or data.obligor == data.id  # newer loans may be little more than one snapshot
+        check_repeats(table.column(data.id), ids, loans.date, tally.kept, panel=meant)
     features = _read_features(config, table, spill, known)
     amounts = chain(map(features.get, features.described), loans.scores.values(), [loans.exposure])
     refuse_bare_total(table, amounts, ("data",))
@@ -81,13 +91,15 @@ def read_book(
     order = canonical_order(config, loans, ids, features, tally.kept)
     every_row = loans if loans.obligor is not None else replace(loans, obligor=ids)
     loans, clustering = _arranged(config, loans, ids, features, order)
-    if not data.id and not data.obligor:
+    if not newer:
+        check_weight_is_no_count(data, loans, features)
+    if not data.id and not data.obligor and not data.count:
         check_not_mostly_copies(loans, features)
     if not newer:  # a frozen model that has turned is a result of monitoring, not bad input
         check_flag_marks_defaults(data, loans)
         check_against_outcomes(config, loans)
         findings += check_maturity(config, every_row, tally)
-        if config.split and not config.split.waits_for(data.horizon_months):
+        if config.split and not config.split.waits_for(data.horizon_months) and not data.count:
             loans = replace(loans, loan=same_loans(loans, None if ids is None else ids[order], features))
     categories = (name for name, feature in features.described.items() if feature.kind == "categorical")
     levels = loans.segments | {name: features.get(name, slice(0, 1)) for name in categories}
@@ -95,7 +107,18 @@ def read_book(
     findings += [*(joined.findings if joined else ()), *tally.findings(), *clustering, *alike_levels(levels)]
     changes = dict(table.changes) | (joined.changes if joined else {})
     sha256, files = _hashes(loans, features, table, joined)
-    return Book(loans, features, table.rows, tally.exclusions, changes, findings, sha256, files)
+    return Book(
+        replace(loans, row=source_rows_of(table, loans.row)),
+        features,
+        rows_in_source(table),
+        tally.exclusions,
+        changes,
+        findings,
+        sha256,
+        files,
+        provenance=table.provenance,
+        loans_read=table.rows if data.count else None,
+    )
 
 
 def _require_outcomes(data: Data, table: Table, loans: Loans, kept: Flags) -> None:
@@ -114,7 +137,7 @@ def _hashes(
     """Return one SHA-256 for all the data, and that of each file."""
     own = table.hashes()
     scores = joined.table.hashes() if joined else {}
-    hashes = [*(own.values() or [hash_content(loans, features)]), *scores.values()]
+    hashes = [*(own.values() or [table.provenance.query_sha256 or hash_content(loans, features)]), *scores.values()]
     of_all = hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
     return of_all, own | scores
 
@@ -122,20 +145,18 @@ def _hashes(
 def _with_roles(
     config: Config, loans: Loans, table: Table, joined: Joined | None, tally: Tally, levels: Levels
 ) -> Loans:
-    """Add all but the features. Weights and scores come first, as they may leave rows out."""
+    """Add all but the features, obligors and money. Weights and scores come first, as they may leave rows out."""
     data = config.data
     return replace(
         loans,
         weight=read_weights(table.column(data.weight, ("data", "weight")), tally) if data.weight else None,
         scores=_read_scores(config, table, joined, tally),
-        obligor=id_codes(read_ids(table.column(data.obligor))) if data.obligor else None,
         sample=_read_sample(config, table, tally.kept),
         segments={
             name: read_segment(table.column(name, key), levels.get(name, ()))
             for name, key in roles.segment_keys(config).items()
         },
         labels={name: as_written(table.column(name)) for name in (data.id, data.obligor) if name},
-        **read_money(data, table, tally.kept, loans.defaulted),
     )
 
 

@@ -8,11 +8,16 @@ from pdbench.support.errors import Advice, InputError, Setting
 
 NO_DATE = "missing date"
 ALREADY_BAD = "defaulted before its own date"
+NO_OWNER = "missing loan id and obligor"
+IN_DEFAULT = "already in default"
+REPAID = "already repaid or closed"
+VANISHED = "vanished before its horizon ended"
 IMMATURE = "immature cohort"
 NO_OUTCOME = "missing outcome"
 EXCLUDED_LABEL = "excluded outcome label"
 NO_WEIGHT = "zero weight"
 NOTABLE_SHARE = 0.01  # of rows, left out for a reason that may bias the rest
+NEED_NO_FINDING = (IMMATURE, ALREADY_BAD, IN_DEFAULT, REPAID, NO_WEIGHT, VANISHED)  # the last has one of its own
 
 
 def no_score_from(model: str) -> str:
@@ -26,10 +31,17 @@ class Tally:
         self.kept = np.ones(rows, bool)
         self.exclusions: dict[str, int] = {}
         self._rows: dict[str, Flags] = {}
+        self._met: dict[str, Flags] = {}
 
-    def exclude(self, reason: str, rows: Flags) -> None:
+    def exclude(self, reason: str, rows: Flags, by_label: dict[str, Flags] | None = None) -> None:
+        """Leave these rows out. Those of each label in `by_label` are listed on a line of their own."""
+        self._met[reason] = rows
         if count := int(np.count_nonzero(rows & self.kept)):
-            self.exclusions[reason] = count
+            lines = {
+                f"{reason}: {label}": int(np.count_nonzero(its & self.kept)) for label, its in (by_label or {}).items()
+            }
+            lines[reason] = count - sum(lines.values())
+            self.exclusions |= {line: number for line, number in lines.items() if number}
             self._rows[reason] = rows & self.kept
             self.kept &= ~rows
         if not self.kept.any():
@@ -39,16 +51,25 @@ class Tally:
             raise InputError(f"no loan is left to judge, since every row is excluded ({reasons}). " + fix, ("data",))
 
     def left_out_for(self, *reasons: str) -> Flags:
+        """Return the rows that are counted under one of these reasons."""
+        return self._any_of(self._rows, reasons)
+
+    def met(self, *reasons: str) -> Flags:
+        """Return the rows to which one of these reasons applies, even if another came first."""
+        return self._any_of(self._met, reasons)
+
+    def _any_of(self, by_reason: dict[str, Flags], reasons: tuple[str, ...]) -> Flags:
         rows = np.zeros_like(self.kept)
-        for reason in self._rows.keys() & reasons:
-            rows |= self._rows[reason]
+        for reason in by_reason.keys() & reasons:
+            rows |= by_reason[reason]
         return rows
 
     def findings(self) -> list[Finding]:
         rows = len(self.kept)
         findings = []
-        for reason, count in self.exclusions.items():
-            if reason not in (IMMATURE, ALREADY_BAD, NO_WEIGHT) and count > NOTABLE_SHARE * rows:
+        for reason, left_out in self._rows.items():
+            count = np.count_nonzero(left_out)
+            if reason not in NEED_NO_FINDING and count > NOTABLE_SHARE * rows:
                 message = f"{count:,} of {rows:,} rows are left out ({reason}), which may bias the results."
                 if reason in (NO_OUTCOME, EXCLUDED_LABEL):
                     message += " If they are still running, set `observed_until`, which leaves out their cohorts whole."

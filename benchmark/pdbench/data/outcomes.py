@@ -5,37 +5,62 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 
 from pdbench.config import Config
 from pdbench.config.data import Data, Target
-from pdbench.data.exclusions import ALREADY_BAD, EXCLUDED_LABEL, IMMATURE, NO_DATE, NO_OUTCOME, NOTABLE_SHARE, Tally
+from pdbench.data.exclusions import (
+    ALREADY_BAD,
+    EXCLUDED_LABEL,
+    IMMATURE,
+    IN_DEFAULT,
+    NO_DATE,
+    NO_OUTCOME,
+    NOTABLE_SHARE,
+    REPAID,
+    Tally,
+)
 from pdbench.data.maturity import Ages, sign_of_immaturity
-from pdbench.data.parsing.dates import ONE_DAY, Spans, add_months, implied_months, read_spans
-from pdbench.data.parsing.ids import id_codes, read_ids
+from pdbench.data.panels.carrying import carry_default_dates
+from pdbench.data.panels.reading import build_outcomes, read_exits
+from pdbench.data.panels.snapshots import SNAPSHOTS_EACH, Owners, Snapshots, panel_of
+from pdbench.data.panels.status import check_target_looks_ahead
+from pdbench.data.parsing.dates import NO_DAY, ONE_DAY, Spans, add_months, implied_months, read_spans
 from pdbench.data.parsing.levels import blank_keys, label_key, read_levels
 from pdbench.data.sources.table import Column, Table, by_row
+from pdbench.schema.evidence import FEWEST_OBLIGORS
 from pdbench.schema.findings import OBSERVED_UNTIL, Finding
 from pdbench.schema.loans import Dates, Flags, Loans
 from pdbench.support.errors import Advice, InputError, Setting
 
 GOOD, BAD, EXCLUDED, BLANK, UNLISTED = range(5)
 HIGHEST_UNASKED_RATE = 0.6  # of loans that a bare flag may mark as defaults
-SNAPSHOTS_EACH = 1.5  # rows for each id, above which the data is a panel
 FEWEST_PLACEHOLDERS = 10
 LONG_AGO = np.timedelta64(3_650, "D")  # before the first loan
 UNSURE_DEFAULTS = 0.05  # the share of defaults that vague dates may leave in doubt
 
 
-def read_outcomes(data: Data, table: Table, tally: Tally, keep_immature: bool) -> tuple[Loans, list[Finding]]:
-    """Return every row's date and outcome, and leave out of the tally those with none that can be used."""
+def read_outcomes(
+    data: Data, table: Table, owners: Owners, tally: Tally, keep_immature: bool
+) -> tuple[Loans, list[Finding], Snapshots | None]:
+    """Return every row's date and outcome, and leave out of the tally those with none that can be used.
+
+    The snapshots are returned too, if the rows are a panel's.
+    """
     dated, defaults = read_days(data, table)
+    if data.default_when:
+        assert dated is not None
+        return build_outcomes(data, table, dated, owners, tally, keep_immature)
     loans = Loans(np.arange(table.rows), np.zeros(table.rows, bool))
     findings = []
+    panel = None
     mature = np.ones(table.rows, bool)
     if dated is not None:
-        opened = _as_declared(_with_implied_spans(dated, data, table), data)
+        panel = panel_of(data, dated.first, owners)
+        opened = _as_declared(dated if panel else _with_implied_spans(dated, owners), data)
         until = data.observed_until
-        loans = replace(loans, date=dated.first, last_day=None if opened.last is dated.first else opened.last)
+        last_day = None if opened.last is dated.first else opened.last
+        loans = replace(loans, date=dated.first, last_day=last_day, snapshot=panel.reference_date if panel else None)
         tally.exclude(NO_DATE, np.isnat(dated.first))
         if defaults is not None:
             _check_for_placeholder(data, table, dated, defaults)
@@ -45,20 +70,26 @@ def read_outcomes(data: Data, table: Table, tally: Tally, keep_immature: bool) -
         if until:
             mature = ~_immature(opened.last, data.horizon_months, np.datetime64(until, "D"))
         if defaults is not None:
-            failed = _as_declared(defaults, data)
-            tally.exclude(ALREADY_BAD, failed.last < opened.first)
+            if panel:
+                defaults = carry_default_dates(table.column(data.outcome), panel, defaults)
+            failed = _exclude_defaulted(_as_declared(defaults, data), opened, panel, tally)
+            if data.exit_when or data.exit_date:
+                failed = _until_repaid(data, table, panel or Snapshots.of(dated.first, owners), failed, tally)
             defaulted = _within_horizon(data, table, opened, failed, tally.kept & mature)
             loans = replace(loans, defaulted=defaulted, default_date=defaults.first)
     if not keep_immature:
         tally.exclude(IMMATURE, ~mature)
     if data.target and data.target.column in table.names:
-        status = _statuses(table.column(data.target.column), data.target, matters=mature)
-        tally.exclude(EXCLUDED_LABEL, (status == EXCLUDED) & mature)
+        status, labels = _statuses(table.column(data.target.column), data.target, matters=mature)
+        if panel and not keep_immature:
+            check_target_looks_ahead(data, panel, status == BAD, known=status <= BAD)
+        excluded = (status == EXCLUDED) & mature
+        tally.exclude(EXCLUDED_LABEL, excluded, _by_label(labels, data.target, excluded & tally.kept, owners))
         if not keep_immature:
             tally.exclude(NO_OUTCOME, status == BLANK)
         loans = replace(loans, defaulted=status == BAD)
         mature = mature & (status != BLANK)
-    return replace(loans, mature=mature if keep_immature else None), findings
+    return replace(loans, mature=mature if keep_immature else None), findings, panel
 
 
 def read_days(data: Data, table: Table) -> list[Spans | None]:
@@ -76,7 +107,7 @@ def latest_day(*columns: Spans | None) -> datetime.date | None:
 def check_flag_marks_defaults(data: Data, loans: Loans) -> None:
     """Ask about a bare flag on which most loans default, since many files write 1 for a good loan."""
     target = data.target
-    if not target or target.bad or target.good:
+    if not target or target.bad or target.good or data.count:
         return
     if (rate := np.average(loans.defaulted, weights=loans.weight)) > HIGHEST_UNASKED_RATE:
         raise InputError(
@@ -91,7 +122,7 @@ def check_maturity(config: Config, loans: Loans, tally: Tally) -> list[Finding]:
     """Ask for `observed_until` if the latest loans look immature. Where it is given, a finding doubts it."""
     data = config.data
     unknown = tally.left_out_for(NO_OUTCOME, EXCLUDED_LABEL)
-    if loans.date is None:
+    if loans.date is None or data.default_when:  # whose snapshots show how far each loan was followed
         return []
     rows = tally.kept | (unknown if loans.weight is None else unknown & (loans.weight > 0))
     end = config.split and config.split.tested_until
@@ -139,14 +170,48 @@ def _check_for_placeholder(data: Data, table: Table, opened: Spans, failed: Span
         column.ask(has_it, doubt, answers)
 
 
-def _with_implied_spans(dated: Spans, data: Data, table: Table) -> Spans:
+def _exclude_defaulted(failed: Spans, opened: Spans, panel: Snapshots | None, tally: Tally) -> Spans:
+    """Leave out the rows already in default, and return the default dates as a horizon is to be held against them.
+
+    A loan can default on the day it is made, but a snapshot of that day already shows the default.
+    """
+    if not panel:
+        tally.exclude(ALREADY_BAD, failed.last < opened.first)
+        return failed
+    tally.exclude(IN_DEFAULT, failed.first <= opened.last)
+    following = pd.unique(opened.first[tally.kept].view("i8")).view("M8[D]") + ONE_DAY
+    if (following.astype("M8[M]") != following).any():
+        return failed
+    # From one month's end a horizon runs to another's, though that month be longer.
+    return Spans(*(days.astype("M8[M]").astype("M8[D]") for days in failed))
+
+
+def _until_repaid(data: Data, table: Table, snapshots: Snapshots, failed: Spans, tally: Tally) -> Spans:
+    """Leave out the rows already repaid, and return the default dates without those that follow a repayment."""
+    exits = read_exits(data, table, snapshots)
+    tally.exclude(REPAID, exits.closed)
+    repaid_first = exits.month < snapshots.month_of(failed.first)
+    return Spans(*(np.where(repaid_first, NO_DAY, days) for days in failed))
+
+
+def _by_label(labels: pd.Categorical, target: Target, excluded: Flags, owners: Owners) -> dict[str, Flags]:
+    """Return the excluded rows of each label that enough obligors hold for it to be named."""
+    keys = np.array([*map(label_key, labels.categories), ""])
+    holders = owners.ids if owners.obligors is None else owners.obligors
+    by_label = {}
+    for key, label in {label_key(label): label for label in target.exclude}.items():
+        rows = excluded & (keys == key)[labels.codes]
+        if (np.count_nonzero(rows) if holders is None else len(np.unique(holders[rows]))) >= FEWEST_OBLIGORS:
+            by_label[label or "(blank)"] = rows
+    return by_label
+
+
+def _with_implied_spans(dated: Spans, owners: Owners) -> Spans:
     """Loans that are all dated on the first day of a quarter were cut to it, unless they are a panel's snapshots."""
     if dated.last is not dated.first or not (months := implied_months(dated.first)):
         return dated
-    if name := data.id or data.obligor:
-        ids = id_codes(read_ids(table.column(name)))
-        if np.count_nonzero(ids >= 0) > SNAPSHOTS_EACH * (ids.max() + 1):
-            return dated
+    if owners.repeat(SNAPSHOTS_EACH):
+        return dated
     return Spans(dated.first, add_months(dated.first, months) - ONE_DAY)
 
 
@@ -199,8 +264,8 @@ def _immature(date: Dates, horizon: int, until: np.datetime64) -> Flags:
     return date >= late.min().astype("M8[M]") if len(late) else np.zeros(len(date), bool)
 
 
-def _statuses(column: Column, target: Target, matters: Flags) -> np.ndarray:
-    """Return GOOD, BAD, EXCLUDED or BLANK for each row. Only the rows that matter may not be UNLISTED."""
+def _statuses(column: Column, target: Target, matters: Flags) -> tuple[np.ndarray, pd.Categorical]:
+    """Return GOOD, BAD, EXCLUDED or BLANK for each row, and its label. Only the rows that matter may not be UNLISTED."""
     _check_lists_are_apart(column, target)
     labelled = bool(target.bad or target.good)
     bad, good = (target.bad, target.good) if labelled else (["1", "true"], ["0", "false"])
@@ -218,7 +283,7 @@ def _statuses(column: Column, target: Target, matters: Flags) -> np.ndarray:
     else:
         lists = Setting("target", f"{{column: {column.name}, bad: [...], good: [...], exclude: [...]}}")
         column.require(listed, "hold 0 or 1", Advice("For labels, write {}.", lists))
-    return statuses
+    return statuses, levels
 
 
 def _check_lists_are_apart(column: Column, target: Target) -> None:

@@ -9,7 +9,7 @@ from pdbench.config.models import Calibrated, Scored
 from pdbench.data.sources.header import Wanted
 from pdbench.support.errors import InputError, Key
 
-ROLES = ("realised_loss", "lgd", "exposure", "weight", "obligor", "id", "default_date", "date")
+ROLES = ("realised_loss", "lgd", "exposure", "weight", "obligor", "id", "count", "exit_date", "default_date", "date")
 
 
 def path_of(config: Config, path: str | None, section: Key) -> Path:
@@ -44,10 +44,25 @@ def segment_keys(config: Config) -> dict[str, Key]:
     return keys
 
 
+def condition_keys(data: Data) -> dict[str, Key]:
+    """Return the columns that `default_when` and `exit_when` read."""
+    conditions = {key: condition for key in ("exit_when", "default_when") if (condition := getattr(data, key))}
+    if not conditions:
+        return {}
+    from pdbench.data.expressions import columns_of
+
+    return {name: ("data", key) for key, condition in conditions.items() for name in columns_of(condition)}
+
+
+def status_columns(data: Data) -> list[str]:
+    """Return the columns that give a loan's status on the row's own date."""
+    return list(condition_keys(data))
+
+
 def wanted_columns(config: Config, *, newer: bool) -> Wanted:
     """Return the columns of the loans' own file. Scores may be in a second file, and `newer` loans lack outcomes."""
     data = config.data
-    keys = feature_keys(config) | segment_keys(config)
+    keys = condition_keys(data) | feature_keys(config) | segment_keys(config)
     keys |= {name: ("data", role) for role in ROLES if isinstance(name := getattr(data, role), str)}
     if data.target:
         keys[data.target.column] = ("data", "target")
@@ -60,4 +75,4 @@ def wanted_columns(config: Config, *, newer: bool) -> Wanted:
 
 def outcome_columns(data: Data) -> list[str]:
     """Return the columns that are known only once a loan is mature."""
-    return [name for name in (data.outcome, data.realised_loss) if name]
+    return [name for name in (data.target and data.target.column, data.default_date, data.realised_loss) if name]

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pdbench.schema.findings import Finding
+from pdbench.schema.provenance import PLAIN_SOURCE, Provenance
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -59,6 +60,8 @@ class Loans:
     """Where only a month, quarter or year is known, its last day. `date` is then its first."""
     loan: Ints | None = None
     """Set for a split with no full gap, if some rows are the same loan: a code for each loan, -1 for unknown."""
+    snapshot: Ints | None = None
+    """Set for a panel: a code for each row's reference date."""
 
     def __len__(self) -> int:
         return len(self.row)
@@ -116,3 +119,6 @@ class Book:
     sha256: str
     files: dict[str, str]
     """SHA-256 of each file read, by absolute path. Empty for a DataFrame."""
+    provenance: Provenance = PLAIN_SOURCE
+    loans_read: int | None = None
+    """With `count`: the loans that the rows read stand for. `exclusions` then counts loans, and adds up to this."""

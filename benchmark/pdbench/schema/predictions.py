@@ -55,5 +55,6 @@ class Predictions:
         given = loans.labels | {name: values for name, values in roles.items() if name and values is not None}
         given |= {name: levels for name, levels in loans.segments.items() if name not in given}
         renamed = {f"data:{name}" if name in own or name in scores else name: values for name, values in given.items()}
-        order = np.argsort(self.fold.codes.astype(np.int64) * (int(loans.row.max(initial=0)) + 1) + loans.row)
+        places = self.fold.codes.astype(np.int64) * (int(loans.row.max(initial=0)) + 1) + loans.row
+        order = np.argsort(places, kind="stable")  # the loans of a group share a row
         return pd.DataFrame({name: values.take(order) for name, values in (own | renamed | scores).items()}, copy=False)

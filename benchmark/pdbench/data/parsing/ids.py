@@ -98,9 +98,15 @@ def any_repeat(codes: Ints) -> bool:
     return bool(np.bincount(codes[codes >= 0], minlength=1).max() > 1)
 
 
-def loan_codes(column: Column, date: Dates | None, kept: Flags, *, panel: bool = False) -> Ints:
-    """Return a code for each id, -1 for none, having checked that a loan repeats only as a panel's snapshots do."""
+def loan_codes(column: Column, date: Dates | None, kept: Flags) -> Ints:
+    """Return a code for each id, -1 for none, having checked how they repeat."""
     codes = id_codes(read_ids(column))
+    check_repeats(column, codes, date, kept, panel=False)
+    return codes
+
+
+def check_repeats(column: Column, codes: Ints, date: Dates | None, kept: Flags, *, panel: bool) -> None:
+    """Refuse a loan that repeats other than as a panel's snapshots do."""
     fix = Advice("Remove the copies. If it names the borrower, make it {}.", Setting("obligor"))
     if date is None:
         fix += Advice(" If the rows are snapshots, add {}.", Setting("date"))
@@ -114,7 +120,6 @@ def loan_codes(column: Column, date: Dates | None, kept: Flags, *, panel: bool =
             Setting("id"),
         )
         refuse_repeats(column, codes, named, fix, dated=False)
-    return codes
 
 
 def obligor_codes(data: Data, obligors: Ints | None, ids: Ints | None) -> tuple[Ints | None, list[Finding]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pdbench.record.manifest import MoneyEntry
 from pdbench.reporting.document import Axis, Block, Chart, Paragraph, ReportTable, Series
-from pdbench.reporting.formatting import figure
+from pdbench.reporting.formatting import count, figure
 from pdbench.reporting.lookup import Lookup, ordered_by
 from pdbench.reporting.phrases import compared
 from pdbench.reporting.tables import DEFAULTS, LOANS, MODEL, SHARE, Field, field_table, metric_fields, model_table
@@ -17,7 +17,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
     terms = study.record.money
     if not terms or not study.curves("profit_by_approval"):
         return
-    yield Paragraph(" ".join(_terms(study, terms)))
+    yield Paragraph(" ".join(_terms(study, terms)) + averaging(study))
     title = study.in_currency(f"Cost and benefit at a cut-off of {figure(terms.cutoff, 'rate')}")
     sentence = "Each model approves the loans with a PD up to the cut-off."
     if differences := study.figures("profit_difference"):
@@ -28,10 +28,21 @@ def blocks(study: Lookup) -> Iterator[Block]:
     yield _swap_sets(study, terms)
     sentence = (
         "Provisions are PD × LGD × exposure. A positive shortfall means that they would not have covered the losses. "
-        f"The shortfall is {compared(study, 'pricing', study.figures('provision_shortfall'))}."
+        f"The shortfall is {compared(study, 'pricing', study.figures('provision_shortfall'))}.{averaging(study)}"
     )
     provisions = ["provisions", "realised_loss", "provision_shortfall"]
     yield model_table(study, study.in_currency("Provisions against realised loss"), provisions, sentence)
+
+
+def averaging(study: Lookup) -> str:
+    """Return the sentence, after a space, that a panel's amounts need. Other books need none."""
+    terms = study.record.money
+    if not terms or not terms.reference_dates:
+        return ""
+    return (
+        f" The loans are a panel, so amounts are averaged over its {count(terms.reference_dates, 'reference date')} in "
+        "the test, and not summed over snapshots: each is that of one date's book over the horizon."
+    )
 
 
 def _terms(study: Lookup, terms: MoneyEntry) -> Iterator[str]:
@@ -56,7 +67,7 @@ def _swap_sets(study: Lookup, terms: MoneyEntry) -> ReportTable:
     sentence = (
         f"Each model and the champion approve {figure(terms.approval_rate, 'share')} of loans. "
         "A better model swaps in loans that default less often than those it swaps out."
-    )
+    ) + averaging(study)
     return field_table(study.in_currency("Swap sets against the champion"), rows, loans + amounts, sentence)
 
 

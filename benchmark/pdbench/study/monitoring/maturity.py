@@ -13,9 +13,12 @@ from pdbench.config import Config
 from pdbench.config.data import Data
 from pdbench.data.amounts import read_weights
 from pdbench.data.exclusions import Tally
+from pdbench.data.groups import expand_groups
 from pdbench.data.maturity import Ages, look_final, sign_of_immaturity
 from pdbench.data.outcomes import latest_day, read_days, read_outcomes
-from pdbench.data.parsing.ids import id_codes, read_ids
+from pdbench.data.panels.reading import end_of_data
+from pdbench.data.panels.snapshots import Owners, Snapshots
+from pdbench.data.parsing.dates import read_dates
 from pdbench.data.sources.files import read_table
 from pdbench.data.sources.header import Wanted
 from pdbench.data.sources.table import Table
@@ -34,12 +37,13 @@ def observed_until(
         raise InputError("the study has no `data.date`, so no loan's age is known. Remove it.", ("observed_until",))
     if given or not data.date:
         return given, []
-    keys: dict[str, Key] = {
-        data.date: ("data", "date"),
-        data.outcome: ("data", "target" if data.target else "default_date"),
-    }
-    keys |= {name: ("data", role) for role in ("weight", "obligor", "id") if (name := getattr(data, role))}
-    table = read_table(source, Wanted(keys, optional=[data.outcome]), data)
+    roles = ("date", "default_date", "weight", "obligor", "id", "count")
+    keys: dict[str, Key] = {name: ("data", role) for role in roles if (name := getattr(data, role))}
+    if data.target:
+        keys[data.outcome] = ("data", "target")
+    table = expand_groups(data, read_table(source, Wanted(keys, optional=[data.outcome]), data), newer=True)
+    if data.default_when:  # a default is seen only in a snapshot, so nothing is assumed
+        return _end_of_panel(data, table, data.date)
     until = max(filter(None, [latest_day(*read_days(data, table)), data.observed_until]), default=None)
     if data.target and not data.observed_until and _look_final(data.changed(observed_until=until), table):
         message = (
@@ -54,12 +58,17 @@ def observed_until(
     return until, [Finding(OBSERVED_UNTIL, message, data.date)]
 
 
+def _end_of_panel(data: Data, table: Table, date: str) -> tuple[datetime.date | None, list[Finding]]:
+    snapshots = Snapshots.of(read_dates(table.column(date)), Owners.read(data, table))
+    return end_of_data(snapshots, date)
+
+
 def _look_final(data: Data, table: Table) -> bool:
     tally = Tally(table.rows)
-    loans, _ = read_outcomes(data, table, tally, keep_immature=True)
+    owners = Owners.read(data, table)
+    loans, _, _ = read_outcomes(data, table, owners, tally, keep_immature=True)
     weights = read_weights(table.column(data.weight), tally) if data.weight else None
-    borrower = data.obligor or data.id
-    obligors = id_codes(read_ids(table.column(borrower))) if borrower else None
+    obligors = owners.ids if owners.obligors is None else owners.obligors
     loans = replace(loans, weight=weights, obligor=obligors).take(tally.kept)
     # A loan with no outcome counts as not defaulted, so that early defaults alone cannot look like a full rate.
     return look_final(Ages.of(loans, np.ones(len(loans), bool), data.horizon_months))
@@ -67,7 +76,7 @@ def _look_final(data: Data, table: Table) -> bool:
 
 def doubt_given_date(mature: Loans, config: Config) -> list[Finding]:
     """Return a finding if loans that `--observed-until` calls mature do not look it."""
-    if mature.date is None or not len(mature):
+    if mature.date is None or not len(mature) or config.data.default_when:
         return []
     sign = sign_of_immaturity(Ages.of(mature, np.ones(len(mature), bool), config.data.horizon_months))
     if not sign:

@@ -76,7 +76,16 @@ class Monitoring:
             out_of_time=mature.loans.date is not None,
             limits=limits(config, mature) + [CROSS_FITTED] * mature.cross_fitted,
         )
-        review = Review(config, mature, every, book.features, frozen.earlier(config), self.invocation.allow_classes)
+        review = Review(
+            config,
+            mature,
+            every,
+            book.features,
+            frozen.earlier(config),
+            self.invocation.allow_classes,
+            book=book.loans,
+            windows=[{"test": every.rows}],
+        )
         return Predicted(review, manifest, Evidence(findings=findings))
 
     def follow_up(self, predicted: Predicted, verdict: Verdict, evidence: Evidence) -> dict[str, list[SavedModel]]:

@@ -1,0 +1,1 @@
+"""Panels: books in which a row is a loan on a date."""
