@@ -26,7 +26,12 @@ def test_labels_match_whatever_their_case_and_every_row_is_accounted_for(loans, 
     loans["bad"] = [" charged  off", "FULLY PAID", "Current", None] * 30
     loans.loc[:1, "opened"] = pd.NaT
     book = read(loans.assign(w=[1] * 4 + [0] + [2] * 115), target=LABELS, weight="w")
-    assert book.exclusions == {"missing date": 2, "excluded outcome label": 30, "missing outcome": 30, "zero weight": 1}
+    assert book.exclusions == {
+        "missing date": 2,
+        "excluded outcome label: Current": 30,
+        "missing outcome": 30,
+        "zero weight": 1,
+    }
     assert (len(book.loans), book.loans.defaulted.sum(), book.rows_read) == (57, 28, 120)
     assert "exclusions" in kinds(book)
 

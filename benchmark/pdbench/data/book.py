@@ -15,6 +15,8 @@ from pdbench.config.data import Data
 from pdbench.data import roles
 from pdbench.data.amounts import check_money_has_one_unit, read_money, read_weights
 from pdbench.data.copies import check_not_mostly_copies, same_loans
+from pdbench.data.derivation import apply_where, read_derived, tally_of
+from pdbench.data.derived_inputs import check_features_avoid_outcome, study_sources
 from pdbench.data.exclusions import Tally, no_score_from
 from pdbench.data.grouping_signs import check_target_is_no_count, check_weight_is_no_count
 from pdbench.data.groups import expand_groups, rows_in_source, source_rows_of
@@ -33,6 +35,7 @@ from pdbench.data.sources.header import name_key
 from pdbench.data.sources.rows import refuse_bare_total
 from pdbench.data.sources.table import Table, by_row
 from pdbench.data.stores import FeaturesInMemory, FeaturesOnDisk
+from pdbench.schema.derived import Kinds
 from pdbench.schema.findings import Finding
 from pdbench.schema.loans import Book, Feature, Flags, Floats, Ints, Loans
 from pdbench.support.errors import Advice, InputError, Setting
@@ -48,6 +51,7 @@ class Known(NamedTuple):
 
     features: dict[str, Feature]
     levels: Levels
+    kinds: Kinds | None = None
 
 
 def read_book(
@@ -68,22 +72,28 @@ def read_book(
     known = known or Known({}, {})
     if not newer:
         check_money_has_one_unit(data)
+        check_features_avoid_outcome(config)
     origin = frame if frame is not None else source or data.sql or roles.path_of(config, data.path, ("data",))
-    table = read_table(origin, roles.wanted_columns(config, newer=newer), data)
-    table = expand_groups(data, table, newer=newer)
+    settled = (known.kinds or {}) if newer else None
+    wanted = roles.wanted_columns(config, newer=newer)
+    table = read_derived(lambda columns: read_table(origin, columns, data), wanted, data, settled)
+    table = expand_groups(data, apply_where(data, table), newer=newer)
     if not newer:
         check_target_is_no_count(data, table)
-    tally = Tally(table.rows)
+    tally = tally_of(table)
     owners = Owners.read(data, table)
-    loans, findings, panel = read_outcomes(data, table, owners, tally, keep_immature=newer)
+    histories = owners.histories(table) if data.date else table
+    loans, findings, panel = read_outcomes(data, histories, owners, tally, keep_immature=newer)
     _require_outcomes(data, table, loans, tally.kept)
     joined = join_scores(config, table, loans.date)
     loans = _with_roles(config, loans, table, joined, tally, known.levels)
-    loans = replace(loans, obligor=owners.obligors, **read_money(data, table, tally, loans.defaulted, panel))
+    money = read_money(data, histories if panel else table, tally, loans.defaulted, panel)
+    loans = replace(loans, obligor=owners.obligors, **money)
     ids = owners.ids
     if data.id and ids is not None:
         meant = bool(panel) or newer or data.obligor == data.id  # newer loans may be little more than one snapshot
         check_repeats(table.column(data.id), ids, loans.date, tally.kept, panel=meant)
+    sources = study_sources(config, table)
     features = _read_features(config, table, spill, known)
     amounts = chain(map(features.get, features.described), loans.scores.values(), [loans.exposure])
     refuse_bare_total(table, amounts, ("data",))
@@ -116,6 +126,7 @@ def read_book(
         findings,
         sha256,
         files,
+        sources=replace(sources, values=sources.at(order)),
         provenance=table.provenance,
         loans_read=table.rows if data.count else None,
     )

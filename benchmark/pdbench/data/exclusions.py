@@ -6,6 +6,7 @@ from pdbench.schema.findings import EXCLUSIONS, Finding
 from pdbench.schema.loans import Flags
 from pdbench.support.errors import Advice, InputError, Setting
 
+FAILS_WHERE = "does not meet `where`"
 NO_DATE = "missing date"
 ALREADY_BAD = "defaulted before its own date"
 NO_OWNER = "missing loan id and obligor"
@@ -17,7 +18,8 @@ NO_OUTCOME = "missing outcome"
 EXCLUDED_LABEL = "excluded outcome label"
 NO_WEIGHT = "zero weight"
 NOTABLE_SHARE = 0.01  # of rows, left out for a reason that may bias the rest
-NEED_NO_FINDING = (IMMATURE, ALREADY_BAD, IN_DEFAULT, REPAID, NO_WEIGHT, VANISHED)  # the last has one of its own
+# Vanished loans have a finding of their own.
+NEED_NO_FINDING = (FAILS_WHERE, IMMATURE, ALREADY_BAD, IN_DEFAULT, REPAID, NO_WEIGHT, VANISHED)
 
 
 def no_score_from(model: str) -> str:

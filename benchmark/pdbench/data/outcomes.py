@@ -47,10 +47,10 @@ def read_outcomes(
 
     The snapshots are returned too, if the rows are a panel's.
     """
-    dated, defaults = read_days(data, table)
     if data.default_when:
-        assert dated is not None
-        return build_outcomes(data, table, dated, owners, tally, keep_immature)
+        return build_outcomes(data, table, owners, tally, keep_immature)
+    wanted = tally.kept.copy()
+    dated, defaults = read_days(data, table)
     loans = Loans(np.arange(table.rows), np.zeros(table.rows, bool))
     findings = []
     panel = None
@@ -80,7 +80,7 @@ def read_outcomes(
     if not keep_immature:
         tally.exclude(IMMATURE, ~mature)
     if data.target and data.target.column in table.names:
-        status, labels = _statuses(table.column(data.target.column), data.target, matters=mature)
+        status, labels = _statuses(table.column(data.target.column), data.target, matters=mature & wanted)
         if panel and not keep_immature:
             check_target_looks_ahead(data, panel, status == BAD, known=status <= BAD)
         excluded = (status == EXCLUDED) & mature
@@ -265,7 +265,7 @@ def _immature(date: Dates, horizon: int, until: np.datetime64) -> Flags:
 
 
 def _statuses(column: Column, target: Target, matters: Flags) -> tuple[np.ndarray, pd.Categorical]:
-    """Return GOOD, BAD, EXCLUDED or BLANK for each row, and its label. Only the rows that matter may not be UNLISTED."""
+    """Return GOOD, BAD, EXCLUDED or BLANK for each row, and its label. No row that matters may be UNLISTED."""
     _check_lists_are_apart(column, target)
     labelled = bool(target.bad or target.good)
     bad, good = (target.bad, target.good) if labelled else (["1", "true"], ["0", "false"])

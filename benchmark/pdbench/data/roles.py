@@ -6,6 +6,7 @@ from pathlib import Path
 from pdbench.config import Config
 from pdbench.config.data import Data
 from pdbench.config.models import Calibrated, Scored
+from pdbench.data.expressions import columns_of
 from pdbench.data.sources.header import Wanted
 from pdbench.support.errors import InputError, Key
 
@@ -47,11 +48,10 @@ def segment_keys(config: Config) -> dict[str, Key]:
 def condition_keys(data: Data) -> dict[str, Key]:
     """Return the columns that `default_when` and `exit_when` read."""
     conditions = {key: condition for key in ("exit_when", "default_when") if (condition := getattr(data, key))}
-    if not conditions:
-        return {}
-    from pdbench.data.expressions import columns_of
-
-    return {name: ("data", key) for key, condition in conditions.items() for name in columns_of(condition)}
+    keys: dict[str, Key] = {}
+    for key, condition in conditions.items():
+        keys |= dict.fromkeys(columns_of(condition, ("data", key)), ("data", key))
+    return keys
 
 
 def status_columns(data: Data) -> list[str]:

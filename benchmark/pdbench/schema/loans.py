@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pdbench.schema.derived import SourceColumns
 from pdbench.schema.findings import Finding
 from pdbench.schema.provenance import PLAIN_SOURCE, Provenance
 
@@ -122,3 +123,5 @@ class Book:
     provenance: Provenance = PLAIN_SOURCE
     loans_read: int | None = None
     """With `count`: the loans that the rows read stand for. `exclusions` then counts loans, and adds up to this."""
+    sources: SourceColumns = field(default_factory=SourceColumns)
+    """The source's own columns behind the models' derived inputs."""

@@ -12,7 +12,7 @@ from pdbench.data.formulas import vocabulary
 from pdbench.data.formulas.engine import Node
 from pdbench.data.formulas.tree import cast_of, children, constant_of, function_of
 from pdbench.data.parsing.dates import holds_dates, read_dates
-from pdbench.data.parsing.features import _mostly_numbers as mostly_numbers
+from pdbench.data.parsing.features import mostly_numbers
 from pdbench.data.parsing.levels import read_levels
 from pdbench.data.parsing.numbers import STRAY_FIX, in_days, no_value, parse_numbers, sas_codes_in
 from pdbench.data.sources.header import name_key

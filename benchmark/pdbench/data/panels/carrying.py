@@ -40,7 +40,7 @@ def carry_losses(column: Column, snapshots: Snapshots, losses: Floats, bad: Flag
 
 
 def _histories(snapshots: Snapshots) -> tuple[Ints, Flags]:
-    """Return the rows by loan and date, and which of them start a loan. Loans that cannot be told apart are left out."""
+    """Return the rows by loan and date, and which start a loan. Loans that cannot be told apart are left out."""
     loan = snapshots.loan
     order = np.argsort(loan * np.int64(NEVER) + (snapshots.day - snapshots.start).view("i8") % NEVER)
     if not snapshots.has_ids:

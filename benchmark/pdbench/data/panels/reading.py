@@ -6,9 +6,10 @@ import numpy as np
 
 from pdbench.config.data import Data
 from pdbench.data.exclusions import IMMATURE, IN_DEFAULT, NO_DATE, NO_OWNER, REPAID, VANISHED, Tally
+from pdbench.data.expressions import answers, holds
 from pdbench.data.panels.following import Exits, Fates, exits_on, exits_when, follow, last_months, no_exits, reach
 from pdbench.data.panels.snapshots import NEVER, Owners, Snapshots
-from pdbench.data.parsing.dates import NO_DAY, Spans, read_dates
+from pdbench.data.parsing.dates import NO_DAY, read_dates, read_spans
 from pdbench.data.sources.table import Table
 from pdbench.schema.findings import OBSERVED_UNTIL, PANEL_OUTCOMES, VANISHED_LOANS, Finding
 from pdbench.schema.loans import Flags, Loans
@@ -21,14 +22,15 @@ NOTABLE_BIAS = 0.02  # of the default rate
 
 
 def build_outcomes(
-    data: Data, table: Table, dated: Spans, owners: Owners, tally: Tally, keep_immature: bool
+    data: Data, table: Table, owners: Owners, tally: Tally, keep_immature: bool
 ) -> tuple[Loans, list[Finding], Snapshots]:
     """Return every row's outcome. All rows are evidence, including those that the tally has left out."""
+    dated = read_spans(table.hiding(None).column(str(data.date)))  # the data ends where it does, whatever is kept
     tally.exclude(NO_DATE, np.isnat(dated.first))
     tally.exclude(NO_OWNER, owners.unnamed)
     snapshots = Snapshots.of(dated.first, owners)
     _check_rhythm(data, snapshots, alone=keep_immature)
-    failing = _meets(data, table, "default_when")
+    failing, unknown = answers(table, str(data.default_when), KEY)
     if not keep_immature and not failing.any():
         raise InputError("no row meets it, so no loan defaults. Check its values and their spelling.", KEY)
     exits = read_exits(data, table, snapshots)
@@ -43,6 +45,8 @@ def build_outcomes(
     findings += _vanished(data, fates, tally.kept & mature)
     tally.exclude(VANISHED, fates.vanished & mature)
     findings.append(_statement(data, snapshots, failing, fates, exits))
+    if blanks := np.count_nonzero(unknown if table.hidden is None else unknown & ~table.hidden):
+        table.changes["default_when: rows with a missing value read as not in default"] = int(blanks)
 
     defaulted = fates.defaulted & (fates.default_month <= last)
     default_date = np.full(table.rows, NO_DAY)
@@ -61,7 +65,7 @@ def build_outcomes(
 
 def read_exits(data: Data, table: Table, snapshots: Snapshots) -> Exits:
     if data.exit_when:
-        return exits_when(snapshots, _meets(data, table, "exit_when"))
+        return exits_when(snapshots, holds(table, data.exit_when, ("data", "exit_when")))
     if data.exit_date:
         return exits_on(snapshots, read_dates(table.column(data.exit_date, ("data", "exit_date"))))
     return no_exits(snapshots)
@@ -81,12 +85,6 @@ def end_of_data(snapshots: Snapshots, date: str | None) -> tuple[datetime.date |
         "then. If they are whole snapshots, give `observed_until`."
     )
     return until, [Finding(OBSERVED_UNTIL, message, date)]
-
-
-def _meets(data: Data, table: Table, key: str) -> Flags:
-    from pdbench.data.expressions import holds
-
-    return holds(table, getattr(data, key), ("data", key))
 
 
 def _check_rhythm(data: Data, snapshots: Snapshots, *, alone: bool) -> None:

@@ -26,8 +26,19 @@ class Owners(NamedTuple):
 
     @classmethod
     def read(cls, data: Data, table: Table) -> Self:
+        """Read every row's, whether or not `where` keeps it."""
         names = (data.id, data.obligor)
-        return cls(*(id_codes(read_ids(table.column(name))) if name else None for name in names))
+        return cls(*(id_codes(read_ids(table.hiding(None).column(name))) if name else None for name in names))
+
+    def histories(self, table: Table) -> Table:
+        """Return the table with all the rows of each obligor that `where` keeps any of, so that it hides no default."""
+        if table.hidden is None or (self.ids is None and self.obligors is None):
+            return table
+        followed = ~table.hidden
+        for codes in (self.ids, self.obligors):
+            if codes is not None:
+                followed = followed | np.isin(codes, codes[followed & (codes >= 0)])
+        return table.hiding(~followed)
 
     @property
     def unnamed(self) -> Flags:
@@ -77,6 +88,7 @@ class Snapshots:
     def rhythm(self) -> Rhythm:
         """Judge from a sample of whole loans."""
         rows = np.flatnonzero(self.loan % (len(self.loan) // SAMPLED_ROWS + 1) == 0)
+        rows = rows[~np.isnat(self.day[rows])]
         loan = self.loan[rows].astype(np.int64)
         cells, sizes = np.unique(loan * NEVER + self.month[rows], return_counts=True)
         days = np.unique(loan * NEVER + self.day[rows].view("i8") % NEVER)

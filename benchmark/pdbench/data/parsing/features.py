@@ -22,7 +22,7 @@ def read_feature(column: Column, special: tuple[float, ...] = (), *, categorical
     """Return what kind of feature the column is, and its values. A date becomes days since 1970."""
     if not categorical and (special or not _declared_a_category(column)):
         numbers = _numbers(column)
-        if numbers.stray is None or special or _mostly_numbers(column, numbers):
+        if numbers.stray is None or special or mostly_numbers(column, numbers):
             fix = Advice(" If they are all codes, list the column under {}.", Setting("categorical"))
             values = _finite(column, numbers, fix)
             codes = [*special, *sas_codes_in(values)]
@@ -70,7 +70,7 @@ def _days(column: Column) -> Numbers:
     return Numbers(np.where(np.isnat(days), np.nan, days.view("i8")), dates=True)
 
 
-def _mostly_numbers(column: Column, numbers: Numbers) -> bool:
+def mostly_numbers(column: Column, numbers: Numbers) -> bool:
     """Tell amounts with stray text from categories some of which are digits, such as 504, ALP and PCLP."""
     assert numbers.stray is not None
     amounts = numbers.values[~np.isnan(numbers.values)]

@@ -12,7 +12,7 @@ from pdbench.analyses.slicing.slices import sample_of
 from pdbench.config import Config
 from pdbench.config.data import Data
 from pdbench.data.amounts import read_weights
-from pdbench.data.exclusions import Tally
+from pdbench.data.derivation import apply_where, read_derived, tally_of
 from pdbench.data.groups import expand_groups
 from pdbench.data.maturity import Ages, look_final, sign_of_immaturity
 from pdbench.data.outcomes import latest_day, read_days, read_outcomes
@@ -41,9 +41,10 @@ def observed_until(
     keys: dict[str, Key] = {name: ("data", role) for role in roles if (name := getattr(data, role))}
     if data.target:
         keys[data.outcome] = ("data", "target")
-    table = expand_groups(data, read_table(source, Wanted(keys, optional=[data.outcome]), data), newer=True)
+    table = read_derived(lambda wanted: read_table(source, wanted, data), Wanted(keys, [data.outcome]), data, {})
     if data.default_when:  # a default is seen only in a snapshot, so nothing is assumed
         return _end_of_panel(data, table, data.date)
+    table = expand_groups(data, apply_where(data, table), newer=True)
     until = max(filter(None, [latest_day(*read_days(data, table)), data.observed_until]), default=None)
     if data.target and not data.observed_until and _look_final(data.changed(observed_until=until), table):
         message = (
@@ -64,7 +65,7 @@ def _end_of_panel(data: Data, table: Table, date: str) -> tuple[datetime.date | 
 
 
 def _look_final(data: Data, table: Table) -> bool:
-    tally = Tally(table.rows)
+    tally = tally_of(table)
     owners = Owners.read(data, table)
     loans, _, _ = read_outcomes(data, table, owners, tally, keep_immature=True)
     weights = read_weights(table.column(data.weight), tally) if data.weight else None
