@@ -84,7 +84,7 @@ def check_counts_defaults(data: Data, table: Table, counts: Ints, defaults: Floa
         return
     as_written = Setting("derive", f"{{n_defaulted: '{sql_name(name)}'}}")
     settled = Advice("If it does count defaults, add {} and name that as the `target`.", as_written)
-    if _is_flag_of_rows(table, [name, data.count, data.exposure, data.realised_loss], counts, defaults):
+    if _is_flag_of_rows(data, table, counts, defaults):
         problem = f"'{name}' holds only 0 and 1, so a 1 may be one default or mean that all the row's loans defaulted. "
         raise InputError(problem + Advice("If all did, write {}. ", _as_flag(name)) + settled, ("data", "target"))
     if (rate := defaults[known].sum() / counts[known].sum()) > HIGHEST_UNASKED_RATE:
@@ -94,14 +94,16 @@ def check_counts_defaults(data: Data, table: Table, counts: Ints, defaults: Floa
         raise InputError(problem + fix + settled, ("data", "target"))
 
 
-def _is_flag_of_rows(table: Table, totals: list[str | None], counts: Ints, defaults: Floats) -> bool:
-    """Return whether 1 seems to mark the rows of defaults. The columns in `totals` differ within a group."""
-    ones = defaults == 1
-    if (defaults > 1).any() or not (counts[ones] > 1).any():
+def _is_flag_of_rows(data: Data, table: Table, counts: Ints, defaults: Floats) -> bool:
+    """Return whether 1 seems to mark the rows of defaults."""
+    known = ~np.isnan(defaults)
+    ones = defaults[known] == 1
+    if (defaults > 1).any() or not (counts[known][ones] > 1).any():
         return False
     if ones.sum() >= FEWEST_SINGLE_DEFAULTS and ones.mean() >= SINGLE_DEFAULTS_SHARE:
         return True
-    columns = (distinct(table.column(name).decoded().values)[0] for name in table.names if name not in totals)
+    totals = (data.outcome, data.count, data.exposure, data.realised_loss)
+    columns = (distinct(table.column(name).decoded().values)[0][known] for name in table.names if name not in totals)
     return come_in_pairs(columns, ones)
 
 
@@ -122,7 +124,7 @@ def check_no_subtotals(data: Data, table: Table, counts: Ints, defaults: Floats)
         adds_up = (2 * rows == by_period.transform("sum")).all(axis=1)
         enough = (rows["loans"] > 0).groupby(periods).transform("sum") > FEWEST_SUMMED_ROWS
         totals = adds_up & enough
-        if totals.groupby(periods).any().all() and rows["defaults"].any():
+        if totals[counts > 0].groupby(periods[counts > 0]).any().all() and rows["defaults"].any():
             column = table.column(str(data.count))
             raise InputError(
                 f"'{column.name}' holds totals of other rows ({column.examples(totals.to_numpy())}), so every loan "

@@ -1,5 +1,7 @@
 """Grouped rows, read as the loans that they stand for, so that no later step can treat them differently."""
 
+import copy
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -9,7 +11,7 @@ import pyarrow as pa
 from pdbench.config import limits
 from pdbench.config.data import Data
 from pdbench.data.grouping_signs import check_counts_defaults, check_no_subtotals, sql_name
-from pdbench.data.parsing.numbers import read_amounts
+from pdbench.data.parsing.numbers import parse_numbers, read_amounts
 from pdbench.data.sources.table import Column, Table
 from pdbench.schema.loans import Flags, Floats, Ints
 from pdbench.support.errors import Advice, InputError, Key, Setting
@@ -34,8 +36,11 @@ class ExpandedTable(Table):
         values = self.by_loan.get((name, grouped.key))
         if values is not None:
             return ExpandedColumn(name, grouped.key, pa.chunked_array([values]), self)
+        table = copy.copy(self)  # a derived column has its own way to write numbers and blanks
+        table.options = grouped.table.options
+        table.decimal = grouped.table.decimal
         labels = None if grouped.labels is None else grouped.labels.take(self.source_rows)
-        return ExpandedColumn(name, grouped.key, grouped.values.take(self.source_rows), self, labels)
+        return ExpandedColumn(name, grouped.key, grouped.values.take(self.source_rows), table, labels)
 
     def release(self, name: str) -> None:
         """Keep the column: a grouped one is small."""
@@ -75,13 +80,13 @@ def expand_groups(data: Data, table: Table, *, newer: bool) -> Table:
     if not data.count:
         return table
     assert data.target is not None
-    counts = _read_counts(table.column(data.count, COUNT))
+    counts = _read_counts(table, data.count)
     expanded = ExpandedTable(table, counts)
     labelled = data.target.bad or data.target.good or data.target.exclude
     if not labelled and data.outcome in table.names:
         column = table.column(data.outcome)
         defaults = _read_defaults(column, data.count, counts)
-        check_no_subtotals(data, table, counts, defaults)
+        check_no_subtotals(data, table, np.where(_filtered(table), 0, counts), defaults)
         if not newer:
             check_counts_defaults(data, table, counts, defaults)
         expanded.by_loan[column.name, column.key] = _flags(expanded.source_rows, counts, defaults)
@@ -101,8 +106,15 @@ def rows_in_source(table: Table) -> int:
     return table.source.rows if isinstance(table, ExpandedTable) else table.rows
 
 
-def _read_counts(column: Column) -> Ints:
+def _filtered(table: Table) -> Flags:
+    return np.zeros(table.rows, bool) if table.hidden is None else table.hidden
+
+
+def _read_counts(table: Table, name: str) -> Ints:
+    column = table.column(name, COUNT)
     counts = read_amounts(column).values
+    if table.hidden is not None:
+        counts = np.where(table.hidden, _counts_of_filtered(table, name), counts)
     column.require(~np.isnan(counts), "hold a number of loans on every row", "Fill them in, with 0 for none.")
     column.require(counts >= 0, "hold numbers of loans, 0 or more", "Correct them.")
     _check_size(column, float(counts.sum()))
@@ -115,13 +127,22 @@ def _read_counts(column: Column) -> Ints:
     return counts
 
 
+def _counts_of_filtered(table: Table, name: str) -> Floats:
+    """Nothing in a row that `where` leaves out can stop a run, so one with no valid count stands for one loan."""
+    counts = np.ones(table.rows)
+    with suppress(InputError):
+        written = parse_numbers(table.hiding(None).column(name)).values
+        counts = np.where(_is_whole(written) & (written >= 0), written, counts)
+    return counts
+
+
 def _check_size(column: Column, loans: float) -> None:
     columns = len(column.table.names)
     most = min(limits.GROUPED_LOANS, limits.GROUPED_VALUES // columns)
     if loans > most:
         raise InputError(
             f"'{column.name}' adds up to {loans:,.0f} loans, over the limit of {most:,} for {columns:,} columns of "
-            "grouped rows. Check that it holds numbers of loans, not amounts. If so, study fewer periods at a time.",
+            "grouped rows. Check that it holds numbers of loans, not amounts. If so, give fewer rows at a time.",
             COUNT,
         )
 
