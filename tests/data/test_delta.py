@@ -59,7 +59,7 @@ def test_the_extra_is_named_if_it_is_missing(table, refusal, monkeypatch):
 
 
 def test_deletion_vectors_are_refused(table, refusal):
-    features = {"readerFeatures": ["deletionVectors"], "writerFeatures": ["deletionVectors"]}
+    features = dict.fromkeys(["readerFeatures", "writerFeatures"], ("deletionVectors", "timestampNtz"))
     commit(table, {"protocol": {"minReaderVersion": 3, "minWriterVersion": 7, **features}})
     assert "uses deletion vectors" in refusal(table)
 

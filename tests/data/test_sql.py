@@ -145,6 +145,10 @@ def test_postgres_is_read_only_even_for_what_no_rollback_undoes(postgres):
     assert "read-only" in refused("select nextval('numbers')")
 
 
+def test_a_date_without_end_is_explained(postgres):
+    assert "nullif" in refused("select 'infinity'::date as valid_to")
+
+
 def test_the_hash_is_of_the_rows_and_not_of_their_order(database):
     def sha256(query):
         return result(query).provenance.query_sha256
@@ -235,7 +239,7 @@ def test_an_sqlite_file_as_the_path_points_to_the_key(refusal, tmp_path):
 
 
 def test_one_study_gives_the_same_results_from_postgres_parquet_and_csv(postgres_url, loans, monkeypatch, tmp_path):
-    book = pd.concat([loans.assign(income=loans["income"] + copy) for copy in range(10)], ignore_index=True).round(4)
+    book = pd.concat([loans.assign(income=loans["income"].round() + copy) for copy in range(10)], ignore_index=True)
     book["loan_id"] = [f"{number:05d}" for number in book.index]
     filled(postgres_url, book, monkeypatch)
     book.to_parquet(tmp_path / "loans.parquet")
@@ -258,7 +262,7 @@ def test_verify_runs_the_recorded_query_only_when_allowed(sqlite, loans, tmp_pat
     assert run.manifest["config"]["data"]["sql"]["query"] == query
     assert run.manifest["data"]["query_sha256"] == run.manifest["data"]["sha256"]
     assert "secret book" not in json.dumps(run.manifest) and "duckdb" in run.manifest["versions"]
-    with pytest.raises(InputError, match=r"(?s)hashes match.*account_key = 1.*--allow-query.*--data"):
+    with pytest.raises(InputError, match=r"hashes match.*LOANS_DB.*--allow-query.*--data"):
         pdbench.verify(run.folder)
     assert pdbench.verify(run.folder, allow_query=True).ok
 

@@ -27,6 +27,7 @@ def describe(
         rows_read=book.rows_read,
         loans=len(loans),
         defaults=int(loans.defaulted.sum()),
+        **book.provenance._asdict(),
     )
     return Manifest(
         kind="study",

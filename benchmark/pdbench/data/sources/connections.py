@@ -63,10 +63,7 @@ def read_only(sql: Sql) -> Iterator[Connection]:
     except Exception as error:  # each driver has its own family of errors
         cause = getattr(error, "orig", None) or error
         if connected and not getattr(error, "connection_invalidated", False):
-            said = _without_url(str(cause).strip().partition("\n")[0], url, sql.query)
-            refusal = InputError(
-                f"the query failed: {said.rstrip('.'):.300}. Give one query that only reads.", QUERY_KEY
-            )
+            refusal = _failed(cause, url, sql.query)
         else:
             refusal = _unreachable(cause, sql.url_env)
     raise refusal  # here, so that it does not carry the driver's error with it
@@ -112,6 +109,14 @@ def _unreachable(error: BaseException, variable: str) -> InputError:
     cause = next(known, f"its driver raised {type(error).__name__}")
     fix = "Check the URL, in whose password @ is written %40, and that this machine can reach the database."
     return InputError(f"the database that {variable} names cannot be read: {cause}. {fix}", URL_KEY)
+
+
+def _failed(error: BaseException, url: URL, query: str) -> InputError:
+    said = _without_url(str(error).strip().partition("\n")[0], url, query)
+    fix = "It must be one statement that only reads, in the database's own dialect."
+    if "infinity'" in said:
+        fix = "Leave that column out, or select it as `nullif(COLUMN, 'infinity')`."
+    return InputError(f"the query failed: {said.rstrip('.'):.300}. {fix}", QUERY_KEY)
 
 
 def _without_url(message: str, url: URL, query: str) -> str:

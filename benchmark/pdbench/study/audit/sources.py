@@ -12,8 +12,7 @@ from pdbench.config.database import Sql
 from pdbench.data.roles import path_of
 from pdbench.data.sources.delta import at_version, is_delta_table, latest_version
 from pdbench.data.sources.files import list_files
-from pdbench.record.manifest import Manifest
-from pdbench.reporting.formatting import printable
+from pdbench.record.manifest import MANIFEST, Manifest
 from pdbench.support.errors import InputError
 
 GivenData: TypeAlias = str | os.PathLike[str] | pd.DataFrame | None
@@ -29,9 +28,9 @@ def find_source(record: Manifest, given: GivenData, allow_query: bool) -> LoanSo
     if (sql := config.data.sql) and record.data.query_sha256:
         if allow_query:
             return sql
-        query = "\n".join(f"    {printable(line)}" for line in sql.query.splitlines())
         raise InputError(
-            f"the hashes match, but a rerun would send this query to the database that {sql.url_env} names:\n{query}\n"
+            f"the hashes match, but a rerun would send a query to the database that {sql.url_env} names. "
+            f"Read it under `config.data.sql` in {MANIFEST}. "
             "If you trust it, add `--allow-query` (`allow_query=True`). Or give an export of its result as `--data`."
         )
     if not config.data.path or not record.data.files:
