@@ -61,7 +61,7 @@ def test_the_extra_is_named_if_it_is_missing(table, refusal, monkeypatch):
 def test_deletion_vectors_are_refused(table, refusal):
     features = dict.fromkeys(["readerFeatures", "writerFeatures"], ("deletionVectors", "timestampNtz"))
     commit(table, {"protocol": {"minReaderVersion": 3, "minWriterVersion": 7, **features}})
-    assert "uses deletion vectors" in refusal(table)
+    assert "deletionvectors" in refusal(table).lower().replace(" ", "")  # an old release refuses in its own words
 
 
 @pytest.mark.parametrize("place", ["http://127.0.0.1:{port}/x.parquet", "file://{outside}", "../../outside.parquet"])

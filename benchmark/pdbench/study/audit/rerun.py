@@ -15,6 +15,7 @@ from pdbench.config.database import Sql
 from pdbench.record.manifest import MANIFEST, Invocation
 from pdbench.record.results import Results
 from pdbench.record.run_folder import tables_by_file
+from pdbench.schema.findings import ENCODING
 from pdbench.study.audit.difference import changes, decisions, describe, differs
 from pdbench.study.audit.sources import LoanSource
 from pdbench.support.errors import InputError
@@ -66,13 +67,15 @@ def rerun(config: Config, invocation: Invocation, source: LoanSource, monitored:
     return runner.run(Study(config, invocation.changed(fresh=True), source))
 
 
-def without_row_numbers(run: Results) -> Results:
-    """Return results that can be compared with those of the same rows in another order."""
+def without_its_source(run: Results) -> Results:
+    """Return results that can be compared with those of the same rows, in another order and format."""
     loans = run.predictions.drop(columns="row")
     figures = loans.select_dtypes("float")
     keys = loans.drop(columns=figures.columns).astype("str").join(figures)
     order = keys.sort_values(list(keys.columns)).index
-    return replace(run, predictions=loans.loc[order].reset_index(drop=True))
+    findings = [each for each in run.record.findings if each.kind != ENCODING]
+    record = run.record.changed(findings=findings, changes={})
+    return replace(run, record=record, predictions=loans.loc[order].reset_index(drop=True))
 
 
 def differences(recorded: Results, again: Results) -> Iterator[str]:

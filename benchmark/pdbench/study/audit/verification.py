@@ -21,7 +21,7 @@ from pdbench.record.run_folder import MODELS, load
 from pdbench.record.versions import versions
 from pdbench.reporting.formatting import printable
 from pdbench.study.audit.difference import changes
-from pdbench.study.audit.rerun import differences, refuse_imports, rerun, without_row_numbers
+from pdbench.study.audit.rerun import differences, refuse_imports, rerun, without_its_source
 from pdbench.study.audit.sources import (
     EXPORT_NOT_HASHED,
     RESULT_CHANGED,
@@ -137,7 +137,7 @@ def _check_by_rerun(
         return
     if exported:
         found.notes.append(EXPORT_NOT_HASHED)
-        recorded, again = without_row_numbers(recorded), without_row_numbers(again)
+        recorded, again = without_its_source(recorded), without_its_source(again)
     elif again.record.data.sha256 == recorded.record.data.sha256:
         found.notes.append(DATA_MATCHES)
     elif isinstance(source, Sql) and again.record.data.query_sha256 != recorded.record.data.query_sha256:
