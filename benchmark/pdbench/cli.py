@@ -77,6 +77,13 @@ def init(
     observed_until: Annotated[
         str | None, typer.Option(metavar="YYYY-MM-DD", help="Last day on which defaults were recorded.")
     ] = None,
+    count: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help='Loans on each grouped row, or "" for one each.')
+    ] = None,
+    default_when: Annotated[str | None, typer.Option(metavar="SQL", help="In a panel, the rows in default.")] = None,
+    exit_when: Annotated[
+        str | None, typer.Option(metavar="SQL", help='In a panel, repaid rows, or "" for none.')
+    ] = None,
     reading: Reading = None,
 ) -> None:
     """Draft a commented config from a file of loans. Exit 2 with a question where two readings fit."""
@@ -93,6 +100,9 @@ def init(
         exclude=exclude or (),
         date=date,
         observed_until=observed_until,
+        count=count,
+        default_when=default_when,
+        exit_when=exit_when,
         reading=_keys(reading),
     )
     if not out:

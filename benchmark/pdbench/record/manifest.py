@@ -143,7 +143,7 @@ class ModelEntry(Entry):
     """The folds whose fit was reused."""
 
 
-class MoneyEntry(Entry):
+class MoneyEntry(SparseEntry):
     """The terms that amounts of money rest on."""
 
     cutoff: float
@@ -158,6 +158,8 @@ class MoneyEntry(Entry):
     """Shown beside amounts."""
     assumed: list[str]
     """A sentence for each term that the config does not give."""
+    reference_dates: int | None = None
+    """For a panel: the number of dates over which amounts are averaged."""
 
 
 class StudyEntry(Entry):

@@ -27,6 +27,7 @@ def describe(
         rows_read=book.rows_read,
         loans=len(loans),
         defaults=int(loans.defaulted.sum()),
+        loans_read=book.loans_read,
         **book.provenance._asdict(),
     )
     return Manifest(
