@@ -76,22 +76,29 @@ def check_weight_is_no_count(data: Data, loans: Loans, features: FeaturesInMemor
         raise InputError(problem + fix + also + sampled, ("data", "weight"))
 
 
-def check_counts_defaults(data: Data, table: Table, counts: Ints, defaults: Floats) -> None:
-    """Ask about a `target` that may flag whole rows, or count the good loans. A derived one is taken at its word."""
+def check_not_a_flag(data: Data, table: Table, counts: Ints, defaults: Floats) -> None:
+    """Ask about a `target` that may flag whole rows."""
     name = data.outcome
-    known = ~np.isnan(defaults) & (counts > 0)
-    if name in data.derive or not known.any():
-        return
-    as_written = Setting("derive", f"{{n_defaulted: '{sql_name(name)}'}}")
-    settled = Advice("If it does count defaults, add {} and name that as the `target`.", as_written)
     if _is_flag_of_rows(data, table, counts, defaults):
         problem = f"'{name}' holds only 0 and 1, so a 1 may be one default or mean that all the row's loans defaulted. "
-        raise InputError(problem + Advice("If all did, write {}. ", _as_flag(name)) + settled, ("data", "target"))
-    if (rate := defaults[known].sum() / counts[known].sum()) > HIGHEST_UNASKED_RATE:
+        fix = Advice("If all did, write {}. ", _as_flag(name))
+        raise InputError(problem + fix + _if_it_counts_defaults(name), ("data", "target"))
+
+
+def check_not_survivors(data: Data, counts: Ints, defaults: Floats) -> None:
+    """Ask about a `target` that may count the good loans."""
+    name = data.outcome
+    rate = np.nansum(defaults) / max(counts[~np.isnan(defaults)].sum(), 1)
+    if rate > HIGHEST_UNASKED_RATE:
         rest = Setting("derive", f"{{n_defaulted: '{sql_name(str(data.count))} - {sql_name(name)}'}}")
         problem = f"'{name}' counts {rate:.0%} of the loans, which is high for a default rate. "
         fix = Advice("If it counts the good loans, add {} and name that as the `target`. ", rest)
-        raise InputError(problem + fix + settled, ("data", "target"))
+        raise InputError(problem + fix + _if_it_counts_defaults(name), ("data", "target"))
+
+
+def _if_it_counts_defaults(name: str) -> Advice:
+    as_written = Setting("derive", f"{{n_defaulted: '{sql_name(name)}'}}")
+    return Advice("If it does count defaults, add {} and name that as the `target`.", as_written)
 
 
 def _is_flag_of_rows(data: Data, table: Table, counts: Ints, defaults: Floats) -> bool:

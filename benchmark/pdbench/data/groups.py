@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from pdbench.config import limits
 from pdbench.config.data import Data
-from pdbench.data.grouping_signs import check_counts_defaults, check_no_subtotals, sql_name
+from pdbench.data.grouping_signs import check_no_subtotals, check_not_a_flag, check_not_survivors, sql_name
 from pdbench.data.parsing.numbers import parse_numbers, read_amounts
 from pdbench.data.sources.table import Column, Table
 from pdbench.schema.loans import Flags, Floats, Ints
@@ -85,10 +85,15 @@ def expand_groups(data: Data, table: Table, *, newer: bool) -> Table:
     labelled = data.target.bad or data.target.good or data.target.exclude
     if not labelled and data.outcome in table.names:
         column = table.column(data.outcome)
-        defaults = _read_defaults(column, data.count, counts)
+        defaults = _read_defaults(column, data.count)
+        unsettled = not newer and data.outcome not in data.derive  # a derived target is taken at its word
+        if unsettled:
+            check_not_a_flag(data, table, counts, defaults)
+        fix = "Correct them. The count is of all the row's loans, those that defaulted included."
+        column.require(~(defaults > counts), f"hold no more defaults than '{data.count}' has loans", fix)
         check_no_subtotals(data, table, np.where(_filtered(table), 0, counts), defaults)
-        if not newer:
-            check_counts_defaults(data, table, counts, defaults)
+        if unsettled:
+            check_not_survivors(data, counts, defaults)
         expanded.by_loan[column.name, column.key] = _flags(expanded.source_rows, counts, defaults)
     else:
         defaults = counts.astype(float)
@@ -147,7 +152,7 @@ def _check_size(column: Column, loans: float) -> None:
         )
 
 
-def _read_defaults(column: Column, count: str, counts: Ints) -> Floats:
+def _read_defaults(column: Column, count: str) -> Floats:
     """Return each row's number of defaults, NaN where it is not known."""
     lists = Setting("target", f"{{column: {column.name}, bad: [...], good: [...]}}")
     fix = Advice("Correct them. If a label gives the outcome of all of a row's loans, write {}.", lists)
@@ -157,10 +162,7 @@ def _read_defaults(column: Column, count: str, counts: Ints) -> Floats:
     product = Setting("derive", f"{{defaulted: 'round({sql_name(column.name)} * {sql_name(count)})'}}")
     fix = Advice("If it is a rate, as a fraction, add {} and name that as the `target`.", product)
     column.require(blank | _is_whole(defaults), "hold whole numbers of defaults", fix)
-    defaults = defaults.round()
-    fix = "Correct them. The count is of all the row's loans, those that defaulted included."
-    column.require(blank | (defaults <= counts), f"hold no more defaults than '{count}' has loans", fix)
-    return defaults
+    return defaults.round()
 
 
 def _is_whole(values: Floats) -> Flags:
