@@ -1,6 +1,7 @@
 """The models' inputs that are derived: what they may be computed from, and what a saved model keeps of that."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -17,7 +18,7 @@ from pdbench.data.derivation import Derivations, key_of
 from pdbench.data.parsing.dates import read_dates
 from pdbench.data.parsing.levels import read_levels
 from pdbench.data.parsing.numbers import parse_numbers, sas_codes_in
-from pdbench.data.sources.header import name_key
+from pdbench.data.sources.header import Wanted, name_key
 from pdbench.data.sources.table import Table
 from pdbench.schema.derived import Kinds, SourceColumns
 from pdbench.schema.loans import Floats
@@ -54,6 +55,15 @@ class DerivedInputs:
     def text_columns(self) -> list[str]:
         return [name for name, kinds in self.kinds.items() if "text" in kinds.values()]
 
+    def read(self, read: Callable[[Wanted], Table], wanted: Wanted) -> Table:
+        """Return a new file's table, whose derived columns are computed even if it brings its own."""
+        table = self.derivations.read(read, wanted)
+        table.settled_kinds = self.kinds
+        table.special_values = self.special_values
+        for name in self.derivations.shadowed(table):
+            table.changes[f"{name}: the file's own values ignored, since the model derives it"] = table.rows
+        return table
+
     def to_json(self) -> dict[str, Any]:
         """The expressions are a list, since their order matters."""
         return {"expressions": list(self.expressions.items()), "kinds": self.kinds, "special": self.special_values}
@@ -61,7 +71,9 @@ class DerivedInputs:
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> Self:
         fields = {"expressions": dict(record["expressions"]), "kinds": record["kinds"]}
-        return TypeAdapter(cls).validate_python(fields | {"special_values": record["special"]})
+        derived = TypeAdapter(cls).validate_python(fields | {"special_values": record["special"]})
+        _ = derived.derivations  # one that is not allowed is refused on opening
+        return derived
 
 
 def read_source_columns(table: Table, derivations: Derivations, inputs: Iterable[str]) -> SourceColumns:
@@ -71,12 +83,12 @@ def read_source_columns(table: Table, derivations: Derivations, inputs: Iterable
         if name in table.names:
             table.column(name)  # computing it settles the kinds
     sources = (name for name in derivations.sources(inputs) if name in table.kinds)
-    return SourceColumns({name: _profiled(table, name) for name in sources}, table.kinds)
+    return SourceColumns({name: _profiled(table, name) for name in sources}, deepcopy(table.kinds))
 
 
 def _profiled(table: Table, name: str) -> Floats | pd.Categorical:
     column = table.column(name)
-    kinds = table.kinds[name].values()
+    kinds = table.settled_kinds.get(name, table.kinds[name]).values()
     if "date" in kinds:
         days = read_dates(column)
         return np.where(np.isnat(days), np.nan, days.view("i8"))

@@ -1,6 +1,7 @@
 """What a saved model needs from new data, converted exactly as in a study."""
 
 from collections.abc import Collection, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from pdbench.config.data import Source
 from pdbench.config.models import Scored
+from pdbench.data.derived_inputs import DerivedInputs, read_source_columns
 from pdbench.data.exclusions import no_score_from
 from pdbench.data.parsing.features import read_known_feature
 from pdbench.data.parsing.ids import as_written
@@ -33,6 +35,8 @@ class Inputs(NamedTuple):
     """The id column as the source has it, if it was asked for and is there."""
     notes: tuple[str, ...] = ()
     """What was assumed in reading the file."""
+    sources: Mapping[str, Floats | pd.Categorical] = {}
+    """The file's own columns that derived inputs were computed from."""
 
 
 def count_unscored(book: Book, model: Scored) -> int:
@@ -48,12 +52,16 @@ def read_inputs(
     options: Source,
     id_column: str | None = None,
     levels: Levels | None = None,
+    derived: DerivedInputs | None = None,
 ) -> Inputs:
     """Return one row for each of the source's, in its order."""
     names = [feature.name for feature in features]
     names += filter(None, [scored.column if scored else None, by])
     optional = [id_column] if id_column and id_column not in names else []
-    table = read_table(source, Wanted(dict.fromkeys([*names, *optional], ()), optional), options, key=())
+    derived = derived or DerivedInputs()
+    wanted = Wanted(dict.fromkeys([*names, *optional], ()), optional)
+    table = derived.read(partial(read_table, source, options=options, key=()), wanted)
+    sources = read_source_columns(table, derived.derivations, names).values
     known = levels or {}
     columns = {
         feature.name: read_known_feature(table.column(feature.name), feature, known.get(feature.name, ()))
@@ -65,8 +73,9 @@ def read_inputs(
         scores = read_scores(column, scored, np.ones(table.rows, bool))
         if scored.missing == "error":
             column.require(~np.isnan(scores), "hold a score for every loan", "Fill them in, or remove those rows.")
-    refuse_bare_total(table, [*columns.values(), scores])
+    refuse_bare_total(table, [*columns.values(), *sources.values(), scores])
     segments = read_segment(table.column(by), known.get(by, ())) if by else None
     ids = as_written(table.column(id_column)) if id_column in table.names else None
     frame = pd.DataFrame(columns, pd.RangeIndex(table.rows), copy=False)
-    return Inputs(frame, scores, segments, dict(table.changes), ids, tuple(each.message for each in table.findings))
+    notes = tuple(each.message for each in table.findings)
+    return Inputs(frame, scores, segments, dict(table.changes), ids, notes, sources)

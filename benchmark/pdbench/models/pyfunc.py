@@ -44,5 +44,5 @@ def _load_pyfunc(folder: str) -> PdModel:
     saved = SavedModel.load(Path(folder))
     levels = [feature.name for feature in saved.features if feature.kind == "categorical"]
     grades = [saved.scored.column] if saved.scored and saved.scored.scale else []
-    read_csv_as_written([*levels, *grades, *([saved.by] if saved.by else [])])
+    read_csv_as_written([*levels, *grades, *saved.derived.text_columns, *([saved.by] if saved.by else [])])
     return PdModel(saved)

@@ -15,6 +15,8 @@ import pandas as pd
 from pdbench.config.data import Source
 from pdbench.config.models import Scored
 from pdbench.config.section import suggest
+from pdbench.data.derived_inputs import DerivedInputs
+from pdbench.data.inputs import read_inputs
 from pdbench.models.calibration.recipe import Calibration, Recipe, ScoredLoans
 from pdbench.models.outside.scored import in_own_units
 from pdbench.models.profiles import InputValues, Profile, columns_of, rows_to_profile
@@ -94,6 +96,7 @@ class SavedModel:
     """Applied in turn to the base's score."""
     profiles: dict[str, Profile] | None = field(default=None, repr=False)
     """By input column. None for a model that was saved without them."""
+    derived: DerivedInputs = field(default_factory=DerivedInputs)
 
     @property
     def features(self) -> list[Feature]:
@@ -116,10 +119,20 @@ class SavedModel:
         return levels
 
     @property
-    def inputs(self) -> list[str]:
-        """Return the columns that the model reads."""
+    def terms(self) -> list[str]:
+        """Return the columns, derived or not, that the estimator and the maps take."""
         own = [self.scored.column] if self.scored else [feature.name for feature in self.features]
         return list(dict.fromkeys([*own, *filter(None, [self.by])]))
+
+    @property
+    def inputs(self) -> list[str]:
+        """Return the columns that a file of loans must have."""
+        return self.derived.derivations.raw(self.terms)
+
+    @property
+    def watched(self) -> list[str]:
+        """Return the columns in which a shift may be found, and accepted."""
+        return list(dict.fromkeys([*self.inputs, *self.terms]))
 
     @cached_property
     def expected(self) -> dict[str, Expected]:
@@ -127,7 +140,8 @@ class SavedModel:
         profiles = self.profiles
         if profiles is None:
             profiles = {} if self.scored else {grid.name: Profile.of_grid(grid) for grid in self.base.estimator.grids_}
-        used = self.inputs if self.scored else {*self.base.estimator.used_features, self.by}
+        terms = self.terms if self.scored else [*self.base.estimator.used_features, *filter(None, [self.by])]
+        used = {*terms, *self.derived.derivations.sources(terms)}
         special = {feature.name: feature.special for feature in self.features}
         levels = self.levels
         return {
@@ -137,12 +151,23 @@ class SavedModel:
         }
 
     def columns(
-        self, frame: pd.DataFrame, scores: Floats | None, segments: Mapping[str, pd.Categorical]
+        self,
+        frame: pd.DataFrame,
+        scores: Floats | None,
+        segments: Mapping[str, pd.Categorical],
+        sources: Mapping[str, InputValues] | None = None,
     ) -> dict[str, InputValues]:
         """Return converted inputs by column name, in the form in which they are profiled."""
         own = {self.scored.column: in_own_units(self.scored, scores)} if self.scored and scores is not None else {}
         by = {self.by: segments[self.by]} if self.by else {}
-        return by | own | columns_of(frame)
+        behind = {name: sources[name] for name in self.inputs if sources and name in sources}
+        return behind | by | own | columns_of(frame)
+
+    def shifts(self, expected: Mapping[str, Expected], columns: Mapping[str, InputValues]) -> dict[str, str]:
+        """Return, by column, what has evidently changed. A derived one is not blamed for what its source did."""
+        found = find_shifts(expected, columns)
+        sources = self.derived.derivations.sources
+        return {name: shift for name, shift in found.items() if found.keys().isdisjoint(sources([name]))}
 
     @property
     def gives_pds(self) -> bool:
@@ -157,7 +182,7 @@ class SavedModel:
         """Return the PDs or, with `raw`, the score before any calibration map, on which higher is riskier."""
         if raw:
             base = replace(self, calibrations=())
-            accepted = [name for name in accepted_columns(accept_shift, self.inputs) if name in base.inputs]
+            accepted = [name for name in accepted_columns(accept_shift, self.watched) if name in base.watched]
             return base.score(loans, accept_shift=accepted).raw
         if (pds := self.score(loans, accept_shift=accept_shift).pds) is None:
             raise InputError(f"'{self.name}' only ranks loans. Pass `raw=True`, or use a calibrated model of it.")
@@ -168,18 +193,18 @@ class SavedModel:
 
         An evident change of units or an emptied column is an `InputError`, unless the column is in `accept_shift`.
         """
-        from pdbench.data import read_inputs
-
         if not isinstance(loans, pd.DataFrame | str | os.PathLike):
             raise InputError(f"expected a DataFrame with named columns, or a path, but found {type(loans).__name__}.")
-        accepted = accepted_columns(accept_shift, self.inputs)
+        accepted = accepted_columns(accept_shift, self.watched)
         source = loans if isinstance(loans, pd.DataFrame) else Path(loans)
         by = self.by
-        inputs = read_inputs(source, self.features, self.scored, by, self.options, self.id_column, self.levels)
+        inputs = read_inputs(
+            source, self.features, self.scored, by, self.options, self.id_column, self.levels, self.derived
+        )
         segments: dict[str, Any] = {by: inputs.by} if by else {}
-        columns = self.columns(inputs.frame, inputs.scores, segments)
+        columns = self.columns(inputs.frame, inputs.scores, segments, inputs.sources)
         rows = _one_row_a_loan(inputs.ids, inputs.frame)
-        shifts = find_shifts(self.expected, {name: values[rows] for name, values in columns.items()})
+        shifts = self.shifts(self.expected, {name: values[rows] for name, values in columns.items()})
         refuse_shifts(shifts, accepted)
         unseen = {} if self.scored else dict(self.base.estimator.unseen(inputs.frame))
         if by:
@@ -212,13 +237,15 @@ class SavedModel:
         record |= {"options": options, "base": self.base.to_json()}
         if self.profiles is not None:
             record["profiles"] = {name: asdict(profile) for name, profile in self.profiles.items()}
+        if self.derived.expressions:
+            record["derived"] = self.derived.to_json()
         _write_json(folder / "model.json", record)
         maps = [asdict(calibration) for calibration in self.calibrations]
         _write_json(folder / "calibration.json", {"fitted_for": self.base.fingerprint, "calibrations": maps})
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
-        """Read a model's folder. Nothing in it is executed."""
+        """Read a model's folder. Nothing in it is executed, and its expressions can only compute."""
         folder = Path(folder)
         record = _read_json(folder / "model.json")
         maps = _read_json(folder / "calibration.json")
@@ -233,6 +260,8 @@ class SavedModel:
             if "profiles" in record:
                 profiles = {name: Profile.from_json(each) for name, each in record["profiles"].items()}
                 model = replace(model, profiles=profiles)
+            if "derived" in record:
+                model = replace(model, derived=DerivedInputs.from_json(record["derived"]))
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise InputError(f"is damaged ({error!r}). Run the study again.", place=str(folder)) from None
         if maps.get("fitted_for") != base.fingerprint:

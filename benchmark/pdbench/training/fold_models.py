@@ -7,6 +7,7 @@ import numpy as np
 from pdbench.config import Config
 from pdbench.config.data import Source
 from pdbench.config.models import Calibrated, Scored
+from pdbench.data.derived_inputs import DerivedInputs
 from pdbench.data.inputs import count_unscored
 from pdbench.data.roles import with_special_values
 from pdbench.models.calibration.maps import STEP_FLOOR, prior_map
@@ -16,7 +17,7 @@ from pdbench.models.outside.scored import profile_scored
 from pdbench.models.profiles import Profile, columns_of, profile_columns, rows_to_profile
 from pdbench.models.saved import Base, SavedModel
 from pdbench.schema.evidence import Evidence
-from pdbench.schema.loans import Book, Floats, Rows, evenly_spread
+from pdbench.schema.loans import Book, Floats, Ints, Rows, evenly_spread
 from pdbench.schema.predictions import Reference
 from pdbench.training.diagnostics import Mapped, diagnose
 from pdbench.training.fits import Fit
@@ -64,6 +65,8 @@ class FoldModels:
             else:
                 self._calibrate(recalibrated)
         self._add_profiles(book)
+        if config.data.derive:
+            self.models = {name: self._with_derivations(model, book) for name, model in self.models.items()}
 
     def reference(self, names: list[str]) -> Reference:
         scores = {name: self.fits[name].scores["reference"] for name in names}
@@ -86,10 +89,26 @@ class FoldModels:
             profiles |= {each.name: features[each.name] for each in model.features if each.name in features}
             self.models[name] = replace(model, profiles=profiles)
 
+    def _with_derivations(self, model: SavedModel, book: Book) -> SavedModel:
+        """Add the expressions that the model needs, and a profile of each column that they read."""
+        data = self.config.data
+        derived = DerivedInputs.of([*model.terms, *filter(None, [data.id])], data, book.sources.kinds)
+        model = replace(model, derived=derived)
+        if model.scored and count_unscored(book, model.scored):  # the book has lost the loans whose columns are blank
+            return model
+        rows = rows_to_profile(self._seen() if model.scored else positions(self.rows["reference"]), book.loans.obligor)
+        sources = {name: values for name, values in book.sources.at(rows).items() if name in model.inputs}
+        features = columns_of(book.features.window(rows, [feature.name for feature in model.features]))
+        profiles = profile_columns(sources | features, {})
+        behind = {name: profile for name, profile in profiles.items() if name not in model.terms}
+        return replace(model, profiles=behind | (model.profiles or {}))
+
     def _profile_scores(self, book: Book, scored: Scored) -> dict[str, Profile]:
+        return profile_scored(scored, book, self._seen(), count_unscored(book, scored))
+
+    def _seen(self) -> Ints:
         """A study may have no training loans, so the test loans count too."""
-        seen = np.r_[positions(self.rows["reference"]), positions(self.rows["test"])]
-        return profile_scored(scored, book, seen, count_unscored(book, scored))
+        return np.r_[positions(self.rows["reference"]), positions(self.rows["test"])]
 
     def _calibrate(self, spec: Calibrated) -> None:
         window = self._window(spec, "calibration")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from pdbench.config.judging import Rule
 from pdbench.config.models import Scored
+from pdbench.data.derivation import Derivations
 from pdbench.metrics import holm
 from pdbench.metrics.uncertainty import ROUNDING
 from pdbench.schema.evidence import POOLED, Place
@@ -90,11 +91,14 @@ def _slice_name(place: Place) -> str:
 
 
 def leaks_of(use: Use, model: str) -> list[str]:
-    """Return the model's inputs that are suspected leaks and have not been reviewed."""
+    """Return the model's inputs, and the columns behind them, that are suspected leaks and have not been reviewed."""
     config = use.config
     root = use.config.root_of(model)
     inputs = {root.column} if isinstance(root, Scored) else set(config.features_of(model))
     inputs |= {getattr(config.models[model], "by", None) or ""}
+    derivations = Derivations(config.data.derive)
+    unreviewed = inputs - set(config.decision.reviewed_features)
+    inputs |= {*derivations.behind(unreviewed), *derivations.sources(unreviewed)}
     suspects = dict.fromkeys(finding.column or "" for finding in use.findings if finding.kind == LEAK)
     return [column for column in suspects if column in inputs and column not in config.decision.reviewed_features]
 

@@ -53,14 +53,16 @@ def model_files(results: Results, model: ModelEntry, packages: Iterable[str]) ->
         "python_version": versions["python"],
         "env": {"virtualenv": "python_env.yaml"},
     }
+    saved = _saved(results, model)
     # As `double`, MLflow would refuse whole numbers; as `string`, codes held as numbers. pdbench checks the values.
-    inputs = [{"type": "any", "name": column, "required": True} for column in _columns(results, model)]
+    inputs = [{"type": "any", "name": column, "required": True} for column in saved.inputs]
     outputs = [{"type": "tensor", "tensor-spec": {"dtype": "float64", "shape": [-1]}}]
     params = [{"name": "accept_shift", "type": "string", "default": [], "shape": [-1]}]
     signature = {"inputs": json.dumps(inputs), "outputs": json.dumps(outputs), "params": json.dumps(params)}
     described = {"artifact_path": "model", "flavors": {"python_function": flavour}, "signature": signature}
     environment = {"python": versions["python"], "dependencies": ["-r requirements.txt"]}
-    installed = [package for package in (*MODEL_PACKAGES, *packages) if package in versions]
+    deriving = ["duckdb"] if saved.derived.expressions else []
+    installed = [package for package in (*MODEL_PACKAGES, *packages, *deriving) if package in versions]
     # pdbench requires `xgboost`, whose files would otherwise be unpacked over those of a pinned `xgboost-cpu`.
     needed = {package.removesuffix("-cpu"): versions[package] for package in installed}
     pinned = "".join(f"{package}=={version}\n" for package, version in needed.items())
@@ -95,11 +97,10 @@ def _uses_a_leak(results: Results, model: ModelEntry) -> bool:
         return any(model.name in verdict["leaks"] for verdict in verdicts)
     # Format 1 has only the findings.
     suspects = {each.column for each in results.record.findings if each.kind == LEAK and each.severity == "attention"}
-    return not suspects.isdisjoint(_columns(results, model))
+    return not suspects.isdisjoint(_saved(results, model).inputs)
 
 
-def _columns(results: Results, model: ModelEntry) -> list[str]:
-    """Return the columns that a saved model reads."""
+def _saved(results: Results, model: ModelEntry) -> SavedModel:
     if f"{model.folder}/model.json" not in results.record.files:
         raise InputError(f"does not hold the model '{model.name}'. Ask for a clean copy.", place=str(results.folder))
-    return SavedModel.load(Path(results.folder or "", model.folder or "")).inputs
+    return SavedModel.load(Path(results.folder or "", model.folder or ""))
