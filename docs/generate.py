@@ -234,6 +234,8 @@ def limits_page():
         "Models": limits.MODELS,
         "Folds": limits.FOLDS,
         "Features": limits.FEATURES,
+        "Loans that grouped rows stand for": limits.GROUPED_LOANS,
+        "Those loans times the columns read": limits.GROUPED_VALUES,
         "Levels of a categorical feature": limits.CATEGORY_LEVELS,
         "Segment columns": limits.SEGMENT_COLUMNS,
         "Levels of a segment or `by` column": limits.SEGMENT_LEVELS,

@@ -10,7 +10,11 @@ import pdbench
 from pdbench.study.demo import write_demo
 
 CONFIGS = Path(__file__).parents[2] / "configs"
-REAL = {"lending_club.yaml": "lending_club_2007_2011.csv.gz", "sba_504.yaml": "sba_504.csv.gz"}
+REAL = {
+    "sp_grades.yaml": "sp_defaults_1981_2000.csv",
+    "lending_club.yaml": "lending_club_2007_2011.csv.gz",
+    "sba_504.yaml": "sba_504.csv.gz",
+}
 
 
 def test_no_example_is_left_untested():

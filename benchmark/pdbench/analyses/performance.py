@@ -5,6 +5,7 @@ from scipy.special import expit
 
 from pdbench.analyses.segment_errors import CLIPPED, slice_findings
 from pdbench.analyses.slicing.slices import NO_PDS, Slice
+from pdbench.analyses.slicing.snapshots import reference_dates
 from pdbench.analyses.unit import Analysis, Need
 from pdbench.metrics import accuracy, calibration, money
 from pdbench.metrics.disclosure import without_slivers
@@ -123,9 +124,10 @@ def _compare(part: Slice, model: str, scores: Scores, baseline: str, other: Scor
 def _play_payout(part: Slice, model: str, pds: Scores, baseline: str, other: Scores) -> None:
     sample = part.sample
     rules = part.config.evaluation.payout
+    dates = reference_dates(part)
 
     def total(winnings: Floats) -> Statistic:
-        return total_of(winnings, sample)._replace(null=0.0)
+        return total_of(winnings / dates, sample)._replace(null=0.0)
 
     won = money.winnings(pds, other, rules.per_bad, rules.per_good)
     part.record(model, "payout", total(won), baseline)
@@ -135,7 +137,9 @@ def _play_payout(part: Slice, model: str, pds: Scores, baseline: str, other: Sco
     bands = _shown_bands(pds, PAYOUT_BANDS, rules.binning)
     won = won * sample.weights
     mean_pd = pds.band_sums(pds.values * sample.weights, bands) / pds.band_sums(sample.weights, bands)
-    part.draw(model, "payout_total", mean_pd, pds.band_sums(won, bands).cumsum(), n=np.diff(bands), baseline=baseline)
+    part.draw(
+        model, "payout_total", mean_pd, pds.band_sums(won, bands).cumsum() / dates, n=np.diff(bands), baseline=baseline
+    )
     for curve, members in (("payout_goods", 1 - sample.outcome), ("payout_bads", sample.outcome)):
         n, weight, sums = (pds.band_sums(members * terms, bands) for terms in (1, sample.weights, won))
         part.draw(model, curve, mean_pd[n > 0], sums[n > 0] / weight[n > 0], n=n[n > 0], baseline=baseline)

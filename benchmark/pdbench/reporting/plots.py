@@ -144,7 +144,7 @@ class Plots:
 
     def default_curves(self, *, ax: Axes | None = None) -> Axes:
         """Draw the cumulative default rate by months on book, for up to six cohorts that end with the newest."""
-        return self._draw(cohorts.default_curves(self._study), "`data.default_date`", ax)
+        return self._draw(cohorts.default_curves(self._study), "`data.default_date` or `data.default_when`", ax)
 
     def psi(self, *, ax: Axes | None = None, models: Models = None) -> Axes:
         """Draw the population stability index of each model's PDs by cohort, with the amber limit."""

@@ -39,6 +39,8 @@ def _hashes(record: Manifest) -> Iterator[tuple[str, str]]:
     yield "Run id", record.id
     if record.study:
         yield "The study monitored", record.study.id
+    if record.data.delta_version is not None:
+        yield "Version of the Delta table", str(record.data.delta_version)
     files = record.data.files
     if record.data.sha256 not in files.values():
         yield "The data", record.data.sha256

@@ -9,6 +9,7 @@ from pdbench.reporting.document import Axis, Block, Chart, Paragraph, ReportTabl
 from pdbench.reporting.formatting import capitalised, count
 from pdbench.reporting.lookup import Lookup
 from pdbench.reporting.tables import DEFAULTS, FOLD, LOANS, Field, field_table, pair_table
+from pdbench.schema.findings import PANEL_OUTCOMES
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
@@ -23,15 +24,19 @@ def overview(record: Manifest) -> str:
     excluded = sum(record.exclusions.values())
     how_many = f"{excluded:,}" if excluded else "none"
     verb = "was" if excluded < 2 else "were"
+    read = f"Of {count(data.rows_read, 'row')} read"
+    if data.loans_read is not None:
+        read = f"The {count(data.rows_read, 'grouped row')} read stand for {count(data.loans_read, 'loan')}. Of these"
     return (
-        f"Of {count(data.rows_read, 'row')} read, {how_many} {verb} excluded, leaving {count(data.loans, 'loan')} "
+        f"{read}, {how_many} {verb} excluded, leaving {count(data.loans, 'loan')} "
         f"with {count(data.defaults, 'default')}."
     )
 
 
 def left_out(record: Manifest) -> Iterator[ReportTable]:
     """Yield the counts of excluded rows, of loans in no window, and of changed values."""
-    yield pair_table("Excluded rows", record.exclusions.items(), "Reason", "Rows", "count")
+    counted = "rows" if record.data.loans_read is None else "loans"
+    yield pair_table(f"Excluded {counted}", record.exclusions.items(), "Reason", capitalised(counted), "count")
     yield pair_table("Loans in no window", record.unused.items(), "Where", "Loans", "count")
     yield pair_table("Values not read as written", record.changes.items(), "Change", "Values", "count")
 
@@ -44,14 +49,19 @@ def windows(record: Manifest) -> ReportTable:
 
 def _outcome(study: Lookup) -> str:
     data = study.settings.data
-    if data.target is None:
-        horizon = count(data.horizon_months, "month")
+    horizon = count(data.horizon_months, "month")
+    if data.default_when:
+        sentences = [f"A row is bad if its obligor meets “{data.default_when}” within {horizon} after “{data.date}”."]
+    elif data.count and data.target:
+        sentences = [f"“{data.count}” counts each row's loans, and “{data.target.column}” their defaults."]
+    elif data.target is None:
         sentences = [f"A loan is bad if “{data.default_date}” is within {horizon} of “{data.date}”."]
     elif data.target.bad:
         labels = " or ".join(f"“{each}”" for each in data.target.bad)
         sentences = [f"A loan is bad if “{data.target.column}” is {labels}."]
     else:
         sentences = [f"The outcome is the column “{data.target.column}”."]
+    sentences += [each.message for each in study.record.findings if each.kind == PANEL_OUTCOMES]
     if data.obligor:
         sentences.append(f"Intervals treat rows that share “{data.obligor}” as one borrower.")
     if data.weight:

@@ -8,6 +8,7 @@ from pdbench.reporting.document import Axis, Block, Cell, Chart, Paragraph, Repo
 from pdbench.reporting.formatting import count, figure
 from pdbench.reporting.lookup import Lookup
 from pdbench.reporting.phrases import compared
+from pdbench.reporting.sections.money import averaging
 from pdbench.reporting.sections.performance import layout
 from pdbench.reporting.series import by_period, contest, level, points
 from pdbench.reporting.tables import MODEL, P_VALUE, field_table, metric_fields, model_table
@@ -114,7 +115,7 @@ def _payouts(study: Lookup) -> Iterator[Block]:
         "its PDs too widely wins it. Judge accuracy by log loss."
     )
     title = study.in_currency("Payout against the champion")
-    yield model_table(study.without_benchmark(), title, ["payout", "payout_level_matched"], sentence)
+    yield model_table(study.without_benchmark(), title, ["payout", "payout_level_matched"], sentence + averaging(study))
     yield from (payout_curves(study, name) for name in CLASSES)
     yield payout_total(study)
 
