@@ -232,7 +232,9 @@ def test_rows_with_no_date_or_owner_are_counted():
 def test_a_default_date_on_a_panel_gives_what_the_status_does(keys, known_in_advance, horizon):
     rows = simulate(9, cure=0, vanish=0, gap=0, shared=False)
     failed = {row["loan"]: row["date"] for row in sorted(rows, key=lambda row: -row["month"]) if row["dpd"] >= 90}
-    dated = [row | {"failed_on": failed.get(row["loan"]) if known_in_advance or row["dpd"] >= 90 else None} for row in rows]
+    dated = [
+        row | {"failed_on": failed.get(row["loan"]) if known_in_advance or row["dpd"] >= 90 else None} for row in rows
+    ]
     book = read(dated, **BY_DATE | keys | {"exit_when": "repaid", "horizon_months": horizon})
     assert outcomes(book) == judged(by_plain_loop(rows, horizon))
     assert book.exclusions[IN_DEFAULT] == sum(row["dpd"] >= 90 for row in rows)
@@ -242,7 +244,13 @@ def test_a_default_date_on_a_panel_gives_what_the_status_does(keys, known_in_adv
 def test_customers_who_come_back_for_other_loans_are_no_panel(customers):
     rng = random.Random(0)
     rows = [
-        {"loan": loan, "who": rng.randrange(customers), "date": day_of(rng.randrange(24)), "flag": loan % 9 == 0, "pd": 0.1}
+        {
+            "loan": loan,
+            "who": rng.randrange(customers),
+            "date": day_of(rng.randrange(24)),
+            "flag": loan % 9 == 0,
+            "pd": 0.1,
+        }
         for loan in range(3000)
     ]
     assert read(rows, **BY_FLAG).loans.snapshot is None

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import pdbench
-from pdbench.cli import main
+from pdbench.cli import app
 
 ROOT = Path(__file__).parents[2]
 
@@ -22,7 +23,7 @@ def months():
     return runpy.run_path(str(ROOT / "experiments/panels/simulate.py"))["simulate_panel"](2_000)
 
 
-def test_the_how_to_goes_from_a_raw_table_to_a_verdict(months, tmp_path, monkeypatch, capsys):
+def test_the_how_to_goes_from_a_raw_table_to_a_verdict(months, tmp_path, monkeypatch):
     page = (ROOT / "docs/how-to/start-from-a-monthly-table.md").read_text()
     blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL))
     monkeypatch.chdir(tmp_path)
@@ -33,8 +34,9 @@ def test_the_how_to_goes_from_a_raw_table_to_a_verdict(months, tmp_path, monkeyp
         if command == "export":
             monkeypatch.setenv(*words[0].split("=", 1))
         else:
-            assert main(words) == 0
-    printed = capsys.readouterr().out
+            ran = CliRunner().invoke(app, words, catch_exceptions=False)
+            assert ran.exit_code == 0
+    printed = ran.output
     assert "already in default" in printed
     assert "ranking verdict: promote" in printed.lower()
 
@@ -47,7 +49,7 @@ def test_the_panel_study_runs_verifies_scores_and_monitors(months, tmp_path):
     report = (results.folder / "report.html").read_text()
     assert "averaged over its 6 reference dates" in report
     assert "second default counts like a first" in report
-    assert main(["verify", str(results.folder)]) == 0
+    assert CliRunner().invoke(app, ["verify", str(results.folder)], catch_exceptions=False).exit_code == 0
 
     tested = results.predictions
     nearer = np.sign(tested["pd:scorecard"] - tested["pd:production"])

@@ -95,7 +95,9 @@ def read_book(
         check_repeats(table.column(data.id), ids, loans.date, tally.kept, panel=meant)
     sources = study_sources(config, table)
     features = _read_features(config, table, spill, known)
-    amounts = chain(map(features.get, features.described), loans.scores.values(), [loans.exposure])
+    amounts = chain(
+        map(features.get, features.described), loans.scores.values(), sources.values.values(), [loans.exposure]
+    )
     refuse_bare_total(table, amounts, ("data",))
 
     order = canonical_order(config, loans, ids, features, tally.kept)

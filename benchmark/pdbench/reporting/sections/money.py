@@ -37,7 +37,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
 def averaging(study: Lookup) -> str:
     """Return the sentence, after a space, that a panel's amounts need. Other books need none."""
     terms = study.record.money
-    if not terms or not getattr(terms, "reference_dates", None):
+    if not terms or not terms.reference_dates:
         return ""
     return (
         f" The loans are a panel, so amounts are averaged over its {count(terms.reference_dates, 'reference date')} in "

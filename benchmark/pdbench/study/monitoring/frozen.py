@@ -17,7 +17,7 @@ from pdbench.data.inputs import count_unscored
 from pdbench.data.outcomes import HIGHEST_UNASKED_RATE
 from pdbench.models.profiles import rows_to_profile
 from pdbench.models.saved import SavedModel, load_model
-from pdbench.models.shifts import accepted_columns, find_shifts, refuse_shifts, taken_over
+from pdbench.models.shifts import accepted_columns, refuse_shifts, taken_over
 from pdbench.record.results import Results
 from pdbench.record.run_folder import load
 from pdbench.schema.evidence import ALL
@@ -48,7 +48,7 @@ class Frozen:
             raise InputError("has no table of stability bins. Run the study again.", place=str(folder))
         names = [each.name for each in study.record.models if each.saved or each.role == "champion"]
         models = {name: load_model(folder, name) for name in names}
-        inputs = dict.fromkeys(name for model in models.values() for name in model.inputs)
+        inputs = dict.fromkeys(name for model in models.values() for name in model.watched)
         return cls(study, models, accepted_columns(accept_shift, [*inputs, study.record.settings.data.outcome]))
 
     @property
@@ -60,7 +60,8 @@ class Frozen:
                 levels[name].update(own)
         for name, level in self.study.metrics[["segment_by", "segment"]].drop_duplicates().itertuples(index=False):
             levels[name].add(level)
-        return Known(features, dict(levels))
+        kinds = {name: own for model in self.models.values() for name, own in model.derived.kinds.items()}
+        return Known(features, dict(levels), kinds)
 
     def findings(self) -> list[Finding]:
         """Return the study's suspected leaks, which still block promotion, and the models that cannot be judged."""
@@ -164,7 +165,8 @@ class Frozen:
                 if expected := {name: each for name, each in model.expected.items() if name not in checked}:
                     frame = book.features.window(part, [feature.name for feature in model.features])
                     scores = loans.scores[model.scored.name] if model.scored else None
-                    for name, shift in find_shifts(expected, model.columns(frame, scores, loans.segments)).items():
+                    columns = model.columns(frame, scores, loans.segments, book.sources.at(part))
+                    for name, shift in model.shifts(expected, columns).items():
                         shifts.setdefault(name, shift + when)
                     checked.update(expected)
         refuse_shifts(shifts, self.accepted)
