@@ -128,6 +128,7 @@ class Config(Section):
         check_known(self.data.categorical, self.features, "data", "categorical")
         scores = [model.column for model in self.models.values() if isinstance(model, Scored)]
         if not (self.data.derive or self.data.where or self.data.default_when or self.data.exit_when):
+            # Otherwise a code may be that of a column in an expression, which is parsed with the data.
             check_known(self.data.special_values, [*self.features, *scores], "data", "special_values")
         for name in self.evaluation.backtests.initial_gini.keys() - names:
             where = ("evaluation", "backtests", "initial_gini", name)

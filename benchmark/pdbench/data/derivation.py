@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pdbench.config import limits
 from pdbench.config.data import Data
-from pdbench.config.section import suggest
 from pdbench.data.exclusions import Tally
 from pdbench.data.expressions import answers, clauses_of, columns_of, evaluate
 from pdbench.data.groups import source_rows_of
@@ -27,6 +27,8 @@ class Derivations:
     """Expressions by the name of the column that each gives. Names match as a header's do."""
 
     def __init__(self, expressions: Mapping[str, str]) -> None:
+        if len(expressions) > limits.FEATURES:
+            raise InputError(f"has more than {limits.FEATURES:,} derivations.", ("data", "derive"))
         self.expressions = dict(expressions)
         self._names: dict[str, str] = {}
         for name in expressions:
@@ -114,19 +116,7 @@ def read_derived(read: Callable[[Wanted], Table], wanted: Wanted, data: Data, se
     table.settled_kinds = settled or {}
     for name in derivations.shadowed(table):
         raise InputError(f"the data already has a column '{name}'. Give the derived one another name.", key_of(name))
-    _check_special_values(data, table)
     return table
-
-
-def _check_special_values(data: Data, table: Table) -> None:
-    """Which columns an expression reads is not known when the config is checked."""
-    conditions = filter(None, (data.where, data.default_when, data.exit_when))
-    read = [column for expression in (*data.derive.values(), *conditions) for column in columns_of(expression)]
-    known = [*table.keys, *read]
-    for name in data.special_values if read else ():
-        if name_key(name) not in map(name_key, known):
-            problem = f"'{name}' is not among the columns that the study reads. {suggest(name, known)}"
-            raise InputError(problem, ("data", "special_values", name))
 
 
 def apply_where(data: Data, table: Table) -> Table:

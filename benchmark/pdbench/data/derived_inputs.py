@@ -14,7 +14,9 @@ from pydantic import TypeAdapter
 from pdbench.config import Config
 from pdbench.config.data import Data
 from pdbench.config.models import Calibrated, Scored
+from pdbench.config.section import check_known
 from pdbench.data.derivation import Derivations, key_of
+from pdbench.data.expressions import columns_of
 from pdbench.data.parsing.dates import read_dates
 from pdbench.data.parsing.levels import read_levels
 from pdbench.data.parsing.numbers import parse_numbers, sas_codes_in
@@ -23,6 +25,8 @@ from pdbench.data.sources.table import Table
 from pdbench.schema.derived import Kinds, SourceColumns
 from pdbench.schema.loans import Floats
 from pdbench.support.errors import InputError
+
+CONDITIONS = ("where", "default_when", "exit_when")
 
 
 @dataclass(frozen=True)
@@ -107,14 +111,26 @@ def study_sources(config: Config, table: Table) -> SourceColumns:
     return read_source_columns(table, Derivations(config.data.derive), [*config.features, *scores, *segments])
 
 
-def check_features_avoid_outcome(config: Config) -> None:
+def check_expressions(config: Config) -> None:
+    """Finish checking a config, in what depends on the columns that its expressions read."""
+    data = config.data
+    if data.derive:
+        _check_features_avoid_outcome(config)
+    expressions = {key_of(name): expression for name, expression in data.derive.items()}
+    expressions |= {("data", key): getattr(data, key) for key in CONDITIONS if getattr(data, key)}
+    read = [column for key, expression in expressions.items() for column in columns_of(expression, key)]
+    scores = [model.column for model in config.models.values() if isinstance(model, Scored)]
+    check_known(data.special_values, [*config.features, *scores, *read], "data", "special_values")
+
+
+def _check_features_avoid_outcome(config: Config) -> None:
     """Refuse a feature that is computed from the outcome, or from the one column that the outcome is.
 
     An outcome made of several columns, such as a loss above a share of the amount, is left to the search for leaks.
     """
     data = config.data
     outcome = data.target.column if data.target else data.default_date
-    if not outcome or not data.derive:
+    if not outcome:
         return
     derivations = Derivations(data.derive)
     known_at_start = derivations.raw(filter(None, [data.date]))

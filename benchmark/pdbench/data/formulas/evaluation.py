@@ -13,14 +13,15 @@ import pyarrow.compute as pc
 
 from pdbench.data.formulas import engine, vocabulary
 from pdbench.data.formulas.engine import Node
-from pdbench.data.formulas.grammar import LONGEST_NUMBER, longest_text
+from pdbench.data.formulas.grammar import LONGEST_NUMBER, text_made
 from pdbench.data.formulas.operands import Operand, labels_of, read_operand, use_of
 from pdbench.data.formulas.tree import children, column_of, function_of, walk
 from pdbench.data.sources.table import Table, flags
 from pdbench.support.errors import InputError, Key
 
 LONGEST_RESULT = 200  # characters, unless a column that is read has longer values
-LONGEST_STEP = 50_000  # characters of any text on the way to the result
+MOST_TEXT = 100_000  # characters made on the way to one row's result
+MOST_COPIES = 50  # of the longest value that is read, if that is more
 STORED_AS = {"BOOLEAN": "BOOLEAN", "VARCHAR": "VARCHAR", "DATE": "DATE", "TIMESTAMP": "DATE", '"NULL"': "DOUBLE"}
 STORED_AS |= dict.fromkeys(("DOUBLE", "FLOAT", "DECIMAL", "HUGEINT", "NULL"), "DOUBLE")
 STORED_AS |= dict.fromkeys(("TINYINT", "SMALLINT", "INTEGER", "BIGINT"), "BIGINT")
@@ -71,8 +72,8 @@ class Evaluation:
     def _longest_result(self) -> int:
         lengths = {slot: _longest_value(self.operands[slot]) for slot in self.slots.values()}
         longest = max([LONGEST_RESULT, *lengths.values()])
-        if longest_text(self.tree, lengths) > max(LONGEST_STEP, 2 * longest):
-            raise InputError(f"could make text of more than {LONGEST_STEP:,} characters. Simplify it.", self.key)
+        if text_made(self.tree, lengths) > max(MOST_TEXT, MOST_COPIES * longest):
+            raise InputError(f"could make text of more than {MOST_TEXT:,} characters a row. Simplify it.", self.key)
         return longest
 
     def _stored_as(self, sql: str) -> str:

@@ -1,7 +1,7 @@
 """What an expression may say, judged by DuckDB's own parse tree. Whatever is not known to be harmless is refused."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from pdbench.config.section import suggest
@@ -71,20 +71,24 @@ def _only_expression(expression: str) -> Node:
     return dict(selected[0])
 
 
-def _checked_terms(node: Node, depth: int) -> int:
+def _checked_terms(node: Node, depth: int) -> float:
     """Return the size of the node once DuckDB has expanded it."""
     _check_node(node)
     if depth > MOST_DEPTH:
         raise InputError(TOO_INVOLVED)
-    below = [_checked_terms(child, depth + 1) for child in children(node)]
-    terms = 1 + sum(below)
-    if function_of(node) in vocabulary.DIVISIONS:
-        terms += sum(below[1:])
-    if function_of(node) in vocabulary.REPEATING or node["class"] == "BETWEEN":
-        terms += sum(below[:1])
+    terms = 1 + _with_repeats(node, [_checked_terms(child, depth + 1) for child in children(node)])
     if terms > MOST_TERMS:
         raise InputError(TOO_INVOLVED)
     return terms
+
+
+def _with_repeats(node: Node, by_argument: Sequence[float]) -> float:
+    """Add up a cost, counting twice each argument that DuckDB writes out twice."""
+    if function_of(node) in vocabulary.DIVISIONS:
+        return sum(by_argument) + sum(by_argument[1:])
+    if function_of(node) in vocabulary.REPEATING or node["class"] == "BETWEEN":
+        return sum(by_argument) + sum(by_argument[:1])
+    return sum(by_argument)
 
 
 def _check_node(node: Node) -> None:
@@ -128,14 +132,20 @@ def _why_not(name: str) -> str:
     )
 
 
-def longest_text(node: Node, columns: Mapping[str, int]) -> float:
-    """Return a bound on the characters of any text made on the way, given those of each column's longest value."""
+def text_made(node: Node, columns: Mapping[str, int]) -> float:
+    """Return a bound on all the characters made for one row, given those of each column's longest value."""
+    makes_text = function_of(node) in vocabulary.MAKING_TEXT or cast_of(node) in vocabulary.TEXT_TYPES
+    own = _longest_text(node, columns) if makes_text else 0
+    return own + _with_repeats(node, [text_made(child, columns) for child in children(node)])
+
+
+def _longest_text(node: Node, columns: Mapping[str, int]) -> float:
     if node["class"] == "COLUMN_REF":
         return columns[column_of(node)]
     if isinstance(constant := constant_of(node), str):
         return len(constant)
     arguments = children(node)
-    lengths = [longest_text(each, columns) for each in arguments]
+    lengths = [_longest_text(each, columns) for each in arguments]
     longest = max([LONGEST_NUMBER, *lengths])
     name = function_of(node)
     if name in vocabulary.PADDING and len(arguments) > 1:

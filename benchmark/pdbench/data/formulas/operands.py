@@ -17,9 +17,11 @@ from pdbench.data.parsing.levels import read_levels
 from pdbench.data.parsing.numbers import STRAY_FIX, in_days, no_value, parse_numbers, sas_codes_in
 from pdbench.data.sources.header import name_key
 from pdbench.data.sources.table import Column, by_row, flags
+from pdbench.support.errors import InputError
 
-Use = Literal["text", "date", "amount", "code", "attempt", "any"]
-"""`code` is a test for a number, which may be a special one. `attempt` is a TRY_CAST to a number."""
+Use = Literal["text", "date", "amount", "code", "attempt", "order", "any"]
+"""`code` is a test for a number, which may be a special one. `attempt` is a TRY_CAST to a number.
+`order` is a comparison with something that may be a number, a date or text."""
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?")
 # As numbers, these would lose their leading zeros or their last digits.
 DIGITS_OF_A_CODE = r"^(0\d+|\d{16,})$"
@@ -55,7 +57,10 @@ def use_of(column: Node, parent: Node | None) -> Use:
         return "text" if texts or any(abs(float(each)) >= EXACT_DIGITS for each in constants) else "code"
     if texts and (parent["type"] == "OPERATOR_COALESCE" or function in ("ifnull", "nullif")):
         return "text"
-    return "amount" if constants and not texts else "any"
+    if constants and not texts:
+        return "amount"
+    orders = parent["class"] in ("COMPARISON", "BETWEEN") and parent["type"] not in vocabulary.EQUALITIES
+    return "order" if orders or function in ("least", "greatest") else "any"
 
 
 def labels_of(column: Node, parent: Node | None) -> set[str]:
@@ -94,7 +99,9 @@ def read_operand(column: Column, use: Use, labels: Collection[str]) -> pa.Array:
 def _kind(column: Column, use: Use) -> str:
     if use in ("date", "text"):
         return use
-    if use == "any":
+    if use == "any" and _holds_codes(column):
+        return "text"
+    if use in ("any", "order"):
         return _apparent_kind(column)
     return "date" if use == "amount" and holds_dates(column) else "number"
 
@@ -104,15 +111,21 @@ def _apparent_kind(column: Column) -> str:
         return "date"
     if _holds_truths(column):
         return "truth"
-    if pa.types.is_integer(column.values.type):
-        return "text" if (pc.max(column.values).as_py() or 0) >= EXACT_DIGITS else "number"
     if not column.is_text:
         return "number"
-    texts = pc.utf8_trim_whitespace(pc.unique(column.values))
-    if column.name in column.table.derived or flags(pc.match_substring_regex(texts, DIGITS_OF_A_CODE)).any():
+    if column.name in column.table.derived:
         return "text"
     numbers = parse_numbers(column)
     return "number" if numbers.stray is None or mostly_numbers(column, numbers) else "text"
+
+
+def _holds_codes(column: Column) -> bool:
+    if pa.types.is_integer(column.values.type):
+        return bool((pc.max(column.values).as_py() or 0) >= EXACT_DIGITS)
+    if not column.is_text:
+        return False
+    texts = pc.utf8_trim_whitespace(pc.unique(column.values))
+    return bool(flags(pc.match_substring_regex(texts, DIGITS_OF_A_CODE)).any())
 
 
 def _holds_truths(column: Column) -> bool:
@@ -127,8 +140,19 @@ def _texts(column: Column, labels: Collection[str]) -> pa.Array:
     """The reader spells TRUE and true alike, so they are spelt here as the expression has them."""
     levels = read_levels(column, known=labels)
     spellings = {label.capitalize(): label for label in labels if label.capitalize() in TRUTHS}
-    names = pa.array([spellings.get(name, name) for name in levels.categories.tolist()] or [""], pa.string())
-    return pa.DictionaryArray.from_arrays(levels.codes.astype(np.int32), names, mask=levels.codes < 0)
+    names = [spellings.get(name, name) for name in levels.categories.tolist()]
+    _check_spelling(column, names, labels)
+    codes = levels.codes.astype(np.int32)
+    return pa.DictionaryArray.from_arrays(codes, pa.array(names or [""], pa.string()), mask=codes < 0)
+
+
+def _check_spelling(column: Column, levels: list[str], labels: Collection[str]) -> None:
+    """A test for 'prepaid' where the file says 'Prepaid' would be false for every row, without a word."""
+    absent = {label.casefold(): label for label in sorted(set(labels).difference(levels))}
+    for level in levels if absent else ():
+        if level not in labels and (label := absent.get(level.casefold())):
+            problem = f"'{column.name}' is tested for {label!r}, but holds only {level!r}, and letter case counts."
+            raise InputError(f"{problem} Spell them alike, or test the column's lower().", column.key)
 
 
 def _numbers(column: Column, use: Use, labels: Collection[str]) -> pa.Array:

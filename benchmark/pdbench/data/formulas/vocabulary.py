@@ -21,16 +21,16 @@ OF_DATES = _named(
 )
 PADDING = _named("lpad rpad")
 REPLACING = _named("replace regexp_replace")
-OF_TEXT = (
-    PADDING
-    | REPLACING
-    | _named(
-        "|| concat concat_ws lower upper lcase ucase trim ltrim rtrim length len left right substr substring "
-        "split_part contains starts_with ends_with prefix suffix position strpos instr strip_accents translate reverse "
-        "~~ !~~ ~~* !~~* like_escape not_like_escape ilike_escape not_ilike_escape ^@ "
-        "regexp_matches regexp_full_match regexp_extract strptime try_strptime md5"
-    )
+SEARCHING = _named(
+    "length len contains starts_with ends_with prefix suffix position strpos instr regexp_matches regexp_full_match "
+    "~~ !~~ ~~* !~~* like_escape not_like_escape ilike_escape not_ilike_escape ^@ strptime try_strptime"
 )
+EDITING = _named(
+    "|| concat concat_ws lower upper lcase ucase trim ltrim rtrim left right substr substring split_part "
+    "strip_accents translate reverse regexp_extract md5"
+)
+OF_TEXT = PADDING | REPLACING | SEARCHING | EDITING
+MAKING_TEXT = PADDING | REPLACING | EDITING | {"strftime"}
 CHOOSING = _named("if ifnull nullif least greatest")
 FUNCTIONS = OF_NUMBERS | OF_DATES | OF_TEXT | CHOOSING
 REPEATING = PARTIAL | {"nullif"}
