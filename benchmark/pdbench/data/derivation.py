@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from pdbench.config import limits
 from pdbench.config.data import Data
-from pdbench.data.exclusions import Tally
+from pdbench.data.exclusions import FAILS_WHERE, Tally
 from pdbench.data.expressions import answers, clauses_of, columns_of, evaluate
 from pdbench.data.groups import source_rows_of
 from pdbench.data.sources.header import Wanted, name_key
@@ -17,7 +17,6 @@ from pdbench.data.sources.table import Table
 from pdbench.schema.derived import Kinds
 from pdbench.support.errors import InputError, Key
 
-FAILS_WHERE = "does not meet `where`"
 WHERE_UNKNOWN = "a value that `where` needs is missing"
 WHERE = ("data", "where")
 LONGEST_CHAIN = 25  # of derivations, each of which reads the one before

@@ -13,9 +13,11 @@ from scipy.special import ndtr, ndtri
 
 from pdbench.config import Config
 from pdbench.config.models import Calibrated
+from pdbench.data.derivation import Derivations
 from pdbench.data.parsing.dates import dates_in_digits
-from pdbench.data.roles import scored_models
+from pdbench.data.roles import scored_models, status_columns
 from pdbench.data.separation import Separation, sample_rows
+from pdbench.data.sources.header import name_key
 from pdbench.metrics.quantiles import upper_ends
 from pdbench.schema.findings import LEAK, Finding
 from pdbench.schema.loans import Book, Feature, Floats, Ints, Loans
@@ -54,12 +56,20 @@ def find_leaks(config: Config, book: Book) -> dict[str, str]:
     columns |= {model.by: loans.segments[model.by][rows] for model in maps if model.by}
     for name, column in book.features.window(rows, config.features).items():
         columns[name] = column.array if column.dtype == "category" else column.to_numpy()
-    signs = {name: f"'{name}' alone {sign}" for name, values in columns.items() if (sign := screen.alone(values))}
+    screened = {name: columns[name] for name in _without_statuses(config, list(columns))}
+    signs = {name: f"'{name}' alone {sign}" for name, values in screened.items() if (sign := screen.alone(values))}
     for name in config.features:
         if name not in signs and _postdates_loans(book.features.described[name], columns[name], loans, rows):
             signs[name] = f"'{name}' holds dates, most of them later than the loan's own"
-    amounts = {name: columns[name] for name in config.features if name not in signs and columns[name].dtype == float}
-    return signs | screen.in_pairs(amounts)
+    unsuspected = (name for name in config.features if name in screened and name not in signs)
+    return signs | screen.in_pairs({name: columns[name] for name in unsuspected if columns[name].dtype == float})
+
+
+def _without_statuses(config: Config, columns: list[str]) -> list[str]:
+    """A panel's status is that of the row's own date, however well it foretells a default. So is a band of it."""
+    derivations = Derivations(config.data.derive)
+    statuses = set(map(name_key, derivations.raw(status_columns(config.data))))
+    return [name for name in columns if not statuses.issuperset(map(name_key, derivations.raw([name])))]
 
 
 def leak_finding(name: str, sign: str, reviewed: bool) -> Finding:
