@@ -276,6 +276,22 @@ def test_verify_runs_the_recorded_query_only_when_allowed(sqlite, loans, tmp_pat
     assert not pdbench.verify(run.folder, loans.assign(pd=loans["pd"] / 2)).ok
 
 
+@pytest.mark.parametrize("grouped", [{}, {"count": "n", "target": {"column": "bad", "bad": 1, "good": 0}}])
+def test_another_releases_run_is_scored_again_from_its_query(sqlite, grouped):
+    study = config("select *, 1 + term / 60 as n from loans")
+    study["data"] |= {"derive": {"halved": "pd / 2"}, "where": "rate > 0.03", **grouped}
+    study["champion"] = CHAMPION | {"column": "halved"}
+    run = pdbench.run(study, mlflow=False)
+    path = run.folder / "manifest.json"
+    manifest = json.loads(path.read_text(encoding="utf-8"))
+    manifest["versions"]["pdbench"] = "0.0.9"
+    path.write_text(json.dumps(manifest))
+    assert "The saved models give the same" in str(pdbench.verify(run.folder, allow_query=True))
+    with sqlite.begin() as connection:
+        connection.exec_driver_sql("update loans set bad = 1 - bad where loan_id = '00007'")
+    assert "query's result is not" in str(pdbench.verify(run.folder, allow_query=True))
+
+
 def test_monitor_and_score_read_what_they_are_given(sqlite, loans, tmp_path, monkeypatch):
     run = pdbench.run(config(), mlflow=False)
     monkeypatch.delenv("LOANS_DB")

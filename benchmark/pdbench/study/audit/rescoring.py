@@ -1,5 +1,6 @@
 """Score a run's loans again with its saved models, and compare with its predictions. Nothing is fitted."""
 
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from pdbench.config import Config
 from pdbench.config.database import Sql
+from pdbench.data.derivation import apply_where, read_derived
 from pdbench.data.joining import join_scores
 from pdbench.data.parsing.dates import read_dates
 from pdbench.data.parsing.features import read_known_feature
@@ -38,7 +40,8 @@ class Scorer:
 
     def __init__(self, config: Config, source: LoanSource) -> None:
         data = config.data
-        self.table = read_table(source, wanted_columns(config, newer=True), data)
+        wanted = wanted_columns(config, newer=True)
+        self.table = apply_where(data, read_derived(partial(read_table, source, options=data), wanted, data, {}))
         dates = read_dates(self.table.column(data.date)) if data.scores and data.date else None
         self.second_file = join_scores(config, self.table, dates)
 

@@ -89,16 +89,18 @@ def verify(
     if not found.ok:
         return found
     found.notes.append(f"All {len(record.files)} files of the run match their hashes.")
-    source = find_source(record, data, allow_query)
-    with as_recorded(record, source, found.notes):
+    allowed = [allow_classes] if isinstance(allow_classes, str) else allow_classes
+    try:
+        source = find_source(record, data, allow_query)
+        with as_recorded(record, source, found.notes):
+            if found.rerun_with:
+                _check_by_saved_models(folder, source, study, found)
+            else:
+                _check_by_rerun(folder, source, study, allowed, found)
+    except InputError as error:
         if not found.rerun_with:
-            allowed = [allow_classes] if isinstance(allow_classes, str) else allow_classes
-            _check_by_rerun(folder, source, study, allowed, found)
-            return found
-        try:
-            _check_by_saved_models(folder, source, study, found)
-        except InputError as error:
-            raise InputError(f"{error} It was made by pdbench {found.rerun_with}, which reruns it exactly.") from None
+            raise
+        raise InputError(f"{error} It was made by pdbench {found.rerun_with}, which reruns it exactly.") from None
     return found
 
 
