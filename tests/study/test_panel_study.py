@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
@@ -58,7 +59,11 @@ def test_the_panel_study_runs_verifies_scores_and_monitors(months, tmp_path):
     payout = results.metrics.query("model == 'scorecard' and metric == 'payout' and segment_by == 'all'")
     assert payout["value"].item() == pytest.approx(won.groupby(tested["month_end"]).sum().mean())
 
-    assert len(pdbench.score(results.folder, months.head(500), model="scorecard")) == 500
+    raw, scored = tmp_path / "raw.csv", tmp_path / "scored.csv"
+    months.head(500).to_csv(raw, index=False)
+    words = ["score", results.folder, raw, "--model", "scorecard", "--out", scored]
+    CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+    assert len(pd.read_csv(scored)) == 500
     monitored = pdbench.monitor(results.folder, months[months["month_end"] >= "2023-07"], mlflow=False)
     assert monitored.record.money.reference_dates == 6
     assert monitored.record.exclusions["immature cohort"] > 0

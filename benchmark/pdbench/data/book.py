@@ -16,7 +16,7 @@ from pdbench.data import roles
 from pdbench.data.amounts import check_money_has_one_unit, read_money, read_weights
 from pdbench.data.copies import check_not_mostly_copies, same_loans
 from pdbench.data.derivation import apply_where, read_derived, tally_of
-from pdbench.data.derived_inputs import check_features_avoid_outcome, study_sources
+from pdbench.data.derived_inputs import check_expressions, study_sources
 from pdbench.data.exclusions import Tally, no_score_from
 from pdbench.data.grouping_signs import check_target_is_no_count, check_weight_is_no_count
 from pdbench.data.groups import expand_groups, rows_in_source, source_rows_of
@@ -72,7 +72,7 @@ def read_book(
     known = known or Known({}, {})
     if not newer:
         check_money_has_one_unit(data)
-        check_features_avoid_outcome(config)
+        check_expressions(config)
     origin = frame if frame is not None else source or data.sql or roles.path_of(config, data.path, ("data",))
     settled = (known.kinds or {}) if newer else None
     wanted = roles.wanted_columns(config, newer=newer)

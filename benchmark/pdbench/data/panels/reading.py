@@ -17,7 +17,7 @@ from pdbench.support.errors import Advice, InputError, Setting
 
 KEY = ("data", "default_when")
 FULL_SNAPSHOT = 50  # rows, from which a fall to a sliver is no chance
-SLIVER = 0.2
+SLIVER = 0.3  # of one snapshot's rows, which all the later ones together must reach to count
 NOTABLE_BIAS = 0.02  # of the default rate
 
 
@@ -74,11 +74,11 @@ def read_exits(data: Data, table: Table, snapshots: Snapshots) -> Exits:
 def end_of_data(snapshots: Snapshots, date: str | None) -> tuple[datetime.date | None, list[Finding]]:
     """Return the last day of the last whole snapshot. Against a few stray rows after it, every loan would vanish."""
     sizes = np.bincount(snapshots.month[~np.isnat(snapshots.day)], minlength=1)
-    largest_later = np.append(np.maximum.accumulate(sizes[::-1])[::-1][1:], 0)
-    cliffs = (sizes >= FULL_SNAPSHOT) & (largest_later < SLIVER * sizes)
+    later = sizes.sum() - sizes.cumsum()
+    cliffs = (sizes >= FULL_SNAPSHOT) & (later < SLIVER * sizes)
     last = cliffs.argmax() if cliffs.any() else len(sizes) - 1
     until = np.fmax.reduce(snapshots.day[snapshots.month == last]).item()
-    if not (strays := sizes[last + 1 :].sum()):
+    if not (strays := later[last]):
         return until, []
     message = (
         f"Only {strays:,} rows are dated after {until}, far fewer than a snapshot holds, so the data is taken to end "
