@@ -276,7 +276,7 @@ def test_verify_runs_the_recorded_query_only_when_allowed(sqlite, loans, tmp_pat
     assert not pdbench.verify(run.folder, loans.assign(pd=loans["pd"] / 2)).ok
 
 
-@pytest.mark.parametrize("grouped", [{}, {"count": "n", "target": {"column": "bad", "bad": 1, "good": 0}}])
+@pytest.mark.parametrize("grouped", [{}, {"count": "n", "id": None, "target": {"column": "bad", "bad": 1, "good": 0}}])
 def test_another_releases_run_is_scored_again_from_its_query(sqlite, grouped):
     study = config("select *, 1 + term / 60 as n from loans")
     study["data"] |= {"derive": {"halved": "pd / 2"}, "where": "rate > 0.03", **grouped}

@@ -18,7 +18,8 @@ REAL = {
 
 
 def test_no_example_is_left_untested():
-    assert {path.name for path in CONFIGS.glob("*.yaml")} == {"demo.yaml", *REAL}
+    tested_elsewhere = {"panel.yaml", "sp_grades.yaml"}  # in test_panel_study.py and test_groups.py
+    assert {path.name for path in CONFIGS.glob("*.yaml")} == {"demo.yaml", *REAL, *tested_elsewhere}
 
 
 def test_the_demo_tells_its_story(tmp_path):
