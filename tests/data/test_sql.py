@@ -217,7 +217,7 @@ URL = "postgresql://ann:hunter2@vault/loans"
 )
 def test_a_url_in_the_config_is_refused_and_not_repeated(source):
     with pytest.raises(InputError, match="environment variable") as caught:
-        load_config(config(**source))
+        pdbench.check(config(**source))
     assert "vault" not in str(caught.value)
 
 

@@ -42,8 +42,12 @@ class Sql(Section):
         return given
 
 
-def check_one_source(path: str | None, sql: Sql | None) -> None:
+def refuse_url(path: str | None) -> None:
+    """Refuse a path that is about to be read, if it is a database's URL."""
     if path and DATABASE_URL.match(path):
-        raise InputError(URL_FIX, ("path",))
+        raise InputError(URL_FIX, ("data", "path"))
+
+
+def check_one_source(path: str | None, sql: Sql | None) -> None:
     if path and sql:
         raise InputError("give either `path` or `sql`, to say where the loans are. Remove one.", ("sql",))

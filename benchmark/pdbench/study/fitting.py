@@ -12,6 +12,7 @@ from pdbench import reporting
 from pdbench.analyses.slicing.segments import check_segments
 from pdbench.analyses.unit import Review
 from pdbench.config import Config
+from pdbench.config.database import refuse_url
 from pdbench.config.models import Trained
 from pdbench.data import read_book
 from pdbench.data.leaks import screen_leaks
@@ -72,6 +73,8 @@ class Study:
     def _prepare(self, spill: Path | None) -> Prepared:
         """Read and check everything that can be checked before training."""
         config = self.config
+        if self.loans is None:
+            refuse_url(config.data.path)
         if config.output.word_template:
             reporting.check_template(config.folder / config.output.word_template)
         if config.evaluation.metrics:
