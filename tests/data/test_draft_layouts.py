@@ -102,6 +102,20 @@ def test_repayments_are_asked_about_and_may_be_dates(monthly, saved):
     assert "exit_date: closed_date" in draft_config(path, default_when="dpd >= 90", exit_when="closed_date")
 
 
+def test_a_panel_with_default_dates_is_asked_only_about_repayments(monthly, saved):
+    frame = monthly.drop(columns="ahead").rename(columns={"dpd": "DaysPastDue"})
+    failed = frame[frame["status"] == "Default"].set_index("loan_id")["report_date"]
+    data, _ = answered(
+        saved(frame.assign(default_date=failed.reindex(frame["loan_id"]).to_numpy())), '--exit-when "[^"]+"'
+    )
+    assert (data.default_date, data.exit_when, data.features) == ("default_date", "status = 'Prepaid'", ["bureau"])
+
+
+def test_a_status_over_numbered_periods_is_not_taken_for_the_outcome(monthly, saved):
+    frame = monthly[["loan_id", "status", "bureau"]].assign(time=monthly.groupby("loan_id").cumcount())
+    assert "each row needs a date" in question(saved(frame))
+
+
 def test_a_panel_with_a_flag_that_looks_ahead_needs_no_condition(monthly, saved):
     text = draft_config(saved(monthly.rename(columns={"ahead": "default_12m"})), observed_until="2019-12-31")
     assert "target: default_12m" in text
@@ -112,6 +126,18 @@ def test_grouped_rows_are_asked_about_and_their_draft_holds_no_rate(counted, sav
     data, checked = answered(path, r"--count \w+ --target \w+")
     assert (data.count, data.outcome, data.date, data.features) == ("Obligors", "Defaults", "year", ["rating"])
     assert checked["data"]["loans"] == counted["Obligors"].sum()
+
+
+@pytest.mark.parametrize("form", ["fraction", "percentage", "goods"])
+def test_counts_are_derived_from_a_rate_or_from_the_good_loans(counted, saved, form):
+    rate = counted["Defaults"] / counted["Obligors"]
+    frames = {
+        "fraction": counted.assign(default_rate=rate.round(4)).drop(columns="Defaults"),
+        "percentage": counted.assign(default_rate=(100 * rate).round(2)).drop(columns="Defaults"),
+        "goods": counted.eval("goods = Obligors - Defaults").drop(columns="Obligors"),
+    }
+    _, checked = answered(saved(frames[form]), r"--count \w+ --target \w+")
+    assert [checked["data"]["loans"], checked["data"]["defaults"]] == counted[["Obligors", "Defaults"]].sum().tolist()
 
 
 def test_a_row_for_each_outcome_of_a_group_is_asked_about(counted, saved):

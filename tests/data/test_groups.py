@@ -76,6 +76,16 @@ def test_a_study_and_its_monitoring_equal_those_of_the_loans_one_to_a_row(tmp_pa
     assert pdbench.verify(grouped.folder).ok
 
 
+def test_new_groups_are_scored_with_no_count_and_monitored_with_no_outcome(tmp_path):
+    config = study(features=["grade"], observed_until="2019-01") | {"split": {"test_from": "2016-01"}}
+    config["champion"] = {"name": "scorecard", "type": "woe_logistic"}
+    folder = pdbench.run(config, cohorts(), out=tmp_path / "study", mlflow=False).folder
+    newer = cohorts([2020]).drop(columns="defaults")
+    later = pdbench.monitor(folder, newer, out=tmp_path / "later", observed_until="2020-12-31", mlflow=False)
+    assert later.manifest["exclusions"] == {"immature cohort": newer["n"].sum()}
+    assert len(pdbench.load_model(folder, "scorecard").predict(newer[["grade"]])) == len(newer)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_each_loan_points_at_its_group_and_every_loan_is_accounted_for(seed):
     groups = cohorts(seed=seed).astype({"defaults": float})

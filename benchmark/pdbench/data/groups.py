@@ -125,11 +125,11 @@ def _read_counts(table: Table, name: str) -> Ints:
     _check_size(column, float(counts.sum()))
     fix = Advice("Correct them or, if they are sampling weights, give the column as {}.", Setting("weight"))
     column.require(_is_whole(counts), "hold whole numbers of loans", fix)
-    counts = counts.round().astype(np.int64)
-    if not counts.any():
+    loans = counts.round().astype(np.int64)
+    if not loans.any():
         raise InputError(f"'{column.name}' is 0 on every row, so there is no loan to judge. Check the data.", COUNT)
-    column.count("rows with a count of 0, which hold no loan", counts == 0)
-    return counts
+    column.count("rows with a count of 0, which hold no loan", loans == 0)
+    return loans
 
 
 def _counts_of_filtered(table: Table, name: str) -> Floats:

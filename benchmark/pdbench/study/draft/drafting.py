@@ -121,7 +121,7 @@ def draft_config(
     elif default_when:
         layout = _built_outcome(columns, date, default_when, exit_when)
     else:
-        layout = _given_outcome(columns, outcome, date, answers)
+        layout = _given_outcome(columns, outcome, date, answers, exit_when)
     dated = layout.date
     data |= {"date": dated.name} if dated else {}
     data |= layout.keys
@@ -150,31 +150,34 @@ def _refuse_mixed_options(
 ) -> None:
     if default_when and (target or count or any(answers.values())):
         raise InputError("--default-when builds the outcome. Remove --target, --count, --bad, --good and --exclude.")
-    if exit_when and not default_when:
-        raise InputError("--exit-when needs --default-when, which says which rows of the panel are in default.")
+    if exit_when and count:
+        raise InputError("--exit-when follows single loans, and --count makes each row a group. Remove one.")
     if count and not target:
         raise InputError("which column holds each row's number of defaults? Name it with --target.")
 
 
 def _given_outcome(
-    columns: Columns, outcome: ColumnGuess | None, date: str | None, answers: questions.Answers
+    columns: Columns, outcome: ColumnGuess | None, date: str | None, answers: questions.Answers, exit_when: str | None
 ) -> Layout:
     panel = _find_panel(columns, date)
     if panel:
         snapshots.ask_unless_outcome_is_given(panel, columns.free.values(), outcome)
-    outcome = outcome or _outcome_beside_states(columns, panel, answers)
+    elif date is None:
+        snapshots.refuse_undated_snapshots(columns.free.values(), outcome)
+    # In a panel, a status describes its own date, so it is no rival of a column that looks ahead.
+    states = panel.states(columns.free.values()) if panel else []
+    outcome = outcome or questions.choose_outcome(columns.where(lambda each: each not in states), answers)
     del columns.free[outcome.name]
     dated = _date(columns, panel.date.name if panel else date)
-    keys = questions.outcome_keys(outcome, answers, dated=dated is not None) | _roles(columns, dated)
+    keys = questions.outcome_keys(outcome, answers, dated=dated is not None)
+    if panel and "default_date" in keys:
+        return Layout(keys | _panel_keys(columns, panel, "", exit_when), dated, outcome, panel)
+    if exit_when:
+        raise InputError("--exit-when needs a panel, with --default-when or a column of default dates. Remove it.")
+    keys |= _roles(columns, dated)
     if panel:
         _leave_out_later(columns, panel)
     return Layout(keys, dated, outcome, panel)
-
-
-def _outcome_beside_states(columns: Columns, panel: Snapshots | None, answers: questions.Answers) -> ColumnGuess:
-    """In a panel, a status describes its own date, so it is no rival of a column that looks ahead."""
-    states = panel.states(columns.free.values()) if panel else []
-    return questions.choose_outcome(columns.where(lambda each: each not in states), answers)
 
 
 def _built_outcome(columns: Columns, date: str | None, default_when: str, exit_when: str | None) -> Layout:
@@ -184,15 +187,23 @@ def _built_outcome(columns: Columns, date: str | None, default_when: str, exit_w
             "--default-when needs a panel, but no column names loans that each have one row a month or a quarter. "
             "Name the date of the snapshots with --date, and remove rows that repeat a loan and a date."
         )
-    outcome = {"default_when": default_when} | snapshots.exit_keys(panel, columns.free.values(), exit_when)
-    states = panel.states(columns.free.values())
     dated = _date(columns, panel.date.name)
-    roles = _roles(columns, dated) | {"id": panel.loan.name}
+    keys = {"default_when": default_when} | _panel_keys(columns, panel, default_when, exit_when)
+    return Layout(keys, dated, panel=panel)
+
+
+def _panel_keys(columns: Columns, panel: Snapshots, default_when: str, exit_when: str | None) -> dict[str, Any]:
+    """Return the exit and the roles, having left out the columns that may give the outcome away."""
+    exits = snapshots.exit_keys(panel, columns.free.values(), exit_when)
+    states = panel.states(columns.free.values())
+    roles = _roles(columns, panel.date) | {"id": panel.loan.name}
     columns.leave_out(panel.loan.name, "an identifier")
-    for guess in columns.where(lambda each: each in states or snapshots.is_named_in(default_when, each)):
-        columns.leave_out(guess.name, snapshots.USED)
+    conditions = f"{default_when} {exits.get('exit_when', '')}"
+    for guess in columns.where(lambda each: each in states or snapshots.is_named_in(conditions, each)):
+        if guess.name != roles.get("exposure"):  # as in `balance = 0`
+            columns.leave_out(guess.name, snapshots.USED)
     _leave_out_later(columns, panel)
-    return Layout(outcome | roles, dated, panel=panel)
+    return exits | roles
 
 
 def _find_panel(columns: Columns, date: str | None) -> Snapshots | None:
@@ -210,8 +221,8 @@ def _grouped_rows(
     columns: Columns, count: ColumnGuess, outcome: ColumnGuess | None, date: str | None, answers: questions.Answers
 ) -> Layout:
     assert outcome is not None
-    for guess in {count, outcome}:
-        del columns.free[guess.name]
+    columns.free.pop(count.name)
+    columns.free.pop(outcome.name, None)
     for guess in columns.where(lambda each: not each.is_pd() and grouped.tells_outcome(each, count, outcome)):
         columns.leave_out(guess.name, "it looks like the group's outcome in another form")
     for guess in columns.where(lambda each: each.named(guessing.EXPOSURE)):
@@ -297,6 +308,8 @@ def _screened(
         except InputError as error:
             if error.key == ("data", "observed_until"):
                 raise InputError(error.advice) from None  # the key is in no file yet
+            if "default_when" in error.advice.keys:
+                raise InputError(error.advice + " Here, that is --default-when in place of --target.") from None
             at_fault = [each["column"] for each in scored if error.key[:-1] == config.key_of(each["name"])]
             at_fault += [name for name, key in feature_keys(config).items() if error.key == key]
             if not at_fault:

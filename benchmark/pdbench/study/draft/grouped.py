@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pdbench.data.grouping_signs import LOANS, NAMED_AS_COUNT, come_in_pairs
+from pdbench.data.grouping_signs import LOANS, NAMED_AS_COUNT, come_in_pairs, sql_name
 from pdbench.study.draft import questions
 from pdbench.study.draft.guessing import WEIGHT, ColumnGuess
 from pdbench.support.errors import InputError
@@ -14,7 +14,9 @@ from pdbench.support.errors import InputError
 COUNTING = rf"n|no|nr|num|number|count|cnt|freq|frequency|total|size|{LOANS}"
 FILLERS = r"of|at|start|initial|rated|observed|actual|in|cohort|pool"
 DEFAULTS = rf"{questions.DEFAULT}|bads|n?defs?|ndefaults"
-OUTCOME_OF_GROUP = r"goods?|bads|surviv\w*|performing|withdrawn|loss(es)?|recover\w*|odr|dr|observed|actual"
+GOODS = r"goods?|surviv\w*|no[nt]? ?default\w*"
+OUTCOME_OF_GROUP = rf"{GOODS}|bads|performing|withdrawn|loss(es)?|recover\w*|odr|dr|observed|actual"
+RATE_ROUNDING = 0.2  # of a default, by which a rate written with few digits may miss
 FEWEST_GROUPED_LOANS = 10  # on the median row, where nothing else tells a count of defaults from a flag
 
 
@@ -31,6 +33,7 @@ def ask_if_grouped(columns: Collection[ColumnGuess], target: ColumnGuess | None,
     if answers["bad"] or answers["good"]:
         return
     counted = [each for each in whole if each.spelt_with(DEFAULTS, f"{COUNTING}|{FILLERS}|{questions.NEUTRAL}")]
+    counted = counted or [each for each in columns if _is_rate(each) and any(_unit_of_rate(n, each) for n in sizes)]
     if target:
         counted = [target] if target in counted or (sizes and target in whole and _is_many(target)) else []
     elif any(questions.says_outcome(each, answers) and not _is_tally(each, counted) for each in columns):
@@ -43,17 +46,40 @@ def ask_if_grouped(columns: Collection[ColumnGuess], target: ColumnGuess | None,
     ]
     if pairs:
         offered = " or ".join(_answer(size, defaults, flag=False) for size, defaults in pairs[:5])
+        if pairs[0][0].named(GOODS):
+            offered += ", and the draft adds the defaults to the good loans"
         raise InputError(
             "the rows seem to be groups of loans. Which column holds each row's number of loans (`count`), and which "
-            f'its number of defaults (`target`)? Add {offered}. If each row is one loan, add --count ""'
+            f'their defaults (`target`)? Add {offered}. If each row is one loan, add --count ""'
         )
 
 
 def outcome_keys(count: ColumnGuess, outcome: ColumnGuess, answers: questions.Answers) -> dict[str, Any]:
     """Return `count` and `target`. Numbers count defaults, unless labels are given for them."""
-    if outcome.kind == "number" and not any(answers.values()):
-        return {"count": count.name, "target": outcome.name} | questions.horizon_in_name(outcome)
-    return {"count": count.name} | questions.outcome_keys(outcome, answers, dated=False)
+    if outcome.kind != "number" or any(answers.values()):
+        return {"count": count.name} | questions.outcome_keys(outcome, answers, dated=False)
+    keys = {"count": count.name, "target": outcome.name} | questions.horizon_in_name(outcome)
+    loans = sql_name(count.name)
+    defaults = sql_name(outcome.name)
+    if count.named(GOODS):
+        return {"derive": {"all_loans": f"{loans} + {defaults}"}} | keys | {"count": "all_loans"}
+    if unit := _unit_of_rate(count, outcome):
+        product = f"round({defaults} * {loans}{'' if unit == 1 else f' / {unit}'})"
+        return {"derive": {"defaulted_loans": product}} | keys | {"target": "defaulted_loans"}
+    return keys
+
+
+def _unit_of_rate(count: ColumnGuess, rate: ColumnGuess) -> int | None:
+    """Return 1 for fractions and 100 for percentages, if they give whole numbers of defaults."""
+    if rate.is_discrete() or count.kind != "number" or not rate.within(0, 100):
+        return None
+    # Whole defaults in hundredths are whole in units too, so percentages are tried first.
+    for unit in (100, 1) if rate.within(0, 1) else (100,):
+        defaults = count.values * rate.values / unit
+        rounded = defaults.round()
+        if not (abs(defaults - rounded) > RATE_ROUNDING).any() and (rounded[rate.values > 0] != 0).all():
+            return unit
+    return None
 
 
 def tells_outcome(guess: ColumnGuess, count: ColumnGuess, outcome: ColumnGuess) -> bool:
@@ -77,6 +103,10 @@ def _named_as_size(guess: ColumnGuess) -> bool:
     return bool(NAMED_AS_COUNT.fullmatch(guess.words)) or guess.spelt_with(COUNTING, FILLERS)
 
 
+def _is_rate(guess: ColumnGuess) -> bool:
+    return guess.named(f"({DEFAULTS}) (rate|pct|percent\\w*|freq\\w*)|odr|dr") and not guess.is_pd()
+
+
 def _is_many(guess: ColumnGuess) -> bool:
     return not guess.within(0, 1)
 
@@ -90,6 +120,10 @@ def _is_tally(guess: ColumnGuess, counted: Collection[ColumnGuess]) -> bool:
 
 
 def _may_count(size: ColumnGuess, defaults: ColumnGuess, *, named: bool) -> bool:
+    if not defaults.is_discrete():
+        return _unit_of_rate(size, defaults) is not None
+    if size.named(GOODS):
+        return _is_many(defaults)
     if (defaults.values > size.values).any():
         return False
     if named and _is_many(defaults):

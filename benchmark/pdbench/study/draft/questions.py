@@ -27,7 +27,7 @@ MONTHS = r"m|mo|mths?|months?|mob"
 YEARS = r"y|yrs?|years?"
 NEUTRAL = rf"is|has|flag|flg|ind|indicator|yn|loan|credit|payment|next|within|in|final|\d+|{MONTHS}|{YEARS}"
 DECISION = r"reject\w*|declin\w*|denied|approv\w*|accept\w*|granted|funded|booked|decision"
-EARLIER = r"prior|prev\w*|past|hist\w*|on file|bureau|cb"
+EARLIER = r"prior|prev\w*|past(?! due)|hist\w*|on file|bureau|cb"
 REVERSED = r"good\w*|\w*paid|no[nt]?\w*|never|perform\w*|surviv\w*|approv\w*|accept\w*|ok"
 
 PLAIN_LABELS = {

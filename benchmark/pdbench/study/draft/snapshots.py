@@ -5,13 +5,14 @@ import shlex
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from pdbench.data.grouping_signs import sql_name
 from pdbench.data.parsing.dates import read_dates
-from pdbench.schema.loans import Flags, Ints, Loans
+from pdbench.schema.loans import Flags, Floats, Ints, Loans
 from pdbench.study.draft import guessing, questions
 from pdbench.study.draft.guessing import ColumnGuess
 from pdbench.support.errors import InputError
@@ -51,14 +52,17 @@ class Snapshots:
     date: ColumnGuess
 
     @cached_property
-    def _months(self) -> Ints:
-        return self.date.values.astype("M8[M]").astype(np.int64)
+    def _months(self) -> Floats:
+        """Return each row's month or, where periods are only numbered, its number. NaN for none."""
+        if self.date.kind == "number":
+            return self.date.values
+        return (self.date.values.astype("M8[M]") - np.datetime64("1970-01")) / np.timedelta64(1, "M")
 
     @cached_property
     def successive(self) -> tuple[Ints, Ints]:
         """Return each row that has a next one of its loan, and that next one."""
         order = np.lexsort([self._months, self.loan.codes])
-        order = order[(self.loan.codes[order] >= 0) & ~np.isnat(self.date.values[order])]
+        order = order[(self.loan.codes[order] >= 0) & ~np.isnan(self._months[order])]
         same = self.loan.codes[order[1:]] == self.loan.codes[order[:-1]]
         return order[:-1][same], order[1:][same]
 
@@ -103,7 +107,7 @@ class Snapshots:
 
     @cached_property
     def _stay(self) -> pd.DataFrame:
-        months = pd.Series(self._months, dtype=float).where(~np.isnat(self.date.values))
+        months = pd.Series(self._months)
         by_loan = months.groupby(self.loan.codes)
         last = by_loan.transform("max")
         return pd.DataFrame({"left": last - months, "in_all": last - by_loan.transform("min")})
@@ -122,9 +126,7 @@ def find_snapshots(columns: Collection[ColumnGuess], date: ColumnGuess | None) -
     """Return the loan and the date of a panel, if the table is one. A given `date` is the only one tried."""
     dates = [date] if date else [each for each in columns if each.is_date() and each.filled > NEARLY_ALL]
     dates.sort(key=lambda each: not each.is_named_loan_date())
-    keys = [each for each in columns if _may_name_loans(each)]
-    keys.sort(key=lambda each: (not each.named(guessing.ID), each.named(guessing.OBLIGOR), -len(each.counts)))
-    for key in keys[:CANDIDATES]:
+    for key in _likely_loans(columns):
         for period in dates[:CANDIDATES]:
             if period.kind != "date" and period.may_be_loan_date() and key.comes_once_in_each(period):
                 period.values = read_dates(period.column)  # which asks, if they can be read in two ways
@@ -133,17 +135,36 @@ def find_snapshots(columns: Collection[ColumnGuess], date: ColumnGuess | None) -
     return None
 
 
-def ask_unless_outcome_is_given(panel: Snapshots, columns: Collection[ColumnGuess], target: ColumnGuess | None) -> None:
-    """Stop where no column looks ahead, so that the outcome must be built from the snapshots."""
+def refuse_undated_snapshots(columns: Collection[ColumnGuess], target: ColumnGuess | None) -> None:
+    """Stop at a panel with no outcome whose periods are only numbered, since a horizon is counted in months."""
+    clocks = [each for each in columns if each.kind == "number" and each.named(guessing.CLOCK) and each.is_discrete()]
+    for key, clock in product(_likely_loans(columns), clocks[:CANDIDATES]):
+        panel = Snapshots(key, clock)
+        if key is not clock and panel.is_regular() and _telling_columns(panel, columns, target):
+            raise InputError(
+                f"the rows are snapshots of each '{key.name}' by '{clock.name}', and a status describes only its own "
+                "period. To build the outcome (`default_when`), each row needs a date. Add a column of them, and name "
+                'it with --date. If a column already flags a default in the months ahead, add --date "" and --target.'
+            )
+
+
+def _telling_columns(
+    panel: Snapshots, columns: Collection[ColumnGuess], target: ColumnGuess | None
+) -> list[ColumnGuess]:
+    """Return the columns that an outcome may be built from, unless some column already looks ahead."""
     states = panel.states(columns)
     flags = [each for each in columns if _is_default_flag(each)]
     unsure = [each for each in flags if panel.may_be_state(each, states)]
-    if target:
-        if target not in states:
-            return
-    elif len(unsure) < len(flags) or any(map(questions.is_default_date, columns)) or not (states or unsure):
+    looks_ahead = len(unsure) < len(flags) or any(map(questions.is_default_date, columns))
+    is_given = target not in states if target else looks_ahead
+    return [] if is_given else [*states, *(each for each in unsure if each not in states)]
+
+
+def ask_unless_outcome_is_given(panel: Snapshots, columns: Collection[ColumnGuess], target: ColumnGuess | None) -> None:
+    """Stop where no column looks ahead, so that the outcome must be built from the snapshots."""
+    telling = _telling_columns(panel, columns, target)
+    if not telling:
         return
-    telling = [*states, *(each for each in unsure if each not in states)]
     held = "; ".join(map(_contents, telling[:CANDIDATES]))
     offered = [condition for each in telling for condition in _default_conditions(each)]
     question = (
@@ -151,14 +172,14 @@ def ask_unless_outcome_is_given(panel: Snapshots, columns: Collection[ColumnGues
         f"rows that follow. Which rows are in default (`default_when`)? {held}. Give a SQL condition, such as "
         f"{_options('default-when', offered)}"
     )
-    if exits := _exit_question(columns, states):
+    if exits := _exit_question(columns, panel.states(columns)):
         question += f". And {exits}"
     raise InputError(question + ". If a column already flags a default in the months ahead, name it with --target.")
 
 
-def exit_keys(panel: Snapshots | None, columns: Collection[ColumnGuess], given: str | None) -> dict[str, str]:
+def exit_keys(panel: Snapshots, columns: Collection[ColumnGuess], given: str | None) -> dict[str, str]:
     """Return `exit_when`, or `exit_date` for a column of dates. Ask if neither is given and some column may tell."""
-    if given is None and panel and (question := _exit_question(columns, panel.states(columns))):
+    if given is None and (question := _exit_question(columns, panel.states(columns))):
         raise InputError(question)
     if not given:
         return {}
@@ -169,6 +190,12 @@ def exit_keys(panel: Snapshots | None, columns: Collection[ColumnGuess], given: 
 def is_named_in(condition: str, guess: ColumnGuess) -> bool:
     outside_texts = re.sub(r"'[^']*'", "", condition)
     return re.search(rf"(?<!\w){re.escape(guess.name)}(?!\w)", outside_texts, re.IGNORECASE) is not None
+
+
+def _likely_loans(columns: Collection[ColumnGuess]) -> list[ColumnGuess]:
+    keys = [each for each in columns if _may_name_loans(each)]
+    keys.sort(key=lambda each: (not each.named(guessing.ID), each.named(guessing.OBLIGOR), -len(each.counts)))
+    return keys[:CANDIDATES]
 
 
 def _may_name_loans(guess: ColumnGuess) -> bool:
