@@ -112,6 +112,16 @@ def test_every_format_gives_the_same_values(tmp_path, ending):
     assert computed(table, "staff * 2") == [2, 0, 2]
 
 
+def test_a_column_that_is_still_empty_is_of_any_kind():
+    table = table_of({"opened": ["2020-01-31"] * 2, "defaulted": ["", "NA"], "label": ["a", None]})
+    assert computed(table, "coalesce(defaulted <= opened, false)") == [False, False]
+    assert computed(table, "coalesce(defaulted, label)") == ["a", None]
+    assert computed(table, "defaulted - opened") == [None, None]
+    assert computed(table, "defaulted / 2") == [None, None]
+    assert computed(table, "ln(defaulted) + round(defaulted, 1)") == [None, None]
+    assert computed(table, "defaulted") == [None, None]
+
+
 def test_padded_amounts_are_ordered_as_numbers():
     table = table_of({"dpd": ["030", "000"], "before": ["9", "120"]})
     assert computed(table, "greatest(dpd, before)") == [30, 120]

@@ -18,7 +18,7 @@ from pdbench.schema.derived import Kinds
 from pdbench.support.errors import InputError, Key
 
 WHERE_UNKNOWN = "a value that `where` needs is missing"
-WHERE = ("data", "where")
+WHERE: Key = ("data", "where")
 LONGEST_CHAIN = 25  # of derivations, each of which reads the one before
 
 

@@ -143,6 +143,3 @@ def _check_features_avoid_outcome(config: Config) -> None:
                 how = f"is derived from '{column}', which gives" if derived else "gives"
                 problem = f"the feature '{feature}' {how} the outcome. Remove it from the features."
                 raise InputError(problem, key_of(derived) if derived else ("data", "features"))
-
-
-check_features_avoid_outcome = check_expressions

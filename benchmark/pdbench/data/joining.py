@@ -1,5 +1,6 @@
 """Scores delivered in a second file, matched to the loans by id."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -52,8 +53,9 @@ def join_scores(config: Config, loans: Table, date: Dates | None) -> Joined | No
     scores = read_table(path_of(config, data.scores.path, SECTION), wanted, data.scores, SECTION)
     if twice := (columns - absent) & set(scores.names):
         raise InputError(f"'{min(twice)}' is in both files. Rename or remove one of them.", keys[min(twice)])
-    rows = _match(loans, scores, data.id, data.date if data.date in scores.names else None, date)
-    unused = scores.rows - np.count_nonzero(np.bincount(rows[rows >= 0]))
+    rows, matched = _match(loans, scores, data.id, data.date if data.date in scores.names else None, date)
+    matched[rows[rows >= 0]] = True
+    unused = np.count_nonzero(~matched)
     message = (
         f"{unused:,} of the {scores.rows:,} rows in the file of scores are unmatched: no loan has their '{data.id}'."
     )
@@ -61,13 +63,28 @@ def join_scores(config: Config, loans: Table, date: Dates | None) -> Joined | No
     return Joined(scores, rows, [*findings, Finding(UNMATCHED_SCORES, message, data.id)] if unused else findings)
 
 
-def _match(loans: Table, scores: Table, id_column: str, date_column: str | None, date: Dates | None) -> Ints:
-    """Match by id and, where a loan has several rows and both files are dated, by date too."""
-    own_ids, their_ids = (read_ids(table.column(id_column)).cast(pa.string()) for table in (loans, scores))
-    codes = id_codes(pa.chunked_array([*own_ids.chunks, *their_ids.chunks], pa.string()))
-    own, theirs = np.split(codes, [loans.rows])
+def _match(
+    loans: Table, scores: Table, id_column: str, date_column: str | None, date: Dates | None
+) -> tuple[Ints, Flags]:
+    """Match by id and, where a loan has several rows and both files are dated, by date too.
+
+    Return each loan's row, and which scores have the id of a row that `where` leaves out.
+    """
+    ids = [read_ids(table.column(id_column)) for table in (loans, scores)] + _ids_left_out(loans, id_column)
+    codes = id_codes(pa.chunked_array([chunk for each in ids for chunk in each.cast(pa.string()).chunks], pa.string()))
+    own, theirs, left_out = np.split(codes, [loans.rows, loans.rows + scores.rows])
     named = theirs >= 0
-    if dated := bool(date_column and any_repeat(own)):
+    filtered = named & np.isin(theirs, left_out)
+    if len(left_out):
+        named &= ~filtered | np.isin(theirs, own)
+    if dated := bool(date_column and any_repeat(np.r_[own, left_out])):
         own, theirs = dated_keys(own, date), dated_keys(theirs, read_dates(scores.column(str(date_column))))
     refuse_repeats(scores.column(id_column), theirs, named, "Keep one row for each in the file of scores.", dated=dated)
-    return by_row(np.flatnonzero(named), pd.Index(theirs[named]).get_indexer(own), -1)
+    return by_row(np.flatnonzero(named), pd.Index(theirs[named]).get_indexer(own), -1), filtered
+
+
+def _ids_left_out(loans: Table, id_column: str) -> list[pa.ChunkedArray]:
+    if loans.hidden is not None:
+        with suppress(InputError):  # nothing in those rows may stop the run
+            return [read_ids(loans.hiding(~loans.hidden).column(id_column))]
+    return []

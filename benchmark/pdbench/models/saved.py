@@ -155,12 +155,12 @@ class SavedModel:
         frame: pd.DataFrame,
         scores: Floats | None,
         segments: Mapping[str, pd.Categorical],
-        sources: Mapping[str, InputValues] | None = None,
+        sources: Mapping[str, InputValues],
     ) -> dict[str, InputValues]:
         """Return converted inputs by column name, in the form in which they are profiled."""
         own = {self.scored.column: in_own_units(self.scored, scores)} if self.scored and scores is not None else {}
         by = {self.by: segments[self.by]} if self.by else {}
-        behind = {name: sources[name] for name in self.inputs if sources and name in sources}
+        behind = {name: sources[name] for name in self.inputs if name in sources}
         return behind | by | own | columns_of(frame)
 
     def shifts(self, expected: Mapping[str, Expected], columns: Mapping[str, InputValues]) -> dict[str, str]:

@@ -25,7 +25,7 @@ MOST_COPIES = 50  # of the longest value that is read, if that is more
 STORED_AS = {"BOOLEAN": "BOOLEAN", "VARCHAR": "VARCHAR", "DATE": "DATE", "TIMESTAMP": "DATE", '"NULL"': "DOUBLE"}
 STORED_AS |= dict.fromkeys(("DOUBLE", "FLOAT", "DECIMAL", "HUGEINT", "NULL"), "DOUBLE")
 STORED_AS |= dict.fromkeys(("TINYINT", "SMALLINT", "INTEGER", "BIGINT"), "BIGINT")
-KINDS_SPOKEN = {"double": "numbers", "date32[day]": "dates", "bool": "true or false"}
+KINDS_SPOKEN = {"double": "numbers", "date32[day]": "dates", "bool": "true or false", "null": "nothing"}
 
 
 class Evaluation:

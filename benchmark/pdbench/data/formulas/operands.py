@@ -78,6 +78,8 @@ def _is_interval(node: Node) -> bool:
 
 
 def _is_of_time(node: Node) -> bool:
+    if function_of(node) in ("+", "-"):
+        return any(map(_is_interval, children(node)))
     written = ISO_DATE.fullmatch(str(constant_of(node)))
     return bool(written or cast_of(node) in vocabulary.DATE_TYPES or _is_interval(node))
 
@@ -85,9 +87,16 @@ def _is_of_time(node: Node) -> bool:
 def read_operand(column: Column, use: Use, labels: Collection[str]) -> pa.Array:
     """`labels` are texts that the same expression tests the column for, and that therefore are not stray."""
     column = column.decoded()
-    table = column.table
-    kind = table.settled_kinds.get(column.name, {}).get(use) or _kind(column, use)
-    table.kinds.setdefault(column.name, {})[use] = kind
+    settled = column.table.settled_kinds.get(column.name, {}).get(use)
+    kind = settled or _kind(column, use)
+    values = _read_as(kind, column, use, labels)
+    if not settled and use in ("any", "order", "amount") and values.null_count == len(values):
+        return pa.nulls(len(values))  # an empty column, such as young loans' default dates, shows no kind
+    column.table.kinds.setdefault(column.name, {})[use] = kind
+    return values
+
+
+def _read_as(kind: str, column: Column, use: Use, labels: Collection[str]) -> pa.Array:
     if kind == "date":
         return pa.array(read_dates(column), pa.date32(), from_pandas=True)
     if kind == "text":
