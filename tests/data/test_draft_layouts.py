@@ -147,6 +147,11 @@ def test_a_row_for_each_outcome_of_a_group_is_asked_about(counted, saved):
     assert checked["data"]["defaults"] == counted["Defaults"].sum()
 
 
+def test_groups_with_one_default_at_most_are_not_taken_for_single_loans(counted, saved):
+    groups = counted.assign(default=(counted.pop("Defaults") > 20).astype(int))
+    assert "--count Obligors --target default" in question(saved(groups))
+
+
 def test_a_borrowers_own_counts_do_not_make_a_loan_a_group(saved):
     random = np.random.default_rng(0)
     loans = pd.DataFrame({"num_accounts": random.integers(5, 40, 800), "num_defaults": random.integers(0, 3, 800)})

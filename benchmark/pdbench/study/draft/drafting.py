@@ -225,7 +225,7 @@ def _grouped_rows(
     columns.free.pop(outcome.name, None)
     for guess in columns.where(lambda each: not each.is_pd() and grouped.tells_outcome(each, count, outcome)):
         columns.leave_out(guess.name, "it looks like the group's outcome in another form")
-    for guess in columns.where(lambda each: each.named(guessing.EXPOSURE)):
+    for guess in columns.where(lambda each: each.named(f"{guessing.EXPOSURE}|total|sum")):
         columns.leave_out(guess.name, "it may be the group's total; to use it, add it as `exposure` with `amounts_per`")
     return Layout(grouped.outcome_keys(count, outcome, answers), _date(columns, date), outcome)
 

@@ -1,10 +1,12 @@
 """Recognise rows that are groups of loans, and ask which columns count the loans and their defaults."""
 
+import math
 import shlex
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pdbench.data.grouping_signs import LOANS, NAMED_AS_COUNT, come_in_pairs, sql_name
 from pdbench.study.draft import questions
@@ -34,15 +36,19 @@ def ask_if_grouped(columns: Collection[ColumnGuess], target: ColumnGuess | None,
         return
     counted = [each for each in whole if each.spelt_with(DEFAULTS, f"{COUNTING}|{FILLERS}|{questions.NEUTRAL}")]
     counted = counted or [each for each in columns if _is_rate(each) and any(_unit_of_rate(n, each) for n in sizes)]
+    flags = [each for each in counted if not _is_many(each)]
+    is_table = any(_is_table_of_groups(columns, size, flag) for size in sizes for flag in flags)
     if target:
         counted = [target] if target in counted or (sizes and target in whole and _is_many(target)) else []
-    elif any(questions.says_outcome(each, answers) and not _is_tally(each, counted) for each in columns):
+    elif not is_table and any(
+        questions.says_outcome(each, answers) and not _is_tally(each, counted) for each in columns
+    ):
         return  # a loan's own outcome, beside which the counts describe its borrower
     pairs = [
         (size, defaults)
         for defaults in counted
         for size in sizes or whole
-        if size not in counted and _may_count(size, defaults, named=bool(sizes))
+        if size not in counted and (is_table or _may_count(size, defaults, named=bool(sizes)))
     ]
     if pairs:
         offered = " or ".join(_answer(size, defaults, flag=False) for size, defaults in pairs[:5])
@@ -130,6 +136,16 @@ def _may_count(size: ColumnGuess, defaults: ColumnGuess, *, named: bool) -> bool
         return True
     large = np.nanmedian(size.values) >= FEWEST_GROUPED_LOANS
     return bool(large and _is_plural(defaults) and (named or _is_many(defaults)))
+
+
+def _is_table_of_groups(columns: Collection[ColumnGuess], size: ColumnGuess, defaults: ColumnGuess) -> bool:
+    """Return whether the other columns span a grid with one row in most of its cells, as grades and years do."""
+    axes = [each for each in columns if each not in (size, defaults) and each.is_discrete() and each.repeats()]
+    cells = math.prod(len(each.counts) for each in axes)
+    rows = len(size.values)
+    if not rows <= cells <= 2 * rows or np.nanmedian(size.values) < FEWEST_GROUPED_LOANS:
+        return False
+    return not pd.DataFrame({each.name: each.codes for each in axes}).duplicated().any()
 
 
 def _flag_of_pairs(
