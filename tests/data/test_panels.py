@@ -305,3 +305,19 @@ def test_excluded_labels_are_listed_unless_few_obligors_hold_them():
 def test_keys_that_do_not_fit_are_refused(keys, message):
     with pytest.raises(InputError, match=message):
         read([row | {"row": at} for at, row in enumerate(simulate(0, step=3))], **keys)
+
+
+def test_a_filter_hides_no_loss_either():
+    rows = simulate(5)
+    money = {"exposure": "balance", "realised_loss": "loss"}
+    whole, filtered = (read(rows, **money, where=where).loans for where in (None, "dpd < 90"))
+    assert filtered.realised_loss.sum() == whole.realised_loss.sum() > 0
+
+
+def test_a_months_default_curve_ends_at_its_default_rate():
+    rows = [row for row in simulate(1, loans=1200, shared=False) if 1 <= row["month"] <= 13]
+    study = {"data": KEYS, "champion": {"name": "production", "type": "scored", "column": "pd"}}
+    results = pdbench.run(study | {"output": {"formats": []}}, data=pd.DataFrame(rows), mlflow=False)
+    curve = results.curves.query("curve == 'default_curve'")
+    assert curve["x"].max() == 12
+    assert curve["y"].max() == pytest.approx(np.mean(list(judged(by_plain_loop(rows)).values())))

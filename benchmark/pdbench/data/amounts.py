@@ -42,8 +42,13 @@ def check_money_has_one_unit(data: Data) -> None:
         )
 
 
-def read_money(data: Data, table: Table, tally: Tally, defaulted: Flags, panel: Snapshots | None) -> dict[str, Any]:
-    """Return those of `exposure`, `lgd` and `realised_loss` that the config gives."""
+def read_money(
+    data: Data, table: Table, tally: Tally, defaulted: Flags, panel: Snapshots | None, histories: Table
+) -> dict[str, Any]:
+    """Return those of `exposure`, `lgd` and `realised_loss` that the config gives.
+
+    A panel's losses are read from `histories`, since `where` may leave out the row that records one.
+    """
     kept = tally.kept
     money = {}
     if data.exposure:
@@ -60,7 +65,7 @@ def read_money(data: Data, table: Table, tally: Tally, defaulted: Flags, panel: 
     elif data.lgd is not None:
         money["lgd"] = np.broadcast_to(data.lgd, table.rows)
     if data.realised_loss and data.realised_loss in table.names:
-        column = table.column(data.realised_loss, ("data", "realised_loss"))
+        column = (histories if panel else table).column(data.realised_loss, ("data", "realised_loss"))
         loss = _finite(column, kept)
         if not data.exposure:  # in monitoring an earlier study, whose config cannot be changed
             column.count("losses not used, for want of an exposure", kept & defaulted & ~np.isnan(loss))

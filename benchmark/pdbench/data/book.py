@@ -87,7 +87,7 @@ def read_book(
     _require_outcomes(data, table, loans, tally.kept)
     joined = join_scores(config, table, loans.date)
     loans = _with_roles(config, loans, table, joined, tally, known.levels)
-    money = read_money(data, histories if panel else table, tally, loans.defaulted, panel)
+    money = read_money(data, table, tally, loans.defaulted, panel, histories)
     loans = replace(loans, obligor=owners.obligors, **money)
     ids = owners.ids
     if data.id and ids is not None:
