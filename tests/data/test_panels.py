@@ -279,6 +279,17 @@ def test_a_flag_that_looks_ahead_is_not(step, shape, in_default):
     assert read(flagged, **BY_FLAG, observed_until="2021-12").loans.snapshot is not None
 
 
+@pytest.mark.parametrize("months", [2, 3, 12])
+def test_nor_are_flags_that_have_nothing_to_do_with_the_month_before(months):
+    rng = random.Random(months)
+    rows = [
+        {"loan": loan, "who": loan, "date": day_of(loan % 9 + month), "flag": rng.random() < 0.1, "pd": 0.1}
+        for loan in range(900)
+        for month in range(months)
+    ]
+    assert read(rows, **BY_FLAG, observed_until="2021-12").loans.snapshot is not None
+
+
 def test_excluded_labels_are_listed_unless_few_obligors_hold_them():
     labels = ["bad", "good", "good", "Sold"] * 30 + ["Fraud"] * 12
     rows = [{"who": min(at, 122), "status": label, "pd": at / 200} for at, label in enumerate(labels)]

@@ -13,7 +13,8 @@ from pdbench.support.errors import Advice, InputError, Setting
 
 FEWEST_SPELLS = 10
 FEWEST_EXPECTED = 20  # flags on first rows
-MOST_LAPSES = 0.6  # of flagged rows, the share that a clear row may follow; beyond it the flags do not hang together
+# A status lasts, or ends the loan: a clear row follows it less than this times as often as it follows a clear one.
+MOST_LAPSES = 0.6
 BRIEF_SHARE = 0.5
 
 
@@ -49,8 +50,8 @@ def _sign_of_status(loan: Ints, month: Ints, flagged: Flags, step: int, horizon:
     after_flag = np.roll(flagged, 1) & ~first
     before_flag = np.roll(flagged, -1) & ~last
     onsets = np.flatnonzero(flagged & ~after_flag & ~first)
-    lapses = np.count_nonzero(flagged & ~before_flag & ~last)
-    if len(onsets) < FEWEST_SPELLS or lapses > MOST_LAPSES * np.count_nonzero(flagged):
+    before_clear = ~before_flag & ~last
+    if len(onsets) < FEWEST_SPELLS or before_clear[flagged].mean() >= MOST_LAPSES * before_clear[~flagged].mean():
         return None
     ends = np.flatnonzero(flagged & ~before_flag)
     ends = ends[np.searchsorted(ends, onsets)]
