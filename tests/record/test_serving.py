@@ -16,6 +16,7 @@ import pdbench
 from record.studies import answers, ending, free_port, local_client, runs_by_name, wait_for
 
 LEVELS = {"region": ["NA", "None", "EU", None], "branch": ["007", "7", "1.10", "1.1"]}
+DERIVE = {"office": "'no. ' || branch", "percent": "100 * ratio"}
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +29,7 @@ def published(tmp_path_factory):
     loans["ratio"] = np.where(rng.random(rows) < 0.2, np.nan, rng.random(rows))
     loans["bad"] = (rng.random(rows) < expit(-2.5 + 0.4 * codes.sum(0) - loans["age"] / 50)).astype(int)
     config = {
-        "data": {"target": "bad", "features": [*LEVELS, "age", "ratio"], "categorical": list(LEVELS)},
+        "data": {"target": "bad", "derive": DERIVE, "features": ["region", "age", *DERIVE], "categorical": ["region"]},
         "split": {"random": 0.3},
         "champion": {"name": "trees", "type": "xgboost", "params": {"n_estimators": 30, "learning_rate": 0.3}},
     }
@@ -98,7 +99,7 @@ def test_in_python_the_signature_takes_the_types_that_pandas_gives(published):
 
     saved, uri, loans = published
     model = mlflow.pyfunc.load_model(uri)
-    assert model.metadata.get_input_schema().input_names() == list(loans)
+    assert sorted(model.metadata.get_input_schema().input_names()) == sorted(loans)
     typed = loans.astype({"region": "category", "age": "Int64", "ratio": "Float64"})
     for frame in (typed, loans.assign(branch=7)):
         assert model.predict(frame).tolist() == saved.predict(frame).tolist()

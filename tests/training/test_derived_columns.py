@@ -149,6 +149,12 @@ def test_an_error_names_the_key_and_the_column(data, message):
         book_of(made_up(300), **data)
 
 
+def test_a_comma_that_cuts_an_expression_in_yaml_is_named_as_the_cause(tmp_path):
+    (tmp_path / "study.yaml").write_text("data:\n  target: bad\n  derive: {filled: coalesce(x, 0)}\n")
+    with pytest.raises(InputError, match=r"study.yaml:3 data.derive: .* a comma ends an expression"):
+        load_config(tmp_path / "study.yaml")
+
+
 def test_the_scores_of_rows_that_are_left_out_are_not_called_unmatched(tmp_path):
     raw = made_up(400)
     scores = prepared(raw)[["account", "old_pd"]]
@@ -231,3 +237,16 @@ def test_a_study_without_expressions_does_not_import_duckdb(tmp_path):
     config = study(path=str(tmp_path / "loans.parquet"), derive={}, where=None, special_values={})
     script = f"import sys, pdbench; pdbench.run({config!r}, mlflow=False); assert 'duckdb' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_panels_outcome_may_be_derived_and_is_built_before_rows_are_left_out():
+    rows = [
+        {"loan": loan, "month": f"2020-{month:02}", "missed": 3 * (loan % 5 == 0 and month >= 3), "old_pd": 0.1}
+        for loan in range(100)
+        for month in range(1, 7)
+    ]
+    data = {"id": "loan", "date": "month", "horizon_months": 3, "derive": {"dpd": "30 * missed"}}
+    data |= {"default_when": "dpd >= 90", "where": "month(month) = 1"}
+    loans = read_book(load_config({"data": data, "champion": study()["champion"]}), pd.DataFrame(rows)).loans
+    assert len(loans) == 100
+    assert sorted(loans.labels["loan"][loans.defaulted]) == list(range(0, 100, 5))

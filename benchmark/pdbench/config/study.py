@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
@@ -104,6 +104,17 @@ class Config(Section):
             yield
         except InputError as error:
             raise self._origin.locate(error) from None
+
+    @field_validator("data", mode="before")
+    @classmethod
+    def _whole_derivations(cls, given: Any) -> Any:
+        """YAML reads `{a: coalesce(x, 0)}` as two keys, the second with no value."""
+        derive = given.get("derive") if isinstance(given, dict) else None
+        if isinstance(derive, dict) and None in derive.values():
+            name = next(name for name, expression in derive.items() if expression is None)
+            fix = "Between { and }, a comma ends an expression: write each derivation on a line of its own."
+            raise InputError(f"expected a name and its expression, but found only {name!r:.80}. {fix}", ("derive",))
+        return given
 
     @field_validator("standards")
     @classmethod

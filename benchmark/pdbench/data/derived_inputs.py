@@ -17,11 +17,10 @@ from pdbench.config.models import Calibrated, Scored
 from pdbench.config.section import check_known
 from pdbench.data.derivation import Derivations, key_of
 from pdbench.data.expressions import columns_of
-from pdbench.data.parsing.dates import read_dates
 from pdbench.data.parsing.levels import read_levels
 from pdbench.data.parsing.numbers import parse_numbers, sas_codes_in
 from pdbench.data.sources.header import Wanted, name_key
-from pdbench.data.sources.table import Table
+from pdbench.data.sources.table import Column, Table
 from pdbench.schema.derived import Kinds, SourceColumns
 from pdbench.schema.loans import Floats
 from pdbench.support.errors import InputError
@@ -86,20 +85,19 @@ def read_source_columns(table: Table, derivations: Derivations, inputs: Iterable
     for name in filter(derivations.named, inputs):
         if name in table.names:
             table.column(name)  # computing it settles the kinds
-    sources = (name for name in derivations.sources(inputs) if name in table.kinds)
-    return SourceColumns({name: _profiled(table, name) for name in sources}, deepcopy(table.kinds))
+    values = {}
+    for name in derivations.sources(inputs):
+        kinds = set(table.settled_kinds.get(name, table.kinds.get(name, {})).values())
+        if kinds and "date" not in kinds:  # a day's file holds one date, which would look like an imputed value
+            values[name] = _profiled(table.column(name), kinds)
+    return SourceColumns(values, deepcopy(table.kinds))
 
 
-def _profiled(table: Table, name: str) -> Floats | pd.Categorical:
-    column = table.column(name)
-    kinds = table.settled_kinds.get(name, table.kinds[name]).values()
-    if "date" in kinds:
-        days = read_dates(column)
-        return np.where(np.isnat(days), np.nan, days.view("i8"))
+def _profiled(column: Column, kinds: set[str]) -> Floats | pd.Categorical:
     if "number" not in kinds or pa.types.is_duration(column.values.type):
         return read_levels(column)
     values = parse_numbers(column).values
-    codes = [*sas_codes_in(values), *table.special_values.get(name_key(name), ())]
+    codes = [*sas_codes_in(values), *column.table.special_values.get(name_key(column.name), ())]
     return np.where(np.isfinite(values) & ~np.isin(values, codes), values, np.nan)
 
 

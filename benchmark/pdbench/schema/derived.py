@@ -19,7 +19,7 @@ class SourceColumns:
     """The source's own columns behind the models' derived inputs, row for row beside the loans."""
 
     values: Mapping[str, Floats | pd.Categorical] = field(default_factory=dict)
-    """A date is in days since 1970."""
+    """Those of numbers and of text. A special code is NaN."""
     kinds: Kinds = field(default_factory=dict)
 
     def at(self, rows: slice | NDArray[np.integer[Any]]) -> dict[str, Floats | pd.Categorical]:
