@@ -28,6 +28,7 @@ from pdbench.data.sources.header import Wanted
 
 ROWS_A_LOAN = 33  # a little under what the simulation gives
 LEFT_OUT = -1
+POOLS: list[pa.MemoryPool] = []  # each must outlive what it allocated
 COLUMNS = ["month_end", "loan_id", "customer_id", "dpd", "prepaid"]
 KEYS = {"date": "month_end", "id": "loan_id", "default_when": "dpd >= 90", "exit_when": "prepaid"}
 MONTHS = "select *, year(month_end) * 12 + month(month_end) as m from panel"
@@ -100,9 +101,6 @@ def peak_bytes(panel: pd.DataFrame, data: Data) -> int:
     pa.set_memory_pool(usual)
     POOLS.append(pool)
     return peak + pool.max_memory()
-
-
-POOLS: list[pa.MemoryPool] = []  # each must outlive what it allocated
 
 
 def main() -> None:

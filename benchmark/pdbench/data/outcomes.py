@@ -282,7 +282,10 @@ def _statuses(column: Column, target: Target, matters: Flags) -> tuple[np.ndarra
         column.require(listed, "hold only labels that the config lists", fix)
     else:
         lists = Setting("target", f"{{column: {column.name}, bad: [...], good: [...], exclude: [...]}}")
-        column.require(listed, "hold 0 or 1", Advice("For labels, write {}.", lists))
+        fix = Advice(
+            "For labels, write {}. If it counts the defaults of grouped rows, add {}.", lists, Setting("count")
+        )
+        column.require(listed, "hold 0 or 1", fix)
     return statuses, levels
 
 
