@@ -82,6 +82,7 @@ def test_a_special_code_can_be_tested_for_but_is_never_an_amount():
     table = table_of({"income": [100, -999, 0]}, special_values={"income": [-999]})
     assert computed(table, "income * 2") == [200, None, 0]
     assert computed(table, "income < 50") == [False, None, True]
+    assert computed(table, "trim(income)::double") == [100, None, 0]
     assert computed(table, "nullif(income, 0)") == [100, None, None]
     assert computed(table, "case when income = -999 then 1 else income end") == [100, 1, 0]
     assert table.changes["income: special codes taken as missing in expressions"] == 1
@@ -120,6 +121,15 @@ def test_a_column_that_is_still_empty_is_of_any_kind():
     assert computed(table, "defaulted / 2") == [None, None]
     assert computed(table, "ln(defaulted) + round(defaulted, 1)") == [None, None]
     assert computed(table, "defaulted") == [None, None]
+
+
+def test_no_test_for_a_blank_is_silently_false():
+    columns = {"closed": ["9999-12-31", "2020-01-31"], "note": ["", "late"], "income": [-1, 5]}
+    table = table_of(columns, missing_values=[-1])
+    assert computed(table, "note = ''") == computed(table, "closed is null") == [True, False]
+    for condition in ("closed = '9999-12-31'", "closed <> date '9999-12-31'", "income = -1"):
+        with pytest.raises(InputError, match=r"is read as missing\. Write IS NULL"):
+            computed(table, condition)
 
 
 def test_padded_amounts_are_ordered_as_numbers():

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from pdbench.data.formulas import engine, vocabulary
 from pdbench.data.formulas.engine import Node
 from pdbench.data.formulas.grammar import LONGEST_NUMBER, text_made
-from pdbench.data.formulas.operands import Operand, labels_of, read_operand, use_of
+from pdbench.data.formulas.operands import Operand, labels_of, read_operand, tested_blank, use_of
 from pdbench.data.formulas.tree import children, column_of, function_of, walk
 from pdbench.data.sources.table import Table, flags
 from pdbench.support.errors import InputError, Key
@@ -63,6 +63,9 @@ class Evaluation:
 
     def _give_slots(self, node: Node, parent: Node | None) -> None:
         if name := column_of(node):
+            missing_values = () if name in self.table.derived else self.table.options.missing_values
+            if blank := tested_blank(parent, missing_values):
+                raise InputError(f"tests '{name}' for {blank}, which is read as missing. Write IS NULL.", self.key)
             self.labels[name] |= labels_of(node, parent)
             slot = self.slots.setdefault(Operand(name, use_of(node, parent)), f"operand_{len(self.slots)}")
             node["column_names"] = [slot]
@@ -85,6 +88,8 @@ class Evaluation:
                 for (name, _), slot in self.slots.items()
             )
             problem = f"cannot be computed: {self._reason(error)}. {', '.join(holdings) or 'It reads no column'}."
+            if pa.date32() in self.operands.schema.types:
+                problem += " To move a date, write + interval (number) day, or month."
             raise InputError(problem, self.key) from None
         if stored_as := STORED_AS.get(re.sub(r"\(\d+,\d+\)$", "", found)):
             return stored_as

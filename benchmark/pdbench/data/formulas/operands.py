@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pdbench.data.formulas import vocabulary
 from pdbench.data.formulas.engine import Node
 from pdbench.data.formulas.tree import cast_of, children, constant_of, function_of
-from pdbench.data.parsing.dates import holds_dates, read_dates
+from pdbench.data.parsing.dates import EARLIEST, LATEST, holds_dates, read_dates
 from pdbench.data.parsing.features import mostly_numbers
 from pdbench.data.parsing.levels import read_levels
 from pdbench.data.parsing.numbers import STRAY_FIX, in_days, no_value, parse_numbers, sas_codes_in
@@ -69,6 +69,21 @@ def labels_of(column: Node, parent: Node | None) -> set[str]:
     return {each for each in map(constant_of, tested) if isinstance(each, str)}
 
 
+def tested_blank(parent: Node | None, missing_values: Collection[str]) -> str | None:
+    """Return a value that a column is tested for but cannot hold, since the reader takes it for a blank."""
+    if not parent or parent["type"] not in vocabulary.EQUALITIES:
+        return None
+    for node in children(parent):
+        constant = constant_of(children(node)[0] if cast_of(node) else node)
+        if isinstance(constant, float) and f"{constant:.15g}" in missing_values:
+            return f"{constant:.15g}"
+        if isinstance(constant, str) and ISO_DATE.fullmatch(constant):
+            day = constant[:10]
+            if day in missing_values or not str(EARLIEST) <= day <= str(LATEST):
+                return day
+    return None
+
+
 def _tests_equality(node: Node) -> bool:
     return node["type"] in vocabulary.EQUALITIES or function_of(node) == "nullif"
 
@@ -100,7 +115,7 @@ def _read_as(kind: str, column: Column, use: Use, labels: Collection[str]) -> pa
     if kind == "date":
         return pa.array(read_dates(column), pa.date32(), from_pandas=True)
     if kind == "text":
-        return _texts(column, labels)
+        return _texts(column, labels, blank_is_text=use == "text" and "" in labels)
     numbers = _numbers(column, use, labels)
     return numbers.cast(pa.bool_()) if kind == "truth" else numbers
 
@@ -145,14 +160,18 @@ def _holds_truths(column: Column) -> bool:
     return len(written) > 0 and bool(flags(pc.is_in(written, pa.array(TRUTHS))).all())
 
 
-def _texts(column: Column, labels: Collection[str]) -> pa.Array:
+def _texts(column: Column, labels: Collection[str], *, blank_is_text: bool) -> pa.Array:
     """The reader spells TRUE and true alike, so they are spelt here as the expression has them."""
     levels = read_levels(column, known=labels)
     spellings = {label.capitalize(): label for label in labels if label.capitalize() in TRUTHS}
     names = [spellings.get(name, name) for name in levels.categories.tolist()]
     _check_spelling(column, names, labels)
-    codes = levels.codes.astype(np.int32)
-    return pa.DictionaryArray.from_arrays(codes, pa.array(names or [""], pa.string()), mask=codes < 0)
+    untested = {f"{code:.15g}" for code in column.table.special_values.get(name_key(column.name), ())} - set(labels)
+    codes = np.where(levels.isna(), len(names), levels.codes).astype(np.int32)
+    missing = levels.isin(list(untested))
+    if not blank_is_text:
+        missing |= levels.isna()
+    return pa.DictionaryArray.from_arrays(codes, pa.array([*names, ""], pa.string()), mask=missing)
 
 
 def _check_spelling(column: Column, levels: list[str], labels: Collection[str]) -> None:
