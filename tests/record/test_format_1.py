@@ -87,6 +87,8 @@ def test_a_config_that_is_refused_today_still_opens_and_is_not_computed_with(stu
 
 
 def test_verify_scores_the_study_again_and_names_its_release(study, book):
+    with edited_manifest(study) as manifest:
+        manifest["versions"]["pdbench"] = pdbench.__version__
     verification = pdbench.verify(study, book)
     assert (verification.problems, verification.rerun_with) == ([], "0.1.0")
     assert f"the same {6 * 272:,} predictions" in repr(verification)

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, SerializerFunctionWrapHandler, model_serializer
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
 
 from pdbench.config import Config
 from pdbench.record.configs import typed_config
@@ -163,7 +163,7 @@ class StudyEntry(Entry):
 class Manifest(Entry):
     """`manifest.json`."""
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = Field(default=FORMAT_VERSION, ge=1)
     """The format that the folder was written in."""
     kind: Literal["study", "monitor"]
     """Whether models were fitted, or a study's were judged again."""

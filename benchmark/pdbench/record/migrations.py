@@ -2,6 +2,8 @@
 
 from typing import Any
 
+RELEASE_OF_FORMAT = {1: "0.1.0"}
+"""The release that wrote each earlier format."""
 ANALYSES_OF_FORMAT_1 = [
     "performance",
     "disagreement",

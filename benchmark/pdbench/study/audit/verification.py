@@ -15,6 +15,7 @@ from pdbench.data.sources.files import hash_files, list_files
 from pdbench.record.hashes import changed_files, files_in
 from pdbench.record.manifest import FORMAT_VERSION, MANIFEST, Manifest
 from pdbench.record.manifest_file import read_manifest, recorded_config
+from pdbench.record.migrations import RELEASE_OF_FORMAT
 from pdbench.record.results import Results
 from pdbench.record.run_folder import MODELS, load
 from pdbench.record.versions import versions
@@ -99,8 +100,10 @@ def _notes(folder: Path, record: Manifest, changed: Collection[str]) -> Iterator
 
 def _other_release(record: Manifest) -> str | None:
     """Return the release that made the run, unless it is this one."""
+    if record.format_version < FORMAT_VERSION:
+        return RELEASE_OF_FORMAT[record.format_version]
     release = record.versions.get("pdbench")
-    if record.format_version == FORMAT_VERSION and release == versions().get("pdbench"):
+    if release == versions().get("pdbench"):
         return None
     return release or "of an unrecorded version"
 

@@ -122,7 +122,8 @@ class Move:
             if number not in versions:  # a deleted version keeps its number
                 self.client.delete_model_version(name, str(number))
         for alias, number in old.aliases.items():
-            self.client.set_registered_model_alias(name, alias, str(number))
+            if int(number) in versions:  # MLflow 2 can leave an alias on a deleted version
+                self.client.set_registered_model_alias(name, alias, str(number))
 
     def _updated(self, text: str) -> str:
         for old, new in self.new_texts.items():
