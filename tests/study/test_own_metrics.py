@@ -16,6 +16,10 @@ from sklearn.metrics import roc_auc_score
 def somers_d(defaulted, pds, weights):
     return 2 * roc_auc_score(defaulted, pds, sample_weight=weights) - 1
 
+def gini_by_position(defaulted, pds, weights):
+    ordered = defaulted[np.argsort(pds, kind="stable")]
+    return 2 * np.cumsum(~ordered)[ordered].mean() / (~ordered).sum() - 1
+
 def spoils_its_input(defaulted, pds, weights):
     pds[:] = 0
     return weights.mean()
@@ -116,3 +120,41 @@ def test_the_jackknife_holds_a_mean_95_times_in_a_hundred_where_obligors_repeat(
         found = jackknife(lambda rows, terms=terms: terms[rows].mean(), Sample(obligor % 2, obligor=obligor), 0.95)
         held.append(found.lower <= 0 <= found.upper)
     assert 0.91 < np.mean(held) < 0.985
+
+
+def test_a_function_that_breaks_ties_by_position_gains_nothing_from_the_order_of_loans():
+    book = loans().round({"old": 1, "new": 1}).assign(old=lambda each: each["old"].clip(0.05), new=0.2)
+    league = compare(book, "own_bank_metrics.gini_by_position").league()
+    assert league["gini_by_position"].to_numpy() == pytest.approx(league["gini"].to_numpy(), abs=0.08)
+
+
+def test_a_metric_of_order_is_pooled_over_folds_as_gini_is():
+    book = loans().assign(day=pd.date_range("2020-01-01", "2021-12-31", 3_000).normalize())
+    book["old"] *= np.where(book["day"] < "2021", 0.3, 1)
+    options = {
+        "date": "day",
+        "observed_until": "2024-01",
+        "split": {"test_from": "2020-01", "test_months": 12, "folds": 2},
+    }
+    league = compare(book, {"function": "own_bank_metrics.somers_d", "ranks": True}, **options).league()
+    assert league["somers_d"].to_numpy() == pytest.approx(league["gini"].to_numpy(), abs=1e-12)
+
+
+def test_a_p_value_of_the_banks_own_is_rated_on_its_value():
+    own = {"function": "own_bank_metrics.spoils_its_input", "name": "p", "unit": "p_value", "better": "higher"}
+    results = compare(loans().assign(w=0.006), own, weight="w", standards={"p": {"red": 0.01}})
+    assert results.overall().query("metric == 'p'")["lower"].isna().all()
+    assert results.verdict["pricing"]["fitness"]["old"] == "red"
+
+
+def test_monitor_stops_for_a_limit_that_it_may_not_measure_and_notices_a_changed_function(tmp_path):
+    function = "own_bank_metrics.somers_d"
+    config = {"data": {"target": "bad"}, "champion": {"name": "old", "type": "scored", "column": "old"}}
+    config |= {"evaluation": {"metrics": [function]}, "standards": {"somers_d": {"amber": 0.3, "red": 0.2}}}
+    study = pdbench.run(config, loans(600), out=tmp_path / "study", mlflow=False).folder
+    with pytest.raises(pdbench.InputError, match=f"--allow-class {function}"):
+        pdbench.monitor(study, loans(700), out=tmp_path / "unasked", mlflow=False)
+    (tmp_path / "own_bank_metrics.py").write_text(BANK.replace("2 * roc_auc", "roc_auc").replace(") - 1", ")"))
+    del sys.modules["own_bank_metrics"]
+    changed = pdbench.monitor(study, loans(700), out=tmp_path / "changed", mlflow=False, allow_classes=[function])
+    assert "changed_function" in [each["kind"] for each in changed.manifest["findings"]]

@@ -31,6 +31,8 @@ class EarlierStudy(NamedTuple):
     ginis: dict[str, EarlierGini]
     recalibrated: str | None
     """The name of its champion recalibrated."""
+    own_code: dict[str, str | None]
+    """The hash of the source of each of the bank's own metrics."""
 
 
 class Need(Enum):

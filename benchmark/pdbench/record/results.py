@@ -29,6 +29,8 @@ class Verdict(dict[str, Any]):
 
 @dataclass(frozen=True, repr=False)
 class Results:
+    """What a study or monitor run found: its record, predictions, metrics, curves, verdict and further tables."""
+
     record: Manifest
     predictions: pd.DataFrame
     metrics: pd.DataFrame

@@ -154,7 +154,7 @@ class Plots:
     def importance(self, *, ax: Axes | None = None, models: Models = None) -> Axes:
         """Draw the mean absolute SHAP value of up to 20 features, for boosted models as fitted for the last fold."""
         rows = [row for model in self._names(models) for row in self._study.fitted("importance", model)]
-        return self._draw(notebook_charts.importance(rows), TREES, ax)
+        return self._draw(notebook_charts.importance(rows), TREES + " among `models`" * bool(models), ax)
 
     def dependence(self, feature: str, *, model: str | None = None, ax: Axes | None = None) -> Axes:
         """Draw a feature's mean SHAP value by bin, as fitted for the last fold.
@@ -200,7 +200,10 @@ class Plots:
         if not _has_points(narrowed):
             drawn = _listed([series.model for series in chart.series if series.model])
             raise InputError(f"expected a model that “{title}” shows ({drawn}), found {models!r}.", ("models",))
-        ax = ax or _new_axes(narrowed)
+        if ax is None:
+            ax = _new_axes(narrowed)
+        elif not hasattr(ax, "plot"):
+            raise InputError(f"expected one matplotlib Axes, such as axes[0], but found {type(ax).__name__}.", ("ax",))
         _finish(ax, narrowed, axes.plot(ax, narrowed, self._study.models, axes.plain_text()), subtitle)
         return ax
 

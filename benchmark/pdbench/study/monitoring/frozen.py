@@ -73,7 +73,9 @@ class Frozen:
 
     def earlier(self, config: Config) -> EarlierStudy:
         benchmarks = (each.name for each in self.study.record.models if each.role == "recalibrated")
-        return EarlierStudy(self.study.tables["stability_bins"], self._ginis(config), next(benchmarks, None))
+        tables = self.study.tables
+        own_code = dict(tables["own_metrics"].dropna().to_numpy()) if "own_metrics" in tables else {}
+        return EarlierStudy(tables["stability_bins"], self._ginis(config), next(benchmarks, None), own_code)
 
     def _ginis(self, config: Config) -> dict[str, EarlierGini]:
         """Return each model's Gini on the test loans of its own fold, with the error that its interval implies."""
