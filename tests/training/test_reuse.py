@@ -121,7 +121,10 @@ def test_ctrl_c_ends_long_fits_and_keeps_the_finished_ones(configure, trained, b
     book.to_parquet(tmp_path / "loans.parquet")
     (tmp_path / "study.yaml").write_text(config.model_dump_json(exclude_unset=True))
     command = [sys.executable, "-m", "pdbench", "run", "study.yaml", "--no-mlflow"]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE) as run:
+    # A background job inherits an ignored Ctrl-C.
+    with subprocess.Popen(
+        command, cwd=tmp_path, stderr=subprocess.PIPE, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as run:
         try:
             wait_until(lambda: list(home.glob(".fits/*.zip")))
             run.send_signal(signal.SIGINT)
