@@ -250,11 +250,11 @@ def test_ctrl_c_while_publishing_says_how_to_finish(server, tmp_path):
     assert_whole(server.client, tmp_path / "run", "interrupted")
 
 
-def test_simultaneous_publishes_neither_move_an_alias_nor_repeat_a_version(server, scored_run, tmp_path):
+def test_simultaneous_publishes_neither_move_an_alias_nor_repeat_a_version(server, trained_run, tmp_path):
     """Two publish one study, and a third another. The gateway holds each back, so that all register at once."""
     studies = {"first": 2, "second": 1}
     for name in studies:
-        with edited_manifest(shutil.copytree(scored_run.folder, tmp_path / name)) as manifest:
+        with edited_manifest(shutil.copytree(trained_run.folder, tmp_path / name)) as manifest:
             manifest["id"] = name
             manifest["config"]["output"]["mlflow"] |= {"register": "raced", "experiment": name}
         (tmp_path / f"machine of {name}").mkdir()
