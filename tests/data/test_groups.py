@@ -234,3 +234,11 @@ def test_the_shipped_study_of_sp_grades_judges_every_obligor_of_its_test_years(r
     tested = pd.read_csv(real_data / SP_FILE).query("year >= 1993")
     assert (len(loans), loans["defaulted"].sum()) == (tested["Obligors"].sum(), tested["Defaults"].sum())
     assert loans.groupby("rating", observed=True)["pd:scorecard"].mean().idxmax() == "CCC"
+
+
+def test_true_and_false_are_no_numbers_of_defaults():
+    keys = {"derive": {"failed": "defaults > 0"}}
+    with pytest.raises(InputError, match="'failed' is true or false"):
+        read(cohorts(), target="failed", **keys)
+    book = read(cohorts(), target={"column": "failed", "bad": [True], "good": [False]}, **keys)
+    assert book.loans.defaulted.sum() == cohorts().query("defaults > 0")["n"].sum()

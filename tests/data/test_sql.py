@@ -314,3 +314,9 @@ def test_a_study_of_a_file_imports_no_database_library(loans, tmp_path):
     program = f"import pdbench, sys; pdbench.check({config(path=str(path))}); print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
     assert not {"sqlalchemy", "deltalake", "duckdb"} & set(imported.split())
+
+
+def test_a_misspelt_name_in_double_quotes_is_no_text(database):
+    assert "incom" in refused('select "incom" as earnings from loans')
+    found = values("""select "term" as "a""b`c", '"x"' as said from loans -- it's "one" """)
+    assert (set(found['a"b`c']), set(found["said"])) == ({36, 60}, {'"x"'})

@@ -23,7 +23,7 @@ from pdbench.data.groups import expand_groups, rows_in_source, source_rows_of
 from pdbench.data.inputs import Levels
 from pdbench.data.joining import Joined, join_scores
 from pdbench.data.order import canonical_order, hash_content
-from pdbench.data.outcomes import check_flag_marks_defaults, check_maturity, read_outcomes
+from pdbench.data.outcomes import check_flag_marks_defaults, check_maturity, compare_filtered, read_outcomes
 from pdbench.data.panels.snapshots import Owners
 from pdbench.data.parsing.dates import check_not_dates_in_digits
 from pdbench.data.parsing.features import read_feature, read_known_feature
@@ -111,6 +111,7 @@ def read_book(
         check_flag_marks_defaults(data, loans)
         check_against_outcomes(config, loans)
         findings += check_maturity(config, every_row, tally)
+        findings += compare_filtered(data, table, owners)
         if config.split and not config.split.waits_for(data.horizon_months) and not data.count:
             loans = replace(loans, loan=same_loans(loans, None if ids is None else ids[order], features))
     categories = (name for name, feature in features.described.items() if feature.kind == "categorical")

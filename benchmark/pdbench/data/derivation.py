@@ -15,6 +15,7 @@ from pdbench.data.groups import source_rows_of
 from pdbench.data.sources.header import Wanted, name_key
 from pdbench.data.sources.table import Table
 from pdbench.schema.derived import Kinds
+from pdbench.schema.findings import IDLE_TEST, Finding
 from pdbench.support.errors import InputError, Key
 
 WHERE_UNKNOWN = "a value that `where` needs is missing"
@@ -141,6 +142,9 @@ def apply_where(data: Data, table: Table) -> Table:
     if (false | unknown).all():
         fix = "Check its spelling and letter case, and that a percentage is written as a fraction."
         raise InputError(f"none of the {table.rows:,} rows meets it. {fix}", WHERE)
+    if not (false | unknown).any() and not table.settled_kinds:
+        message = "`where` leaves out no row. Check its values, and that a percentage is written as a fraction."
+        table.findings.append(Finding(IDLE_TEST, message))
     filtered = table.hiding(false | unknown)
     filtered.left_out = {FAILS_WHERE: false, WHERE_UNKNOWN: unknown & ~false}
     return filtered

@@ -15,7 +15,7 @@ from pdbench.config import Config
 from pdbench.config.data import Data
 from pdbench.config.models import Calibrated, Scored
 from pdbench.config.section import check_known
-from pdbench.data.derivation import Derivations, key_of
+from pdbench.data.derivation import WHERE, Derivations, key_of
 from pdbench.data.expressions import columns_of
 from pdbench.data.parsing.levels import read_levels
 from pdbench.data.parsing.numbers import parse_numbers, sas_codes_in
@@ -114,6 +114,8 @@ def check_expressions(config: Config) -> None:
     data = config.data
     if data.derive:
         _check_features_avoid_outcome(config)
+    if data.where:
+        _check_where_avoids_outcome(data, data.where)
     expressions = {key_of(name): expression for name, expression in data.derive.items()}
     expressions |= {("data", key): getattr(data, key) for key in CONDITIONS if getattr(data, key)}
     read = [column for key, expression in expressions.items() for column in columns_of(expression, key)]
@@ -121,19 +123,33 @@ def check_expressions(config: Config) -> None:
     check_known(data.special_values, [*config.features, *scores, *read], "data", "special_values")
 
 
-def _check_features_avoid_outcome(config: Config) -> None:
-    """Refuse a feature that is computed from the outcome, or from the one column that the outcome is.
+def _outcome_columns(data: Data, derivations: Derivations) -> set[str]:
+    """Return the outcome's column, and the one that it is derived from.
 
     An outcome made of several columns, such as a loss above a share of the amount, is left to the search for leaks.
     """
-    data = config.data
     outcome = data.target.column if data.target else data.default_date
     if not outcome:
-        return
-    derivations = Derivations(data.derive)
+        return set()
     known_at_start = derivations.raw(filter(None, [data.date]))
     made_of = set(map(name_key, derivations.raw([outcome]))) - set(map(name_key, known_at_start))
-    forbidden = {name_key(outcome)} | (made_of if len(made_of) == 1 else set())
+    return {name_key(outcome)} | (made_of if len(made_of) == 1 else set())
+
+
+def _check_where_avoids_outcome(data: Data, where: str) -> None:
+    derivations = Derivations(data.derive)
+    forbidden = _outcome_columns(data, derivations)
+    read = list(columns_of(where, WHERE))
+    for column in (*derivations.behind(read), *derivations.raw(read)):
+        if name_key(column) in forbidden:
+            problem = f"reads '{column}', which gives the outcome. Choosing loans by it would change the default rate."
+            fix = "Filter on what was known at the loan's date. List labels that are no outcome under `target.exclude`."
+            raise InputError(f"{problem} {fix}", WHERE)
+
+
+def _check_features_avoid_outcome(config: Config) -> None:
+    derivations = Derivations(config.data.derive)
+    forbidden = _outcome_columns(config.data, derivations)
     for feature in config.features:
         for column in (*derivations.behind([feature]), *derivations.raw([feature])):
             if name_key(column) in forbidden:

@@ -156,6 +156,12 @@ def _read_defaults(column: Column, count: str) -> Floats:
     """Return each row's number of defaults, NaN where it is not known."""
     lists = Setting("target", f"{{column: {column.name}, bad: [...], good: [...]}}")
     fix = Advice("Correct them. If a label gives the outcome of all of a row's loans, write {}.", lists)
+    if pa.types.is_boolean(column.values.type):
+        labels = f"target: {{column: {column.name}, bad: [true], good: [false]}}"
+        problem = f"'{column.name}' is true or false, but beside `count` a target holds each row's number of defaults."
+        raise InputError(
+            f"{problem} Name that column or, if all of a row's loans share it, write {labels}.", column.key
+        )
     defaults = read_amounts(column, fix).values
     blank = np.isnan(defaults)
     column.require(blank | (defaults >= 0), "hold numbers of defaults, 0 or more", "Correct them.")

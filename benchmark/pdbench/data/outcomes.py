@@ -29,13 +29,14 @@ from pdbench.data.parsing.dates import NO_DAY, ONE_DAY, Spans, add_months, impli
 from pdbench.data.parsing.levels import blank_keys, label_key, read_levels
 from pdbench.data.sources.table import Column, Table, by_row
 from pdbench.schema.evidence import FEWEST_OBLIGORS
-from pdbench.schema.findings import OBSERVED_UNTIL, Finding
+from pdbench.schema.findings import FILTERED_DEFAULTS, OBSERVED_UNTIL, Finding
 from pdbench.schema.loans import Dates, Flags, Loans
 from pdbench.support.errors import Advice, InputError, Setting
 
 GOOD, BAD, EXCLUDED, BLANK, UNLISTED = range(5)
 HIGHEST_UNASKED_RATE = 0.6  # of loans that a bare flag may mark as defaults
 FEWEST_PLACEHOLDERS = 10
+WIDE_FILTER_GAP = 2.5  # the ratio of two default rates
 LONG_AGO = np.timedelta64(3_650, "D")  # before the first loan
 UNSURE_DEFAULTS = 0.05  # the share of defaults that vague dates may leave in doubt
 
@@ -116,6 +117,28 @@ def check_flag_marks_defaults(data: Data, loans: Loans) -> None:
             "`bad: [1], good: [0]` there. For true and false, write those words.",
             ("data", "target"),
         )
+
+
+def compare_filtered(data: Data, table: Table, owners: Owners) -> list[Finding]:
+    """Set the rows that `where` leaves out against the rest. A filter on what came later parts them widely."""
+    left_out = table.hidden
+    if left_out is None or not data.target or data.count:
+        return []
+    whole = table.hiding(None)
+    whole.changes, whole.findings, whole.kinds = {}, [], {}  # this look is no part of the study's account
+    try:
+        status = _statuses(whole.column(data.target.column), data.target, matters=np.zeros(table.rows, bool))[0]
+    except InputError:  # nothing in a row that is left out stops a run
+        return []
+    sides = [rows & (status <= BAD) for rows in (left_out, ~left_out)]
+    sizes = [rows.sum() if owners.obligors is None else len(np.unique(owners.obligors[rows])) for rows in sides]
+    if min(sizes) < FEWEST_OBLIGORS:
+        return []
+    gone, kept = (float(np.mean(status[rows] == BAD)) for rows in sides)
+    message = f"{gone:.1%} of the rows that `where` leaves out are marked bad, against {kept:.1%} of the rest."
+    if max(gone, kept) <= WIDE_FILTER_GAP * min(gone, kept):
+        return [Finding(FILTERED_DEFAULTS, message, severity="note")]
+    return [Finding(FILTERED_DEFAULTS, f"{message} Check that it reads only what was known at the loan's date.")]
 
 
 def check_maturity(config: Config, loans: Loans, tally: Tally) -> list[Finding]:

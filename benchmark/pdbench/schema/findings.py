@@ -32,6 +32,8 @@ class Finding:
 ENCODING = Kind("encoding", "The text is not ASCII, so an encoding was assumed.")
 SHEET_NOT_SEARCHED = Kind("sheet_not_searched", "A workbook's sheet was too large to search for the named columns.")
 EXCLUSIONS = Kind("exclusions", "Many rows were left out for one reason.")
+IDLE_TEST = Kind("idle_test", "An expression tests for a text that no row holds, or `where` leaves out no row.")
+FILTERED_DEFAULTS = Kind("filtered_defaults", "How often the loans that `where` leaves out default, beside the rest.")
 OBSERVED_UNTIL = Kind("observed_until", "The last day of recorded defaults was assumed, or leaves a doubt.")
 PANEL = Kind("panel", "Loan ids repeat over dates, so the id serves as the obligor.")
 PANEL_OUTCOMES = Kind("panel_outcomes", "How a panel's outcomes were built, with its cures, second defaults and gaps.")

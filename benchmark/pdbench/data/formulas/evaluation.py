@@ -89,7 +89,7 @@ class Evaluation:
             )
             problem = f"cannot be computed: {self._reason(error)}. {', '.join(holdings) or 'It reads no column'}."
             if pa.date32() in self.operands.schema.types:
-                problem += " To move a date, write + interval (number) day, or month."
+                problem += " Quote a date, as '2020-01-31'. To move one, write + interval (number) day, or month."
             raise InputError(problem, self.key) from None
         if stored_as := STORED_AS.get(re.sub(r"\(\d+,\d+\)$", "", found)):
             return stored_as

@@ -17,6 +17,7 @@ from pdbench.data.parsing.levels import read_levels
 from pdbench.data.parsing.numbers import STRAY_FIX, in_days, no_value, parse_numbers, sas_codes_in
 from pdbench.data.sources.header import name_key
 from pdbench.data.sources.table import Column, by_row, flags
+from pdbench.schema.findings import IDLE_TEST, Finding
 from pdbench.support.errors import InputError
 
 Use = Literal["text", "date", "amount", "code", "attempt", "order", "any"]
@@ -166,6 +167,7 @@ def _texts(column: Column, labels: Collection[str], *, blank_is_text: bool) -> p
     spellings = {label.capitalize(): label for label in labels if label.capitalize() in TRUTHS}
     names = [spellings.get(name, name) for name in levels.categories.tolist()]
     _check_spelling(column, names, labels)
+    _report_absent(column, names, labels)
     untested = {f"{code:.15g}" for code in column.table.special_values.get(name_key(column.name), ())} - set(labels)
     codes = np.where(levels.isna(), len(names), levels.codes).astype(np.int32)
     missing = levels.isin(list(untested))
@@ -181,6 +183,18 @@ def _check_spelling(column: Column, levels: list[str], labels: Collection[str]) 
         if level not in labels and (label := absent.get(level.casefold())):
             problem = f"'{column.name}' is tested for {label!r}, but holds only {level!r}, and letter case counts."
             raise InputError(f"{problem} Spell them alike, or test the column's lower().", column.key)
+
+
+def _report_absent(column: Column, levels: list[str], labels: Collection[str]) -> None:
+    """A label may be rightly absent from newer loans, or from those that `where` keeps."""
+    table = column.table
+    if table.settled_kinds or not (absent := sorted(set(labels).difference(levels, [""]))):
+        return
+    texts = " and ".join(map(repr, absent))
+    message = f"An expression tests '{column.name}' for {texts}, which no row holds. Check the spelling."
+    finding = Finding(IDLE_TEST, message, column.name, severity="attention" if table.hidden is None else "note")
+    if finding not in table.findings:
+        table.findings.append(finding)
 
 
 def _numbers(column: Column, use: Use, labels: Collection[str]) -> pa.Array:

@@ -1,6 +1,7 @@
 """A query's result, in an order and with a hash that the order of its rows cannot change."""
 
 import hashlib
+import re
 from collections import Counter
 from functools import partial
 
@@ -17,6 +18,7 @@ from pdbench.schema.provenance import Provenance
 from pdbench.support.errors import InputError
 
 NAME = "the query's result"
+QUOTED = re.compile(r"""'[^']*'|`[^`]*`|\[[^]]*]|--[^\n]*|/\*.*?\*/|"(?P<name>(?:[^"]|"")*)\"""", re.DOTALL)
 BATCH_CELLS = 500_000
 
 
@@ -39,11 +41,23 @@ def read_query(sql: Sql, wanted: Wanted, options: Source) -> Part:
     return Part(NAME, dict(fetchers), len(order), header=header, provenance=Provenance(digest.hexdigest()))
 
 
+def _with_strict_names(query: str) -> str:
+    """SQLite takes a misspelt "name" for a text, but refuses a misspelt `name`."""
+
+    def requoted(token: re.Match[str]) -> str:
+        if token["name"] is None:
+            return token[0]
+        return "`" + token["name"].replace('""', '"').replace("`", "``") + "`"
+
+    return QUOTED.sub(requoted, query)
+
+
 def _fetch(sql: Sql, wanted: Wanted, options: Source) -> dict[str, pa.ChunkedArray]:
     rows = 0
     with read_only(sql) as connection:
         streaming = connection.execution_options(stream_results=True, no_parameters=True)
-        with streaming.exec_driver_sql(sql.query) as result:
+        query = _with_strict_names(sql.query) if connection.dialect.name == "sqlite" else sql.query
+        with streaming.exec_driver_sql(query) as result:
             if not result.returns_rows:
                 raise InputError("returns no table. Give one query that selects the loans.", QUERY_KEY)
             header = list(result.keys())
