@@ -67,7 +67,7 @@ def test_the_map_lists_every_page():
 
 
 def test_each_config_in_the_guides_is_valid():
-    data = {"path": "loans.csv", "target": "bad", "date": "opened", "features": ["age", "home_status", "utilisation"]}
+    data = {"date": "opened", "features": ["age", "home_status", "utilisation"]}
     study = {
         "split": {"test_from": "2023-01"},
         "champion": {"name": "production", "type": "scored", "column": "pd"},
@@ -75,7 +75,10 @@ def test_each_config_in_the_guides_is_valid():
     examples = [code for page in DOCS.glob("how-to/*.md") for kind, code in code_blocks(page) if kind == "yaml"]
     assert len(examples) > 10
     for example in map(yaml.safe_load, examples):
-        pdbench.load_config(study | example | {"data": data | example.get("data", {})})
+        own = example.get("data", {})
+        source = {} if "sql" in own else {"path": "loans.csv"}
+        outcome = {} if "default_when" in own else {"target": "bad"}
+        pdbench.load_config(study | example | {"data": source | outcome | data | own})
 
 
 def test_the_development_pages_examples_are_those_that_the_tests_run():

@@ -20,7 +20,8 @@ def public_config(config: Config) -> dict[str, Any]:
 def redact_config(written: dict[str, Any]) -> dict[str, Any]:
     """Return a copy without passwords and tokens."""
     public: dict[str, Any] = redact_all(written)
-    public["data"] |= {key: _redact_sql(written["data"][key]) for key in SQL_KEYS if key in written["data"]}
+    if isinstance(data := written["data"], dict):  # anything else is refused later, by its key
+        public["data"] |= {key: _redact_sql(data[key]) for key in SQL_KEYS if key in data}
     for model in (public["champion"], *public["challengers"]):
         if spec_class(model["type"]).free_params:
             model.update(without_secrets(model))
