@@ -39,7 +39,7 @@ def titled(results, title):
 
 
 def sections(results):
-    return [section.title for section in build_document(results).sections]
+    return [section.title for section in build_document(results).annex]
 
 
 def recorded(results, **fields):
@@ -118,7 +118,7 @@ def test_a_range_over_cohorts_says_when_it_leaves_out_thin_ones(full):
 
 
 def test_an_assumed_lgd_and_margin_are_stated_once(study):
-    money = next(section for section in build_document(study("thin")).sections if section.title == "Money")
+    money = next(section for section in build_document(study("thin")).annex if section.title == "Money")
     margin = study("thin").manifest["money"]["margin"]
     assert (money.blocks[0].text.count("45"), money.blocks[0].text.count(f"{margin:.2%}")) == (1, 1)
 

@@ -132,7 +132,7 @@ def extended(tmp_path_factory, loans):
 
 
 def test_a_new_analysis_is_its_module_its_section_and_one_line(extended, loans):
-    titles = [section.title for section in extended.document.sections]
+    titles = [section.title for section in extended.document.annex]
     assert titles[titles.index("Money") + 1] == "Ties"
     distinct = loans["old"].nunique()
     assert column(table_of(extended.document, "Distinct PDs"), "Distinct")["old"].value == distinct
@@ -161,7 +161,7 @@ def test_names_in_a_manifest_that_are_no_section_are_passed_over(study, tmp_path
     results = study("alone")
     names = ["elsewhere", "..word", "performance.layout", "__init__", "", str(tmp_path / "elsewhere"), "money"]
     document = build_document(replace(results, record=results.record.changed(analyses=names)))
-    assert [section.title for section in document.sections][1:4] == ["Data", "Money", "The models"]
+    assert [section.title for section in document.annex][:3] == ["Data", "Money", "The models"]
     assert "elsewhere" not in sys.modules
 
 
@@ -184,7 +184,7 @@ def test_a_banks_own_metric_is_in_the_league_the_explorer_its_section_and_the_fo
     league = column(table_of(document, "League table"), "Mean <gap>")["old"]
     assert league.text == f"{gaps.mean():.2%}"
     assert league.lower < gaps.mean() < league.upper
-    (section,) = (each for each in document.sections if each.title == "The bank's own metrics")
+    (section,) = (each for each in document.annex if each.title == "The bank's own metrics")
     by_segment = column(section.blocks[0], "old")
     for region, gap in gaps.groupby(loans["region"]).mean().items():
         assert by_segment[f"region: {region}"].value == pytest.approx(gap)

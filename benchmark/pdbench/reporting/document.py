@@ -1,5 +1,6 @@
 """The one document that is rendered as HTML, Word and Excel. It holds plain text and numbers, never markup."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil
@@ -193,6 +194,32 @@ class Paragraph:
     text: str
 
 
+class Span(NamedTuple):
+    text: str
+    bold: bool = False
+    italic: bool = False
+    code: bool = False
+
+
+@dataclass(init=False)
+class Passage(Paragraph):
+    """A paragraph of the validator's own, with emphasis. A format that has none shows its `text`."""
+
+    spans: Sequence[Span]
+    style: Literal["plain", "heading", "quote", "code"]
+    depth: int
+    """How many lists it lies within."""
+    marker: str
+    """What opens an item of a list, such as `•` or `2.`."""
+
+    def __init__(self, spans: Sequence[Span], style: Any = "plain", depth: int = 0, marker: str = "") -> None:
+        self.text = f"{marker} {''.join(span.text for span in spans)}".lstrip()
+        self.spans = spans
+        self.style = style
+        self.depth = depth
+        self.marker = marker
+
+
 @dataclass
 class Bullets:
     title: str
@@ -250,6 +277,8 @@ class ReportSection:
     model: str | None = None
     folded: bool = False
     """Closed at first, where a format can open it."""
+    id: str = ""
+    """What links and reviews call it. Only the sections of the body and of the annex have one."""
 
     @property
     def interactive(self) -> bool:
@@ -263,6 +292,10 @@ def section(title: str, blocks: Iterable[Block], model: str | None = None, folde
     """Return a section of the blocks that have something to show. Paragraphs alone introduce nothing."""
     kept = [block for block in blocks if has_content(block)]
     return ReportSection(title, [] if all(isinstance(block, Paragraph) for block in kept) else kept, model, folded)
+
+
+def slug(title: str) -> str:
+    return "-".join(re.findall("[a-z0-9]+", title.lower().replace("'", "")))
 
 
 def has_content(block: Block) -> bool:
@@ -289,7 +322,14 @@ class Document:
     """The champion first. A model's position here fixes its colour."""
     challengers: dict[str, list[str]]
     """The models a reader can single out, each with those to show beside it."""
-    sections: list[ReportSection] = field(default_factory=list)
+    body: list[ReportSection] = field(default_factory=list)
+    """What a committee reads. The first section is page one."""
+    annex: list[ReportSection] = field(default_factory=list)
+
+    @property
+    def sections(self) -> list[ReportSection]:
+        annex = [ReportSection("Annex", [*self.annex], id="annex")] if self.annex else []
+        return [*self.body, *annex]
 
     def __post_init__(self) -> None:
         for kind in (ReportTable, Chart):

@@ -24,6 +24,7 @@ from pdbench.reporting.document import (
     Document,
     Listing,
     Paragraph,
+    Passage,
     ReportSection,
     ReportTable,
     Verdicts,
@@ -74,6 +75,7 @@ LONGEST_COLUMN = 70
 CHARACTER = 84  # twips, in Table Text
 BOLD_SCALE = 1.15  # its width against Table Text's
 DETAIL_SCALE = 0.87
+INDENT = 6  # millimetres, of each level of a list
 FIRST_BOOKMARK = 100_000  # past any id that a template uses
 BREAK = "\N{ZERO WIDTH SPACE}"
 
@@ -190,10 +192,10 @@ class _Writer:
     def write(self, block: Block, level: int) -> None:
         heading = f"Heading {min(level, 3)}"
         match block:
-            case ReportSection():
+            case ReportSection() if not block.interactive:
                 title = self.paragraph(block.title, heading)
                 if level == 1:
-                    _add_bookmark(title, _anchor(block), self.sections.index(block))
+                    _add_bookmark(title, _anchor(block), [each.id for each in self.sections].index(block.id))
                 for inner in block.blocks:
                     self.write(inner, level + 1)
             case Verdicts():
@@ -207,6 +209,8 @@ class _Writer:
             case Listing():
                 self.paragraph(block.title, heading)
                 self.paragraph(block.text, "Listing")
+            case Passage():
+                self._passage(block)
             case Paragraph():
                 self.paragraph(block.text).paragraph_format.keep_with_next = True
             case ReportTable():
@@ -222,6 +226,18 @@ class _Writer:
         """
         entries = {_anchor(section): section.title for section in sections}
         _element(self.file.paragraphs[-1]).addnext(self._xml("contents", entries=entries))
+
+    def _passage(self, passage: Passage) -> None:
+        paragraph = self.paragraph(passage.marker and f"{passage.marker}\t")
+        layout = paragraph.paragraph_format
+        layout.left_indent = Mm(INDENT * (passage.depth + (passage.style == "quote")))
+        layout.first_line_indent = Mm(-INDENT) if passage.marker else None
+        layout.keep_with_next = passage.style == "heading"
+        for span in passage.spans:
+            run = paragraph.add_run(printable(span.text))
+            run.bold = span.bold or passage.style == "heading" or None
+            run.italic = span.italic or passage.style == "quote" or None
+            run.font.name = STYLES["Listing"].font if span.code or passage.style == "code" else None
 
     def _bullets(self, items: list[str]) -> None:
         for item in items:
