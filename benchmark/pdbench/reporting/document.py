@@ -220,6 +220,17 @@ class Passage(Paragraph):
         self.marker = marker
 
 
+@dataclass(init=False)
+class Facts(Paragraph):
+    """Labels and their values. An empty value is a line to write on."""
+
+    pairs: Sequence[tuple[str, str]]
+
+    def __init__(self, pairs: Sequence[tuple[str, str]]) -> None:
+        self.text = "\n".join(f"{label}: {value}" for label, value in pairs)
+        self.pairs = pairs
+
+
 @dataclass
 class Bullets:
     title: str

@@ -22,6 +22,7 @@ from pdbench.reporting.document import (
     Bullets,
     Chart,
     Document,
+    Facts,
     Listing,
     Paragraph,
     Passage,
@@ -61,6 +62,7 @@ BUILT_IN_STYLES = {
 }
 OWN_STYLES = {
     "Caption Text": TextStyle(9, MUTED, after=4, keep_with_next=True),
+    "Fact": TextStyle(9.5, after=1),
     "Table Text": TextStyle(8),
     "Table Detail": TextStyle(7, MUTED),
     "Table Note": TextStyle(8, MUTED, before=2),
@@ -76,6 +78,7 @@ CHARACTER = 84  # twips, in Table Text
 BOLD_SCALE = 1.15  # its width against Table Text's
 DETAIL_SCALE = 0.87
 INDENT = 6  # millimetres, of each level of a list
+LABELS = 32  # millimetres, of the labels before facts
 FIRST_BOOKMARK = 100_000  # past any id that a template uses
 BREAK = "\N{ZERO WIDTH SPACE}"
 
@@ -209,6 +212,8 @@ class _Writer:
             case Listing():
                 self.paragraph(block.title, heading)
                 self.paragraph(block.text, "Listing")
+            case Facts():
+                self._facts(block)
             case Passage():
                 self._passage(block)
             case Paragraph():
@@ -226,6 +231,14 @@ class _Writer:
         """
         entries = {_anchor(section): section.title for section in sections}
         _element(self.file.paragraphs[-1]).addnext(self._xml("contents", entries=entries))
+
+    def _facts(self, facts: Facts) -> None:
+        for position, (label, value) in enumerate(facts.pairs, 1):
+            layout = self.paragraph(f"{label}\t{value or '_' * 50}", "Fact").paragraph_format
+            layout.left_indent = Mm(LABELS)
+            layout.first_line_indent = Mm(-LABELS)
+            layout.space_before = None if value else Pt(14)
+            layout.keep_with_next = position < len(facts.pairs)
 
     def _passage(self, passage: Passage) -> None:
         paragraph = self.paragraph(passage.marker and f"{passage.marker}\t")
