@@ -188,6 +188,9 @@ class Estimator(PdClassifier):
         self.settings_: dict[str, Any] = self._learn(columns, sample, threads)
         return self
 
+    def examine(self, columns: Columns, sample: DevelopmentSample, threads: Threads) -> None:
+        """After `learn`, add to `tables_` what a study reports about the fit, and a tuning trial has no use for."""
+
     def with_settings(self, settings: dict[str, Any]) -> Self:
         """Return an unfitted copy with these settings changed. They must be ones that tuning can search."""
         tunable = [name for name in self.get_params(deep=False) if name not in NOT_TUNABLE]

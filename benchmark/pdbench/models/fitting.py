@@ -40,7 +40,8 @@ def fit_model(
     if spec.tune:
         estimator, trials = tune(estimator, spec.tune, features, frame, loans, gap_months, threads, spread)
     sample = DevelopmentSample.of_loans(loans, gap_months)
-    estimator.learn(estimator.quantise(frame, features, sample), sample, threads)
+    columns = estimator.quantise(frame, features, sample)
+    estimator.learn(columns, sample, threads).examine(columns, sample, threads)
     if trials:
         estimator.tables_["tuning"] = trials
     return estimator

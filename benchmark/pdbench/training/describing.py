@@ -8,7 +8,7 @@ from pdbench.models.calibration.recipe import PARTS, describe_calibrated
 from pdbench.models.outside.scored import describe_scored
 from pdbench.models.saved import SavedModel
 from pdbench.record.manifest import ModelEntry
-from pdbench.schema.findings import CLASS_WEIGHT, CROSS_FITTED, NOT_SAVED, UNSEEN_LEVELS, Finding
+from pdbench.schema.findings import CLASS_WEIGHT, CROSS_FITTED, NOT_SAVED, UNSEEN_LEVELS, WRONG_SIGNS, Finding
 from pdbench.training.fits import Fit
 
 
@@ -49,6 +49,7 @@ def findings(config: Config, fits: dict[str, dict[str, Fit]]) -> list[Finding]:
         own = list(fits[name].values())
         if own[-1].bad_weight != 1:
             found.append(_class_weight(config, name, own[-1].bad_weight))
+        found += _wrong_signs(config, name, own[-1].tables)
         counts = {feature: sum(fit.unseen[feature] for fit in own) for feature in own[0].unseen}
         if unseen := [f"{feature} ({count:,})" for feature, count in counts.items() if count]:
             message = f"{name} scored test loans with levels that were rare or absent in training: {', '.join(unseen)}."
@@ -68,6 +69,34 @@ def cross_fitting(config: Config, name: str, folds: list[str], fold_count: int) 
         "fitted on all the test loans."
     )
     return Finding(CROSS_FITTED, message, model=name, severity="note")
+
+
+def _wrong_signs(config: Config, name: str, tables: dict[str, pd.DataFrame]) -> list[Finding]:
+    """Say which wrong signs the last fold's scorecard keeps, and what dropping them cost if that matters."""
+    if "selection" not in tables:
+        return []
+    found = []
+    slopes = tables["coefficients"].iloc[1:]
+    if kept := slopes.feature[slopes.coefficient > 0].tolist():
+        message = f"{name} gives more points to the riskier bins of {_some(kept)}, as the other features call for."
+        found.append(Finding(WRONG_SIGNS, message, kept[0], name, "note"))
+    margin = config.decision.gini_margin
+    for cost in tables["sign_cost"].to_dict("records") if "sign_cost" in tables else ():
+        if cost["measured_on"] == "holdout" and cost["gini_cost"] > margin:
+            selection = tables["selection"]
+            dropped = selection.feature[selection.reason.str.startswith("wrong sign")].tolist()
+            message = (
+                f"{name} drops {_some(dropped)} for a wrong sign. On the training window's holdout, dropping costs "
+                f"{cost['gini_cost']:.3f} of Gini (95% interval {cost['lower']:.3f} to {cost['upper']:.3f}), more than "
+                f"the margin of {margin:g}. To judge the alternative, add a scorecard with `params: "
+                "{wrong_signs: keep}`."
+            )
+            found.append(Finding(WRONG_SIGNS, message, dropped[0], name, "attention" if cost["lower"] > 0 else "note"))
+    return found
+
+
+def _some(features: list[str], most: int = 5) -> str:
+    return ", ".join(features[:most]) + (f" and {len(features) - most:,} more" if len(features) > most else "")
 
 
 def _class_weight(config: Config, name: str, weight: float) -> Finding:

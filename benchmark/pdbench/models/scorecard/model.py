@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -11,13 +12,14 @@ from scipy.special import expit, ndtr
 
 from pdbench.config.models import Range
 from pdbench.config.section import check_known
-from pdbench.models.estimator import Columns, Estimator, Records, Threads, check_monotone
+from pdbench.models.estimator import Columns, Estimator, Records, Threads, check_monotone, take
 from pdbench.models.grid import Grid, as_text
 from pdbench.models.sample import MANY_DEFAULTS, DevelopmentSample
 from pdbench.models.scorecard.binning import CELLS, Bins, Rules, fit_bins, fixed_grid
 from pdbench.models.scorecard.regression import Regression, RegressionFit
-from pdbench.models.scorecard.spec import ScorecardParams, Trend
-from pdbench.models.scorecard.tables import BINS, COEFFICIENTS, SELECTION
+from pdbench.models.scorecard.signs import NEGLIGIBLE, cost_of_dropping, thinned
+from pdbench.models.scorecard.spec import ScorecardParams, Trend, WrongSigns
+from pdbench.models.scorecard.tables import BINS, COEFFICIENTS, SELECTION, SIGN_COST
 from pdbench.schema.loans import Feature, Floats
 from pdbench.support.errors import InputError
 
@@ -33,6 +35,7 @@ def default_settings(events: float) -> dict[str, Any]:
         "shrinkage": 2.0,
         "min_iv": round(min(0.02, 3 / events), 5),
         "max_correlation": 0.95,
+        "wrong_signs": "drop",
         "ridge": 10.0,
         "optimism": 1.0,
         "points": 600.0,
@@ -55,6 +58,7 @@ class WoeLogistic(Estimator):
     shrinkage: float | None = None
     min_iv: float | None = None
     max_correlation: float | None = None
+    wrong_signs: WrongSigns | None = None
     ridge: float | None = None
     optimism: float | None = None
     points: float | None = None
@@ -63,7 +67,7 @@ class WoeLogistic(Estimator):
     bins: Mapping[str, Sequence[Any]] | None = None
     monotone: Mapping[str, str] | None = None
 
-    table_schemas: ClassVar = (SELECTION, COEFFICIENTS, BINS)
+    table_schemas: ClassVar = (SELECTION, COEFFICIENTS, BINS, SIGN_COST)
     _ranges: ClassVar = {
         "max_bins": Range(low=3, high=20),
         "min_bin_share": Range(low=0.005, high=0.15, log=True),
@@ -110,6 +114,34 @@ class WoeLogistic(Estimator):
 
     def _learn(self, columns: Columns, sample: DevelopmentSample, threads: Threads) -> dict[str, Any]:
         settings = default_settings(sample.events) | self._given(ScorecardParams)
+        self.bins_, fit = self._regress(settings, columns, sample, threads)
+        self.intercept_, *slopes = fit.coefficients.tolist()
+        self.coefficients_ = {self.grids_[j].name: slope for j, slope in zip(fit.kept, slopes, strict=True)}
+        self.tables_ = {"selection": self._selection(fit), "coefficients": self._coefficients(fit)}
+        self._fit = fit
+        return settings
+
+    def examine(self, columns: Columns, sample: DevelopmentSample, threads: Threads) -> None:
+        """Measure what dropping the wrong signs costs, by binning and fitting again without the holdout."""
+        dropped = len(self._fit.with_wrong_signs[0]) - len(self._fit.kept)
+        if not dropped:
+            return
+        rows, sample = thinned(sample)
+        columns = take(columns, rows)
+        cost = cost_of_dropping(self.bins_, self._fit, columns, sample)
+        measured_on = "training loans"
+        if cost["gini_cost"] >= NEGLIGIBLE and (holdouts := sample.holdouts(1, self.random_state)):
+            fitted, judged = holdouts[0]
+            # Where no fit settles on fewer loans, the model itself is still sound.
+            with suppress(InputError):
+                bins, fit = self._regress(self.settings_, take(columns, fitted), sample.take(fitted), threads)
+                cost = cost_of_dropping(bins, fit, take(columns, judged), sample.take(judged))
+                measured_on = "holdout"
+        self.tables_["sign_cost"] = [{"dropped": dropped, "measured_on": measured_on} | cost]
+
+    def _regress(
+        self, settings: dict[str, Any], columns: Columns, sample: DevelopmentSample, threads: Threads
+    ) -> tuple[list[Bins], RegressionFit]:
         rules = Rules(settings["max_bins"], settings["min_bin_share"], settings["shrinkage"], settings["trend"])
         binned = []
         for grid, cells in zip(self.grids_, columns, strict=True):
@@ -117,12 +149,9 @@ class WoeLogistic(Estimator):
             own = replace(rules, trend=(self.monotone or {}).get(grid.name, rules.trend))
             binned.append(fit_bins(grid, cells, sample, own, (self.bins or {}).get(grid.name)))
         regression = Regression(binned, columns, sample, self.bad_weight_, settings["ridge"], settings["optimism"])
-        fit = regression.fit(settings["min_iv"], settings["max_correlation"], overlap=rules.shrinkage > 0)
-        self.bins_ = regression.bins
-        self.intercept_, *slopes = fit.coefficients.tolist()
-        self.coefficients_ = {self.grids_[j].name: slope for j, slope in zip(fit.kept, slopes, strict=True)}
-        self.tables_ = {"selection": self._selection(fit), "coefficients": self._coefficients(fit)}
-        return settings
+        any_sign = settings["wrong_signs"] == "keep"
+        fit = regression.fit(settings["min_iv"], settings["max_correlation"], rules.shrinkage > 0, any_sign)
+        return regression.bins, fit
 
     def _pds(self, columns: Columns) -> Floats:
         place = {grid.name: j for j, grid in enumerate(self.grids_)}

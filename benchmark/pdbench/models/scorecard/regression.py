@@ -28,6 +28,8 @@ class RegressionFit(NamedTuple):
     coefficients: Floats
     standard_errors: Floats
     vif: Floats
+    with_wrong_signs: tuple[list[int], Floats]
+    """The features and coefficients before any was dropped for its sign."""
 
 
 class Regression:
@@ -58,36 +60,41 @@ class Regression:
         # Keeps the penalty's strength against the data the same whatever the class weight.
         self.weights *= (sample.totals[0] + bad_weight * sample.totals[1]) / (bad_weight * sample.totals.sum())
 
-    def fit(self, min_iv: float, max_correlation: float, overlap: bool) -> RegressionFit:
+    def fit(self, min_iv: float, max_correlation: float, overlap: bool, any_sign: bool) -> RegressionFit:
         """Drop features for a low IV, for correlation with a stronger one, then one at a time for a wrong sign.
 
+        One with fixed bins is never dropped.
         With `overlap`, the WOE of bins that hold the same loans is refitted in `self.bins`.
         """
-        reasons = {j: why for j, bins in enumerate(self.bins) if (why := _too_weak(bins, min_iv))}
+        fixed = {j for j, bins in enumerate(self.bins) if bins.trend == "fixed"}
+        reasons = {j: why for j, bins in enumerate(self.bins) if j not in fixed and (why := _too_weak(bins, min_iv))}
         by_iv = sorted(range(len(self.bins)), key=lambda j: (-round(self.bins[j].iv, 10), self.bins[j].grid.name))
         kept = [j for j in by_iv if j not in reasons]
         rows, weights = self._sketch()
         correlation = np.zeros((len(self.bins), len(self.bins)))
         correlation[np.ix_(kept, kept)] = _correlation(self._terms(kept, rows)[1:], weights)
-        reasons |= self._too_alike(kept, correlation, max_correlation)
+        reasons |= self._too_alike(kept, fixed, correlation, max_correlation)
         kept = [j for j in kept if j not in reasons]
         start = self._rough_fit(kept, self._same_loans(kept) if overlap else [], rows, weights)
         coefficients, inverse, variance = self._converge(kept, start)
-        while wrong := _wrong_signs(coefficients, inverse):
+        with_wrong_signs = (kept, coefficients)
+        while not any_sign and (wrong := _wrong_signs(coefficients, inverse, [j in fixed for j in kept])):
             reasons |= {kept[term - 1]: "wrong sign: it adds nothing to the other features" for term in wrong}
             kept = [j for j in kept if j not in reasons]
             start = np.delete(_without(wrong, coefficients, inverse), wrong)
             coefficients, inverse, variance = self._converge(kept, start)
         errors = np.sqrt(((inverse @ variance) * inverse).sum(axis=1))
-        return RegressionFit(kept, reasons, coefficients, errors, _inflation(correlation[np.ix_(kept, kept)]))
+        vif = _inflation(correlation[np.ix_(kept, kept)])
+        return RegressionFit(kept, reasons, coefficients, errors, vif, with_wrong_signs)
 
-    def _too_alike(self, by_iv: list[int], correlation: Floats, limit: float) -> dict[int, str]:
+    def _too_alike(self, by_iv: list[int], fixed: set[int], correlation: Floats, limit: float) -> dict[int, str]:
         reasons = {}
-        kept = by_iv[:1]
-        for j in by_iv[1:]:
+        kept = [j for j in by_iv if j in fixed] or by_iv[:1]
+        for j in [j for j in by_iv if j not in kept]:
             closest = kept[np.abs(correlation[j, kept]).argmax()]
             if abs(found := correlation[j, closest]) > limit:
-                reasons[j] = f"correlation of {found:.2f} with {self.bins[closest].grid.name}, of higher IV"
+                preferred = "whose bins are fixed" if closest in fixed else "of higher IV"
+                reasons[j] = f"correlation of {found:.2f} with {self.bins[closest].grid.name}, {preferred}"
             else:
                 kept.append(j)
         return reasons
@@ -193,7 +200,9 @@ def _correlation(terms: Floats, weights: Floats) -> Floats:
     centred = (terms - (terms @ weights / weights.sum())[:, None]) * np.sqrt(weights)
     products = centred @ centred.T
     spread = np.sqrt(np.maximum(np.diag(products), 1e-300))
-    return np.clip(products / spread / spread[:, None], -1, 1)
+    correlation = np.clip(products / spread / spread[:, None], -1, 1)
+    np.fill_diagonal(correlation, 1)  # also for fixed bins whose WOE does not vary
+    return correlation
 
 
 def _inflation(correlation: Floats) -> Floats:
@@ -208,7 +217,7 @@ def _without(dropped: list[int], coefficients: Floats, inverse: Floats) -> Float
     )
 
 
-def _wrong_signs(coefficients: Floats, inverse: Floats) -> list[int]:
+def _wrong_signs(coefficients: Floats, inverse: Floats, fixed: list[bool]) -> list[int]:
     """Return the terms to drop, worst first, judging each without those before it."""
     dropped: list[int] = []
     left = coefficients
@@ -216,7 +225,8 @@ def _wrong_signs(coefficients: Floats, inverse: Floats) -> list[int]:
     factor = np.empty_like(inverse)  # Cholesky's, of the dropped terms: each adds a row, and nothing is solved anew
     while True:
         wrongness = left / errors
-        wrongness[[0, *dropped]] = -1
+        wrongness[[True, *fixed]] = -1
+        wrongness[dropped] = -1
         if wrongness.max() <= 0:
             return dropped
         term = int(wrongness.argmax())

@@ -11,6 +11,7 @@ from pdbench.config.section import Name, Section
 from pdbench.support.errors import InputError
 
 Trend = Literal["auto", "monotone", "increasing", "decreasing", "peak", "valley", "none"]
+WrongSigns = Literal["drop", "keep"]
 Edges = Annotated[list[float], Field(min_length=1, max_length=200)]
 Groups = Annotated[list[Annotated[list[str], Field(min_length=1)]], Field(min_length=1, max_length=200)]
 
@@ -30,6 +31,8 @@ class ScorecardParams(Section):
     """Features of lower information value are dropped."""
     max_correlation: Share | None = None
     """Of two features whose WOE is more correlated than this, the one of lower IV is dropped."""
+    wrong_signs: WrongSigns | None = None
+    """Whether to `keep` features whose coefficient reverses their own trend. Default: `drop`, and measure the cost."""
     ridge: Penalty | None = None
     """L2 penalty that pulls the coefficients towards nine tenths of their mean."""
     optimism: Penalty | None = None
@@ -41,7 +44,8 @@ class ScorecardParams(Section):
     pdo: float | None = Field(default=None, gt=0)
     """Points that double the odds. Default: 20."""
     bins: dict[Name, Edges | Groups] | None = None
-    """Per feature, fixed bins: rising edges, as `[20, 35]`, or groups of levels, as `[[own], [rent, other]]`."""
+    """Per feature, fixed bins: rising edges, as `[20, 35]`, or groups of levels, as `[[own], [rent, other]]`.
+    Selection never drops such a feature."""
 
     @field_validator("bins")
     @classmethod

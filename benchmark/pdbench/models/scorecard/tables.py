@@ -1,6 +1,18 @@
 """The tables that describe a fitted scorecard."""
 
-from pdbench.schema.tables import DEFAULT_RATE, FEATURE, FOLD, MODEL, SIZE, TableSchema, count, flag, number, text
+from pdbench.schema.tables import (
+    DEFAULT_RATE,
+    FEATURE,
+    FOLD,
+    INTERVAL,
+    MODEL,
+    SIZE,
+    TableSchema,
+    count,
+    flag,
+    number,
+    text,
+)
 
 SELECTION = TableSchema(
     "selection",
@@ -28,6 +40,21 @@ COEFFICIENTS = TableSchema(
         "standard_error": number("Of the coefficient: robust, clustered by obligor, and with the bins taken as given."),
         "p_value": number("Two-sided test of the coefficient against 0."),
         "vif": number("Variance inflation factor."),
+    },
+)
+SIGN_COST = TableSchema(
+    "sign_cost",
+    "What a scorecard loses by dropping the features whose sign is wrong. One that drops none has no row.",
+    {
+        **MODEL,
+        **FOLD,
+        "dropped": count("Features dropped for their sign."),
+        "measured_on": text(
+            "`holdout`, of the training window; or `training loans`, where the cost is under 0.002 even on those, "
+            "or defaults are too few for a holdout."
+        ),
+        "gini_cost": number("Gini with those features kept, less Gini without them."),
+        **INTERVAL,
     },
 )
 BINS = TableSchema(
