@@ -1,8 +1,8 @@
 """The champion and its challengers: the list of model types, and what each type declares.
 
-A model is scored, trained or calibrated. Each trained type is a subclass of `Trained` in its own package under
-`pdbench.models`. It is listed here by name only, and imported when a config is first checked. So that this stays
-quick, the module that holds it imports nothing above `pdbench.config`, and no learner.
+A model is scored, external, trained or calibrated. Each external or trained type is a subclass of `External` or
+`Trained` under `pdbench.models`. It is listed here by name only, and imported when a config is first checked. So that
+this stays quick, the module that holds it imports nothing above `pdbench.config`, and no learner.
 """
 
 import json
@@ -47,7 +47,27 @@ class Model(Section):
         return None
 
 
-class Scored(Model):
+class MadeElsewhere(Model):
+    """A frozen model, which pdbench judges and never fits."""
+
+    developed_until: LastDay | None = None
+    """Last day, or month, of the loans that the model was built on. No model is judged on loans up to then."""
+
+
+class External(MadeElsewhere):
+    """A frozen model that computes its PDs from columns of the data."""
+
+    features: Names | None = Field(None, max_length=limits.FEATURES)
+    """The columns that it reads, in its own order. Needed only if the model does not name them."""
+    type: str
+
+    scorer: ClassVar[str]
+    """Its subclass of `pdbench.models.external.model.ExternalModel`, as `module:Class`."""
+    if_reversed: ClassVar[str] = "Check which way it runs."
+    """What to do if it gives the chance of repaying."""
+
+
+class Scored(MadeElsewhere):
     """A frozen model whose output is a column of the data."""
 
     type: Literal["scored"]
@@ -71,8 +91,6 @@ class Scored(Model):
     """Codes that mean no score, besides any that `data.special_values` lists for the column."""
     real_values: Annotated[list[float], OneOrMore] = []
     """Values that look like such codes, but are scores."""
-    developed_until: LastDay | None = None
-    """Last day, or month, of the loans that the model was built on. No model is judged on loans up to then."""
 
     @model_validator(mode="after")
     def _keys_match_kind(self) -> Self:
@@ -191,4 +209,4 @@ def _schema_of_every_type(_: Any, handler: Any) -> Any:
     return handler.generate_schema(Annotated[union, Field(discriminator="type")])
 
 
-ModelSpec = Annotated[Scored | Trained | Calibrated, GetPydanticSchema(_schema_of_every_type)]
+ModelSpec = Annotated[Scored | External | Trained | Calibrated, GetPydanticSchema(_schema_of_every_type)]

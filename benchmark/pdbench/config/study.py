@@ -10,7 +10,7 @@ from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_
 from pdbench.config import limits
 from pdbench.config.data import Data, Split
 from pdbench.config.judging import Decision, Evaluation
-from pdbench.config.models import Calibrated, ModelSpec, Scored, Trained
+from pdbench.config.models import Calibrated, External, ModelSpec, Scored, Trained
 from pdbench.config.output import Execution, Output
 from pdbench.config.section import Section, check_known, suggest
 from pdbench.config.standards import Standards, check_metric, with_defaults
@@ -65,7 +65,8 @@ class Config(Section):
     @property
     def features(self) -> list[str]:
         """Return `data.features` and every feature that only some model lists."""
-        own = (name for model in self.models.values() if isinstance(model, Trained) for name in model.features or ())
+        readers = (model for model in self.models.values() if isinstance(model, Trained | External))
+        own = (name for model in readers for name in model.features or ())
         return list(dict.fromkeys([*self.data.features, *own]))
 
     @property
@@ -87,14 +88,19 @@ class Config(Section):
         position = list(self.models).index(name)
         return ("challengers", position - 1) if position else ("champion",)
 
-    def root_of(self, name: str) -> Scored | Trained:
+    def root_of(self, name: str) -> Scored | External | Trained:
         """Return the model itself or, for a calibrated one, its base."""
         model = self.models[name]
         return self.root_of(model.base) if isinstance(model, Calibrated) else model
 
     def features_of(self, name: str) -> list[str]:
-        """Return the features a model's PDs are computed from: none for a scored one."""
+        """Return the features a model's PDs are computed from: none for a scored one.
+
+        Those of an external model are known once it is opened, and in every recorded config.
+        """
         root = self.root_of(name)
+        if isinstance(root, External):
+            return root.features or []
         return [] if isinstance(root, Scored) else root.features or self.data.features
 
     @contextmanager
@@ -136,11 +142,8 @@ class Config(Section):
                 self._check_trained(model)
         if self.split and self.split.test_from and not self.data.date:
             raise InputError("a time split needs each loan's date. Add `data.date`.", ("split", "test_from"))
-        check_known(self.data.categorical, self.features, "data", "categorical")
-        scores = [model.column for model in self.models.values() if isinstance(model, Scored)]
-        if not (self.data.derive or self.data.where or self.data.default_when or self.data.exit_when):
-            # Otherwise a code may be that of a column in an expression, which is parsed with the data.
-            check_known(self.data.special_values, [*self.features, *scores], "data", "special_values")
+        if all(model.features for model in self.models.values() if isinstance(model, External)):
+            self.check_columns()
         for name in self.evaluation.backtests.initial_gini.keys() - names:
             where = ("evaluation", "backtests", "initial_gini", name)
             raise InputError(f"no model is called '{name}'. {suggest(name, names)}", where)
@@ -149,6 +152,14 @@ class Config(Section):
         for position, rule in enumerate(self.decision.rules):
             check_metric(rule.metric, self.catalogue, "decision", "rules", position, "metric")
         return self
+
+    def check_columns(self) -> None:
+        """Check what `data` says of single features. Every external model's must be known."""
+        check_known(self.data.categorical, self.features, "data", "categorical")
+        scores = [model.column for model in self.models.values() if isinstance(model, Scored)]
+        if not (self.data.derive or self.data.where or self.data.default_when or self.data.exit_when):
+            # Otherwise a code may be that of a column in an expression, which is parsed with the data.
+            check_known(self.data.special_values, [*self.features, *scores], "data", "special_values")
 
     def _check_trained(self, model: Trained) -> None:
         key, features = self.key_of(model.name), self.features_of(model.name)
@@ -174,7 +185,7 @@ class Config(Section):
         if model.method != "prior":
             if not self.split or self.split.calibration_months == 0:
                 raise InputError(f"'{model.name}' needs a calibration window. Add one under `split:`.", key)
-        elif isinstance(base, Scored) and (base.kind == "rank" or not model.bad_oversampling):
+        elif not isinstance(base, Trained) and (getattr(base, "kind", "") == "rank" or not model.bad_oversampling):
             problem = "`prior` undoes a known inflation of PDs. Give a base with PDs, and `bad_oversampling`."
             raise InputError(problem, (*key, "method"))
 

@@ -13,11 +13,12 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config.data import Source
-from pdbench.config.models import Scored
+from pdbench.config.models import External, Scored, spec_class
 from pdbench.config.section import suggest
 from pdbench.data.derived_inputs import DerivedInputs
 from pdbench.data.inputs import read_inputs
 from pdbench.models.calibration.recipe import Calibration, Recipe, ScoredLoans
+from pdbench.models.external.model import ExternalModel, Files, model_class
 from pdbench.models.outside.scored import in_own_units
 from pdbench.models.profiles import InputValues, Profile, columns_of, rows_to_profile
 from pdbench.models.shifts import Expected, accepted_columns, find_shifts, refuse_shifts
@@ -30,22 +31,34 @@ from pdbench.support.scratch import scratch_folder
 
 FORMAT_VERSION = 1
 INDEX = "models/index.json"
-Files = dict[str, bytes]
 PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
 class Base:
-    """What gives the raw score: a column of the data, or a fitted estimator held as its files."""
+    """What gives the raw score: a column of the data, or a fitted estimator or external model held as its files."""
 
     type: str
     scored: Scored | None = None
     features: tuple[Feature, ...] = ()
     files: Files = field(default_factory=dict, repr=False)
+    opened: ExternalModel | None = field(default=None, repr=False, compare=False)
+    """The external model of these files, if it is already open."""
+
+    @property
+    def external(self) -> bool:
+        return issubclass(spec_class(self.type), External)
 
     @cached_property
     def estimator(self) -> Any:
+        if self.external:
+            return self.opened or model_class(self.type)(self.files)
         return unpack(self.type, self.files)
+
+    @property
+    def grids(self) -> list[Any]:
+        """Return the cells of each feature of a model that pdbench fitted."""
+        return [] if self.scored or self.external else self.estimator.grids_
 
     @cached_property
     def fingerprint(self) -> str:
@@ -53,7 +66,9 @@ class Base:
         return hashlib.sha256(json.dumps([self.to_json(), files], sort_keys=True).encode()).hexdigest()
 
     def raw(self, frame: pd.DataFrame, scores: Floats | None) -> Floats:
-        return self.estimator.predict_proba(frame)[:, 1].copy() if scores is None else scores
+        if scores is not None:
+            return scores
+        return self.estimator.pds(frame) if self.external else self.estimator.predict_proba(frame)[:, 1].copy()
 
     def to_json(self) -> dict[str, Any]:
         scored = self.scored and self.scored.model_dump(mode="json", exclude_defaults=True)
@@ -113,7 +128,8 @@ class SavedModel:
     @property
     def levels(self) -> dict[str, set[str]]:
         """Return, by column, the levels that the model or its maps were fitted on."""
-        levels = {} if self.scored else {grid.name: set(grid.levels or ()) for grid in self.base.estimator.grids_}
+        base = self.base
+        levels = base.estimator.levels if base.external else {grid.name: set(grid.levels or ()) for grid in base.grids}
         if by := self.by:
             levels.setdefault(by, set()).update(level for each in self.calibrations for level in each.segments)
         return levels
@@ -139,7 +155,7 @@ class SavedModel:
         """Return what is known of each input that moves the PDs."""
         profiles = self.profiles
         if profiles is None:
-            profiles = {} if self.scored else {grid.name: Profile.of_grid(grid) for grid in self.base.estimator.grids_}
+            profiles = {grid.name: Profile.of_grid(grid) for grid in self.base.grids}
         terms = self.terms if self.scored else [*self.base.estimator.used_features, *filter(None, [self.by])]
         used = {*terms, *self.derived.derivations.sources(terms)}
         special = {feature.name: feature.special for feature in self.features}

@@ -141,6 +141,8 @@ class ModelEntry(Entry):
     """What it is, in a line."""
     reused_folds: list[str] = []
     """The folds whose fit was reused."""
+    sha256: str | None = None
+    """The hash of the file of a model made elsewhere, as the run folder holds it."""
 
 
 class MoneyEntry(SparseEntry):

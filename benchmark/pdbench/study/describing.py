@@ -5,7 +5,7 @@ import uuid
 from dataclasses import asdict
 
 from pdbench.config import Config
-from pdbench.config.models import Scored
+from pdbench.config.models import MadeElsewhere
 from pdbench.record.configs import public_config
 from pdbench.record.manifest import DataEntry, FeatureEntry, FindingEntry, Invocation, Manifest, WindowEntry
 from pdbench.record.versions import versions
@@ -58,7 +58,7 @@ def finding_entries(findings: list[Finding]) -> list[FindingEntry]:
 def limits(config: Config, predictions: Predictions) -> list[str]:
     """Return the limits of this study that a reader should know before signing it."""
     loans, split = predictions.loans, config.split
-    scored = any(isinstance(model, Scored) and not model.developed_until for model in config.models.values())
+    scored = any(isinstance(model, MadeElsewhere) and not model.developed_until for model in config.models.values())
     applies = {
         "Only accepted loans are seen. Nothing here shows how a model treats applicants who were declined.": True,
         "A model's own figures are of the loans at hand. Differences between models also allow for variation between "

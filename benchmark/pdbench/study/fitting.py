@@ -1,8 +1,9 @@
 """A study's predictions: read the loans, divide them, and fit each model on each fold."""
 
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from pdbench.config.database import refuse_url
 from pdbench.config.models import Trained
 from pdbench.data import read_book
 from pdbench.data.leaks import screen_leaks
+from pdbench.models.external.model import ExternalModel
+from pdbench.models.external.opening import Opened, open_models
 from pdbench.models.saved import SavedModel
 from pdbench.record.manifest import Invocation, Manifest
 from pdbench.record.results import Verdict
@@ -27,6 +30,7 @@ from pdbench.study.runner import Predicted
 from pdbench.support.progress import progress
 from pdbench.support.scratch import scratch_folder
 from pdbench.training import train
+from pdbench.training.external import check_output
 from pdbench.training.splits import Fold, make_folds, positions, split_findings
 
 
@@ -42,22 +46,27 @@ class Study:
     invocation: Invocation
     loans: pd.DataFrame | Path | None = None
     """Replaces `data.path` or `data.sql`."""
+    at_hand: Mapping[str, ExternalModel] = field(default_factory=dict)
+    """External models that need not be opened from where the config says."""
 
     def check(self) -> Manifest:
         """Return the part of the manifest that is known before training."""
         with self.config.located_errors():
-            return describe(self.config, self.invocation, *self._prepare(None))
+            opened = open_models(self.config, self.at_hand)
+            return describe(opened.config, self.invocation, *self._prepare(opened, None))
 
     def predict(self, stage: Path | None, cleanup: ExitStack) -> Predicted:
-        config = self.config
+        with self.config.located_errors():
+            opened = open_models(self.config, self.at_hand)
+        config = opened.config
         # Dask workers read the features from files.
         spill = cleanup.enter_context(scratch_folder(".features-", stage)) if config.execution.dask else None
         with config.located_errors():
-            book, folds, findings = self._prepare(spill)
+            book, folds, findings = self._prepare(opened, spill)
             with ThreadPoolExecutor(1) as beside:
                 if stage:  # a report will follow, and fits leave the interpreter free to import what it needs
                     beside.submit(reporting.warm_up)
-                trained = train(config, book, folds, fresh=self.invocation.fresh)
+                trained = train(config, book, folds, fresh=self.invocation.fresh, external=opened.models)
         evidence = Evidence(findings=findings)
         evidence += trained.evidence
         predictions = trained.predictions
@@ -70,9 +79,9 @@ class Study:
     def follow_up(self, predicted: Predicted, verdict: Verdict, evidence: Evidence) -> dict[str, list[SavedModel]]:
         return {}
 
-    def _prepare(self, spill: Path | None) -> Prepared:
+    def _prepare(self, opened: Opened, spill: Path | None) -> Prepared:
         """Read and check everything that can be checked before training."""
-        config = self.config
+        config = opened.config
         if self.loans is None:
             refuse_url(config.data.path)
         if config.output.word_template:
@@ -89,6 +98,8 @@ class Study:
             folds = make_folds(config, book.loans)
             check_segments(config, book.loans, {fold.name: positions(fold.test) for fold in folds})
             _check_models(config, book)
+            for name, model in opened.models.items():
+                check_output(config, name, model, book)
             findings = [*screen_leaks(config, book), *book.findings, *split_findings(config, book.loans, folds)]
         return Prepared(book, folds, findings)
 

@@ -1,6 +1,7 @@
 """The two failures a user is told about without a traceback, and the advice that one of them carries."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from pdbench.support.redaction import redact
@@ -68,6 +69,15 @@ class InputError(ValueError):
         dotted = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.key).lstrip(".")
         where = f"{self.place} {dotted}".strip()
         return f"{where}: {self.problem}" if where else self.problem
+
+
+@contextmanager
+def under(key: Key) -> Iterator[None]:
+    """Take the key of an `InputError` raised inside as relative to this section of the config."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.advice, (*key, *error.key), error.place) from None
 
 
 class PublishError(RuntimeError):

@@ -1,5 +1,6 @@
 """Every model on one fold: the scored and the trained ones, then the maps on top of them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from pdbench.data.inputs import count_unscored
 from pdbench.data.roles import with_special_values
 from pdbench.models.calibration.maps import STEP_FLOOR, prior_map
 from pdbench.models.calibration.recipe import PARTS, Calibration, Choice, Recipe, ScoredLoans
+from pdbench.models.external.model import ExternalModel
 from pdbench.models.obligors import Obligors
 from pdbench.models.outside.scored import profile_scored
 from pdbench.models.profiles import Profile, columns_of, profile_columns, rows_to_profile
@@ -20,6 +22,7 @@ from pdbench.schema.evidence import Evidence
 from pdbench.schema.loans import Book, Floats, Ints, Rows, evenly_spread
 from pdbench.schema.predictions import Reference
 from pdbench.training.diagnostics import Mapped, diagnose
+from pdbench.training.external import score_windows
 from pdbench.training.fits import Fit
 from pdbench.training.splits import Fold, positions
 
@@ -38,13 +41,19 @@ class FoldModels:
     """`fits` holds each model's scores, `models` its saved form, and `evidence` the diagnostics of the maps."""
 
     def __init__(
-        self, config: Config, book: Book, fold: Fold, trained: dict[str, Fit], recalibrated: Calibrated | None
+        self,
+        config: Config,
+        book: Book,
+        fold: Fold,
+        trained: dict[str, Fit],
+        external: Mapping[str, ExternalModel],
+        recalibrated: Calibrated | None,
     ) -> None:
         self.config = config
         self.fold = fold.name
         self.rows = windows_to_predict(fold)
         self.loans = {window: book.loans.take(rows) for window, rows in self.rows.items()}
-        self.fits = dict(trained)
+        self.fits = trained | {name: score_windows(config, name, external[name], book, self.rows) for name in external}
         self.evidence = Evidence()
         self.cross_fitted = False
         self.models: dict[str, SavedModel] = {}
@@ -52,9 +61,9 @@ class FoldModels:
             if isinstance(spec, Scored):
                 self.fits[name] = Fit({window: loans.scores[name] for window, loans in self.loans.items()})
                 self._add_base(name, Base(spec.type, with_special_values(spec, config.data)))
-            elif name in trained:
+            elif name in self.fits:
                 features = tuple(book.features.described[each] for each in config.features_of(name))
-                self._add_base(name, Base(spec.type, None, features, trained[name].files))
+                self._add_base(name, Base(spec.type, None, features, self.fits[name].files, external.get(name)))
         for spec in config.models.values():
             if isinstance(spec, Calibrated):
                 self._calibrate(spec)
@@ -78,16 +87,22 @@ class FoldModels:
 
     def _add_profiles(self, book: Book) -> None:
         """Profile each input on the loans that were fitted on."""
-        rows = rows_to_profile(positions(self.rows["reference"]), book.loans.obligor)
-        special = {name: feature.special for name, feature in book.features.described.items()}
-        features = profile_columns(columns_of(book.features.window(rows, self.config.features)), special)
+        fitted_on = self._profile_features(book, positions(self.rows["reference"]))
+        any_external = any(model.base.external for model in self.models.values())
+        seen = self._profile_features(book, self._seen()) if any_external else {}
         for name, model in self.models.items():
+            features = seen if model.base.external else fitted_on
             profiles = self._profile_scores(book, model.scored) if model.scored else {}
             if model.by:
                 rows = rows_to_profile(positions(self.rows["calibration"]), book.loans.obligor)
                 profiles |= profile_columns({model.by: book.loans.segments[model.by][rows]}, {})
             profiles |= {each.name: features[each.name] for each in model.features if each.name in features}
             self.models[name] = replace(model, profiles=profiles)
+
+    def _profile_features(self, book: Book, rows: Ints) -> dict[str, Profile]:
+        frame = book.features.window(rows_to_profile(rows, book.loans.obligor), self.config.features)
+        special = {name: feature.special for name, feature in book.features.described.items()}
+        return profile_columns(columns_of(frame), special)
 
     def _with_derivations(self, model: SavedModel, book: Book) -> SavedModel:
         """Add the expressions that the model needs, and a profile of each column that they read."""
@@ -96,7 +111,8 @@ class FoldModels:
         model = replace(model, derived=derived)
         if model.scored and count_unscored(book, model.scored):  # the book has lost the loans whose columns are blank
             return model
-        rows = rows_to_profile(self._seen() if model.scored else positions(self.rows["reference"]), book.loans.obligor)
+        frozen = model.scored or model.base.external
+        rows = rows_to_profile(self._seen() if frozen else positions(self.rows["reference"]), book.loans.obligor)
         sources = {name: values for name, values in book.sources.at(rows).items() if name in model.inputs}
         features = columns_of(book.features.window(rows, [feature.name for feature in model.features]))
         profiles = profile_columns(sources | features, {})

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pdbench.config import Config
-from pdbench.config.models import Scored
+from pdbench.config.models import MadeElsewhere
 from pdbench.data.parsing.dates import add_months
 from pdbench.schema.loans import Ints, Loans
 
@@ -36,7 +36,7 @@ def is_panel(loans: Loans, window: slice, months: int) -> bool:
 
 def shared_loans(config: Config, loans: Loans, fitted: Ints, test: Ints) -> Ints:
     """Return the test rows whose loan is also fitted on, unless the test comes a horizon after all that is."""
-    if not len(fitted) or all(isinstance(model, Scored) for model in config.models.values()):
+    if not len(fitted) or all(isinstance(model, MadeElsewhere) for model in config.models.values()):
         return test[:0]
     if loans.date is not None:
         known_on = add_months(loans.date[fitted].max().astype("M8[D]"), config.data.horizon_months)

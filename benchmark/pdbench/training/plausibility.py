@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from pdbench.config import Config
-from pdbench.config.models import Calibrated, Scored
+from pdbench.config.models import Calibrated, External, Scored
 from pdbench.data.leaks import FEWEST, find_leaks, leak_finding
 from pdbench.data.separation import Separation, sample_rows
 from pdbench.schema.findings import Finding
@@ -72,6 +72,9 @@ def too_good_to_be_true(config: Config, book: Book, folds: list[Fold], predictio
             if IMPLAUSIBLE_IF_SCORED.cleared(ginis[name], champion):
                 how = "had been fitted on these loans, or made after their outcome"
                 signs.setdefault(root.column, f"{power}, as if '{root.column}' {how}")
+        elif isinstance(root, External):
+            if IMPLAUSIBLE_IF_SCORED.cleared(ginis[name], champion):
+                signs.setdefault(root.name, f"{power}, as if '{root.name}' had been fitted on these loans")
         elif all(each in reviewed for each in features if each in screened or each in signs):
             stand_in = trees(tuple(features))
             implausible = IMPLAUSIBLE.cleared(max(ginis[name], stand_in.fit_without(()).gini), champion)

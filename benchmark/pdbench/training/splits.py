@@ -9,7 +9,7 @@ import numpy as np
 
 from pdbench.config import Config
 from pdbench.config.data import Split
-from pdbench.config.models import Calibrated, Scored, Trained
+from pdbench.config.models import Calibrated, MadeElsewhere, Trained
 from pdbench.data.parsing.dates import ONE_DAY
 from pdbench.metrics.disclosure import count_obligors
 from pdbench.schema.findings import DEVELOPMENT_LOANS, NOT_OUT_OF_TIME, SHARED_OBLIGORS, SHORT_GAP, Finding
@@ -49,7 +49,7 @@ def positions(rows: Rows) -> Ints:
 
 def developed_until(config: Config) -> datetime.date | None:
     """Return the last day of the loans that any model made elsewhere was built on."""
-    days = (model.developed_until for model in config.models.values() if isinstance(model, Scored))
+    days = (model.developed_until for model in config.models.values() if isinstance(model, MadeElsewhere))
     return max(filter(None, days), default=None)
 
 
@@ -133,7 +133,8 @@ def _weaknesses(config: Config, loans: Loans, folds: list[Fold]) -> list[Finding
     if split is None:
         return []
     if split.test_from:
-        fits = any(not isinstance(model, Scored) for model in config.models.values()) or split.calibration_months
+        frozen = all(isinstance(model, MadeElsewhere) for model in config.models.values())
+        fits = not frozen or split.calibration_months
         if not fits or split.waits_for(horizon):
             return []
         message = (

@@ -1,6 +1,6 @@
 """Every model of a study on every fold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,7 @@ import pandas as pd
 
 from pdbench.config import Config
 from pdbench.config.models import Calibrated, Trained
+from pdbench.models.external.model import ExternalModel
 from pdbench.models.saved import SavedModel
 from pdbench.record.manifest import ModelEntry
 from pdbench.schema.evidence import Evidence
@@ -39,12 +40,19 @@ class TrainedModels:
     """The manifest's record of each model, the champion first."""
 
 
-def train(config: Config, book: Book, folds: list[Fold], *, fresh: bool = False) -> TrainedModels:
+def train(
+    config: Config,
+    book: Book,
+    folds: list[Fold],
+    *,
+    fresh: bool = False,
+    external: Mapping[str, ExternalModel] | None = None,
+) -> TrainedModels:
     """Return every model's scores on the test loans. Unless `fresh`, finished fits are reused."""
     recalibrated = _champion_recalibrated(config)
     specs = config.models | ({recalibrated.name: recalibrated} if recalibrated else {})
     trained = _fit_all(config, book, folds, fresh)
-    by_fold = [FoldModels(config, book, fold, trained[fold.name], recalibrated) for fold in folds]
+    by_fold = [FoldModels(config, book, fold, trained[fold.name], external or {}, recalibrated) for fold in folds]
     fits = {name: {each.fold: each.fits[name] for each in by_fold} for name in specs}
     savable = {name for name, own in fits.items() if not any(fit.not_saved for fit in own.values())}
     saved = {name: [each.models[name] for each in by_fold if name in savable] for name in specs}
@@ -60,7 +68,7 @@ def train(config: Config, book: Book, folds: list[Fold], *, fresh: bool = False)
     evidence.findings += too_good_to_be_true(config, book, folds, predictions)
     schemas = {each.name: each for each in fit_tables({spec.type for spec in specs.values()})}
     if undeclared := evidence.tables.keys() - schemas:
-        raise TypeError(f"no estimator has {sorted(undeclared)} among its `table_schemas`")
+        raise TypeError(f"no model has {sorted(undeclared)} among its `table_schemas`")
     tables = evidence.tables
     evidence.tables = {name: schema.conform(tables[name]) for name, schema in schemas.items() if name in tables}
     described = [describing.record(config, spec, fits[name], saved[name]) for name, spec in specs.items()]

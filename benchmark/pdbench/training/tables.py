@@ -2,8 +2,9 @@
 
 from collections.abc import Container
 
-from pdbench.config.models import MODEL_TYPES, Trained, spec_class
+from pdbench.config.models import MODEL_TYPES, External, Trained, spec_class
 from pdbench.models.calibration.tables import CHOICES, FITTED_MAPS
+from pdbench.models.external.model import model_class
 from pdbench.schema.tables import FOLD, MODEL, TableSchema, count, number, text
 
 SETTINGS = TableSchema(
@@ -33,4 +34,6 @@ def fit_tables(model_types: Container[str] = MODEL_TYPES) -> list[TableSchema]:
             from pdbench.models.fitting import estimator_class
 
             tables += [each for each in estimator_class(model_type).table_schemas if each not in tables]
+        elif model_type in model_types and issubclass(spec_class(model_type), External):
+            tables += [each for each in model_class(model_type).table_schemas if each not in tables]
     return [*tables, CHOICES, FITTED_MAPS]

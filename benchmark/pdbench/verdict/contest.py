@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from pdbench.config.judging import Rule
-from pdbench.config.models import Scored
+from pdbench.config.models import External, Scored
 from pdbench.data.derivation import Derivations
 from pdbench.metrics import holm
 from pdbench.metrics.uncertainty import ROUNDING
@@ -95,6 +95,7 @@ def leaks_of(use: Use, model: str) -> list[str]:
     config = use.config
     root = use.config.root_of(model)
     inputs = {root.column} if isinstance(root, Scored) else set(config.features_of(model))
+    inputs |= {root.name} if isinstance(root, External) else set()  # what it rests on cannot be seen
     inputs |= {getattr(config.models[model], "by", None) or ""}
     derivations = Derivations(config.data.derive)
     unreviewed = inputs - set(config.decision.reviewed_features)

@@ -1,0 +1,134 @@
+"""What every frozen model that scores raw columns shares: its files, its inputs, and scoring in batches."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from pdbench.config import Config
+from pdbench.config.models import External, spec_class
+from pdbench.models.external.columns import as_levels, as_numbers
+from pdbench.schema.loans import Floats
+from pdbench.schema.tables import TableSchema
+from pdbench.support.errors import InputError
+from pdbench.support.files import json_bytes
+
+Files = dict[str, bytes]
+SETTINGS = "settings.json"
+LARGEST_FILE = 2**30
+
+
+@dataclass(frozen=True)
+class Input:
+    """How a model takes one column."""
+
+    kind: Literal["numeric", "categorical"] | None = None
+    """None if it takes whichever the data holds."""
+    levels: tuple[str, ...] = ()
+    """The levels that it knows, if it tells."""
+
+
+class ExternalModel:
+    """A frozen model, built from bytes alone, so that a run folder holds all of it.
+
+    A subclass supplies `open`, `inputs`, `description` and `_pds`.
+    """
+
+    table_schemas: ClassVar[tuple[TableSchema, ...]] = ()
+    """The tables that `explain` gives. A study adds their columns `model` and `fold`."""
+    batch: ClassVar[int] = 65_536
+    """Loans scored at a time."""
+
+    def __init__(self, files: Files) -> None:
+        self.files = files
+
+    @classmethod
+    def open(cls, spec: Any, config: Config) -> Self:
+        """Read the model that the config names. An `InputError`'s key is relative to the model's section."""
+        raise NotImplementedError
+
+    @classmethod
+    def of(cls, files: Files, **settings: Any) -> Self:
+        """Return the model of these files, with whatever of the config it needs for scoring."""
+        return cls(files | {SETTINGS: json_bytes(settings, indent=1)})
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        return dict(json.loads(self.files[SETTINGS]))
+
+    @property
+    def sha256(self) -> str:
+        """Return the hash of its one file or, for several, of their hashes."""
+        hashes = [hashlib.sha256(self.files[name]).hexdigest() for name in sorted(self.files) if name != SETTINGS]
+        return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
+
+    @property
+    def inputs(self) -> Mapping[str, Input]:
+        """Return the columns that it reads, in its own order."""
+        raise NotImplementedError
+
+    @property
+    def description(self) -> str:
+        """Return what it is, to follow "Frozen model: "."""
+        raise NotImplementedError
+
+    @property
+    def levels(self) -> dict[str, set[str]]:
+        return {name: set(each.levels) for name, each in self.inputs.items()}
+
+    @property
+    def used_features(self) -> list[str]:
+        return list(self.inputs)
+
+    def pds(self, frame: pd.DataFrame) -> Floats:
+        """Return the PDs of loans whose columns are float64, or categoricals of text."""
+        frame = self.conformed(frame)
+        parts = (self._pds(frame.iloc[start : start + self.batch]) for start in range(0, len(frame), self.batch))
+        return np.concatenate([np.empty(0), *parts])
+
+    def conformed(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Return its inputs, each of the kind that it takes. Another model may have had the column read otherwise."""
+        convert = {"numeric": as_numbers, "categorical": as_levels}
+        columns = {
+            name: convert[each.kind](frame[name]) if each.kind else frame[name] for name, each in self.inputs.items()
+        }
+        return pd.DataFrame(columns, copy=False)
+
+    def unseen(self, frame: pd.DataFrame) -> dict[str, int]:
+        """Count, by column, the loans with a level that the model does not know."""
+        known = {name: levels for name, levels in self.levels.items() if levels}
+        columns = {name: as_levels(frame[name]) for name in known}
+        return {name: int((each.notna() & ~each.isin(known[name])).sum()) for name, each in columns.items()}
+
+    def explain(self) -> dict[str, pd.DataFrame]:
+        return {}
+
+    def _pds(self, frame: pd.DataFrame) -> Floats:
+        """Score one batch of conformed columns."""
+        raise NotImplementedError
+
+
+def model_class(model_type: str) -> type[ExternalModel]:
+    spec = spec_class(model_type)
+    assert issubclass(spec, External)
+    return resolve_name(spec.scorer)
+
+
+def read_model_file(config: Config, path: str, key: str = "path") -> bytes:
+    """Return the content of a file that a model's section names under `key`."""
+    file = config.folder / Path(path).expanduser()
+    if not file.is_file():
+        raise InputError(f"there is no file {file}. Check the path.", (key,))
+    if file.stat().st_size > LARGEST_FILE:
+        raise InputError(f"{file.name} is over the limit of 1 GiB for a model. Is it the data file?", (key,))
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        raise InputError(f"{file} cannot be read: {error.strerror}.", (key,)) from None
