@@ -1,7 +1,5 @@
 """From a model in the config to a fitted estimator."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pkgutil import resolve_name
 
 import pandas as pd
@@ -11,12 +9,12 @@ from pdbench.models.estimator import Estimator, Threads
 from pdbench.models.sample import DevelopmentSample
 from pdbench.models.tuning import Spread, search_space, tune
 from pdbench.schema.loans import Feature, Loans
-from pdbench.support.errors import InputError, Key
+from pdbench.support.errors import Key, under
 
 
 def check_spec(spec: Trained, features: list[Feature], key: Key) -> None:
     """Raise `InputError` for whatever can be known before training. `key` is the model's place in the config."""
-    with _under(key):
+    with under(key):
         estimator = _estimator(spec, seed=0)
         estimator.check(features)
         if spec.tune:
@@ -56,11 +54,3 @@ def estimator_class(model_type: str) -> type[Estimator]:
 
 def _estimator(spec: Trained, seed: int) -> Estimator:
     return estimator_class(spec.type)(**spec.arguments(), class_weight=spec.class_weight, random_state=seed)
-
-
-@contextmanager
-def _under(key: Key) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(error.problem, (*key, *error.key)) from None

@@ -3,8 +3,9 @@
 import pandas as pd
 
 from pdbench.config import Config
-from pdbench.config.models import Calibrated, ModelSpec, Scored, Trained
+from pdbench.config.models import Calibrated, External, ModelSpec, Scored, Trained
 from pdbench.models.calibration.recipe import PARTS, describe_calibrated
+from pdbench.models.external.model import ExternalModel
 from pdbench.models.outside.scored import describe_scored
 from pdbench.models.saved import SavedModel
 from pdbench.record.manifest import ModelEntry
@@ -16,7 +17,9 @@ def is_rank(spec: ModelSpec) -> bool:
     return isinstance(spec, Scored) and spec.kind == "rank"
 
 
-def record(config: Config, spec: ModelSpec, fits: dict[str, Fit], saved: list[SavedModel]) -> ModelEntry:
+def record(
+    config: Config, spec: ModelSpec, fits: dict[str, Fit], saved: list[SavedModel], external: ExternalModel | None
+) -> ModelEntry:
     """Return the manifest's entry for a model, from its fit on each fold."""
     role = "champion" if spec is config.champion else "challenger" if spec.name in config.models else "recalibrated"
     return ModelEntry(
@@ -27,7 +30,8 @@ def record(config: Config, spec: ModelSpec, fits: dict[str, Fit], saved: list[Sa
         gives_pds=not is_rank(spec),
         saved=bool(saved),
         folder=saved[-1].location if saved else None,
-        description=_description(config, spec),
+        description=f"Frozen model: {external.description}" if external else _description(config, spec),
+        sha256=external.sha256 if external else None,
         reused_folds=[fold for fold, fit in fits.items() if fit.reused],
     )
 
@@ -45,7 +49,7 @@ def tables(fits: dict[str, dict[str, Fit]]) -> dict[str, pd.DataFrame]:
 def findings(config: Config, fits: dict[str, dict[str, Fit]]) -> list[Finding]:
     """Say which trained models inflate PDs, met levels they were not trained on, or cannot be saved."""
     found = []
-    for name in (name for name, spec in config.models.items() if isinstance(spec, Trained)):
+    for name in (name for name, spec in config.models.items() if isinstance(spec, Trained | External)):
         own = list(fits[name].values())
         if own[-1].bad_weight != 1:
             found.append(_class_weight(config, name, own[-1].bad_weight))
@@ -115,6 +119,7 @@ def _description(config: Config, spec: ModelSpec) -> str:
         return describe_scored(spec)
     if isinstance(spec, Calibrated):
         return describe_calibrated(spec)
+    assert isinstance(spec, Trained)
     count = len(config.features_of(spec.name))
     tuned = f", tuned in {spec.tune.trials} trials" if spec.tune else ""
     return f"{spec.learner}, from {count} feature{'s' if count > 1 else ''}{tuned}"

@@ -49,10 +49,11 @@ def train(
     external: Mapping[str, ExternalModel] | None = None,
 ) -> TrainedModels:
     """Return every model's scores on the test loans. Unless `fresh`, finished fits are reused."""
+    external = external or {}
     recalibrated = _champion_recalibrated(config)
     specs = config.models | ({recalibrated.name: recalibrated} if recalibrated else {})
     trained = _fit_all(config, book, folds, fresh)
-    by_fold = [FoldModels(config, book, fold, trained[fold.name], external or {}, recalibrated) for fold in folds]
+    by_fold = [FoldModels(config, book, fold, trained[fold.name], external, recalibrated) for fold in folds]
     fits = {name: {each.fold: each.fits[name] for each in by_fold} for name in specs}
     savable = {name for name, own in fits.items() if not any(fit.not_saved for fit in own.values())}
     saved = {name: [each.models[name] for each in by_fold if name in savable] for name in specs}
@@ -71,7 +72,7 @@ def train(
         raise TypeError(f"no model has {sorted(undeclared)} among its `table_schemas`")
     tables = evidence.tables
     evidence.tables = {name: schema.conform(tables[name]) for name, schema in schemas.items() if name in tables}
-    described = [describing.record(config, spec, fits[name], saved[name]) for name, spec in specs.items()]
+    described = [describing.record(config, specs[name], fits[name], saved[name], external.get(name)) for name in specs]
     return TrainedModels(predictions, saved, evidence, described)
 
 
