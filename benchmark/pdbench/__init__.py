@@ -11,12 +11,16 @@ _HOMES = {
     "check": "api",
     "compare": "api",
     "diff": "study.audit",
+    "history": "study.reviews.history",
     "load": "record.run_folder",
     "load_config": "config",
     "load_model": "models.saved",
     "monitor": "api",
     "publish": "tracking.publishing",
+    "report": "study.report",
+    "review": "study.reviews.draft",
     "run": "api",
+    "run_all": "api",
     "verify": "study.audit",
 }
 __all__ = [*_HOMES, "metrics", "models"]

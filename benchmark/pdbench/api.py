@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,6 +46,36 @@ def run(
         return runner.run(study, new_folder(out, checked.title))
 
     return published(checked, write, mlflow)
+
+
+def run_all(
+    configs: Iterable[ConfigLike],
+    *,
+    out: str | os.PathLike[str] | None = None,
+    mlflow: bool = True,
+    fresh: bool = False,
+) -> list[Results | Exception]:
+    """Run several studies in turn, and return for each its results or the error that stopped it.
+
+    One that fails does not stop the rest. Each run folder goes under `out`, named after its config's file.
+    """
+    outcomes: list[Results | Exception] = []
+    listed = list(configs)
+    for config, folder in zip(listed, folders_for(listed, out), strict=True):
+        try:
+            outcomes.append(run(config, out=folder, mlflow=mlflow, fresh=fresh))
+        except Exception as error:
+            outcomes.append(error)
+    return outcomes
+
+
+def folders_for(configs: Sequence[ConfigLike], out: str | os.PathLike[str] | None) -> list[Path | None]:
+    """Return where each of several studies goes. Configs that share a name, in any letter case, are numbered."""
+    if out is None:
+        return [None] * len(configs)
+    stems = [Path(each).stem if isinstance(each, str | os.PathLike) else "study" for each in configs]
+    distinct = len({stem.lower() for stem in stems}) == len(stems)
+    return [Path(out, stem if distinct else f"{number}-{stem}") for number, stem in enumerate(stems, 1)]
 
 
 def check(config: ConfigLike, data: pd.DataFrame | None = None) -> dict[str, Any]:

@@ -4,7 +4,9 @@ import atexit
 import gc
 import io
 import sys
+import traceback
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 FAILED = 1
 BAD_INPUT = 2
 NOT_PUBLISHED = 3
+ENDINGS = {0: "done", FAILED: "failed", BAD_INPUT: "bad config or data", NOT_PUBLISHED: "saved, but not published"}
 
 ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="The study's YAML file.")]
 RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
@@ -125,13 +128,28 @@ def check(config: ConfigFile) -> None:
 
 @app.command()
 def run(
-    config: ConfigFile,
+    configs: Annotated[list[Path], typer.Argument(metavar="CONFIG...", help="The YAML file of each study.")],
     out: Out = None,
     no_mlflow: NoMlflow = False,
     fresh: Annotated[bool, typer.Option("--fresh", help="Train every model, reusing no earlier fit.")] = False,
 ) -> None:
-    """Run a study."""
-    _summarise(lambda: pdbench.run(config, out=out, mlflow=not no_mlflow, fresh=fresh))
+    """Run a study, or several: each then has a folder under --out, and one that fails does not stop the rest."""
+    from pdbench.api import folders_for
+
+    def study(config: Path, folder: Path | None) -> None:
+        _summarise(lambda: pdbench.run(config, out=folder, mlflow=not no_mlflow, fresh=fresh))
+
+    if len(configs) == 1:
+        study(configs[0], out)
+        return
+    statuses = []
+    for config, folder in zip(configs, folders_for(configs, out), strict=True):
+        print(f"==> {config}", flush=True)
+        statuses.append(_status_of(partial(study, config, folder)))
+        print(flush=True)
+    for config, status in zip(configs, statuses, strict=True):
+        print(f"{config}: {ENDINGS[status]}")
+    raise typer.Exit(min(filter(None, statuses), default=0))
 
 
 @app.command()
@@ -142,7 +160,7 @@ def demo(out: Out = None, no_mlflow: NoMlflow = False) -> None:
 
     config = write_demo(home() / "demo-data")
     print(f"The loans are simulated. They and the study's config are in {config.parent}", flush=True)
-    run(config, out, no_mlflow)
+    run([config], out, no_mlflow)
 
 
 @app.command()
@@ -219,11 +237,39 @@ def report(
         list[str] | None, typer.Option("--format", metavar="html|word|excel", help="May be repeated. Default: all.")
     ] = None,
     template: Annotated[Path | None, typer.Option(metavar="FILE", help="A .docx to write the Word report on.")] = None,
+    review: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The validator's review. Default: the one last rendered.")
+    ] = None,
 ) -> None:
     """Render a run folder's reports again, training nothing."""
-    from pdbench.study.report import render_again
+    print(*pdbench.report(folder, formats or [], template=template, review=review), sep="\n")
 
-    print(*render_again(folder, formats or [], template), sep="\n")
+
+@app.command()
+def review(
+    folder: RunFolder,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="A new YAML file. Default: print it.")] = None,
+    previous: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The last review, or its run folder. Default: looked for beside DIR."),
+    ] = None,
+) -> None:
+    """Draft the validator's part of the report: model details, conclusion, commentary, findings and sign-off."""
+    text = pdbench.review(folder, out, previous=previous)
+    if out:
+        print(f'Wrote {out}. Fill it in, then: pdbench report "{folder}" --review "{out}"')
+    else:
+        typer.echo(text.encode(), nl=False)
+
+
+@app.command()
+def history(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Run folders, or folders of them.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .html, .docx or .xlsx file to write.")],
+) -> None:
+    """Write one page over many runs: each model's standing, and its course from review to review."""
+    pdbench.history(folders, out)
+    print(out)
 
 
 @app.command()
@@ -295,16 +341,25 @@ def main() -> None:
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a redirected stream on Windows cannot hold every name
+    sys.exit(_status_of(partial(app, prog_name="pdbench")))
+
+
+def _status_of(work: Callable[[], object]) -> int:
+    """Do the work, say why if it fails, and return the exit status."""
     try:
-        app(prog_name="pdbench")
+        work()
     except InputError as error:
-        _stop(str(error), BAD_INPUT)
+        return _failed(str(error), BAD_INPUT)
     except PublishError as error:
-        _stop(str(error), NOT_PUBLISHED)
+        return _failed(str(error), NOT_PUBLISHED)
     except OSError as error:
-        _stop(redact(str(error)), FAILED)
+        return _failed(redact(str(error)), FAILED)
+    except Exception:
+        traceback.print_exc()
+        return FAILED
+    return 0
 
 
-def _stop(message: str, status: int) -> None:
-    print(f"Error: {message}", file=sys.stderr)
-    sys.exit(status)
+def _failed(message: str, status: int) -> int:
+    print(f"Error: {message}", file=sys.stderr, flush=True)
+    return status

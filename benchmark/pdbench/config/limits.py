@@ -3,6 +3,10 @@
 CONFIG_BYTES = 1_000_000
 CONFIG_NODES = 100_000  # with every alias expanded
 CONFIG_DEPTH = 20
+REVIEW_LINE = 300  # characters of a name or a purpose
+REVIEW_TEXT = 30_000  # characters of one text; a cell of Excel holds 32,767
+REVIEW_FINDINGS = 1_000
+SIGNATORIES = 10
 MODELS = 50
 FOLDS = 120
 FEATURES = 5_000

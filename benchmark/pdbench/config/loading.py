@@ -22,6 +22,7 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 PLAIN_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "seq", "map", "int", "float", "bool")}
 MERGE = "<<"
+HINT = "expected keys such as `data:` and `champion:`. `pdbench init DATA` drafts a config."
 
 
 def load_config(source: ConfigLike, folder: Path | None = None) -> Config:
@@ -32,14 +33,19 @@ def load_config(source: ConfigLike, folder: Path | None = None) -> Config:
         return _validate(dict(source), Origin((folder or Path()).resolve()))
     path = Path(source)
     origin = Origin(path.resolve().parent, path.name)
+    return _validate(parse_yaml(read_text(path), origin, HINT), origin)
+
+
+def parse_yaml(text: str, origin: Origin, hint: str) -> dict[str, Any]:
+    """Return a file's keys and values, noting their lines in `origin`. `hint` is what to say if it has no keys."""
     try:
-        return _validate(_parse(_read(path), origin.lines), origin)
+        return _parse(text, origin.lines, hint)
     except InputError as error:
         raise origin.locate(error) from None
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, path.name) from None
+        raise _syntax_error(error, origin.name) from None
     except yaml.YAMLError as error:
-        raise InputError(f"is not valid YAML: {str(error).splitlines()[0]}.", place=path.name) from None
+        raise InputError(f"is not valid YAML: {str(error).splitlines()[0]}.", place=origin.name) from None
 
 
 def detect_encoding(content: bytes | bytearray) -> str | None:
@@ -51,20 +57,21 @@ def detect_encoding(content: bytes | bytearray) -> str | None:
     return min((match.encoding for match in valid), key=ENCODINGS.index, default=None)
 
 
-def _read(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             content = file.read(limits.CONFIG_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}. Check the path.", place=str(path)) from None
     if len(content) > limits.CONFIG_BYTES:
-        raise InputError(f"is over the limit of {limits.CONFIG_BYTES:,} bytes for a config. Is it the data file?")
+        problem = f"is over the limit of {limits.CONFIG_BYTES:,} bytes for a config or a review. Is it the data file?"
+        raise InputError(problem, place=path.name)
     if not (encoding := detect_encoding(content)):
-        raise InputError("is not text. Save the config as UTF-8.")
+        raise InputError("is not text. Save it as UTF-8.", place=path.name)
     return content.decode(encoding)
 
 
-def _parse(text: str, lines: dict[Key, int]) -> Any:
+def _parse(text: str, lines: dict[Key, int], hint: str) -> Any:
     """Return the document with scalars left as text, since PyYAML reads `NO` as false and `010` as 8."""
     depth = 0
     for count, event in enumerate(yaml.parse(text, Loader=LOADER)):  # before composing, which recurses
@@ -72,14 +79,14 @@ def _parse(text: str, lines: dict[Key, int]) -> Any:
         _check_size(count // 2, depth)
     document = yaml.compose(text, Loader=LOADER)
     if not isinstance(document, yaml.MappingNode):
-        raise InputError("expected keys such as `data:` and `champion:`. `pdbench init DATA` drafts a config.")
+        raise InputError(hint)
     return _Converter(lines).convert(document, ())
 
 
 def _check_size(nodes: int, depth: int) -> None:
     if nodes > limits.CONFIG_NODES or depth > limits.CONFIG_DEPTH:
         limit = f"{limits.CONFIG_NODES:,} values and {limits.CONFIG_DEPTH} levels"
-        raise InputError(f"with its aliases expanded, the config is over the limit of {limit}.")
+        raise InputError(f"with its aliases expanded, the file is over the limit of {limit}.")
 
 
 class _Converter:

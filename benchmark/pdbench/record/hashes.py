@@ -1,22 +1,19 @@
 """Check the files of a run folder against the hashes in its manifest."""
 
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from pdbench.record.manifest import MANIFEST
-from pdbench.record.manifest_file import read_manifest
+from pdbench.record.manifest_file import RENDERED, REPORTS, REVIEW, read_manifest
 from pdbench.support.errors import InputError
 from pdbench.support.files import sha256
 
-REPORTS = re.compile(r"report\.(html|docx|xlsx)|charts/.+")
-
 
 def files_in(folder: Path) -> list[str]:
-    """Return the path of every file but the manifest, relative to the folder."""
+    """Return the path of every file but those that hold the hashes, relative to the folder."""
     names = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-    return sorted(name for name in names if name != MANIFEST)
+    return sorted(name for name in names if name not in (MANIFEST, RENDERED))
 
 
 def hashes_of(folder: Path, names: Iterable[str]) -> dict[str, str]:
@@ -32,7 +29,8 @@ def check_files(folder: str | os.PathLike[str], *used: str) -> None:
     first, *others = changed.values()
     more = f" Further files that are not as recorded: {len(others):,}." if others else ""
     reports_only = all(map(REPORTS.fullmatch, changed))
-    fix = "render the reports again with `pdbench report`" if reports_only else "run the study again"
+    command = "pdbench report --review" if REVIEW in changed else "pdbench report"
+    fix = f"render the reports again with `{command}`" if reports_only else "run the study again"
     raise InputError(f"is damaged: {first}{more} Restore the folder from a copy, or {fix}.", place=str(folder))
 
 

@@ -1,7 +1,8 @@
 """Read `manifest.json`, which may be of an earlier format, damaged, or a stranger's."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,13 +16,19 @@ from pdbench.record.migrations import migrated
 from pdbench.support.errors import InputError
 
 RESTORE = "Restore the folder from a copy, or run the study again."
+REVIEW = "report.review.yaml"
+RENDERED = "rendered.json"
+"""The hashes of the reports, once a review has sealed the manifest."""
+REPORTS = re.compile(r"report\.(html|docx|xlsx|review\.yaml)|charts/.+")
+"""What `pdbench report` writes, as against the results."""
 
 
 def read_manifest(folder: Path) -> Manifest:
     """Return the manifest of any released format as today's."""
     written = manifest_as_written(folder)
+    hashes = _current_hashes(folder, written["files"])
     with reading(folder, MANIFEST):
-        manifest = Manifest.model_validate(migrated(written))
+        manifest = Manifest.model_validate(migrated(written) | {"files": hashes})
         if not manifest.models:
             raise KeyError("models")
         if {manifest.kind == "monitor", manifest.invocation.command == "monitor"} != {manifest.study is not None}:
@@ -41,12 +48,29 @@ def manifest_as_written(folder: Path) -> dict[str, Any]:
         if version > FORMAT_VERSION:
             problem = f"has format version {version}, but this pdbench reads up to {FORMAT_VERSION}. Upgrade pdbench."
             raise InputError(problem, place=str(folder))
-        root = folder.resolve()
-        present = (path.relative_to(root) for path in root.rglob("*"))
-        for name in [*written["files"], *present]:
-            if not (root / name).resolve().is_relative_to(root):
-                raise InputError(f"'{name}' leads outside the run folder. Ask for a clean copy.", place=str(folder))
+        _check_inside(folder, [*written["files"], *(path.relative_to(folder) for path in folder.rglob("*"))])
     return written
+
+
+def _check_inside(folder: Path, names: Iterable[str | Path]) -> None:
+    root = folder.resolve()
+    for name in names:
+        if not (root / name).resolve().is_relative_to(root):
+            raise InputError(f"'{name}' leads outside the run folder. Ask for a clean copy.", place=str(folder))
+
+
+def _current_hashes(folder: Path, sealed: dict[str, str]) -> dict[str, str]:
+    """Return the manifest's hashes, with those of the reports as last rendered. A result's are the manifest's alone."""
+    if not (folder / RENDERED).exists():
+        return sealed
+    with reading(folder, RENDERED):
+        rendered = json.loads((folder / RENDERED).read_bytes())
+        if not all(
+            REPORTS.fullmatch(name) and ".." not in name and isinstance(rendered[name], str) for name in rendered
+        ):
+            raise ValueError("it lists what is not a report")
+        _check_inside(folder, rendered)
+        return {name: digest for name, digest in sealed.items() if not REPORTS.fullmatch(name)} | rendered
 
 
 def recorded_config(folder: Path) -> Config:

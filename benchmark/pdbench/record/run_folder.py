@@ -15,7 +15,7 @@ import pandas as pd
 from pdbench.record.configs import redact_config
 from pdbench.record.hashes import check_files, files_in, hashes_of
 from pdbench.record.manifest import MANIFEST
-from pdbench.record.manifest_file import manifest_as_written, read_manifest, reading
+from pdbench.record.manifest_file import RENDERED, REPORTS, manifest_as_written, read_manifest, reading
 from pdbench.record.results import Results, Verdict
 from pdbench.support.errors import InputError
 from pdbench.support.files import json_bytes, write_atomically
@@ -78,11 +78,19 @@ def save_results(results: Results, stage: Path) -> Results:
 
 def record_reports(folder: Path, reports: Iterable[Path]) -> None:
     """Hash the reports that were just rendered, and their charts. Any other file keeps its hash, or its lack of one."""
-    manifest = manifest_as_written(folder)  # so that a folder stays in the format that it was written in
     rendered = [*(report.name for report in reports), *filter(CHARTS.fullmatch, files_in(folder))]
-    kept = {name: digest for name, digest in manifest["files"].items() if not CHARTS.fullmatch(name)}
-    manifest["files"] = dict(sorted((kept | hashes_of(folder, rendered)).items()))
-    write_atomically(folder / MANIFEST, json_bytes(manifest))
+    kept = {name: digest for name, digest in read_manifest(folder).files.items() if not CHARTS.fullmatch(name)}
+    hashes = dict(sorted((kept | hashes_of(folder, rendered)).items()))
+    if (folder / RENDERED).exists():
+        record_apart(folder, hashes)
+    else:  # as written, so that a folder stays in its format
+        write_atomically(folder / MANIFEST, json_bytes(manifest_as_written(folder) | {"files": hashes}))
+
+
+def record_apart(folder: Path, hashes: dict[str, str]) -> None:
+    """Write the reports' hashes in a file of their own. While that exists, the manifest is not written again."""
+    reports = {name: digest for name, digest in hashes.items() if REPORTS.fullmatch(name)}
+    write_atomically(folder / RENDERED, json_bytes(reports))
 
 
 def load(folder: str | os.PathLike[str], *, predictions: bool = True) -> Results:

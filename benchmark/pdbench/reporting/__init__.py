@@ -5,11 +5,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from pdbench.config.review import ReviewFile
     from pdbench.record.results import Results
+    from pdbench.reporting.document import Document
 
 
 def write_reports(
-    results: "Results", folder: Path, formats: Collection[str], template: Path | None = None
+    results: "Results",
+    folder: Path,
+    formats: Collection[str],
+    template: Path | None = None,
+    review: "ReviewFile | None" = None,
 ) -> list[Path]:
     """Write `report.html` with its charts, and `report.docx` and `report.xlsx` for the formats `word` and `excel`.
 
@@ -20,6 +28,10 @@ def write_reports(
     from pdbench.support.files import write_atomically
 
     document = build_document(results)
+    if review:
+        from pdbench.reporting.frame.review import with_review
+
+        document = with_review(document, review)
     files = html.render(document)
     if "word" in formats:
         from pdbench.reporting import word
@@ -39,6 +51,21 @@ def write_reports(
     for stale in set(charts.glob("*.svg")) - {folder / name for name in files}:
         stale.unlink()
     return [folder / name for name in files if name.startswith("report.")]
+
+
+def render_alone(document: "Document", suffix: str, tables: "dict[str, pd.DataFrame]") -> bytes:
+    """Return a document that belongs to no run folder as one `.html`, `.docx` or `.xlsx` file."""
+    if suffix == ".docx":
+        from pdbench.reporting import word
+
+        return word.render(document)
+    if suffix == ".xlsx":
+        from pdbench.reporting import excel
+
+        return excel.render(document, tables)
+    from pdbench.reporting import html
+
+    return html.render(document)["report.html"]
 
 
 def check_template(template: Path, place: str = "") -> None:

@@ -1,5 +1,7 @@
 """`pdbench report`: render a finished run folder in further formats."""
 
+import hashlib
+import os
 import shutil
 import sys
 from collections.abc import Sequence
@@ -8,7 +10,10 @@ from typing import get_args
 
 from pdbench.config import Config
 from pdbench.config.output import Format
+from pdbench.config.review import ReviewFile, read_review
 from pdbench.config.section import suggest
+from pdbench.record.manifest_file import REVIEW
+from pdbench.record.reviews import check_signs, keep_review, recorded_review
 from pdbench.record.run_folder import load, record_reports
 from pdbench.reporting import check_template, write_reports
 from pdbench.support.errors import InputError
@@ -17,7 +22,25 @@ from pdbench.support.files import sha256
 FILE_NAMES = {"html": "report.html", "word": "report.docx", "excel": "report.xlsx"}
 
 
-def render_again(folder: Path, formats: Sequence[str], template: Path | None) -> list[Path]:
+def report(
+    folder: str | os.PathLike[str],
+    formats: str | Sequence[str] = (),
+    *,
+    template: str | os.PathLike[str] | None = None,
+    review: str | os.PathLike[str] | None = None,
+) -> list[Path]:
+    """Render a run folder's reports again, by default in every format, and return their paths. Nothing is trained.
+
+    `template` is a `.docx`. `review` is the validator's file: the folder keeps a copy, which later renderings use.
+    """
+    listed = [formats] if isinstance(formats, str) else formats
+    given = None if review is None else read_review(Path(review))
+    return render_again(Path(folder), listed, Path(template) if template else None, given)
+
+
+def render_again(
+    folder: Path, formats: Sequence[str], template: Path | None, review: ReviewFile | None = None
+) -> list[Path]:
     """Write the reports (with no `formats`, all of them), record their hashes, and return their paths."""
     known = get_args(Format)
     for name in formats:
@@ -28,11 +51,17 @@ def render_again(folder: Path, formats: Sequence[str], template: Path | None) ->
         check_template(template, place="--template")
         wanted.add("word")
     results = load(folder, predictions=False)
+    hashes = results.record.files
+    if review:
+        check_signs(review, folder, results.record)
+        if hashlib.sha256(review.as_written.encode()).hexdigest() != hashes.get(REVIEW):
+            wanted |= {name for name, file in FILE_NAMES.items() if file in hashes}  # none may keep the last review
+    shown = review or recorded_review(folder, results.record)
     if "word" in wanted and not template:
         template = _recorded_template(results.record.settings)
-    _keep_edited(folder, results.record.files, wanted)
-    written = write_reports(results, folder, wanted, template)
-    record_reports(folder, written)
+    _keep_edited(folder, hashes, wanted)
+    written = write_reports(results, folder, wanted, template, shown)
+    record_reports(folder, [*written, keep_review(folder, review)] if review else written)
     return written
 
 

@@ -18,6 +18,7 @@ from pdbench.record.manifest import FORMAT_VERSION, MANIFEST, Manifest
 from pdbench.record.manifest_file import read_manifest, recorded_config
 from pdbench.record.migrations import RELEASE_OF_FORMAT
 from pdbench.record.results import Results
+from pdbench.record.reviews import recorded_review
 from pdbench.record.run_folder import MODELS, load
 from pdbench.record.versions import versions
 from pdbench.reporting.formatting import printable
@@ -90,6 +91,12 @@ def verify(
     if not found.ok:
         return found
     found.notes.append(f"All {len(record.files)} files of the run match their hashes.")
+    try:
+        if review := recorded_review(folder, record):
+            found.notes.append(f"The review's sign-off has this manifest's SHA-256, {review.sign_off.manifest_sha256}.")
+    except InputError as error:
+        found.problems.append(f"The review does not sign this manifest. {error}")
+        return found
     allowed = [allow_classes] if isinstance(allow_classes, str) else allow_classes
     try:
         source = find_source(record, data, allow_query)

@@ -1,0 +1,1 @@
+"""The validator's reviews: drafting one, and the history of many."""
