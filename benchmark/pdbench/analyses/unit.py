@@ -13,6 +13,7 @@ from pdbench.schema.evidence import Evidence
 from pdbench.schema.findings import Finding, Kind
 from pdbench.schema.loans import Features, Loans, Rows
 from pdbench.schema.predictions import Predictions
+from pdbench.schema.roster import Roster
 from pdbench.schema.tables import TableSchema
 
 
@@ -33,6 +34,8 @@ class EarlierStudy(NamedTuple):
     """The name of its champion recalibrated."""
     own_code: dict[str, str | None]
     """The hash of the source of each of the bank's own metrics."""
+    ecb: pd.DataFrame | None = None
+    """Its table of that name."""
 
 
 class Need(Enum):
@@ -63,6 +66,7 @@ class Review:
     """Every loan that has features, tested or not."""
     windows: Sequence[dict[str, Rows]] = ()
     """For each fold, the rows of the book that were used to `train`, for `calibration` and to `test`."""
+    roster: Roster | None = None
 
     def has(self, need: Need) -> bool:
         loans = self.with_immature.loans
@@ -101,4 +105,6 @@ class Analysis:
         undeclared |= {finding.kind for finding in evidence.findings} - set(self.findings)
         if undeclared:
             raise TypeError(f"the analysis {self.name} does not declare {sorted(undeclared)}")
-        return replace(evidence, tables={name: schemas[name].conform(table) for name, table in evidence.tables.items()})
+        tables = {name: schemas[name].conform(table) for name, table in evidence.tables.items()}
+        private = {name: tables.pop(name) for name in list(tables) if schemas[name].private}
+        return replace(evidence, tables=tables, private_tables=private)

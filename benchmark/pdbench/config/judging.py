@@ -9,6 +9,7 @@ from pdbench.config import limits
 from pdbench.config.own_metrics import OwnMetric
 from pdbench.config.section import Name, Names, OneOrMore, Section
 from pdbench.config.standards import Uses
+from pdbench.config.supervisory import Supervisory
 from pdbench.support.errors import InputError
 
 
@@ -61,7 +62,9 @@ class Backtests(Section):
     purpose: Literal["capital", "provisions", "pricing"] = "capital"
     """`capital` tests only for understated risk; `provisions` and `pricing` test both ways."""
     correlation: float = Field(0.05, gt=0, lt=1)
-    """Asset correlation assumed by the Vasicek test."""
+    """Asset correlation assumed by the Vasicek test and the correlated Pluto-Tasche bound."""
+    year_correlation: float = Field(0.3, ge=0, le=0.9)
+    """Correlation of one year's economy with the next: in that bound, and the least in a long-run rate's margin."""
     bound_confidence: float = Field(0.9, ge=0.5, lt=1)
     """Level of the Pluto-Tasche bounds."""
     initial_gini: dict[Name, Annotated[float, Field(ge=-1, le=1)]] = {}
@@ -104,6 +107,7 @@ class Evaluation(Section):
     payout: Payout = Payout()
     money: Money = Money()
     backtests: Backtests = Backtests()
+    supervisory: Supervisory = Supervisory()
     cohorts: Cohorts = Cohorts()
     metrics: Annotated[list[OwnMetric], OneOrMore] = Field([], max_length=20)
     """Functions of the bank's own, measured on every slice like pdbench's."""

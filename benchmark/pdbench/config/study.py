@@ -70,6 +70,11 @@ class Config(Section):
         return list(dict.fromkeys([*self.data.features, *own]))
 
     @property
+    def own_scale(self) -> bool:
+        """Return whether the config gives a master scale, or the champion's grades do."""
+        return bool(self.evaluation.grades or (isinstance(self.champion, Scored) and self.champion.scale))
+
+    @property
     def own_metrics(self) -> dict[str, Metric]:
         return _entries(self.evaluation)
 

@@ -40,6 +40,8 @@ class Results:
     folder: Path | None = None
     link: str | None = None
     """Where MLflow shows the report, if this run was just published."""
+    private_tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """Tables that may tell of a few obligors. Like the predictions, they stay in the run folder."""
 
     @cached_property
     def manifest(self) -> dict[str, Any]:

@@ -90,12 +90,15 @@ class Evidence:
     findings: list[Finding] = field(default_factory=list)
     money: dict[str, Any] | None = None
     """The terms that amounts of money rest on, for the manifest."""
+    private_tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """Those whose schema is private, once their analysis has been checked."""
 
     def __iadd__(self, other: Self) -> Self:
         self.metrics += other.metrics
         self.curves += other.curves
         self.findings += other.findings
         self.money = other.money or self.money
+        self.private_tables |= other.private_tables
         for name, table in other.tables.items():
             earlier = self.tables.get(name)
             self.tables[name] = table if earlier is None else pd.concat([earlier, table], ignore_index=True)

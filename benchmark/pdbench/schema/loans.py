@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, Protocol, Self
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from pdbench.schema.derived import SourceColumns
 from pdbench.schema.findings import Finding
 from pdbench.schema.provenance import PLAIN_SOURCE, Provenance
+
+if TYPE_CHECKING:
+    from pdbench.schema.roster import Roster
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -125,3 +128,4 @@ class Book:
     """With `count`: the loans that the rows read stand for. `exclusions` then counts loans, and adds up to this."""
     sources: SourceColumns = field(default_factory=SourceColumns)
     """The source's own columns behind the models' derived inputs."""
+    roster: "Roster | None" = None

@@ -19,6 +19,8 @@ class TableSchema:
     name: str
     description: str
     columns: dict[str, ColumnSchema]
+    private: bool = False
+    """Whether it may tell of a few obligors. It is then kept in the folder `private`, and never published."""
 
     def conform(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return the table with exactly the declared columns and types. A count that may be withheld is a float."""

@@ -73,7 +73,9 @@ class Study:
         manifest = describe(config, self.invocation, book, folds, findings)
         manifest = manifest.changed(models=trained.described, limits=limits(config, predictions))
         windows = [fold.windows() for fold in folds]
-        review = Review(config, predictions, predictions, book.features, book=book.loans, windows=windows)
+        review = Review(
+            config, predictions, predictions, book.features, book=book.loans, windows=windows, roster=book.roster
+        )
         return Predicted(review, manifest, evidence, trained.models)
 
     def follow_up(self, predicted: Predicted, verdict: Verdict, evidence: Evidence) -> dict[str, list[SavedModel]]:

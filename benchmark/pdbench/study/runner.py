@@ -79,4 +79,6 @@ def _judge(predictor: Predictor, stage: Path | None) -> tuple[Results, Config]:
     data = config.data
     loans = predictions.table(date=data.date, weight=data.weight, exposure=data.exposure)
     metrics, curves = metrics_table(evidence.metrics), curves_table(evidence.curves)
-    return Results(manifest, loans, metrics, curves, verdict, evidence.tables), config
+    return Results(
+        manifest, loans, metrics, curves, verdict, evidence.tables, private_tables=found.private_tables
+    ), config

@@ -76,7 +76,9 @@ class Frozen:
         benchmarks = (each.name for each in self.study.record.models if each.role == "recalibrated")
         tables = self.study.tables
         own_code = dict(tables["own_metrics"].dropna().to_numpy()) if "own_metrics" in tables else {}
-        return EarlierStudy(tables["stability_bins"], self._ginis(config), next(benchmarks, None), own_code)
+        return EarlierStudy(
+            tables["stability_bins"], self._ginis(config), next(benchmarks, None), own_code, tables.get("ecb")
+        )
 
     def _ginis(self, config: Config) -> dict[str, EarlierGini]:
         """Return each model's Gini on the test loans of its own fold, with the error that its interval implies."""

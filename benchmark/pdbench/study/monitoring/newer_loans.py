@@ -85,6 +85,7 @@ class Monitoring:
             self.invocation.allow_classes,
             book=book.loans,
             windows=[{"test": every.rows}],
+            roster=book.roster,
         )
         return Predicted(review, manifest, Evidence(findings=findings))
 
