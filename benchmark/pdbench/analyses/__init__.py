@@ -25,6 +25,7 @@ ANALYSES: dict[str, str | None] = {
     "default_curves": None,
     "immature": None,
     "stability": None,
+    "protected": "data.protected",
 }
 
 

@@ -162,6 +162,8 @@ class Data(Source):
     """Per column, codes that are not amounts. In a feature each gets its own bin; in a score it means no score."""
     segments: Names = Field([], max_length=limits.SEGMENT_COLUMNS)
     """Columns by whose levels every metric is also reported."""
+    protected: Names = Field([], max_length=limits.SEGMENT_COLUMNS)
+    """Columns such as sex. Each model is measured on their groups. No feature may be one, or be derived from one."""
     scores: Source | None = None
     """A second file of scores, joined to the loans by `id`."""
 

@@ -29,6 +29,7 @@ from pdbench.data.parsing.dates import check_not_dates_in_digits
 from pdbench.data.parsing.features import read_feature, read_known_feature
 from pdbench.data.parsing.ids import as_written, check_repeats, obligor_codes
 from pdbench.data.parsing.levels import alike_levels, read_levels, read_segment, without_unused
+from pdbench.data.protected import check_protected
 from pdbench.data.scores import check_against_outcomes, read_scores
 from pdbench.data.sources.files import read_table
 from pdbench.data.sources.header import name_key
@@ -73,6 +74,7 @@ def read_book(
     if not newer:
         check_money_has_one_unit(data)
         check_expressions(config)
+        check_protected(config)
     origin = frame if frame is not None else source or data.sql or roles.path_of(config, data.path, ("data",))
     settled = (known.kinds or {}) if newer else None
     wanted = roles.wanted_columns(config, newer=newer)

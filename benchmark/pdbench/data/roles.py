@@ -37,8 +37,9 @@ def feature_keys(config: Config) -> dict[str, Key]:
 
 
 def segment_keys(config: Config) -> dict[str, Key]:
-    """Return `data.segments` and every calibrated model's `by`."""
+    """Return `data.segments`, `data.protected` and every calibrated model's `by`."""
     keys: dict[str, Key] = dict.fromkeys(config.data.segments, ("data", "segments"))
+    keys |= dict.fromkeys(config.data.protected, ("data", "protected"))
     for model in config.models.values():
         if isinstance(model, Calibrated) and model.by:
             keys.setdefault(model.by, (*config.key_of(model.name), "by"))

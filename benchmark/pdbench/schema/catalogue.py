@@ -337,6 +337,46 @@ STABILITY = {
         "Gini on training loans", "number", "neither", "Gini on a sample of the training window.", judges="order"
     ),
 }
+PROTECTED = {
+    "approval_ratio": Metric(
+        "Approval ratio",
+        "ratio",
+        "higher",
+        "A protected group's approval rate at the cut-off, over the highest group's. Overall, the lowest such ratio.",
+        judges="order",
+        source="Zou and Donner (2008), for the interval",
+    ),
+    "approval_ratio_equal": Metric(
+        "Approval ratio at equal rates",
+        "ratio",
+        "higher",
+        "The same, when every model approves the share `evaluation.money.approval_rate` of all loans.",
+        judges="order",
+    ),
+    "group_approval_rate": Metric(
+        "Approved", "rate", "neither", "Share of a protected group's loans with a PD at or below the cut-off."
+    ),
+    "goods_declined": Metric(
+        "Good loans declined", "rate", "lower", "Share of a protected group's good loans with a PD above the cut-off."
+    ),
+    "goods_declined_gap": Metric(
+        "Gap in good loans declined",
+        "rate",
+        "lower",
+        "The highest such share among the groups of a protected column, minus the lowest.",
+        judges="order",
+        source="Newcombe (1998), for the interval",
+    ),
+    "lowest_group_gini": Metric(
+        "Lowest Gini of a group", "number", "higher", "The lowest Gini within any protected group.", judges="order"
+    ),
+    "group_observed_to_expected": Metric(
+        "Observed / expected, worst group",
+        "ratio",
+        "one",
+        "That of the protected group in which it is furthest from 1.",
+    ),
+}
 
 GROUPS = {
     "Ranking": RANKING,
@@ -348,6 +388,7 @@ GROUPS = {
     "Back-tests": BACKTESTS,
     "On the master scale": ON_THE_SCALE,
     "Stability": STABILITY,
+    "Protected groups": PROTECTED,
 }
 METRICS = {name: metric for group in GROUPS.values() for name, metric in group.items()}
 
@@ -365,6 +406,8 @@ def why_no_limit(metric: str) -> str | None:
         return "a model can win the payout game with wrong PDs. Use `loss_uplift` or `profit_difference`."
     if metric == "pluto_tasche":
         return "it is given by grade, and not for the whole test sample. Use `jeffreys` or `binomial`."
+    if metric in ("group_approval_rate", "goods_declined"):
+        return "it is given by protected group. Use `approval_ratio` or `goods_declined_gap`."
     if metric == "cross_fit_cost":
         return "only the recalibrated champion has it. Remove it."
     return None
