@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,14 @@ from scipy.special import ndtr
 from pdbench.analyses.grading.lights import LIGHTS, Battery, backtests_table
 from pdbench.analyses.slicing.slices import Slice, sample_of
 from pdbench.analyses.unit import Analysis, EarlierGini, Need, Review
-from pdbench.metrics import accuracy, backtests, ranking
-from pdbench.metrics.backtests import Backtest
+from pdbench.metrics import accuracy, backtests, power, ranking
 from pdbench.metrics.sample import Sample, Undefined
 from pdbench.metrics.scores import Scores
 from pdbench.metrics.uncertainty import ROUNDING, Estimate
 from pdbench.schema.evidence import Evidence
 from pdbench.schema.tables import FOLD, MODEL, TableSchema, number
+
+NO_INITIAL = Undefined("no initial value: there is no training window, and no `initial_gini`")
 
 
 def measure_ageing(review: Review) -> Evidence:
@@ -72,20 +73,27 @@ def _compare_with_earlier(whole: Slice, initials: dict[str, EarlierGini]) -> Non
     batteries = [Battery(model) for model in whole.predictions.scores]
     for battery in batteries:
         initial = initials.get(battery.model)
-        battery.run(whole, "auc_test", partial(_has_fallen, whole, battery.model, initial))
-        if initial and initial.out_of_sample:  # any model falls from its training Gini
-            whole.measure(battery.model, "gini_fall", _fall, whole, battery.model, initial)
+        if initial is None:
+            battery.skip(whole, "auc_test", NO_INITIAL)
+        else:
+            _test_fall(whole, battery, initial)
     whole.evidence.tables["backtests"] = backtests_table(batteries)
 
 
-def _has_fallen(whole: Slice, model: str, initial: EarlierGini | None) -> Backtest:
-    if initial is None:
-        raise Undefined("no initial value: there is no training window, and no `initial_gini`")
-    return backtests.auc_test(initial.gini, *_gini_and_error(whole, model, initial))
+def _test_fall(whole: Slice, battery: Battery, initial: EarlierGini) -> None:
+    today = cache(partial(_gini_and_error, whole, battery.model, initial))
+    level = whole.config.evaluation.backtests.p_value.amber
+    battery.run(
+        whole,
+        "auc_test",
+        lambda: backtests.auc_test(initial.gini, *today()),
+        catches=lambda: power.fall(today()[1], level),
+    )
+    if initial.out_of_sample:  # any model falls from its training Gini
+        whole.measure(battery.model, "gini_fall", lambda: _fall(whole, initial, *today()))
 
 
-def _fall(whole: Slice, model: str, initial: EarlierGini) -> Estimate:
-    gini, error = _gini_and_error(whole, model, initial)
+def _fall(whole: Slice, initial: EarlierGini, gini: float, error: float) -> Estimate:
     fall = initial.gini - gini
     reach = whole.intervals.z * error
     return Estimate(fall, fall - reach, fall + reach, float(2 * ndtr(-abs(fall) / max(error, ROUNDING))))

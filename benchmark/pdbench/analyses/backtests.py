@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pdbench.analyses.grading.level_tests import LevelTests
 from pdbench.analyses.grading.lights import LIGHTS, Battery, backtests_table, is_two_sided
 from pdbench.analyses.grading.scale import MasterScale
+from pdbench.analyses.grading.tallies import Tallies
 from pdbench.analyses.slicing.slices import NO_PDS, Slice, groups
+from pdbench.analyses.slicing.years import whole_years
 from pdbench.analyses.unit import Analysis, Need, Review
 from pdbench.config import Config
+from pdbench.config.judging import Backtests
 from pdbench.metrics import backtests, holm
-from pdbench.metrics.backtests import Backtest
-from pdbench.metrics.goodness import Counts, effective_counts, hosmer_lemeshow, spiegelhalter
+from pdbench.metrics.goodness import Counts, effective_counts
+from pdbench.metrics.low_default import upper_bound
 from pdbench.metrics.sample import Undefined
-from pdbench.metrics.scores import Scores
 from pdbench.metrics.uncertainty import Estimate
 from pdbench.schema.catalogue import BACKTESTS
 from pdbench.schema.evidence import ALL, RATING_GRADE, Evidence, Place
@@ -24,16 +27,24 @@ from pdbench.schema.findings import BACKTEST, Finding
 from pdbench.schema.loans import Ints
 from pdbench.schema.tables import DEFAULT_RATE, INTERVAL, MODEL, SIZE, TableSchema, number, text
 
-TESTS = ("jeffreys", "binomial", "vasicek", "hosmer_lemeshow", "spiegelhalter", "normal_test", "ordering")
-LEAST_EXPECTED = 5  # defaults, and goods, for a test that is not exact
+TESTS = (
+    "jeffreys",
+    "binomial",
+    "vasicek",
+    "hosmer_lemeshow",
+    "spiegelhalter",
+    "normal_test",
+    "traffic_lights",
+    "ordering",
+)
 
 
 def backtest_grades(review: Review) -> Evidence:
     predictions, config = review.predictions, review.config
     whole = Slice(predictions, config)
     scale = MasterScale.of(config, predictions)
-    dates = predictions.loans.date
-    years = None if dates is None else (dates.astype("M8[Y]") - dates[0].astype("M8[Y]")).astype(np.int16)
+    sizes = [rows.stop - rows.start for rows in whole_years(predictions.loans).values()]
+    years = np.repeat(np.arange(len(sizes), dtype=np.int16), sizes) if sizes else None
     batteries = [Battery(model) for model in predictions.scores]
     grades = []
     for battery in batteries:
@@ -55,18 +66,11 @@ def _test_model(whole: Slice, battery: Battery, scale: MasterScale, years: Ints 
     settings = whole.config.evaluation.backtests
     overall = effective_counts(pds)
     graded = scale.grade(pds.values)
-    _test_level(whole, battery, pds, overall, years)
-    battery.run(whole, "hosmer_lemeshow", partial(hosmer_lemeshow, pds))
-    battery.run(whole, "spiegelhalter", partial(spiegelhalter, pds, is_two_sided(whole.config)))
-    weights = whole.sample.weights
-    loans, bads = (
-        np.bincount(graded.codes, each, len(scale.uppers)) for each in (weights, weights * whole.sample.outcome)
-    )
-    battery.index(whole, "concentration", backtests.concentration(loans), settings.concentration)
-
     # A grade with few defaults cannot show how much its obligors repeat, so it takes that from the whole book.
     worth = overall.n / whole.sample.total
-    bounds = backtests.pluto_tasche(loans * worth, bads * worth, settings.bound_confidence)
+    by_grade = Tallies.of(graded.codes, len(scale.uppers), pds, worth)
+    LevelTests(whole, battery, pds, overall, years).run_overall(by_grade)
+    battery.index(whole, "concentration", backtests.concentration(by_grade.n), settings.concentration)
     rows = []
     inversions = []
     safer = None
@@ -79,72 +83,46 @@ def _test_model(whole: Slice, battery: Battery, scale: MasterScale, years: Ints 
         low_default = part.sample.obligors_by_class[1] < least
         repeats = whole.sample.obligor is not None
         counts = effective_counts(own, part.sample.total * worth if low_default and repeats else math.inf)
-        _test_grade(part, battery, own, counts, years)
+        LevelTests(part, battery, own, counts, years).run_in_grade()
         if safer:
             inversions.append(backtests.inversion(safer.n, safer.defaults, counts.n, counts.defaults))
             battery.run(part, "ordering", lambda: inversions[-1])
-        bound = bounds[graded.codes[members[0]]] if low_default else math.nan
+        bounds = _bounds(by_grade, graded.codes[members[0]], years, settings) if low_default else {}
         keys = {"model": battery.model, "grade": grade, "upper_pd": scale.uppers[grade]}
         rows.append(
-            keys | {"share": part.sample.total / whole.sample.total} | _describe(part, battery.model, counts, bound)
+            keys | {"share": part.sample.total / whole.sample.total} | _describe(part, battery.model, counts, bounds)
         )
         safer = counts
     battery.run(whole, "ordering", partial(_worst_inversion, inversions))
     return rows
 
 
-def _describe(part: Slice, model: str, counts: Counts, bound: float) -> dict[str, Any]:
+def _bounds(by_grade: Tallies, grade: int, years: Ints | None, settings: Backtests) -> dict[str, float]:
+    """Return Pluto and Tasche's bounds. For the correlated one, the loans are one cohort seen in each year."""
+    n, defaults = by_grade.n[grade:].sum(), by_grade.defaults[grade:].sum()
+    count = 1 if years is None else int(years[-1]) + 1
+    # A cohort shrinks by its defaults, so this is the size from which it gives n obligor-years.
+    cohort = n / count if not 0 < defaults < n else defaults / -math.expm1(count * math.log1p(-defaults / n))
+    level = settings.bound_confidence
+    return {
+        "pluto_tasche": upper_bound(n, defaults, level),
+        "pluto_tasche_correlated": upper_bound(
+            cohort, defaults, level, settings.correlation, count, settings.year_correlation
+        ),
+    }
+
+
+def _describe(part: Slice, model: str, counts: Counts, bounds: dict[str, float]) -> dict[str, Any]:
     """Record a grade's rates, and return them with its counts."""
     sample = part.sample
     lower, upper = map(float, part.intervals.wilson(sample.default_rate, counts.n))
     part.record(model, "mean_pd", counts.mean_pd)
     part.record(model, "default_rate", Estimate(sample.default_rate, lower, upper))
-    if not math.isnan(bound):
-        part.record(model, "pluto_tasche", bound)
+    for name, bound in bounds.items():
+        part.record(model, name, bound)
     sizes = {"n": sample.n, "n_defaults": sample.n_defaults, "effective_n": float(counts.n)}
     rates = {"mean_pd": counts.mean_pd, "default_rate": sample.default_rate, "lower": lower, "upper": upper}
-    return sizes | rates | {"pluto_tasche": bound}
-
-
-def _test_grade(part: Slice, battery: Battery, pds: Scores, counts: Counts, years: Ints | None) -> None:
-    binomial = _test_level(part, battery, pds, counts, years)
-    if _expects_few(counts):
-        for test in ("hosmer_lemeshow", "spiegelhalter"):
-            battery.skip(part, test, Undefined(f"the PDs expect fewer than {LEAST_EXPECTED} defaults, or good loans"))
-        return
-    battery.run(part, "hosmer_lemeshow", partial(backtests.chi_square, *counts))
-    # Within a grade this is close to a normal approximation of the binomial test, and its tail runs high.
-    battery.run(part, "spiegelhalter", partial(spiegelhalter, pds, is_two_sided(part.config)), floor=binomial)
-
-
-def _test_level(part: Slice, battery: Battery, pds: Scores, counts: Counts, years: Ints | None) -> float:
-    """Run the tests of the default rate against mean PD, and return the exact one's p-value."""
-    two_sided = is_two_sided(part.config)
-    correlation = part.config.evaluation.backtests.correlation
-    binomial = backtests.binomial(*counts, two_sided=two_sided)
-    # Where few defaults are expected Jeffreys rejects too often, even with none seen, so the exact test must agree.
-    floor = binomial if _expects_few(counts) else 0.0
-    battery.run(part, "jeffreys", partial(backtests.jeffreys, *counts, two_sided=two_sided), floor=floor)
-    battery.run(part, "binomial", lambda: binomial)
-    battery.run(part, "vasicek", partial(backtests.binomial, *counts, correlation=correlation, two_sided=two_sided))
-    battery.run(part, "normal_test", partial(_over_years, part, pds, years, binomial))
-    return binomial
-
-
-def _expects_few(counts: Counts) -> bool:
-    return counts.n * min(counts.mean_pd, 1 - counts.mean_pd) < LEAST_EXPECTED
-
-
-def _over_years(part: Slice, pds: Scores, years: Ints | None, binomial: float) -> Backtest:
-    if years is None:
-        raise Undefined("the loans have no dates")
-    weight, bads, expected = (
-        np.bincount(years[part.rows], part.sample.weights * terms) for terms in (1, part.sample.outcome, pds.values)
-    )
-    rates, mean_pds = (sums[weight > 0] / weight[weight > 0] for sums in (bads, expected))
-    test = backtests.normal_test(rates, mean_pds, two_sided=is_two_sided(part.config))
-    # Years that share obligors, or have no default, agree more closely than sampling allows.
-    return test._replace(p_value=max(test.p_value, binomial))
+    return sizes | rates | bounds
 
 
 def _worst_inversion(p_values: list[float]) -> float:
@@ -185,6 +163,7 @@ GRADES = TableSchema(
         **DEFAULT_RATE,
         **INTERVAL,
         "pluto_tasche": number("Upper bound on the PD, for a grade with few defaults."),
+        "pluto_tasche_correlated": number("The same at the assumed asset correlation, over the test window's years."),
     },
 )
 ANALYSIS = Analysis(

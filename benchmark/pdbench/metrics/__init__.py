@@ -22,15 +22,17 @@ from pdbench.metrics.backtests import (
     binomial,
     chi_square,
     concentration,
+    heterogeneity,
     inversion,
     jeffreys,
     normal_test,
-    pluto_tasche,
 )
+from pdbench.metrics.low_default import pluto_tasche
 from pdbench.metrics.sample import Undefined
 from pdbench.metrics.scores import log_loss_per_loan
 from pdbench.metrics.stability import psi
 from pdbench.metrics.uncertainty import Estimate, holm
+from pdbench.metrics.year_colours import traffic_lights
 
 __all__ = [
     "Backtest",
@@ -46,6 +48,7 @@ __all__ = [
     "effective_counts",
     "estimate",
     "gini",
+    "heterogeneity",
     "holm",
     "hosmer_lemeshow",
     "inversion",
@@ -61,4 +64,5 @@ __all__ = [
     "pr_auc",
     "psi",
     "spiegelhalter",
+    "traffic_lights",
 ]

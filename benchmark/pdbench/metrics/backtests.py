@@ -43,10 +43,9 @@ def binomial(n: float, defaults: float, mean_pd: float, *, correlation: float = 
     0.01
     """
     _check(n, defaults, mean_pd)
-    if not 0 <= correlation < 1:
-        raise ValueError(f"correlation must be at least 0 and below 1, not {correlation:g}")
-    fewer = _at_least(n, n - defaults, 1 - mean_pd, correlation) if two_sided else 1.0
-    return tails(_at_least(n, defaults, mean_pd, correlation), fewer, two_sided)
+    check_correlation(correlation)
+    fewer = at_least(n, n - defaults, 1 - mean_pd, correlation) if two_sided else 1.0
+    return tails(at_least(n, defaults, mean_pd, correlation), fewer, two_sided)
 
 
 def chi_square(n: ArrayLike, defaults: ArrayLike, pds: ArrayLike, correlation: Floats | None = None) -> Backtest:
@@ -66,8 +65,7 @@ def normal_test(default_rates: ArrayLike, pds: ArrayLike, *, two_sided: bool = F
     The normal distribution, which names the test, would reject true PDs one time in eight on three years.
     """
     gaps = np.atleast_1d(np.subtract(default_rates, pds))
-    if len(gaps) < 2:
-        raise Undefined("the loans span fewer than two calendar years")
+    check_years(len(gaps))
     if (spread := float(gaps.std(ddof=1))) < ROUNDING:
         raise Undefined("default rate minus PD is the same in every year")
     t = float(gaps.mean()) / spread * math.sqrt(len(gaps))
@@ -82,17 +80,21 @@ def auc_test(initial: float, current: float, standard_error: float) -> Backtest:
 
 def inversion(safer_n: float, safer_defaults: float, riskier_n: float, riskier_defaults: float) -> float:
     """Return the chance that a safer grade holds so many of two grades' defaults, if their true rates are equal."""
-    return _at_least(safer_defaults + riskier_defaults, safer_defaults, safer_n / (safer_n + riskier_n))
+    return at_least(safer_defaults + riskier_defaults, safer_defaults, safer_n / (safer_n + riskier_n))
 
 
-def pluto_tasche(n: ArrayLike, defaults: ArrayLike, confidence: float = 0.9) -> Floats:
-    """Return the most prudent PD of each grade, safest first: the upper bound of it pooled with all riskier ones.
+def heterogeneity(safer_n: float, safer_defaults: float, riskier_n: float, riskier_defaults: float) -> Backtest:
+    """Test two grades' default rates by their pooled z-statistic. A small p-value shows that the riskier is riskier.
 
-    >>> (100 * pluto_tasche([100, 400, 300], [0, 0, 0])).round(3)
-    array([0.287, 0.328, 0.765])
+    >>> round(heterogeneity(35, 21, 47, 36).p_value, 5)
+    0.05319
     """
-    loans, bads = (np.asarray(counts, float)[::-1].cumsum()[::-1] for counts in (n, defaults))
-    return np.where(loans > bads, betaincinv(bads + 1, np.maximum(loans - bads, ROUNDING), confidence), 1.0)
+    pooled = (safer_defaults + riskier_defaults) / (safer_n + riskier_n)
+    if not 0 < pooled < 1:
+        raise Undefined("neither grade has both defaults and good loans")
+    error = math.sqrt(pooled * (1 - pooled) * (1 / safer_n + 1 / riskier_n))
+    z = (riskier_defaults / riskier_n - safer_defaults / safer_n) / error
+    return Backtest(z, float(ndtr(-z)))
 
 
 def concentration(counts: ArrayLike) -> float:
@@ -123,7 +125,7 @@ def tails(understated: float, overstated: float, two_sided: bool) -> float:
     return min(2 * float(min(understated, overstated)), 1.0) if two_sided else float(understated)
 
 
-def _at_least(n: float, count: float, rate: float, correlation: float = 0.0) -> float:
+def at_least(n: float, count: float, rate: float, correlation: float = 0.0) -> float:
     """So many loans default when the count-th smallest of n uniform draws, which is Beta, is below the rate."""
     if count <= ROUNDING * n:
         return 1.0
@@ -137,6 +139,16 @@ def _at_least(n: float, count: float, rate: float, correlation: float = 0.0) -> 
     if spread < (high - low) / 2:
         return float(_MASSES @ betainc(*shape, ndtr(centre + spread * _NODES)))
     return float(_MASSES @ ndtr((centre - ndtri(betaincinv(*shape, ndtr(_NODES)))) / spread))
+
+
+def check_correlation(correlation: float) -> None:
+    if not 0 <= correlation < 1:
+        raise ValueError(f"correlation must be at least 0 and below 1, not {correlation:g}")
+
+
+def check_years(years: int) -> None:
+    if years < 2:
+        raise Undefined("the loans span fewer than two whole years")
 
 
 def _check(n: float, defaults: float, mean_pd: float) -> None:

@@ -44,11 +44,15 @@ def _independent_loans(pds: Scores) -> float:
 
 
 def hosmer_lemeshow(pds: Scores, groups: int = 10) -> Backtest:
-    """Test quantile groups of PD, halving their number until each expects a default, as the chi-square needs."""
+    return groups_to_test(pds, groups).test()
+
+
+def groups_to_test(pds: Scores, groups: int = 10) -> "Groups":
+    """Return quantile groups of PD, halving their number until each expects a default, as the chi-square needs."""
     while groups:
-        bins = _Groups(pds, groups)
+        bins = Groups(pds, groups)
         if (bins.size * np.minimum(bins.mean_pd, 1 - bins.mean_pd)).min() >= 1:
-            return bins.test()
+            return bins
         groups //= 2
     raise Undefined("the PDs expect less than one default, or less than one good loan")
 
@@ -68,7 +72,7 @@ def spiegelhalter(pds: Scores, two_sided: bool = False) -> Backtest:
     return Backtest(z, tails(ndtr(-z), ndtr(z), two_sided))
 
 
-class _Groups(Reliability):
+class Groups(Reliability):
     def __init__(self, pds: Scores, groups: int) -> None:
         super().__init__(pds, groups)
         values = np.clip(pds.values, CLIP, 1 - CLIP)

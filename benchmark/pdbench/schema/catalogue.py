@@ -278,6 +278,11 @@ BACKTESTS = {
         "Vasicek test", "The binomial test when one systematic factor moves all loans together.", "Vasicek (2002)"
     ),
     "normal_test": _test("Multi-period normal test", "Mean of yearly default rate minus PD, over its standard error."),
+    "traffic_lights": _test(
+        "Multi-year traffic lights",
+        "Chance of years as bad as these, each coloured by its standardised default rate.",
+        "BCBS working paper 14 (2005)",
+    ),
     "hosmer_lemeshow": _test(
         "Hosmer-Lemeshow test", "Chi-square over G groups of PD, on G degrees of freedom.", "Hosmer and Lemeshow (1980)"
     ),
@@ -296,6 +301,13 @@ BACKTESTS = {
         "neither",
         "Upper bound on the PD of a grade pooled with all riskier ones.",
         source="Pluto and Tasche (2005)",
+    ),
+    "pluto_tasche_correlated": Metric(
+        "Correlated Pluto-Tasche bound",
+        "rate",
+        "neither",
+        "That bound when one factor moves all loans together, year by year.",
+        source="Pluto and Tasche (2011)",
     ),
 }
 ON_THE_SCALE = {
@@ -404,7 +416,7 @@ def why_no_limit(metric: str) -> str | None:
     """Return why a metric can be neither a rule nor a standard, and what to use instead."""
     if metric in ("payout", "payout_level_matched"):
         return "a model can win the payout game with wrong PDs. Use `loss_uplift` or `profit_difference`."
-    if metric == "pluto_tasche":
+    if metric in ("pluto_tasche", "pluto_tasche_correlated"):
         return "it is given by grade, and not for the whole test sample. Use `jeffreys` or `binomial`."
     if metric in ("group_approval_rate", "goods_declined"):
         return "it is given by protected group. Use `approval_ratio` or `goods_declined_gap`."

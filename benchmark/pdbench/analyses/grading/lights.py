@@ -24,6 +24,7 @@ class Light(NamedTuple):
     p_value: float | None = None
     light: str | None = None
     note: str | None = None
+    detectable: float | None = None
 
 
 def light_above(value: float, limits: Limits) -> str:
@@ -41,8 +42,19 @@ class Battery:
         self.model = model
         self.rows: list[Light] = []
 
-    def run(self, part: Slice, test: str, function: Callable[[], Backtest | float], *, floor: float = 0.0) -> None:
-        """Record the test, or why it is undefined. The light takes the p-value to be at least `floor`."""
+    def run(
+        self,
+        part: Slice,
+        test: str,
+        function: Callable[[], Backtest | float],
+        *,
+        floor: float = 0.0,
+        catches: Callable[[], float] | None = None,
+    ) -> None:
+        """Record the test, or why it is undefined. The light takes the p-value to be at least `floor`.
+
+        `catches` gives the smallest fault that the light would show.
+        """
         try:
             result = function()
         except Undefined as reason:
@@ -51,7 +63,11 @@ class Battery:
         statistic, p_value = result if isinstance(result, Backtest) else (None, result)
         part.record(self.model, test, Estimate(p_value, p_value=p_value))
         light = light_below(max(p_value, floor), part.config.evaluation.backtests.p_value)
-        self.rows.append(Light(self.model, part.place.segment, test, statistic, p_value, light))
+        row = Light(self.model, part.place.segment, test, statistic, p_value, light)
+        try:
+            self.rows.append(row._replace(detectable=catches() if catches else None))
+        except Undefined as reason:
+            self.rows.append(row._replace(note=f"This test {reason}"))
 
     def skip(self, part: Slice, test: str, reason: Undefined) -> None:
         part.record(self.model, test, reason)
@@ -70,6 +86,11 @@ def is_two_sided(config: Config) -> bool:
     return config.evaluation.backtests.purpose != "capital"
 
 
+def level_of(config: Config) -> float:
+    """Return the chance of an amber or red light for understated risk, when the PDs are true."""
+    return config.evaluation.backtests.p_value.amber / (2 if is_two_sided(config) else 1)
+
+
 LIGHTS = TableSchema(
     "backtests",
     "Each back-test, with its traffic light.",
@@ -80,6 +101,10 @@ LIGHTS = TableSchema(
         "statistic": number("The test statistic, or the index."),
         "p_value": number("One-sided or two-sided, by the purpose of the back-tests."),
         "light": text("`green`, `amber` or `red`."),
-        "note": text("Why the test is undefined."),
+        "note": text("Why the test is undefined, or that it could not have caught an understatement."),
+        "detectable": number(
+            "The true default rate, as a multiple of the PD, at which the light would leave green four times in five. "
+            "For `auc_test`, the fall in Gini."
+        ),
     },
 )

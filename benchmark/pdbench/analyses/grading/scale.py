@@ -28,7 +28,7 @@ class MasterScale:
     @classmethod
     def of(cls, config: Config, predictions: Predictions) -> Self:
         """A graded champion's grade is a level of the data, so one of a few obligors is joined to its neighbour."""
-        scale = cls._configured(config)
+        scale = cls.configured(config)
         if not isinstance(config.champion, Scored) or not config.champion.scale:
             return scale
         grades = scale.grade(predictions.scores[predictions.champion])
@@ -49,7 +49,7 @@ class MasterScale:
         return replace(self, uppers=dict(grades))
 
     @classmethod
-    def _configured(cls, config: Config) -> Self:
+    def configured(cls, config: Config) -> Self:
         """Without a scale in the config, a graded champion lends its own: a finer one would favour challengers."""
         if config.evaluation.grades:
             return cls(config.evaluation.grades, "the scale in the config")
