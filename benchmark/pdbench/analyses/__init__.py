@@ -17,6 +17,8 @@ ANALYSES: dict[str, str | None] = {
     "economy": None,
     "disagreement": None,
     "money": None,
+    "lifetime": "lifetime",
+    "capital": "evaluation.capital",
     "backtests": None,
     "migration": None,
     "ageing": None,

@@ -1,13 +1,11 @@
 """Each cohort's defaults by months on book."""
 
-from typing import Any
-
 import numpy as np
 
 from pdbench.analyses.slicing.cohorts import cohorts_of
 from pdbench.analyses.unit import Analysis, Need, Review
+from pdbench.data.parsing.dates import months_to
 from pdbench.schema.evidence import Curve, Evidence, Place
-from pdbench.schema.loans import Dates, Ints
 
 
 def default_curves(review: Review) -> Evidence:
@@ -18,12 +16,12 @@ def default_curves(review: Review) -> Evidence:
     assert loans.date is not None and loans.default_date is not None
     observed = np.full(len(loans), horizon)
     if loans.mature is not None:
-        observed = _months_to(loans.date, np.datetime64(until, "D") + np.timedelta64(1, "D")) - 1
+        observed = months_to(loans.date, np.datetime64(until, "D") + np.timedelta64(1, "D")) - 1
         observed = observed.clip(0, horizon)
         if config.data.default_when:  # whose horizons are calendar months
             observed[loans.mature] = horizon
     failed = np.full(len(loans), horizon + 1)
-    failed[loans.defaulted] = _months_to(loans.date[loans.defaulted], loans.default_date[loans.defaulted]).clip(1)
+    failed[loans.defaulted] = months_to(loans.date[loans.defaulted], loans.default_date[loans.defaulted]).clip(1)
     if loans.snapshot is not None:  # from the end of a short month to that of a long one is no month more
         failed[loans.defaulted] = failed[loans.defaulted].clip(max=horizon)
     last = np.minimum(observed, failed)
@@ -37,12 +35,6 @@ def default_curves(review: Review) -> Evidence:
         place = Place.of_cohort(cohort)
         evidence.curves.append(Curve(config.champion.name, "default_curve", None, place, months, defaulted, n=n))
     return evidence
-
-
-def _months_to(start: Dates, end: Any) -> Ints:
-    """Return the fewest whole months after `start` that reach `end`."""
-    first, last = start.astype("M8[M]"), end.astype("M8[M]")
-    return (last - first).astype(int) + (end - last > start - first)
 
 
 ANALYSIS = Analysis(

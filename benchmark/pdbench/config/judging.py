@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from pdbench.config import limits
+from pdbench.config.lifetime import Capital
 from pdbench.config.own_metrics import OwnMetric
 from pdbench.config.section import Name, Names, OneOrMore, Section
 from pdbench.config.standards import Uses
@@ -109,6 +110,7 @@ class Evaluation(Section):
     backtests: Backtests = Backtests()
     supervisory: Supervisory = Supervisory()
     cohorts: Cohorts = Cohorts()
+    capital: Capital | None = None
     metrics: Annotated[list[OwnMetric], OneOrMore] = Field([], max_length=20)
     """Functions of the bank's own, measured on every slice like pdbench's."""
     grades: dict[Name, float] | None = Field(None, min_length=2, max_length=limits.GRADES)

@@ -23,6 +23,7 @@ MODEL_TYPES = {
     "woe_logistic": "pdbench.models.scorecard.spec:Scorecard",
     "xgboost": "pdbench.models.boosting.spec:Boosting",
     "sklearn": "pdbench.models.outside.spec:Sklearn",
+    "hazard": "pdbench.models.hazard.spec:Hazard",
     "calibrated": "pdbench.config.models:Calibrated",
 }
 Method = Literal["auto", "prior", "intercept", "platt", "beta", "isotonic", "isotonic_step"]
@@ -91,6 +92,9 @@ class Scored(MadeElsewhere):
     """Codes that mean no score, besides any that `data.special_values` lists for the column."""
     real_values: Annotated[list[float], OneOrMore] = []
     """Values that look like such codes, but are scores."""
+    term_structure: dict[Annotated[int, Field(ge=1, le=limits.HORIZON_MONTHS)], Name] = {}
+    """With `lifetime:`, the column of cumulative PDs for each further horizon, as `{24: pd_24}`. They are of the same
+    `kind`. Default: `column` extended at a constant hazard."""
 
     @model_validator(mode="after")
     def _keys_match_kind(self) -> Self:

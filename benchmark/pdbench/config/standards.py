@@ -8,7 +8,7 @@ from pdbench.schema.catalogue import Metric, why_no_limit
 from pdbench.support.errors import InputError
 
 FRACTIONS = {"gini", "gini_fall", "gini_difference", "gini_graded", "train_gini", "ks", "pr_auc"}
-Uses = Literal["ranking", "pricing", "both"]
+Uses = Literal["ranking", "pricing", "lifetime", "both"]
 
 
 class Standard(Section):
@@ -19,7 +19,8 @@ class Standard(Section):
     amber: float | None = None
     """Past this it needs watching. Default: the red limit."""
     use: Uses | None = None
-    """The use it applies to. Default: both for a metric of ranking or stability, and pricing for any other."""
+    """The use it applies to. Default: both for a metric of ranking or stability, and pricing for any other.
+    What applies to pricing applies to `lifetime` too, at each horizon."""
 
 
 Standards = dict[str, Standard | None]

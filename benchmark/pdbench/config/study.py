@@ -10,6 +10,7 @@ from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_
 from pdbench.config import limits
 from pdbench.config.data import Data, Split
 from pdbench.config.judging import Decision, Evaluation
+from pdbench.config.lifetime import Lifetime, check_model
 from pdbench.config.models import Calibrated, External, ModelSpec, Scored, Trained
 from pdbench.config.output import Execution, Output
 from pdbench.config.section import Section, check_known, suggest
@@ -45,6 +46,7 @@ class Config(Section):
     """The model in use today."""
     challengers: list[ModelSpec] = Field([], max_length=limits.MODELS - 1)
     """The models that might replace it."""
+    lifetime: Lifetime | None = None
     evaluation: Evaluation = Evaluation()
     standards: Standards = Field({}, validate_default=True)
     """Per catalogue metric, the limits that every model is rated against; `null` drops a default one. Default: `gini`
@@ -68,6 +70,11 @@ class Config(Section):
         readers = (model for model in self.models.values() if isinstance(model, Trained | External))
         own = (name for model in readers for name in model.features or ())
         return list(dict.fromkeys([*self.data.features, *own]))
+
+    @property
+    def hazards(self) -> list[str]:
+        """Return the names of the `hazard` models."""
+        return [name for name, model in self.models.items() if model.type == "hazard"]
 
     @property
     def own_scale(self) -> bool:
@@ -106,7 +113,8 @@ class Config(Section):
         root = self.root_of(name)
         if isinstance(root, External):
             return root.features or []
-        return [] if isinstance(root, Scored) else root.features or self.data.features
+        series = self.lifetime.series if self.lifetime and root.type == "hazard" else []
+        return [] if isinstance(root, Scored) else [*(root.features or self.data.features), *series]
 
     @contextmanager
     def located_errors(self) -> Iterator[None]:
@@ -140,6 +148,7 @@ class Config(Section):
         for position, name in enumerate(names):
             if name in names[:position]:
                 raise InputError(f"two models are called '{name}'. Rename one.", ("challengers", position - 1, "name"))
+        self._check_lifetime()
         for model in self.models.values():
             if isinstance(model, Calibrated):
                 self._check_calibrated(model)
@@ -166,8 +175,15 @@ class Config(Section):
             # Otherwise a code may be that of a column in an expression, which is parsed with the data.
             check_known(self.data.special_values, [*self.features, *scores], "data", "special_values")
 
+    def _check_lifetime(self) -> None:
+        for model in self.models.values():
+            if model.type == "hazard" or (isinstance(model, Scored) and model.term_structure):
+                check_model(model, self.lifetime, self.data, self.key_of(model.name))
+        if self.lifetime:
+            self.lifetime.check_against(self.data, self.features, reads_economy=bool(self.hazards))
+
     def _check_trained(self, model: Trained) -> None:
-        key, features = self.key_of(model.name), self.features_of(model.name)
+        key, features = self.key_of(model.name), model.features or self.data.features
         if not features:
             raise InputError(f"'{model.name}' has nothing to learn from. List columns in `data.features`.", key)
         if not self.split:

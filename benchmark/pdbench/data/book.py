@@ -87,6 +87,11 @@ def read_book(
     histories = owners.histories(table) if data.date else table
     loans, findings, panel = read_outcomes(data, histories, owners, tally, keep_immature=newer)
     _require_outcomes(data, table, loans, tally.kept)
+    lifetime = None
+    if config.lifetime:
+        from pdbench.data.lifetime.reading import LifetimeReader
+
+        lifetime = LifetimeReader(config, histories, loans, owners, panel, tally, newer=newer)
     joined = join_scores(config, table, loans.date)
     loans = _with_roles(config, loans, table, joined, tally, known.levels)
     money = read_money(data, table, tally, loans.defaulted, panel, histories)
@@ -101,6 +106,8 @@ def read_book(
         map(features.get, features.described), loans.scores.values(), sources.values.values(), [loans.exposure]
     )
     refuse_bare_total(table, amounts, ("data",))
+    if lifetime:
+        lifetime.set_aside(table, joined, loans, features)
 
     order = canonical_order(config, loans, ids, features, tally.kept)
     every_row = loans if loans.obligor is not None else replace(loans, obligor=ids)
@@ -122,7 +129,7 @@ def read_book(
     findings += [*(joined.findings if joined else ()), *tally.findings(), *clustering, *alike_levels(levels)]
     changes = dict(table.changes) | (joined.changes if joined else {})
     sha256, files = _hashes(loans, features, table, joined)
-    return Book(
+    book = Book(
         replace(loans, row=source_rows_of(table, loans.row)),
         features,
         rows_in_source(table),
@@ -135,6 +142,7 @@ def read_book(
         provenance=table.provenance,
         loans_read=table.rows if data.count else None,
     )
+    return lifetime.finish(book, features, order) if lifetime else book
 
 
 def _require_outcomes(data: Data, table: Table, loans: Loans, kept: Flags) -> None:

@@ -13,13 +13,14 @@ NO_OWNER = "missing loan id and obligor"
 IN_DEFAULT = "already in default"
 REPAID = "already repaid or closed"
 VANISHED = "vanished before its horizon ended"
+LATE_ENTRY = "first seen a month or more after its date"
 IMMATURE = "immature cohort"
 NO_OUTCOME = "missing outcome"
 EXCLUDED_LABEL = "excluded outcome label"
 NO_WEIGHT = "zero weight"
 NOTABLE_SHARE = 0.01  # of rows, left out for a reason that may bias the rest
 # Vanished loans have a finding of their own.
-NEED_NO_FINDING = (FAILS_WHERE, IMMATURE, ALREADY_BAD, IN_DEFAULT, REPAID, NO_WEIGHT, VANISHED)
+NEED_NO_FINDING = (FAILS_WHERE, IMMATURE, ALREADY_BAD, IN_DEFAULT, REPAID, NO_WEIGHT, VANISHED, LATE_ENTRY)
 
 
 def no_score_from(model: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,9 @@ from pdbench.data.sources.header import Wanted
 from pdbench.data.sources.rows import refuse_bare_total
 from pdbench.schema.loans import Book, Feature, Floats
 
+if TYPE_CHECKING:
+    from pdbench.data.lifetime.terms import Terms
+
 Levels = Mapping[str, Collection[str]]
 """By column, the levels that frozen models were fitted on."""
 
@@ -37,6 +40,8 @@ class Inputs(NamedTuple):
     """What was assumed in reading the file."""
     sources: Mapping[str, Floats | pd.Categorical] = {}
     """The file's own columns that derived inputs were computed from."""
+    term_structure: Mapping[int, Floats] = {}
+    """A scored model's own PDs, by horizon."""
 
 
 def count_unscored(book: Book, model: Scored) -> int:
@@ -53,19 +58,25 @@ def read_inputs(
     id_column: str | None = None,
     levels: Levels | None = None,
     derived: DerivedInputs | None = None,
+    lifetime: "Terms | None" = None,
 ) -> Inputs:
     """Return one row for each of the source's, in its order."""
     names = [feature.name for feature in features]
     names += filter(None, [scored.column if scored else None, by])
+    names += scored.term_structure.values() if scored else ()
     optional = [id_column] if id_column and id_column not in names else []
+    if lifetime and lifetime.economy:
+        optional += [*lifetime.economy.names, *([] if lifetime.date in names else [lifetime.date])]
     derived = derived or DerivedInputs()
     wanted = Wanted(dict.fromkeys([*names, *optional], ()), optional)
     table = derived.read(partial(read_table, source, options=options, key=()), wanted)
     sources = read_source_columns(table, derived.derivations, names).values
     known = levels or {}
-    columns = {
+    looked_up = lifetime.look_up(table) if lifetime else {}
+    columns = looked_up | {
         feature.name: read_known_feature(table.column(feature.name), feature, known.get(feature.name, ()))
         for feature in features
+        if feature.name not in looked_up
     }
     scores = None
     if scored:
@@ -78,4 +89,5 @@ def read_inputs(
     ids = as_written(table.column(id_column)) if id_column in table.names else None
     frame = pd.DataFrame(columns, pd.RangeIndex(table.rows), copy=False)
     notes = tuple(each.message for each in table.findings)
-    return Inputs(frame, scores, segments, dict(table.changes), ids, notes, sources)
+    given = lifetime.read_given(table, scored, scores) if lifetime else {}
+    return Inputs(frame, scores, segments, dict(table.changes), ids, notes, sources, given)

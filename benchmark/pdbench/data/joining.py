@@ -12,7 +12,7 @@ from pdbench.config import Config
 from pdbench.config.models import Scored
 from pdbench.data.parsing.dates import read_dates
 from pdbench.data.parsing.ids import any_repeat, dated_keys, id_codes, read_ids, refuse_repeats
-from pdbench.data.roles import path_of, scored_models
+from pdbench.data.roles import path_of, score_keys
 from pdbench.data.scores import read_scores
 from pdbench.data.sources.files import read_table
 from pdbench.data.sources.header import Wanted
@@ -45,7 +45,7 @@ def join_scores(config: Config, loans: Table, date: Dates | None) -> Joined | No
     data = config.data
     if not data.scores or not data.id:
         return None
-    columns = {model.column for model in scored_models(config)}
+    columns = set(score_keys(config))
     absent = columns - set(loans.names)
     keys = {name: loans.keys[name] for name in sorted(columns)}
     keys |= dict.fromkeys(filter(None, (data.id, data.date)), SECTION)

@@ -30,8 +30,9 @@ def with_special_values(model: Scored, data: Data) -> Scored:
 
 def feature_keys(config: Config) -> dict[str, Key]:
     keys: dict[str, Key] = {name: ("data", "features", at) for at, name in enumerate(config.data.features)}
+    series = config.lifetime.series if config.lifetime else []  # which are in a file of their own
     for model in config.models:
-        for name in config.features_of(model):
+        for name in (name for name in config.features_of(model) if name not in series):
             keys.setdefault(name, (*config.key_of(config.root_of(model).name), "features"))
     return keys
 
@@ -43,6 +44,15 @@ def segment_keys(config: Config) -> dict[str, Key]:
     for model in config.models.values():
         if isinstance(model, Calibrated) and model.by:
             keys.setdefault(model.by, (*config.key_of(model.name), "by"))
+    return keys
+
+
+def score_keys(config: Config) -> dict[str, Key]:
+    """Return each scored model's column, and those of its term structure."""
+    keys: dict[str, Key] = {}
+    for model in scored_models(config):
+        keys |= dict.fromkeys(model.term_structure.values(), (*config.key_of(model.name), "term_structure"))
+        keys[model.column] = (*config.key_of(model.name), "column")
     return keys
 
 
@@ -69,7 +79,9 @@ def wanted_columns(config: Config, *, newer: bool) -> Wanted:
         keys[data.target.column] = ("data", "target")
     if not newer and config.split and config.split.column:
         keys[config.split.column] = ("split", "column")
-    scores = {model.column: (*config.key_of(model.name), "column") for model in scored_models(config)}
+    if config.lifetime and config.lifetime.entry_date:
+        keys[config.lifetime.entry_date] = ("lifetime", "entry_date")
+    scores = score_keys(config)
     optional = scores.keys() - keys.keys() if data.scores else set()
     return Wanted(scores | keys, optional | (set(outcome_columns(data)) if newer else set()))
 

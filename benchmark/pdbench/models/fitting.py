@@ -1,6 +1,7 @@
 """From a model in the config to a fitted estimator."""
 
 from pkgutil import resolve_name
+from typing import Any
 
 import pandas as pd
 
@@ -43,6 +44,14 @@ def fit_model(
     if trials:
         estimator.tables_["tuning"] = trials
     return estimator
+
+
+def fit_hazards(
+    spec: Trained, features: list[Feature], frame: pd.DataFrame, histories: Any, seed: int, threads: Threads
+) -> Estimator:
+    """Fit a `hazard` model to loans and their histories."""
+    estimator: Any = _estimator(spec, seed)
+    return estimator.fit_histories(frame, features, histories, threads)
 
 
 def estimator_class(model_type: str) -> type[Estimator]:

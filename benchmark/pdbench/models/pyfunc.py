@@ -21,10 +21,19 @@ class PdModel:
 
     def predict(self, model_input: Any, params: Mapping[str, Any] | None = None) -> Floats:
         accepted = (params or {}).get("accept_shift", ())
+        months = (params or {}).get("horizon")
         try:
+            if months:
+                return self._over(months, _as_loans(model_input), accepted)
             return self.saved.predict(_as_loans(model_input), accept_shift=accepted)
         except InputError as error:
             raise RefusedLoans(str(error)) from None
+
+    def _over(self, months: int, loans: pd.DataFrame, accepted: Any) -> Floats:
+        by_horizon = self.saved.score(loans, accept_shift=accepted).by_horizon
+        if months not in by_horizon:
+            raise InputError(f"the model has no horizon of {months} months. Choose from: {list(by_horizon)}.")
+        return by_horizon[months]
 
     def get_raw_model(self) -> SavedModel:
         return self.saved

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from pdbench.config.data import Source
 from pdbench.config.models import External, Scored, spec_class
 from pdbench.config.section import suggest
 from pdbench.data.derived_inputs import DerivedInputs
-from pdbench.data.inputs import read_inputs
+from pdbench.data.inputs import Inputs, read_inputs
 from pdbench.models.calibration.recipe import Calibration, Recipe, ScoredLoans
 from pdbench.models.external.model import ExternalModel, Files, model_class
 from pdbench.models.outside.scored import in_own_units
@@ -28,6 +28,9 @@ from pdbench.support.errors import InputError
 from pdbench.support.files import json_bytes
 from pdbench.support.names import folder_name
 from pdbench.support.scratch import scratch_folder
+
+if TYPE_CHECKING:
+    from pdbench.data.lifetime.terms import Terms
 
 FORMAT_VERSION = 1
 INDEX = "models/index.json"
@@ -95,6 +98,8 @@ class Scoring(NamedTuple):
     """By column: the evident shift that the caller accepted."""
     notes: tuple[str, ...]
     """What was assumed in reading the file."""
+    by_horizon: Mapping[int, Floats] = {}
+    """For a model of a lifetime study: its cumulative PDs, by months."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +117,7 @@ class SavedModel:
     profiles: dict[str, Profile] | None = field(default=None, repr=False)
     """By input column. None for a model that was saved without them."""
     derived: DerivedInputs = field(default_factory=DerivedInputs)
+    lifetime: "Terms | None" = None
 
     @property
     def features(self) -> list[Feature]:
@@ -137,7 +143,8 @@ class SavedModel:
     @property
     def terms(self) -> list[str]:
         """Return the columns, derived or not, that the estimator and the maps take."""
-        own = [self.scored.column] if self.scored else [feature.name for feature in self.features]
+        scored = self.scored
+        own = [scored.column, *scored.term_structure.values()] if scored else [each.name for each in self.features]
         return list(dict.fromkeys([*own, *filter(None, [self.by])]))
 
     @property
@@ -215,7 +222,15 @@ class SavedModel:
         source = loans if isinstance(loans, pd.DataFrame) else Path(loans)
         by = self.by
         inputs = read_inputs(
-            source, self.features, self.scored, by, self.options, self.id_column, self.levels, self.derived
+            source,
+            self.features,
+            self.scored,
+            by,
+            self.options,
+            self.id_column,
+            self.levels,
+            self.derived,
+            self.lifetime,
         )
         segments: dict[str, Any] = {by: inputs.by} if by else {}
         columns = self.columns(inputs.frame, inputs.scores, segments, inputs.sources)
@@ -229,7 +244,18 @@ class SavedModel:
         raw = self.base.raw(inputs.frame, inputs.scores)
         pds = self.apply(inputs.frame, raw, segments) if self.gives_pds else None
         unseen = {name: count for name, count in unseen.items() if count}
-        return Scoring(pds, raw, inputs.ids, unseen, inputs.changes, shifts, inputs.notes)
+        by_horizon = {} if pds is None else self._by_horizon(inputs, pds)
+        return Scoring(pds, raw, inputs.ids, unseen, inputs.changes, shifts, inputs.notes, by_horizon)
+
+    def _by_horizon(self, inputs: Inputs, pds: Floats) -> dict[int, Floats]:
+        if not (terms := self.lifetime):
+            return {}
+        own = inputs.term_structure
+        if self.base.type == "hazard":
+            own = dict(
+                zip(terms.with_own, *self.base.estimator.term_structures(inputs.frame, terms.with_own), strict=True)
+            )
+        return dict(zip(terms.horizons, terms.of(pds, own), strict=True))
 
     def apply(self, frame: pd.DataFrame, scores: Floats | None, segments: Mapping[str, pd.Categorical]) -> Floats:
         """Return the output for inputs that are already converted: features, or a scored model's `scores`."""
@@ -255,6 +281,8 @@ class SavedModel:
             record["profiles"] = {name: asdict(profile) for name, profile in self.profiles.items()}
         if self.derived.expressions:
             record["derived"] = self.derived.to_json()
+        if self.lifetime:
+            record["lifetime"] = self.lifetime.to_json()
         _write_json(folder / "model.json", record)
         maps = [asdict(calibration) for calibration in self.calibrations]
         _write_json(folder / "calibration.json", {"fitted_for": self.base.fingerprint, "calibrations": maps})
@@ -278,6 +306,10 @@ class SavedModel:
                 model = replace(model, profiles=profiles)
             if "derived" in record:
                 model = replace(model, derived=DerivedInputs.from_json(record["derived"]))
+            if "lifetime" in record:
+                from pdbench.data.lifetime.terms import Terms
+
+                model = replace(model, lifetime=Terms.from_json(record["lifetime"]))
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise InputError(f"is damaged ({error!r}). Run the study again.", place=str(folder)) from None
         if maps.get("fitted_for") != base.fingerprint:

@@ -108,8 +108,8 @@ class WindowEntry(Entry):
 
     fold: str
     """The fold's name."""
-    window: Literal["train", "calibration", "test"]
-    """What the loans were used for."""
+    window: Literal["train", "calibration", "test", "hazard"]
+    """What the loans were used for. `hazard` holds what `hazard` models train on, with the defaults known then."""
     start: str | None
     """The first day, as 2023-01-31."""
     end: str | None

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Verdict(dict[str, Any]):
-    """`ranking` and `pricing`, each with `outcome`, `model`, `headline` and `reasons`."""
+    """`ranking`, `pricing` and any `lifetime`, each with `outcome`, `model`, `headline` and `reasons`."""
 
     def _repr_html_(self) -> str:
         return "".join(
@@ -55,9 +55,14 @@ class Results:
 
         return Plots(self)
 
+    def at_own_horizon(self) -> pd.DataFrame:
+        """Return the metrics without the rows that `lifetime:` adds for each of its horizons."""
+        rows = self.metrics
+        return rows[rows["horizon"].isna()] if "horizon" in rows else rows
+
     def overall(self) -> pd.DataFrame:
         """Return the whole test sample's metrics: each model's own, and those against the champion."""
-        rows = self.metrics
+        rows = self.at_own_horizon()
         champion = self.record.champion.name
         whole = (rows["fold"] == POOLED) & (rows["segment_by"] == ALL)
         return rows[whole & (rows["baseline"].isna() | (rows["baseline"] == champion))]

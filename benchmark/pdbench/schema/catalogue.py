@@ -389,6 +389,17 @@ PROTECTED = {
         "That of the protected group in which it is furthest from 1.",
     ),
 }
+LIFETIME = {
+    "lifetime_log_loss": Metric(
+        "Lifetime log loss",
+        "loss",
+        "lower",
+        "Mean of −ln of the chance given to what was seen: a default between two horizons, or none so far.",
+    ),
+    "lifetime_uplift": Metric(
+        "Lifetime uplift", "loss", "lower", "The model's lifetime log loss minus the baseline's.", paired=True
+    ),
+}
 
 GROUPS = {
     "Ranking": RANKING,
@@ -400,6 +411,7 @@ GROUPS = {
     "Back-tests": BACKTESTS,
     "On the master scale": ON_THE_SCALE,
     "Stability": STABILITY,
+    "Lifetime": LIFETIME,
     "Protected groups": PROTECTED,
 }
 METRICS = {name: metric for group in GROUPS.values() for name, metric in group.items()}

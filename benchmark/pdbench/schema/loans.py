@@ -13,6 +13,7 @@ from pdbench.schema.findings import Finding
 from pdbench.schema.provenance import PLAIN_SOURCE, Provenance
 
 if TYPE_CHECKING:
+    from pdbench.schema.lifetime import LifetimeData
     from pdbench.schema.roster import Roster
 
 Floats = NDArray[np.float64]
@@ -128,4 +129,5 @@ class Book:
     """With `count`: the loans that the rows read stand for. `exclusions` then counts loans, and adds up to this."""
     sources: SourceColumns = field(default_factory=SourceColumns)
     """The source's own columns behind the models' derived inputs."""
+    lifetime: "LifetimeData | None" = None
     roster: "Roster | None" = None

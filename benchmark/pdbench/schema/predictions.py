@@ -1,11 +1,15 @@
 """The predictions: everything before them makes PDs, and everything after them judges PDs."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from pdbench.schema.loans import Floats, Ints, Loans
+
+if TYPE_CHECKING:
+    from pdbench.schema.lifetime import TermStructures
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Predictions:
     """Whether that recalibration was cross-fitted on the test loans, for want of a calibration window."""
     references: dict[str, Reference] = field(default_factory=dict)
     """By fold. Empty when the study has no training window."""
+    lifetime: "TermStructures | None" = None
 
     @property
     def pds(self) -> dict[str, Floats]:
@@ -51,6 +56,7 @@ class Predictions:
         loans = self.loans
         own = {"row": loans.row, "fold": self.fold, "defaulted": loans.defaulted.astype(np.int8)}
         scores = {f"{'score' if name in self.ranks else 'pd'}:{name}": values for name, values in self.scores.items()}
+        scores |= self.lifetime.columns() if self.lifetime else {}
         roles = {date: loans.date, weight: loans.weight, exposure: loans.exposure}
         given = loans.labels | {name: values for name, values in roles.items() if name and values is not None}
         given |= {name: levels for name, levels in loans.segments.items() if name not in given}

@@ -77,7 +77,7 @@ METRICS = TableSchema(
         "p_value": number("Two-sided for a difference, and not adjusted for the number of tests."),
         "status": text("`ok`, `thin` (shown, not judged) or `undefined`."),
         "note": text("Why the row is thin or undefined."),
-        "horizon": count("Months, where a study judges more than one horizon. Otherwise the column is absent."),
+        "horizon": count("Only with `lifetime:`. Months, or empty for the study's own horizon and for all together."),
     },
 )
 CURVES = TableSchema(
@@ -100,7 +100,7 @@ FITNESS = TableSchema(
     "Each model against each standard.",
     {
         **MODEL,
-        "use": text("`ranking` or `pricing`."),
+        "use": text("`ranking`, `pricing` or `lifetime`."),
         "metric": text("The standard's metric."),
         "light": text("`green`, `amber`, `red` or `not assessed`."),
         "reason": text("The estimate against its limit, or why it was not assessed."),

@@ -30,6 +30,12 @@ def describe(
         loans_read=book.loans_read,
         **book.provenance._asdict(),
     )
+    windows = describe_windows(folds, loans)
+    if config.hazards and invocation.command != "monitor":
+        from pdbench.training.hazards import hazard_windows
+
+        further, folds = hazard_windows(config, book, folds)
+        windows = sorted([*further, *windows], key=lambda window: window["fold"])
     return Manifest(
         kind="study",
         id=uuid.uuid4().hex,
@@ -42,7 +48,7 @@ def describe(
         features=[FeatureEntry(**each.to_json()) for each in book.features.described.values()],
         exclusions=book.exclusions,
         changes=book.changes,
-        windows=[WindowEntry(**each) for each in describe_windows(folds, loans)],
+        windows=[WindowEntry(**each) for each in windows],
         unused=count_unused(folds, loans) if len(loans) else {},
         out_of_time=bool(config.split and config.split.test_from),
         findings=finding_entries(findings),

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -48,7 +49,8 @@ def score_file(
     model = replace(model, options=for_new_file(model.options, reading))
     with advice_as_options():
         scoring = model.score(source, accept_shift=accept_shift)
-    outputs = {"pd": scoring.pds, "raw_score": scoring.raw if raw else None}
+    by_horizon = {f"pd@{months}": pds for months, pds in scoring.by_horizon.items()}
+    outputs = {"pd": scoring.pds, **by_horizon, "raw_score": scoring.raw if raw else None}
     id_column = f"{model.id_column}_id" if model.id_column in outputs else model.id_column
     columns = {id_column: scoring.ids} | outputs
     _write(pd.DataFrame({column: values for column, values in columns.items() if values is not None}), out)
@@ -78,6 +80,7 @@ def _holds_scores(path: Path) -> bool:
             columns = list(pd.read_csv(path, nrows=0).columns)
     except ValueError:
         return False
+    columns = [re.sub(r"^pd@\d+$", "pd", name) for name in columns]
     return bool(columns) and columns[-1] in OUTPUTS and set(columns[1:]) <= OUTPUTS
 
 

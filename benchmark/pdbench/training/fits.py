@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,9 @@ from pdbench.schema.loans import Feature, Features, Floats, Loans, Rows
 from pdbench.support.errors import InputError, Key
 from pdbench.training import reuse
 from pdbench.training.splits import positions
+
+if TYPE_CHECKING:
+    from pdbench.schema.lifetime import HazardTraining
 
 CHUNK = 250_000
 """Loans read and predicted at a time."""
@@ -52,6 +55,8 @@ class Job:
     gap_months: int
     store: Path | None
     """The folder of finished fits, unless reuse is off."""
+    histories: "HazardTraining | None" = None
+    """What a `hazard` model learns from, row for row with `loans`."""
 
     @property
     def described(self) -> list[Feature]:
@@ -80,7 +85,8 @@ def run_job(job: Job, threads: Callable[[], int], spread: Any = None) -> Fit:
 
     frame = job.frame(job.train)
     not_saved = None
-    entry = job.store and job.store / reuse.key(job.spec, job.described, frame, job.loans, job.seed, job.gap_months)
+    decided_by = (job.spec, job.described, frame, job.loans, job.seed, job.gap_months, job.histories)
+    entry = job.store and job.store / reuse.key(*decided_by)
     if found := entry and reuse.fetch(entry, job.spec.type):
         estimator, files = found
     else:
@@ -101,9 +107,11 @@ def run_job(job: Job, threads: Callable[[], int], spread: Any = None) -> Fit:
 
 
 def _fit(job: Job, frame: pd.DataFrame, threads: Callable[[], int], spread: Any) -> Any:
-    from pdbench.models.fitting import fit_model
+    from pdbench.models.fitting import fit_hazards, fit_model
 
     try:
+        if job.histories:
+            return fit_hazards(job.spec, job.described, frame, job.histories, job.seed, threads)
         return fit_model(
             job.spec,
             job.described,

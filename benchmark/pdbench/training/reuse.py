@@ -35,7 +35,15 @@ def software() -> dict[str, str]:
     return installed(FITTING) | {"pdbench": source.hexdigest()[:16]}
 
 
-def key(spec: Trained, features: list[Feature], frame: pd.DataFrame, loans: Loans, seed: int, gap_months: int) -> str:
+def key(
+    spec: Trained,
+    features: list[Feature],
+    frame: pd.DataFrame,
+    loans: Loans,
+    seed: int,
+    gap_months: int,
+    histories: Any = None,
+) -> str:
     """Return the file name of the fit of this model, whatever it is called, on exactly these loans."""
     origin = spec.user_class and _class_origin(spec.user_class)
     model = spec.model_dump(exclude={"name", "features"})
@@ -45,7 +53,15 @@ def key(spec: Trained, features: list[Feature], frame: pd.DataFrame, loans: Loan
     digest = hashlib.sha256(json.dumps(settings, default=repr).encode())
     # Obligor codes shift when any obligor joins the book, but only their order reaches a fit.
     obligor = None if loans.obligor is None else pd.factorize(loans.obligor, sort=True)[0]
-    for column in (loans.defaulted, loans.date, loans.weight, obligor, *(frame[name].array for name in frame)):
+    features_given = (frame[name].array for name in frame)
+    for column in (
+        loans.defaulted,
+        loans.date,
+        loans.weight,
+        obligor,
+        *features_given,
+        *(histories.arrays() if histories else ()),
+    ):
         if isinstance(column, pd.Categorical):
             digest.update(json.dumps(column.categories.tolist()).encode())
             column = column.codes

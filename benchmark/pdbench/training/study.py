@@ -64,6 +64,11 @@ def train(
         evidence.findings.append(describing.cross_fitting(config, recalibrated.name, cross_fitted, len(folds)))
     test_rows = np.concatenate([positions(fold.test) for fold in folds])
     predictions = _predictions(config, list(specs), book.loans, test_rows, by_fold)
+    if config.lifetime:
+        from pdbench.training.term_structures import saved_with_terms, with_term_structures
+
+        predictions = with_term_structures(config, book, predictions, [each.models for each in by_fold])
+        saved = {name: [saved_with_terms(config, book, model) for model in own] for name, own in saved.items()}
     if (maps := evidence.tables.get("calibration_maps")) is not None:
         evidence.tables["calibration_maps"] = withhold_test_figures(maps, predictions)
     evidence.findings += too_good_to_be_true(config, book, folds, predictions)
@@ -106,7 +111,7 @@ def _jobs(config: Config, book: Book, fold: Fold, last: bool, store: Path | None
     windows = windows_to_predict(fold)
     for name, spec in config.models.items():
         if isinstance(spec, Trained):
-            yield Job(
+            job = Job(
                 spec=spec,
                 key=config.key_of(name),
                 fold=fold.name,
@@ -120,6 +125,11 @@ def _jobs(config: Config, book: Book, fold: Fold, last: bool, store: Path | None
                 gap_months=fold.gap_months,
                 store=store,
             )
+            if spec.type == "hazard":
+                from pdbench.training.hazards import as_hazard_job
+
+                job = as_hazard_job(job, config, book, fold)
+            yield job
 
 
 def _predictions(config: Config, names: list[str], loans: Loans, rows: Ints, by_fold: list[FoldModels]) -> Predictions:

@@ -1,5 +1,6 @@
-"""Is each model fit for use, and should the champion be replaced? One verdict for ranking and one for pricing."""
+"""Is each model fit for use, and should the champion be replaced? One verdict for each use."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -23,9 +24,9 @@ def decide(config: Config, evidence: Evidence, models: list[str], recalibrated: 
     with_pds = {row.model for row in evidence.metrics if row.metric == "log_loss" and row.value is not None}
     verdict = Verdict()
     ratings = []
-    for name, entrants, benchmark in (("ranking", measured, None), ("pricing", with_pds, recalibrated)):
-        use = Use(name, config, evidence)
-        fitness = rate_all(use, models, recalibrated)
+    for use, fitness in _rated(config, evidence, models, recalibrated):
+        name = use.name
+        entrants, benchmark = (measured, None) if use.ranking else (with_pds, recalibrated)
         challengers = {model.name: fitness[model.name] for model in config.challengers if model.name in entrants}
         contests = hold_contests(use, challengers, benchmark)
         if use.champion in entrants:
@@ -42,6 +43,20 @@ def decide(config: Config, evidence: Evidence, models: list[str], recalibrated: 
     if "cohorts" in tables:
         tables["cohorts"] = with_actions(tables["cohorts"], verdict)
     return verdict, replace(evidence, tables=tables, findings=aligned(evidence.findings, verdict, config))
+
+
+def _rated(
+    config: Config, evidence: Evidence, models: list[str], recalibrated: str | None
+) -> Iterator[tuple[Use, dict[str, Fitness]]]:
+    """Yield each use, with every model's fitness for it."""
+    for name in ("ranking", "pricing"):
+        use = Use(name, config, evidence)
+        yield use, rate_all(use, models, recalibrated)
+    if config.lifetime:
+        from pdbench.verdict.lifetime import LifetimeUse
+
+        lifetime = LifetimeUse(config, evidence)
+        yield lifetime, lifetime.rate_all(models, recalibrated)
 
 
 def _record(use: Use, outcome: Outcome, fitness: dict[str, Fitness], contests: list[Contest]) -> dict[str, Any]:

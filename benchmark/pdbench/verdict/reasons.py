@@ -96,16 +96,17 @@ def rules(use: Use) -> list[str]:
     better = (
         f"a Gini at least {margin} above the champion's"
         if use.ranking
-        else f"a log loss at least {margin} lower than both the champion's and the recalibrated champion's"
+        else f"a {use.loss_name} at least {margin} lower than both the champion's and the recalibrated champion's"
     )
     economy = ", allowing for variation between periods" if use.config.data.date else ""
+    at_each = ", at each horizon that enough loans have reached" if use.name == "lifetime" else ""
     recalibrate = (
         "Recalibrate: the model that would be promoted or kept is red only in its calibration; or there is no "
         "promotion, and recalibrating lowers the champion's log loss significantly. A winner that orders loans as the "
         "champion does counts as a recalibration."
     )
     return [
-        *(f"Standard: {yardstick}." for yardstick in yardsticks(use)),
+        *(f"Standard{at_each}: {yardstick}." for yardstick in yardsticks(use)),
         "Red also takes an interval that excludes sound performance. A red model is neither promoted nor kept.",
         f"Promote: {better}, significant at {use.alpha:.1%} after Holm's correction over the challengers{economy}.",
         "No segment or fold may be significantly worse by that margin. Those with fewer than "

@@ -37,15 +37,18 @@ class Gain(NamedTuple):
 class Use:
     """The rows of the metrics table that bear on ranking, or on pricing."""
 
+    loss = "log_loss"
+    uplift = "loss_uplift"
+
     def __init__(self, name: str, config: Config, evidence: Evidence) -> None:
         self.name = name
         self.config = config
         self.champion = config.champion.name
         self.ranking = name == "ranking"
-        self.metric = "gini_difference" if self.ranking else "loss_uplift"
+        self.metric = "gini_difference" if self.ranking else self.uplift
         self.margin = config.decision.gini_margin if self.ranking else config.decision.log_loss_margin
         self.alpha = 1 - config.evaluation.confidence
-        self.rules = [rule for rule in config.decision.rules if rule.use in (name, "both")]
+        self.rules = [rule for rule in config.decision.rules if self.covers(rule.use)]
         self.findings = evidence.findings
         self.catalogue = config.catalogue
         self._rows = {row.key: row for row in evidence.metrics}
@@ -64,6 +67,14 @@ class Use:
             if row.metric == self.metric
         }
 
+    @property
+    def loss_name(self) -> str:
+        return self.catalogue[self.loss].label.lower()
+
+    def covers(self, use: str | None) -> bool:
+        """Return whether a standard or rule for that use applies to this one."""
+        return use in (self.name, "both")
+
     def latest_alarm(self, model: str) -> Place | None:
         """Return the model's latest judged cohort, if the diagnosis finds a shift or a bend there."""
         if self._cohorts is None:
@@ -78,7 +89,7 @@ class Use:
 
     def _can_block(self, row: MetricRow) -> bool:
         """Return whether the row is against the champion, in a segment over all folds or a fold over all segments."""
-        if row.baseline != self.champion:
+        if row.baseline != self.champion or row.place.horizon:
             return False
         return row.place.segment_by in self._segments if row.place.fold == POOLED else row.place.segment_by == ALL
 
@@ -111,7 +122,7 @@ class Use:
 
     def baseline_loss(self, row: MetricRow) -> float:
         assert row.baseline
-        return self._rows[MetricKey(row.baseline, "log_loss", place=row.place)].value or math.inf
+        return self._rows[MetricKey(row.baseline, self.loss, place=row.place)].value or math.inf
 
     def amount(self, gain: float) -> str:
         finer = 0 < abs(gain) < (5e-4 if self.ranking else 5e-5)  # so that a small gain does not read as none
@@ -119,7 +130,7 @@ class Use:
 
     def describe(self, gain: Gain, baseline: str) -> str:
         """Return a phrase such as 'has a Gini 0.031 higher than old (95% interval: 0.020 to 0.042 higher)'."""
-        what = "Gini" if self.ranking else "log loss"
+        what = "Gini" if self.ranking else self.loss_name
         if max(abs(gain.lower), abs(gain.upper)) < ROUNDING:
             return f"has the same {what} as {baseline}"
 

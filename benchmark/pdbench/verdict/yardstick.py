@@ -64,5 +64,5 @@ def yardsticks(use: Use) -> list[Yardstick]:
     return [
         Yardstick(name, use.catalogue[name], standard)
         for name, standard in use.config.standards.items()
-        if standard and standard.use in (use.name, "both")
+        if standard and use.covers(standard.use)
     ]

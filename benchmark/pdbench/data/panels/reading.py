@@ -35,7 +35,7 @@ def build_outcomes(
         raise InputError("no row meets it, so no loan defaults. Check its values and their spelling.", KEY)
     exits = read_exits(data, table, snapshots)
     fates = follow(snapshots, failing, exits, data.horizon_months)
-    last, findings = _last_month(data, snapshots)
+    last, findings = last_month(data, snapshots)
     mature = snapshots.month + reach(snapshots, data.horizon_months) <= last
 
     tally.exclude(IN_DEFAULT, fates.in_default)
@@ -107,7 +107,7 @@ def _check_rhythm(data: Data, snapshots: Snapshots, *, alone: bool) -> None:
         raise InputError(f"{problem} Make it a multiple of {rhythm.step}.", ("data", "horizon_months"))
 
 
-def _last_month(data: Data, snapshots: Snapshots) -> tuple[int, list[Finding]]:
+def last_month(data: Data, snapshots: Snapshots) -> tuple[int, list[Finding]]:
     """Return the last month whose defaults are all recorded. No date in the config can show those of a later one."""
     until, findings = (data.observed_until, []) if data.observed_until else end_of_data(snapshots, data.date)
     later = snapshots.day > np.datetime64(until, "D")

@@ -123,6 +123,12 @@ def add_months(days: Dates, months: int) -> Dates:
     return np.minimum(later.astype("M8[D]") + (days - month.astype("M8[D]")), last)
 
 
+def months_to(start: Dates, end: Dates | np.datetime64) -> Ints:
+    """Return the fewest whole months after `start` that reach `end`."""
+    first, last = start.astype("M8[M]"), end.astype("M8[M]")
+    return (last - first).astype(int) + (end - last > start - first)
+
+
 def _parse_texts(column: Column) -> tuple[Dates, Clock | None, Ints]:
     """Return each row's day as written, its time of day, and the months that it spans if it names no day."""
     codes, values = distinct(column.values)

@@ -123,6 +123,9 @@ def _by_name(value: Any) -> Any:
 
 def _metric_changes(a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
     keys = [*KEYS, "metric"]
+    if "horizon" in a or "horizon" in b:
+        keys.append("horizon")
+        a, b = (each.assign(horizon=each.get("horizon", np.nan)) for each in (a, b))
     both = a.merge(b, "outer", keys, suffixes=("_a", "_b"), indicator=True)
     changed = [differs(both[f"{column}_a"], both[f"{column}_b"]) for column in NUMBERS]
     rows = both[np.any([*changed, both["_merge"] != "both"], axis=0)].reset_index(drop=True)
@@ -133,7 +136,8 @@ def _metric_line(row: Any) -> str:
     against = "" if pd.isna(row.baseline) else f" against {row.baseline}"
     a, b = ("none" if pd.isna(value) else f"{value:.5f}" for value in (row.a, row.b))
     change = "" if pd.isna(row.change) else f" ({row.change:+.2g})"
-    return f"{row.model}, {row.metric}{against}: {a} -> {b}{change}"
+    horizon = "" if pd.isna(months := getattr(row, "horizon", None)) else f" at {months:.0f} months"
+    return f"{row.model}, {row.metric}{against}{horizon}: {a} -> {b}{change}"
 
 
 def _show(value: Any) -> str:

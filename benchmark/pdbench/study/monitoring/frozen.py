@@ -82,7 +82,7 @@ class Frozen:
 
     def _ginis(self, config: Config) -> dict[str, EarlierGini]:
         """Return each model's Gini on the test loans of its own fold, with the error that its interval implies."""
-        rows = self.study.metrics
+        rows = self.study.at_own_horizon()
         width = 2 * float(ndtri((1 + config.evaluation.confidence) / 2))
         rows = rows[(rows["metric"] == "gini") & (rows["segment_by"] == ALL) & rows["lower"].notna()]
         own = rows[rows["fold"] == self.models[config.champion.name].fold]
@@ -94,7 +94,7 @@ class Frozen:
     def unseen_from(self, book: Book, config: Config) -> tuple[int, list[Finding]]:
         """Return the position of the first loan that no model was fitted on, and what a reader must know of that."""
         dates = book.loans.date
-        fitted = self._last_day("train", "calibration")
+        fitted = self._last_day("train", "calibration", "hazard")
         if developed := developed_until(config):
             fitted = np.datetime64(developed, "D") if fitted is None else max(fitted, np.datetime64(developed, "D"))
         if dates is None:

@@ -58,6 +58,10 @@ class Monitoring:
         known = np.flatnonzero(every.loans.mature)  # type: ignore[arg-type]
         mature = self._predictions(book, every.rows[known], {name: each[known] for name, each in scores.items()})
         mature = _with_champion_recalibrated(mature, config)
+        if config.lifetime:
+            from pdbench.training.term_structures import with_term_structures
+
+            mature = with_term_structures(config, book, mature, [frozen.models])
         config = _with_fixed_cohorts(config, every.loans)
         if self.invocation.observed_until:
             findings += maturity.doubt_given_date(mature.loans, config)

@@ -57,7 +57,9 @@ def model_files(results: Results, model: ModelEntry, packages: Iterable[str]) ->
     # As `double`, MLflow would refuse whole numbers; as `string`, codes held as numbers. pdbench checks the values.
     inputs = [{"type": "any", "name": column, "required": True} for column in saved.inputs]
     outputs = [{"type": "tensor", "tensor-spec": {"dtype": "float64", "shape": [-1]}}]
-    params = [{"name": "accept_shift", "type": "string", "default": [], "shape": [-1]}]
+    params: list[dict[str, object]] = [{"name": "accept_shift", "type": "string", "default": [], "shape": [-1]}]
+    if saved.lifetime:
+        params.append({"name": "horizon", "type": "long", "default": 0, "shape": None})
     signature = {"inputs": json.dumps(inputs), "outputs": json.dumps(outputs), "params": json.dumps(params)}
     described = {"artifact_path": "model", "flavors": {"python_function": flavour}, "signature": signature}
     environment = {"python": versions["python"], "dependencies": ["-r requirements.txt"]}

@@ -1,0 +1,1 @@
+"""Monthly hazards of default and of exit."""

@@ -1,0 +1,65 @@
+"""What a `hazard` model trains on: everything seen before the test window opens, censored on that day."""
+
+import datetime
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pdbench.config import Config
+from pdbench.schema.lifetime import DEFAULT, Followed, HazardTraining, calendar_months
+from pdbench.schema.loans import Book, Ints, Loans
+from pdbench.training.fits import Job
+from pdbench.training.splits import Fold, positions
+
+
+def as_hazard_job(job: Job, config: Config, book: Book, fold: Fold) -> Job:
+    rows, followed = seen_before(config, book, fold)
+    defaulted = followed.histories.fate == DEFAULT
+    loans = Loans(rows, defaulted, followed.date, followed.weight, followed.obligor)
+    return replace(job, train=rows, loans=loans, histories=_training(config, book, fold, followed))
+
+
+def seen_before(config: Config, book: Book, fold: Fold) -> tuple[Ints, Followed]:
+    """Return the rows among the features, and what was known of them. Without a time split, all of it was."""
+    assert book.lifetime and config.split
+    followed = book.lifetime.followed
+    if not fold.spans:
+        return positions(fold.train), followed.take(fold.train)
+    within = followed.date < _opening(fold)
+    if config.split.train_months:
+        within &= followed.date >= np.datetime64(fold.spans["train"][0])
+    rows = np.flatnonzero(within)
+    return rows, replace(followed, histories=book.lifetime.known[fold.name]).take(rows)
+
+
+def hazard_windows(config: Config, book: Book, folds: list[Fold]) -> tuple[list[dict[str, Any]], list[Fold]]:
+    """Return a record of each fold's window, and the folds with its loans among those that are trained on."""
+    assert config.lifetime
+    records, widened = [], []
+    for fold in folds:
+        rows, followed = seen_before(config, book, fold)
+        defaults = followed.histories.defaulted_by(config.lifetime.horizons[-1])
+        end = _opening(fold).item() - datetime.timedelta(days=1) if fold.spans else followed.date.max()
+        span = {"start": str(followed.date.min()), "end": str(end)}
+        records.append(
+            {"fold": fold.name, "window": "hazard", "n": len(rows), "n_defaults": int(defaults.sum())} | span
+        )
+        widened.append(replace(fold, train=np.union1d(positions(fold.train), rows[rows < len(book.loans)])))
+    return records, widened
+
+
+def _opening(fold: Fold) -> np.datetime64:
+    """Return the first day of the month in which the test window opens. Hazards are of whole months."""
+    return np.datetime64(fold.name, "M").astype("M8[D]")
+
+
+def _training(config: Config, book: Book, fold: Fold, followed: Followed) -> HazardTraining:
+    assert config.lifetime and book.lifetime
+    economy = book.lifetime.economy
+    if economy:
+        last = int((calendar_months(followed.date) + followed.histories.months).max())
+        economy = economy.through(last - 1)
+    return HazardTraining(
+        followed, config.data.horizon_months, config.lifetime.horizons[-1], config.lifetime.age, economy
+    )
