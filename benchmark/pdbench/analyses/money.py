@@ -101,8 +101,8 @@ def measure_money(part: Slice, economics: Economics) -> None:
         approved = pds <= cutoff
         part.record(model, "approval_rate", sample.mean(approved.astype(float)))
         part.measure(model, "approved_default_rate", _rate_among, part, approved)
-        part.record(model, "benefit", float(sample.weights @ (earned * approved)))
-        part.record(model, "cost", float(sample.weights @ (lost * approved)))
+        part.record(model, "benefit", sample.sum(earned * approved))
+        part.record(model, "cost", sample.sum(lost * approved))
         profit = (earned - lost) * approved
         part.record(model, "profit", total_of(profit, sample))
         if model == champion:
@@ -110,7 +110,7 @@ def measure_money(part: Slice, economics: Economics) -> None:
         elif profits is not None:
             part.record(model, "profit_difference", tested(profit - profits), champion)
         if part.predictions.loans.exposure is not None:
-            part.record(model, "provisions", float(sample.weights @ (pds * at_risk)))
+            part.record(model, "provisions", sample.sum(pds * at_risk))
             part.record(model, "realised_loss", total_of(lost, sample)._replace(range="positive"))
             part.record(model, "provision_shortfall", tested(lost - pds * at_risk))
 
@@ -199,4 +199,5 @@ ANALYSIS = Analysis(
     metrics=list(MONEY),
     tables=[SWAP_SETS],
     on_slices=_measurer,
+    takes_stacks=True,
 )

@@ -1,7 +1,6 @@
 """Each model's metrics and curves on one slice, alone and against the champion."""
 
 import numpy as np
-from scipy.special import expit
 
 from pdbench.analyses.segment_errors import CLIPPED, slice_findings
 from pdbench.analyses.slicing.slices import NO_PDS, Slice
@@ -9,8 +8,8 @@ from pdbench.analyses.slicing.snapshots import reference_dates
 from pdbench.analyses.unit import Analysis, Need
 from pdbench.metrics import accuracy, calibration, money
 from pdbench.metrics.disclosure import without_slivers
-from pdbench.metrics.logistic import fit_logistic
-from pdbench.metrics.sample import Floats, Ints
+from pdbench.metrics.logistic import fit_logistic, pds_of
+from pdbench.metrics.rowwise import TINY, Floats, Ints, column, sums_from
 from pdbench.metrics.scores import Scores, log_loss_per_loan
 from pdbench.metrics.statistics import needs_pds, statistics
 from pdbench.metrics.uncertainty import Statistic, total_of
@@ -63,7 +62,7 @@ def cross_fit_cost(whole: Slice, recalibrated: str) -> None:
     for rows in sample.folds:
         terms = np.stack([np.ones(rows.stop - rows.start), champion.log_odds[rows]])
         fit = fit_logistic(terms, sample.outcome[rows], sample.weights[rows], offset=terms[1])
-        best[rows] = expit(fit.coefficients @ terms + terms[1])
+        best[rows] = pds_of(fit.coefficients @ terms + terms[1])
     cost = sample.mean(whole.scores(recalibrated).loss - log_loss_per_loan(sample.defaulted, best))
     whole.record(recalibrated, "cross_fit_cost", max(cost, 0.0))
 
@@ -79,38 +78,41 @@ def _measure_catalogue(part: Slice, model: str, *scores: Scores, baseline: str |
 
 
 def _draw_cap(part: Slice, model: str, scores: Scores, shares: Floats) -> None:
-    if part.sample.n_defaults:
-        passed = money.sum_by_approval_rate(scores, part.sample.outcome, 1 - shares)
-        part.draw(model, "cap", shares, 1 - passed / passed[0])
+    if part.sample.has_defaults:
+        passed = money.defaults_by_approval_rate(scores, 1 - shares)
+        part.draw(model, "cap", shares, 1 - passed / passed[..., :1])
 
 
 def _measure_pds(part: Slice, model: str, pds: Scores, shares: Floats) -> None:
     sample = part.sample
     settings = part.config.evaluation.ece
     part.measure(model, "observed_to_expected", calibration.observed_to_expected, pds, part.intervals)
-    part.record(model, "clipped", accuracy.clipped(pds.values))
+    part.record(model, "clipped", accuracy.clipped(pds))
     for metric, value in accuracy.decomposition(pds).items():
         part.record(model, metric, value)
     bins = calibration.Reliability(pds, settings.bins, settings.binning)
     part.record(model, "ece", bins.ece(part.intervals))
     part.record(model, "ece_noise", bins.noise)
-    shown = _shown_bands(pds, settings.bins, settings.binning)
-    if len(shown) < len(bins.bands):
+    shown = _shown_bands(pds, bins.bands, settings.bins, settings.binning)
+    if not np.array_equal(shown, bins.bands):
         bins = calibration.Reliability(pds, bands=shown)
-    part.draw(model, "reliability", bins.mean_pd, bins.default_rate, bins.band(part.intervals), n=bins.n)
-    for curve, bad, count in (
-        ("loss_goods", False, sample.n - sample.n_defaults),
-        ("loss_bads", True, sample.n_defaults),
-    ):
-        if count:
+    part.draw(
+        model, "reliability", bins.mean_pd, bins.default_rate, bins.band(part.intervals), n=bins.n, shown=bins.n > 0
+    )
+    for curve, bad, occurs in (("loss_goods", False, sample.has_goods), ("loss_bads", True, sample.has_defaults)):
+        if occurs:
             losses, naive = accuracy.loss_curve(pds, bad, shares)
             part.draw(model, curve, shares, losses)
-            part.draw(model, f"{curve}_naive", [0.0, 1.0], [naive, naive])
+            part.draw(model, f"{curve}_naive", np.array([0.0, 1.0]), column(naive).repeat(2, axis=-1))
 
 
-def _shown_bands(pds: Scores, count: int, binning: str) -> Ints:
-    bands = pds.bands(count, binning)
-    return without_slivers(bands, count) if binning == "quantile" else bands
+def _shown_bands(pds: Scores, bands: Ints, count: int, binning: str) -> Ints:
+    if binning != "quantile":
+        return bands
+    below = pds.loans_below(bands)
+    kept = without_slivers(below, count)
+    # In a stack, places in the sort are not counts of loans.
+    return kept if bands.ndim == 1 else np.maximum.accumulate(np.where(kept == below, bands, 0), axis=-1)
 
 
 def _compare(part: Slice, model: str, scores: Scores, baseline: str, other: Scores) -> None:
@@ -134,15 +136,26 @@ def _play_payout(part: Slice, model: str, pds: Scores, baseline: str, other: Sco
     matched = money.level_matched_winnings(pds, other, rules.per_bad, rules.per_good)
     part.record(model, "payout_level_matched", total(matched), baseline)
 
-    bands = _shown_bands(pds, PAYOUT_BANDS, rules.binning)
-    won = won * sample.weights
-    mean_pd = pds.band_sums(pds.values * sample.weights, bands) / pds.band_sums(sample.weights, bands)
-    part.draw(
-        model, "payout_total", mean_pd, pds.band_sums(won, bands).cumsum() / dates, n=np.diff(bands), baseline=baseline
-    )
-    for curve, members in (("payout_goods", 1 - sample.outcome), ("payout_bads", sample.outcome)):
-        n, weight, sums = (pds.band_sums(members * terms, bands) for terms in (1, sample.weights, won))
-        part.draw(model, curve, mean_pd[n > 0], sums[n > 0] / weight[n > 0], n=n[n > 0], baseline=baseline)
+    _draw_payout(part, model, pds, baseline, won.take(pds.sorted[0]), dates)
+
+
+def _draw_payout(part: Slice, model: str, pds: Scores, baseline: str, won: Floats, dates: int) -> None:
+    """`won` is each loan's winnings, safest first."""
+    binning = part.config.evaluation.payout.binning
+    bands = _shown_bands(pds, pds.bands(PAYOUT_BANDS, binning), PAYOUT_BANDS, binning)
+    bins = calibration.Reliability(pds, bands=bands)
+    starts = bands[..., :-1]
+    goods, bads = pds.sorted_by_class
+    n_bads = sums_from(np.sign(bads), starts)
+    won_on_goods, won_on_bads = sums_from(won * goods, starts), sums_from(won * bads, starts)
+    running = (won_on_goods + won_on_bads).cumsum(-1) / dates
+    part.draw(model, "payout_total", bins.mean_pd, running, n=bins.n, baseline=baseline, shown=bins.n > 0)
+    for curve, n, weights, sums in (
+        ("payout_goods", bins.n - n_bads, goods, won_on_goods),
+        ("payout_bads", n_bads, bads, won_on_bads),
+    ):
+        mean = sums / np.maximum(sums_from(weights, starts), TINY)
+        part.draw(model, curve, bins.mean_pd, mean, n=n, baseline=baseline, shown=n > 0)
 
 
 ANALYSIS = Analysis(
@@ -159,5 +172,6 @@ ANALYSIS = Analysis(
     ],
     findings=[CLIPPED, OPPOSITE_ERRORS],
     on_slices=lambda review: measure_slice,
+    takes_stacks=True,
     conclude=slice_findings,
 )

@@ -6,18 +6,22 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from pdbench.analyses import called_for
 from pdbench.analyses.slicing.segments import Segments
 from pdbench.analyses.slicing.slices import Slice
+from pdbench.analyses.slicing.stacks import SliceStack, in_stacks
 from pdbench.analyses.unit import Analysis, Review
 from pdbench.schema.evidence import Evidence, Place
-from pdbench.schema.loans import Rows
 from pdbench.support.progress import progress
 
 THREADED_FROM = 100_000  # loans; below this the time goes to Python itself, which threads only slow down
 
-Step = Callable[[], dict[str, Evidence]]
-"""A piece of work, and what it found for each analysis."""
+Found = dict[Place | str, dict[str, Evidence]]
+"""By slice, or by the name of an analysis of the whole review, what was found for each analysis."""
+Step = Callable[[], Found]
+Measures = list[tuple[Analysis, Callable[[Slice], None]]]
 
 
 def analyse(review: Review) -> tuple[Evidence, list[str]]:
@@ -26,18 +30,22 @@ def analyse(review: Review) -> tuple[Evidence, list[str]]:
     analyses = [each for each in called_for(config) if all(map(review.has, each.needs))]
     evidence = Evidence()
     steps: list[Step] = []
+    parts: list[Slice] = []
     if len(predictions.loans):
         segments = Segments.of(config, predictions.loans, predictions.fold)
         review = replace(review, predictions=replace(predictions, loans=segments.loans))
-        measures = {each.name: each.on_slices(review) for each in analyses if each.on_slices}
-        steps += [partial(_measure, review, measures, rows, place) for rows, place in segments.slices(config)]
+        measures = [(each, each.on_slices(review)) for each in analyses if each.on_slices]
+        parts = [Slice(review.predictions, config, rows, place) for rows, place in segments.slices(config)]
+        steps += [partial(_measure, measures, members) for members in in_stacks(parts)]
         evidence.findings += segments.findings
-    steps += [partial(_run, review, each) for each in analyses if each.run]
+    # The longest start first, so that the cores finish together.
+    steps[1:1] = [partial(_run, review, each) for each in analyses if each.run]
 
     found: dict[str, Evidence] = defaultdict(Evidence)
     threads = config.execution.threads if len(predictions.loans) >= THREADED_FROM else 1
-    for step in _results(steps, threads):
-        for name, part in step.items():
+    results = {key: own for step in _results(steps, threads) for key, own in step.items()}
+    for key in [*(part.place for part in parts), *(each.name for each in analyses if each.run)]:
+        for name, part in results[key].items():
             found[name] += part
     for each in analyses:
         own = found[each.name]
@@ -46,24 +54,30 @@ def analyse(review: Review) -> tuple[Evidence, list[str]]:
     return evidence, [each.name for each in analyses]
 
 
-def _measure(
-    review: Review, measures: dict[str, Callable[[Slice], None]], rows: Rows, place: Place
-) -> dict[str, Evidence]:
-    """The analyses share one slice, so that its sample and periods are worked out once."""
-    part = Slice(review.predictions, review.config, rows, place)
-    found = {}
-    for name, measure in measures.items():
-        part.evidence = found[name] = Evidence()
-        measure(part)
+def _measure(measures: Measures, members: list[Slice]) -> Found:
+    """The analyses share the slices, so that their samples and periods are worked out once."""
+    stack = SliceStack(members) if len(members) > 1 else None
+    found: Found = {member.place: {} for member in members}
+    for analysis, measure in measures:
+        for member in members:
+            member.evidence = found[member.place][analysis.name] = Evidence()
+        if stack and analysis.takes_stacks:
+            with np.errstate(divide="ignore", invalid="ignore"):  # some members may have no value
+                measure(stack)
+        else:
+            for member in members:
+                measure(member)
+    for member in members:
+        member.release()
     return found
 
 
-def _run(review: Review, analysis: Analysis) -> dict[str, Evidence]:
+def _run(review: Review, analysis: Analysis) -> Found:
     assert analysis.run
-    return {analysis.name: analysis.run(review)}
+    return {analysis.name: {analysis.name: analysis.run(review)}}
 
 
-def _results(steps: list[Step], threads: int) -> Iterator[dict[str, Evidence]]:
+def _results(steps: list[Step], threads: int) -> Iterator[Found]:
     """Yield what each step returns, in the order given."""
     pool = ThreadPoolExecutor(threads)
     try:

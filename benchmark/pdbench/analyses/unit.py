@@ -94,6 +94,8 @@ class Analysis:
     """Does the work on the whole review."""
     on_slices: Callable[[Review], Callable[[Slice], None]] | None = None
     """Returns what to record on the whole test sample, each fold and each segment."""
+    takes_stacks: bool = False
+    """Whether that can be given many small slices at once, as a `SliceStack`."""
     conclude: Callable[[Review, Evidence], list[Finding]] | None = None
     """Draws findings from all that the analysis has measured."""
 

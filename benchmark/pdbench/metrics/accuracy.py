@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import entr
 
 from pdbench.metrics.logistic import CLIP
-from pdbench.metrics.sample import Floats, Sample, Undefined
-from pdbench.metrics.scores import Scores, log_loss_per_loan
+from pdbench.metrics.rowwise import TINY, Floats, PerSample, column, dot, find, pick, plain
+from pdbench.metrics.sample import Sample, Undefined
+from pdbench.metrics.scores import Scores, log_loss_per_loan, remembered
 from pdbench.metrics.uncertainty import Statistic, difference, mean_of
 
 
@@ -16,7 +17,7 @@ def log_loss(pds: Scores) -> Statistic:
 
 
 def brier(pds: Scores) -> Statistic:
-    return mean_of(pds.residual**2, pds.sample)._replace(range="fraction")
+    return mean_of(pds.squared_error, pds.sample)._replace(range="fraction")
 
 
 def normalised_cross_entropy(pds: Scores) -> Statistic:
@@ -24,7 +25,7 @@ def normalised_cross_entropy(pds: Scores) -> Statistic:
     sample.require_both_classes()
     loss = log_loss(pds)
     rate = mean_of(sample.outcome, sample)
-    naive = float(_entropy(rate.value))
+    naive = plain(_entropy(rate.value))
     value = loss.value / naive
     slope = np.log((1 - rate.value) / rate.value)
 
@@ -33,27 +34,28 @@ def normalised_cross_entropy(pds: Scores) -> Statistic:
             raise Undefined("one class")
         return loss.reweighted(weights) / entropy
 
-    return Statistic(
-        value, lambda: (loss.influence() - value * slope * rate.influence()) / naive, reweighted, "positive"
-    )
+    def influence() -> Floats:
+        return (loss.influence() - column(value * slope) * rate.influence()) / column(naive)
+
+    return Statistic(value, influence, reweighted, "positive")
 
 
-def clipped(pds: Floats) -> int:
-    return int(np.count_nonzero((pds < CLIP) | (pds > 1 - CLIP)))
+def clipped(pds: Scores) -> PerSample:
+    return pds.sample.count((pds.values < CLIP) | (pds.values > 1 - CLIP))
 
 
-def decomposition(pds: Scores) -> dict[str, float]:
+def decomposition(pds: Scores) -> dict[str, PerSample]:
     """Split log loss and Brier as miscalibration - discrimination + uncertainty (CORP)."""
     sample = pds.sample
     goods, bads, best = pds.recalibrated
     rate = sample.default_rate
-    share = (goods + bads) / sample.total
+    share = (goods + bads) / column(sample.total)
     scores: dict[str, tuple[float, Any, Any]] = {
-        "log_loss": (sample.mean(pds.loss), share @ _entropy(best), _entropy(rate)),
-        "brier": (sample.mean(pds.residual**2), share @ (best * (1 - best)), rate * (1 - rate)),
+        "log_loss": (sample.mean(pds.loss), dot(share, _entropy(best)), _entropy(rate)),
+        "brier": (sample.mean(pds.squared_error), dot(share, best * (1 - best)), rate * (1 - rate)),
     }
     return {
-        f"{score}_{part}": float(value)
+        f"{score}_{part}": plain(value)
         for score, (actual, recalibrated, naive) in scores.items()
         for part, value in (
             ("miscalibration", actual - recalibrated),
@@ -68,13 +70,13 @@ def loss_uplift(pds: Scores, baseline: Scores) -> Statistic:
 
 
 def loss_uplift_goods(pds: Scores, baseline: Scores) -> Statistic:
-    if pds.sample.n_defaults == pds.sample.n:
+    if not pds.sample.has_goods:
         raise Undefined("only defaults")
     return mean_of(pds.loss - baseline.loss, pds.sample, ~pds.sample.defaulted)._replace(null=0.0)
 
 
 def loss_uplift_bads(pds: Scores, baseline: Scores) -> Statistic:
-    if not pds.sample.n_defaults:
+    if not pds.sample.has_defaults:
         raise Undefined("no defaults")
     return mean_of(pds.loss - baseline.loss, pds.sample, pds.sample.defaulted)._replace(null=0.0)
 
@@ -90,26 +92,27 @@ def loss_uplift_miscalibration(pds: Scores, baseline: Scores) -> Statistic:
 
 
 def brier_difference(pds: Scores, baseline: Scores) -> Statistic:
-    return _paired_mean(pds.residual**2 - baseline.residual**2, pds.sample)
+    return _paired_mean(pds.squared_error - baseline.squared_error, pds.sample)
 
 
-def loss_curve(pds: Scores, bad: bool, percentiles: Floats) -> tuple[Floats, float]:
+def loss_curve(pds: Scores, bad: bool, percentiles: Floats) -> tuple[Floats, PerSample]:
     """Return one class's per-loan loss at its own percentiles, and its loss under the default rate."""
-    sample = pds.sample
-    order = pds.sorted[0]
-    members = order[sample.defaulted.take(order) == bad][:: -1 if bad else 1]
-    reached = sample.weights.take(members).cumsum()
-    at = np.minimum(np.searchsorted(reached, percentiles * reached[-1]), len(members) - 1)
-    return pds.loss[members[at]], float(log_loss_per_loan(bad, sample.default_rate))
+    least_loss_first = -1 if bad else 1
+    reached = pds.sorted_by_class[bad][..., ::least_loss_first].cumsum(-1)
+    wanted = np.maximum(percentiles * reached[..., -1:], TINY)  # so that the first is one of the class
+    at = np.minimum(find(reached, wanted), reached.shape[-1] - 1)
+    found = pick(pds.sorted[1], reached.shape[-1] - 1 - at if bad else at)
+    return log_loss_per_loan(bad, found), plain(log_loss_per_loan(bad, pds.sample.default_rate))
 
 
 def _paired_mean(terms: Floats, sample: Sample) -> Statistic:
     return mean_of(terms, sample)._replace(null=0.0)
 
 
+@remembered
 def _recalibrated_loss(pds: Scores) -> Floats:
     best = pds.recalibrated[2]  # 0 or 1 only on steps that lack the class it would be infinite for
-    return pds.steps.spread(-np.log(np.maximum(1 - best, 1e-300)), -np.log(np.maximum(best, 1e-300)))
+    return pds.steps.spread(-np.log(np.maximum(1 - best, TINY)), -np.log(np.maximum(best, TINY)))
 
 
 def _entropy(rate: Floats | float) -> Floats:

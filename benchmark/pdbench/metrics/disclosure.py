@@ -102,10 +102,12 @@ def without_slivers(edges: Ints, wanted: int) -> Ints:
     Ties leave such a sliver where a grade has only a few loans. In a sample so small that all the `wanted` bands are
     thin, no one grade stands out, and they are left as they are.
     """
-    if edges[-1] < wanted * FEWEST_OBLIGORS or np.diff(edges).min() >= FEWEST_OBLIGORS:
+    sizes = np.diff(edges)
+    large = edges[..., -1] >= wanted * FEWEST_OBLIGORS
+    if not (large & ((sizes > 0) & (sizes < FEWEST_OBLIGORS)).any(-1)).any():
         return edges
-    kept = [edges[0]]
-    for edge in edges[1:-1]:
-        if min(edge - kept[-1], edges[-1] - edge) >= FEWEST_OBLIGORS:
-            kept.append(edge)
-    return np.array([*kept, edges[-1]])
+    kept = edges.copy()
+    for at in range(1, edges.shape[-1] - 1):
+        room = np.minimum(edges[..., at] - kept[..., at - 1], edges[..., -1] - edges[..., at])
+        kept[..., at] = np.where(large & (room < FEWEST_OBLIGORS), kept[..., at - 1], edges[..., at])
+    return np.unique(kept) if kept.ndim == 1 else kept  # in a stack, a band that was joined to another stays, empty

@@ -75,7 +75,7 @@ def spiegelhalter(pds: Scores, two_sided: bool = False) -> Backtest:
 class Groups(Reliability):
     def __init__(self, pds: Scores, groups: int) -> None:
         super().__init__(pds, groups)
-        values = np.clip(pds.values, CLIP, 1 - CLIP)
+        values = np.clip(pds.sorted[1], CLIP, 1 - CLIP)
         self.size = self._mean(values * (1 - values)) / np.diag(self._covariance)
 
     def test(self) -> Backtest:

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.lapack import dgelss, dposv
-from scipy.special import expit, logit
 
-from pdbench.metrics.sample import Floats
+from pdbench.metrics.rowwise import TINY, Floats, PerSample, applied, as_diagonal, diagonal
 
 CLIP = 1e-6
 """Wherever a logarithm is taken, every model's PDs are first moved into [CLIP, 1 - CLIP]."""
@@ -17,13 +16,23 @@ LONGEST_STEP = 5
 
 
 def log_odds(pds: Floats) -> Floats:
-    return logit(np.clip(pds, CLIP, 1 - CLIP))
+    clipped = np.clip(pds, CLIP, 1 - CLIP)
+    return np.log(clipped / (1 - clipped))
+
+
+def pds_of(scores: Floats) -> Floats:
+    """Return the PDs with these log-odds, several times faster than scipy's `expit`."""
+    odds_against = np.negative(scores)
+    with np.errstate(over="ignore"):
+        np.exp(odds_against, out=odds_against)
+    odds_against += 1
+    return np.reciprocal(odds_against, out=odds_against)
 
 
 class Maximum(NamedTuple):
     coefficients: Floats
     information: Floats
-    converged: bool
+    converged: PerSample
 
 
 def newton(
@@ -49,24 +58,22 @@ def newton(
         length = np.abs(full_step).max(-1, keepdims=True)
         onward = full_step / np.maximum(length / LONGEST_STEP, 1)
         gain = (gradient * onward).sum(-1, keepdims=True)
-        if not overshot.any():
-            if ((length < shortest_step) | (np.abs(gain) < least_gain)).all():
-                return Maximum(coefficients + onward, information, True)
-            coefficients = coefficients + onward
-            step = onward
-            promised = gain
-            continue
-        step = np.where(overshot, step / 2, onward)
-        promised = np.where(overshot, promised / 2, gain)
+        arrived = ~overshot & ((length < shortest_step) | (np.abs(gain) < least_gain))
+        if arrived.all():
+            break
+        # A problem that has arrived waits there, so that its answer does not depend on the others.
+        step = np.where(overshot, step / 2, onward * ~arrived)
+        promised = np.where(overshot, promised / 2, np.abs(gain))
         coefficients = coefficients + np.where(overshot, -step, step)
-    return Maximum(coefficients, information, False)
+    converged = arrived[:, 0] if start.ndim > 1 else bool(arrived[0])
+    return Maximum(coefficients + np.where(arrived, onward, 0), information, converged)
 
 
 class LogisticFit(NamedTuple):
     coefficients: Floats
     pds: Floats
     information: Floats
-    converged: bool
+    converged: PerSample
 
 
 def fit_logistic(
@@ -81,30 +88,32 @@ def fit_logistic(
     """Maximise the weighted likelihood of `offset + coefficients @ terms`, with a row of `terms` a coefficient.
 
     `defaulted` may hold default rates of groups. `ridge` pulls the coefficients towards `start`.
-    `converged` is false when the classes are separated, since no finite maximum exists then.
+    `converged` is false when the classes are separated, since no finite maximum exists then. Each row of a stack is
+    a regression of its own.
     """
-    centre = np.zeros(len(terms)) if start is None else np.asarray(start, float)
-    penalty = np.eye(len(terms)) * ridge
+    count = terms.shape[-2]
+    centre = np.zeros((*defaulted.shape[:-1], count)) if start is None else np.asarray(start, float)
+    penalty = np.eye(count) * ridge
+    weighted = terms if weights is None else terms * weights[..., None, :]
     pds = np.empty(0)
 
     def derivatives(coefficients: Floats) -> tuple[Floats, Floats]:
         nonlocal pds
-        pds = expit(coefficients @ terms + offset)
-        residual = defaulted - pds
-        curvature = pds * (1 - pds)
-        if weights is not None:
-            residual, curvature = residual * weights, curvature * weights
-        scaled = terms * np.sqrt(curvature)
-        return terms @ residual - penalty @ (coefficients - centre), scaled @ scaled.T + penalty
+        pds = pds_of(np.einsum("...k,...kn->...n", coefficients, terms) + offset)
+        gradient = applied(weighted, defaulted - pds) - applied(penalty, coefficients - centre)
+        curved = weighted * (pds * (1 - pds))[..., None, :]
+        return gradient, curved @ terms.swapaxes(-1, -2) + penalty
 
     coefficients, information, converged = newton(derivatives, centre)
-    return LogisticFit(coefficients, pds, information, converged and bool(np.abs(coefficients).max() < 1e3))
+    finite = np.abs(coefficients).max(-1) < 1e3
+    return LogisticFit(coefficients, pds, information, converged & (finite if finite.ndim else bool(finite)))
 
 
 def _solve(information: Floats, gradient: Floats) -> Floats:
     """Least squares copes with a singular system, but on a large one it costs forty times Cholesky's method."""
     if gradient.ndim > 1:
-        return np.asarray(np.linalg.solve(information, gradient[..., None])[..., 0], float)
+        never_singular = information + as_diagonal(1e-13 * diagonal(information) + TINY)
+        return np.asarray(np.linalg.solve(never_singular, gradient[..., None])[..., 0], float)
     if len(gradient) > FEW_TERMS:
         _, step, failed = dposv(information, gradient)
         if not failed:
@@ -114,4 +123,4 @@ def _solve(information: Floats, gradient: Floats) -> Floats:
 
 def shift_to_mean(scores: Floats, target: NDArray[Any], weights: Floats | None = None) -> LogisticFit:
     """Fit the one shift of log-odds `scores` that makes mean PD equal the mean of `target`."""
-    return fit_logistic(np.ones((1, len(scores))), target, weights, offset=scores)
+    return fit_logistic(np.ones((1, scores.shape[-1])), target, weights, offset=scores)

@@ -5,12 +5,27 @@ size is set against what obligors alone would give: DerSimonian and Laird's esti
 obligors. Only the slowest waves are read, since shocks that outlast a period show there and not in the fast ones.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc
 
-from pdbench.metrics.sample import Floats, Ints, Sample
+from pdbench.metrics.rowwise import (
+    Floats,
+    Ints,
+    PerSample,
+    applied,
+    as_diagonal,
+    column,
+    diagonal,
+    dot,
+    flat,
+    outer,
+    plain,
+    sums_from,
+)
+from pdbench.metrics.sample import Sample
 
 # With few periods, chance alone often makes them differ. Their excess variance is ignored while its p-value is above
 # the first of a pair, and counts in full from the second. An economy that is seen to move the level of defaults
@@ -25,17 +40,17 @@ class Periods(NamedTuple):
 
     starts: Ints
     """Each period's first row."""
-    waves: int
+    waves: PerSample
     """How many waves to read: at most one fewer than the periods."""
-    stirred: float = 0.0
+    stirred: PerSample = 0.0
     """From 0 to 1, how surely the level of defaults moves between them."""
 
 
 class Shocks(NamedTuple):
     """The variance that periods add to a statistic, and the degrees of freedom that this leaves it."""
 
-    variance: float = 0.0
-    freedom: float = np.inf
+    variance: PerSample = 0.0
+    freedom: PerSample = np.inf
 
 
 class _Course(NamedTuple):
@@ -44,70 +59,96 @@ class _Course(NamedTuple):
     shares: Floats
     noise: Floats
     waves: Floats
-    size: float
+    """A row each. One that cannot be read is all zeros."""
+    readable: PerSample
+    size: PerSample
     """The waves' squared amplitudes, summed. Without shocks it is chi-square, with a degree of freedom a wave."""
 
-    def belief(self, p_values: Floats) -> float:
+    def belief(self, p_values: Floats) -> PerSample:
         """Return 0 while the size's p-value is above the first of these, rising to 1 at the second."""
-        if not len(self.waves):
-            return 0.0
-        chance, beyond_chance = p_values
-        return float(np.clip((chance - chdtrc(len(self.waves), self.size)) / (chance - beyond_chance), 0, 1))
+        chance, beyond_chance = p_values[..., 0], p_values[..., 1]
+        p_value = chdtrc(np.maximum(self.readable, 1), self.size)
+        return plain(np.clip((chance - p_value) / (chance - beyond_chance), 0, 1))
+
+
+def stacked(periods: Sequence[Periods], starts: Sequence[Ints], width: int) -> Periods:
+    """Return the periods of a stack, given where each sample's start in its row. Empty ones fill each row."""
+    filled = np.full((len(starts), max(map(len, starts))), width)
+    for row, own in zip(filled, starts, strict=True):
+        row[: len(own)] = own
+    return Periods(filled, np.array([each.waves for each in periods]))
 
 
 def with_level(periods: Periods, residuals: Floats, sample: Sample) -> Periods:
     """Return the periods, knowing whether outcome minus expectation moves between them."""
-    influence = (residuals - sample.mean(residuals)) * sample.weights
-    course = _course(influence, np.zeros(sample.n), sample.weights, sample, periods)
+    influence = sample.weighted(residuals - column(sample.mean(residuals)))
+    course = _course(influence, None, sample.weights, sample, periods)
     return periods._replace(stirred=course.belief(LEVEL_MOVES))
 
 
-def shocks(influence: Floats, drift: Floats, weights: Floats, sample: Sample, periods: Periods) -> Shocks:
+def shocks(influence: Floats, drift: Floats | None, weights: Floats, sample: Sample, periods: Periods) -> Shocks:
     """Measure the shocks from each loan's influence on a statistic, and its weight in it.
 
     `drift` is each loan's part in the gap between its fold's value and the whole's, where its influence lacks that.
     """
-    shares, noise, waves, size = course = _course(influence, drift, weights, sample, periods)
-    belief = course.belief(IF_CALM + periods.stirred * (IF_STIRRED - IF_CALM))
-    if not belief:
+    shares, noise, waves, count, size = course = _course(influence, drift, weights, sample, periods)
+    belief = np.asarray(course.belief(IF_CALM + column(periods.stirred) * (IF_STIRRED - IF_CALM)))
+    if not belief.any():
         return Shocks()
     # Snapshots whose horizons overlap share their shocks just as they share their defaults.
-    spread = np.sqrt(np.maximum(noise.diagonal(), NEGLIGIBLE * noise.trace()))
-    of_unit_shock = noise * np.outer(shares / spread, shares / spread)
-    seen = waves @ of_unit_shock @ waves.T
-    variance = max(size - len(waves), 0) / seen.trace() * of_unit_shock.sum()
-    freedom = seen.trace() ** 2 / np.sum(seen**2)
-    return Shocks(float(belief * variance), float(freedom / belief))
+    spread = np.sqrt(np.maximum(diagonal(noise), _negligible(noise)))
+    of_unit_shock = noise * outer(shares / spread)
+    seen = waves @ of_unit_shock @ waves.swapaxes(-1, -2)
+    seen_in_all = diagonal(seen).sum(-1)
+    variance = np.maximum(size - count, 0) / seen_in_all * of_unit_shock.sum((-2, -1))
+    freedom = seen_in_all**2 / (seen**2).sum((-2, -1))
+    return Shocks(
+        plain(np.where(belief > 0, belief * variance, 0)), plain(np.where(belief > 0, freedom / belief, np.inf))
+    )
 
 
-def _course(influence: Floats, drift: Floats, weights: Floats, sample: Sample, periods: Periods) -> _Course:
+def _course(influence: Floats, drift: Floats | None, weights: Floats, sample: Sample, periods: Periods) -> _Course:
     noise = _covariance(influence, sample, periods.starts)
-    shares = np.add.reduceat(weights, periods.starts) / weights.sum()
-    waves = _whitened(_cosines(shares, periods.waves), noise)
-    amplitudes = waves @ np.add.reduceat(influence + drift, periods.starts)
-    return _Course(shares, noise, waves, float(amplitudes @ amplitudes))
+    shares = sums_from(weights, periods.starts)
+    shares /= column(shares.sum(-1))
+    waves, count = _whitened(_cosines(shares, periods.waves), noise)
+    amplitudes = applied(waves, sums_from(influence if drift is None else influence + drift, periods.starts))
+    return _Course(shares, noise, waves, count, dot(amplitudes, amplitudes))
 
 
 def _covariance(influence: Floats, sample: Sample, starts: Ints) -> Floats:
     """Return the covariance of the periods' summed influence that comes from obligors alone."""
     if sample.obligor is None:
-        return np.diag(np.add.reduceat(influence**2, starts))
+        return as_diagonal(sums_from(influence**2, starts))
     from scipy import sparse
 
-    shape = (len(starts), sample.obligors)
-    sums = sparse.csr_array((influence, sample.obligor, np.append(starts, sample.n)), shape)
-    return (sums @ sums.T).toarray()
+    count = starts.shape[-1]
+    obligors = flat(sample.obligor, np.max(sample.obligors)).ravel()
+    ends = np.append(flat(starts, influence.shape[-1]), influence.size)
+    sums = sparse.csr_array((influence.ravel(), obligors, ends))
+    products = (sums @ sums.T).tocoo()  # two samples of a stack share no obligor, so they have no product
+    covariance = np.zeros((starts.size, count))
+    covariance[products.row, products.col % count] = products.data
+    return covariance.reshape(*starts.shape, count)
 
 
-def _cosines(shares: Floats, count: int) -> Floats:
+def _cosines(shares: Floats, count: PerSample) -> Floats:
     """Return the slowest waves over periods of these shares, a row each. A level course shows in none of them."""
-    middles = shares.cumsum() - shares / 2
-    waves = np.cos(np.pi * np.outer(np.arange(1, count + 1), middles))
-    return waves - (waves @ shares)[:, None]
+    middles = shares.cumsum(-1) - shares / 2
+    numbers = np.arange(1, np.max(count) + 1)
+    waves = np.cos(np.pi * column(numbers) * middles[..., None, :])
+    return (waves - column(applied(waves, shares))) * column(numbers <= column(count))
 
 
-def _whitened(waves: Floats, noise: Floats) -> Floats:
-    """Return mixes of the waves in which the noise is uncorrelated and has a variance of one."""
-    variances, mixes = np.linalg.eigh(waves @ noise @ waves.T)
-    kept = variances > NEGLIGIBLE * noise.trace()
-    return (mixes[:, kept] / np.sqrt(variances[kept])).T @ waves
+def _whitened(waves: Floats, noise: Floats) -> tuple[Floats, PerSample]:
+    """Return mixes of the waves in which the noise is uncorrelated and has a variance of one, and how many."""
+    mixed = waves @ noise @ waves.swapaxes(-1, -2)
+    # A statistic that is undefined on one sample of a stack has NaN there, which must not stop the others.
+    variances, mixes = np.linalg.eigh(np.where(np.isfinite(mixed), mixed, 0))
+    kept = variances > _negligible(noise)
+    scales = kept / np.sqrt(np.where(kept, variances, 1))
+    return column(scales) * (mixes.swapaxes(-1, -2) @ waves), kept.sum(-1)
+
+
+def _negligible(noise: Floats) -> Floats:
+    return NEGLIGIBLE * diagonal(noise).sum(-1, keepdims=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pdbench.metrics.sample import Floats, Ints
+from pdbench.metrics.rowwise import Floats, Ints, find, pick
 
 
 def quantiles(ascending: Floats, shares: Floats, reached: Floats | None = None) -> Floats:
@@ -19,8 +19,8 @@ def quantiles(ascending: Floats, shares: Floats, reached: Floats | None = None) 
     if reached is None:
         loans = np.ceil(just_short * len(ascending)).astype(int)
     else:
-        loans = np.searchsorted(reached, just_short * reached[-1])
-    return ascending[np.clip(loans - 1, 0, len(ascending) - 1)]
+        loans = find(reached, just_short * reached[..., -1:])
+    return pick(ascending, np.clip(loans - 1, 0, ascending.shape[-1] - 1))
 
 
 def upper_ends(ascending: Floats, bins: int, reached: Floats | None = None) -> Floats:

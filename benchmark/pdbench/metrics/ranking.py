@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from pdbench.metrics.sample import Floats, Ints, Undefined
-from pdbench.metrics.scores import Scores
+from pdbench.metrics.rowwise import TINY, Floats, Ints, PerSample, column, dot, pick, plain
+from pdbench.metrics.sample import Reasons, undefined_if
+from pdbench.metrics.scores import Scores, remembered, tally_folds
 from pdbench.metrics.uncertainty import ByFold, Statistic, difference
 
 # From the goods and bads on each step: the value, and its derivatives for a good and for a bad on each step.
-Measure = Callable[[Floats, Floats], tuple[float, Floats, Floats]]
+Measure = Callable[[Floats, Floats], tuple[PerSample, Floats, Floats]]
 
 
+@remembered
 def gini(scores: Scores) -> Statistic:
     return _within_folds(_gini_and_placements, scores)._replace(range="signed fraction")
 
@@ -21,13 +24,13 @@ def gini(scores: Scores) -> Statistic:
 def ks(scores: Scores) -> Statistic:
     statistic = _within_folds(_ks, scores)
 
-    def bias(error: float) -> float:
+    def bias(error: PerSample) -> PerSample:
         """A maximum is drawn to lucky gaps. This is Chernoff's limit for the peak of two normal distributions."""
-        below = min((1 + statistic.value) / 2, 0.999)
-        noise = error * math.sqrt(len(scores.sample.folds) / (below * (1 - below)))
-        half_apart = float(ndtri(below))
-        curvature = 2 * half_apart * math.sqrt(2 * math.pi) * math.exp(half_apart**2 / 2)
-        return noise * min(1.0, (noise / max(curvature, 1e-9)) ** (1 / 3))
+        below = np.minimum((1 + statistic.value) / 2, 0.999)
+        noise = error * np.sqrt(len(scores.sample.folds) / (below * (1 - below)))
+        half_apart = ndtri(below)
+        curvature = 2 * half_apart * math.sqrt(2 * math.pi) * np.exp(half_apart**2 / 2)
+        return noise * np.minimum(1.0, (noise / np.maximum(curvature, 1e-9)) ** (1 / 3))
 
     return statistic._replace(range="fraction", bias=bias)
 
@@ -35,14 +38,16 @@ def ks(scores: Scores) -> Statistic:
 def pr_auc(scores: Scores) -> Statistic:
     statistic = _within_folds(_average_precision, scores)
 
-    def bias(_: float) -> float:
+    def bias(_: PerSample) -> PerSample:
         """The few goods with the highest scores are often missed, above all when goods are sampled. Add half of one."""
         half_a_good = scores.sample.good_obligor_weight / 2
 
-        def with_it(goods: Floats, bads: Floats) -> tuple[float, Floats, Floats]:
-            return _average_precision(np.append(goods[:-1], goods[-1] + half_a_good), bads)
+        def with_it(goods: Floats, bads: Floats) -> tuple[PerSample, Floats, Floats]:
+            goods = goods.copy()
+            goods[..., -1] += half_a_good
+            return _average_precision(goods, bads)
 
-        return statistic.value - _within_folds(with_it, scores).value
+        return statistic.value - _pool(with_it, scores.tallies_by_fold).value
 
     return statistic._replace(range="fraction", bias=bias)
 
@@ -53,16 +58,16 @@ def gini_difference(scores: Scores, baseline: Scores) -> Statistic:
 
 def gini_of_steps(goods: Floats, bads: Floats) -> float:
     """Return the Gini from the weight of goods and of defaults on each step of a score, safest first."""
-    return _gini_and_placements(goods, bads)[0]
+    return float(_gini_and_placements(goods, bads)[0])
 
 
-def _gini_and_placements(goods: Floats, bads: Floats) -> tuple[float, Floats, Floats]:
+def _gini_and_placements(goods: Floats, bads: Floats) -> tuple[PerSample, Floats, Floats]:
     """DeLong's placements: the share of the other class that a loan is rightly ordered against."""
-    all_goods, all_bads = goods.sum(), bads.sum()
-    goods_below = (goods.cumsum() - goods / 2) / all_goods
-    bads_above = 1 - (bads.cumsum() - bads / 2) / all_bads
-    auc = float(bads @ goods_below / all_bads)
-    return 2 * auc - 1, (bads_above - auc) * (2 / all_goods), (goods_below - auc) * (2 / all_bads)
+    all_goods, all_bads = _total(goods), _total(bads)
+    goods_below = (goods.cumsum(-1) - goods / 2) / all_goods
+    bads_above = 1 - (bads.cumsum(-1) - bads / 2) / all_bads
+    auc = column(dot(bads, goods_below)) / all_bads
+    return 2 * auc[..., 0] - 1, (bads_above - auc) * (2 / all_goods), (goods_below - auc) * (2 / all_bads)
 
 
 def gini_by_cell(scores: Scores, cells: Ints, count: int) -> Floats:
@@ -90,55 +95,68 @@ def gini_by_cell(scores: Scores, cells: Ints, count: int) -> Floats:
     return np.bincount(cell, all_pairs * ginis, count) / np.where(pairs > 0, pairs, np.nan)
 
 
-def _ks(goods: Floats, bads: Floats) -> tuple[float, Floats, Floats]:
-    all_goods, all_bads = goods.sum(), bads.sum()
-    goods_share, bads_share = goods.cumsum() / all_goods, bads.cumsum() / all_bads
-    widest = np.abs(goods_share - bads_share).argmax()
-    gap = float(goods_share[widest] - bads_share[widest])
-    below = np.arange(len(goods)) <= widest
+def _ks(goods: Floats, bads: Floats) -> tuple[PerSample, Floats, Floats]:
+    all_goods, all_bads = _total(goods), _total(bads)
+    goods_share, bads_share = goods.cumsum(-1) / all_goods, bads.cumsum(-1) / all_bads
+    widest = np.abs(goods_share - bads_share).argmax(-1, keepdims=True)
+    goods_below, bads_below = pick(goods_share, widest), pick(bads_share, widest)
+    gap = goods_below - bads_below
+    below = np.arange(goods.shape[-1]) <= widest
     sign = np.sign(gap)
-    return (
-        abs(gap),
-        (below - goods_share[widest]) * (sign / all_goods),
-        (bads_share[widest] - below) * (sign / all_bads),
-    )
+    return np.abs(gap[..., 0]), (below - goods_below) * (sign / all_goods), (bads_below - below) * (sign / all_bads)
 
 
-def _average_precision(goods: Floats, bads: Floats) -> tuple[float, Floats, Floats]:
-    flagged = np.maximum((goods + bads)[::-1].cumsum()[::-1], 1e-300)
-    precision = bads[::-1].cumsum()[::-1] / flagged
-    all_bads = bads.sum()
-    value = float(bads @ precision / all_bads)
+def _average_precision(goods: Floats, bads: Floats) -> tuple[PerSample, Floats, Floats]:
+    flagged = np.maximum(_from_the_top(goods + bads), TINY)
+    precision = _from_the_top(bads) / flagged
+    all_bads = _total(bads)
+    value = column(dot(bads, precision)) / all_bads
     share = bads / flagged
-    diluted = (share * precision).cumsum()
-    return value, -diluted / all_bads, (precision + share.cumsum() - diluted - value) / all_bads
+    diluted = (share * precision).cumsum(-1)
+    return value[..., 0], -diluted / all_bads, (precision + share.cumsum(-1) - diluted - value) / all_bads
+
+
+def _from_the_top(weights: Floats) -> Floats:
+    return weights[..., ::-1].cumsum(-1)[..., ::-1]
+
+
+def _total(weights: Floats) -> Floats:
+    """A fold that lacks a class has no pairs and so no say, but must not give NaN."""
+    total = weights.sum(-1, keepdims=True)
+    return total + (total == 0)
 
 
 def _within_folds(measure: Measure, scores: Scores) -> Statistic:
     sample = scores.sample
     sample.require_both_classes()
+    steps = scores.steps_by_fold
+    pooled = _pool(measure, scores.tallies_by_fold)
 
-    def pool(weights: Floats) -> tuple[float, Callable[[], Floats], ByFold]:
-        pairs, values = np.zeros((2, len(sample.folds)))
-        derivatives = []
-        for fold, (rows, steps) in enumerate(scores.steps_by_fold):
-            goods, bads = steps.tally(weights[rows])
-            pairs[fold] = goods.sum() * bads.sum()
-            if pairs[fold]:
-                values[fold], if_good, if_bad = measure(goods, bads)
-                derivatives.append((fold, rows, steps, if_good, if_bad))
-        if not pairs.any():
-            raise Undefined("no fold has both goods and defaults")
-        shares = pairs / pairs.sum()
+    def influence() -> Floats:
+        terms = [
+            own.spread(if_good * column(share), if_bad * column(share))
+            for own, share, (if_good, if_bad) in zip(steps, pooled.by_fold.shares, pooled.derivatives, strict=True)
+        ]
+        return sample.weighted(terms[0] if len(terms) == 1 else np.concatenate(terms, axis=-1))
 
-        def influence() -> Floats:
-            terms = np.zeros(sample.n)
-            for fold, rows, steps, if_good, if_bad in derivatives:
-                terms[rows] = steps.spread(if_good * shares[fold], if_bad * shares[fold])
-            terms *= weights
-            return terms
+    def reweighted(weights: Floats) -> float:
+        return _pool(measure, tally_folds(steps, sample, weights)).value
 
-        return float(shares @ values), influence, ByFold(shares, values)
+    return Statistic(pooled.value, influence, reweighted, by_fold=pooled.by_fold, undefined=pooled.undefined)
 
-    value, influence, by_fold = pool(sample.weights)
-    return Statistic(value, influence, lambda weights: pool(weights)[0], by_fold=by_fold)
+
+class _Pooled(NamedTuple):
+    value: PerSample
+    by_fold: ByFold
+    derivatives: list[tuple[Floats, Floats]]
+    undefined: Reasons
+
+
+def _pool(measure: Measure, tallies: list[tuple[Floats, Floats]]) -> _Pooled:
+    pairs = np.array([goods.sum(-1) * bads.sum(-1) for goods, bads in tallies])
+    undefined = undefined_if(~pairs.any(axis=0), "no fold has both goods and defaults")
+    measured = [measure(goods, bads) for goods, bads in tallies]
+    shares = pairs / pairs.sum(axis=0)
+    values = np.array([each[0] for each in measured]) * (pairs > 0)
+    value = plain((shares * values).sum(axis=0))
+    return _Pooled(value, ByFold(shares, values), [each[1:] for each in measured], undefined)

@@ -11,14 +11,17 @@ import pandas as pd
 from pdbench.analyses.slicing.periods import periods_of
 from pdbench.config import Config
 from pdbench.metrics.periods import Periods, with_level
-from pdbench.metrics.sample import Sample, Undefined
+from pdbench.metrics.rowwise import plain
+from pdbench.metrics.sample import Reasons, Sample, Undefined
 from pdbench.metrics.scores import Scores
 from pdbench.metrics.uncertainty import Estimate, Intervals, Statistic
-from pdbench.schema.evidence import WHOLE, Curve, Evidence, MetricRow, Place, Status
-from pdbench.schema.loans import Ints, Loans, Rows
+from pdbench.schema.evidence import WHOLE, Curve, Evidence, MetricRow, Place
+from pdbench.schema.loans import Dates, Flags, Ints, Loans, Rows
 from pdbench.schema.predictions import Predictions
 
 NO_PDS = Undefined("a rank gives no PDs")
+Names = tuple[str, str, str | None]
+"""A model, a metric and any baseline."""
 
 
 def intervals_of(config: Config) -> Intervals:
@@ -65,10 +68,12 @@ class Slice:
         dates = self.predictions.loans.date
         if dates is None or self.why_thin:
             return None
-        periods = periods_of(dates[self.rows], self.sample, self.config.data.horizon_months)
         champion = self.predictions.champion
         residuals = self.sample.outcome if champion in self.predictions.ranks else self.scores(champion).residual
-        return with_level(periods, residuals, self.sample)
+        return with_level(self.calendar(dates), residuals, self.sample)
+
+    def calendar(self, dates: Dates) -> Periods:
+        return periods_of(dates[self.rows], self.sample, self.config.data.horizon_months)
 
     @cached_property
     def why_thin(self) -> str | None:
@@ -98,6 +103,10 @@ class Slice:
             f"minimum of {least}, and the largest obligor holds {weights.max() / weights.sum():.0%} of them"
         )
 
+    def release(self) -> None:
+        """Give up the arrays that were worked out for this slice."""
+        self.__dict__.pop("sample", None)
+
     def scores(self, model: str) -> Scores:
         return Scores(self.predictions.scores[model][self.rows], self.sample)
 
@@ -105,15 +114,26 @@ class Slice:
         self, model: str, metric: str, measured: Statistic | Estimate | float | Undefined, baseline: str | None = None
     ) -> None:
         """Add a metric's row: a statistic gets its interval, and an `Undefined` gives the reason it has no value."""
-        row = MetricRow(model, metric, baseline, self.place, self.sample.n, self.sample.n_defaults, value=None)
+        names = (model, metric, baseline)
         if isinstance(measured, Undefined):
-            self.evidence.metrics.append(row._replace(status="undefined", note=str(measured)))
-            return
-        if isinstance(measured, Statistic):
-            measured = self.intervals.estimate(measured, self.sample, self.periods if baseline else None)
-        estimate = measured if isinstance(measured, Estimate) else Estimate(float(measured))
-        status: Status = "thin" if self.why_thin else "ok"
-        self.evidence.metrics.append(row._replace(status=status, note=self.why_thin, **estimate._asdict()))
+            self._record(names, Estimate(None), np.array(str(measured)))
+        elif isinstance(measured, Statistic):
+            estimate = self.intervals.estimate(measured, self.sample, self.periods if baseline else None)
+            self._record(names, estimate, measured.undefined)
+        else:
+            self._record(names, measured if isinstance(measured, Estimate) else Estimate(plain(measured)), None)
+
+    def _record(self, names: Names, estimate: Estimate, undefined: Reasons) -> None:
+        self.evidence.metrics.append(self.row(names, estimate, "" if undefined is None else str(undefined)))
+
+    def row(self, names: Names, estimate: tuple[Any, ...], undefined: str) -> MetricRow:
+        sample = self.sample
+        if undefined:
+            return MetricRow(*names, self.place, sample.n, sample.n_defaults, None, status="undefined", note=undefined)
+        note = self.why_thin
+        return MetricRow._make(
+            (*names, self.place, sample.n, sample.n_defaults, *estimate, "thin" if note else "ok", note)
+        )
 
     def measure(
         self,
@@ -138,7 +158,8 @@ class Slice:
         band: Any = (None, None),
         n: Any = None,
         baseline: str | None = None,
+        shown: Flags | None = None,
     ) -> None:
-        """Add a curve. `band` holds the lower and the upper end at each point."""
-        lower, upper = band
-        self.evidence.curves.append(Curve(model, curve, baseline, self.place, x, y, lower, upper, n))
+        """Add a curve, or its points that are `shown`. `band` holds the lower and the upper end at each point."""
+        arrays = [each if each is None or shown is None else each[shown] for each in (x, y, *band, n)]
+        self.evidence.curves.append(Curve(model, curve, baseline, self.place, *arrays))
