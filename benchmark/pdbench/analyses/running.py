@@ -44,7 +44,8 @@ def analyse(review: Review) -> tuple[Evidence, list[str]]:
     found: dict[str, Evidence] = defaultdict(Evidence)
     threads = config.execution.threads if len(predictions.loans) >= THREADED_FROM else 1
     results = {key: own for step in _results(steps, threads) for key, own in step.items()}
-    for key in [*(part.place for part in parts), *(each.name for each in analyses if each.run)]:
+    in_order: list[Place | str] = [*(part.place for part in parts), *(each.name for each in analyses if each.run)]
+    for key in in_order:
         for name, part in results[key].items():
             found[name] += part
     for each in analyses:

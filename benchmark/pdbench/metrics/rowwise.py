@@ -63,7 +63,7 @@ def find(ascending: NDArray[Any], wanted: NDArray[Any], side: Literal["left", "r
     if ascending.ndim == 1:
         return np.searchsorted(ascending, wanted, side)
     rows = wanted if wanted.ndim > 1 else repeat(wanted)
-    return np.array(list(map(np.ndarray.searchsorted, ascending, rows, repeat(side))))  # type: ignore[arg-type]
+    return np.array(list(map(np.ndarray.searchsorted, ascending, rows, repeat(side))))
 
 
 def running_sums(terms: NDArray[Any]) -> Floats:

@@ -52,7 +52,9 @@ class SliceStack(Slice):
         values = np.broadcast_to(values, len(self.members))
         if values.dtype.kind == "U":
             return values.tolist()
-        return np.where(np.isnan(values), None, values.astype(float)).tolist()  # type: ignore[call-overload]
+        plain = values.astype(float).astype(object)
+        plain[np.isnan(values)] = None
+        return plain.tolist()
 
     def draw(
         self,
