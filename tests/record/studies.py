@@ -100,7 +100,9 @@ def assert_whole(client, folder, experiment="pdbench"):
     """The experiment holds one finished parent with its report, and under it one finished child for each model."""
     manifest, runs = json.loads((folder / "manifest.json").read_bytes()), runs_by_name(client, experiment)
     assert {run.info.status for run in runs.values()} == {"FINISHED"}
-    parent = runs.pop(manifest["title"]).info.run_id
+    [name] = [name for name in runs if name.endswith(manifest["title"])]
+    assert (name == manifest["title"]) == (manifest["kind"] == "study")
+    parent = runs.pop(name).info.run_id
     assert "report.html" in [each.path for each in client.list_artifacts(parent)]
     assert runs.keys() == {model["name"] for model in manifest["models"]}
     for child in runs.values():

@@ -13,12 +13,13 @@ from tempfile import mkdtemp
 import numpy as np
 import pandas as pd
 import pytest
-from mlflow.utils.validation import path_not_unique
+from mlflow.utils.validation import path_not_unique, validate_param_and_metric_name
 
 import pdbench
 from pdbench.record.manifest import FindingEntry
 from pdbench.record.manifest_file import recorded_config
 from pdbench.support.errors import InputError
+from pdbench.support.files import sha256
 from pdbench.support.names import safe_keys
 from pdbench.tracking.mlflow.registry import choose_aliases
 from pdbench.tracking.mlflow.runs import SEGMENTS, describe_study
@@ -70,6 +71,11 @@ def values(results, model, **where):
     rows = results.metrics[(results.metrics["model"] == model) & results.metrics["baseline"].isna()]
     where = {"fold": "pooled", "segment_by": "all"} | where
     return rows.query(" and ".join(f"{column} == {value!r}" for column, value in where.items()))["value"].tolist()
+
+
+def saved_view(client, key):
+    tag = client.get_experiment_by_name("pdbench").tags[f"mlflow.sharedViewState.{key}"]
+    return json.loads(json.loads(tag)["state"])
 
 
 def described(folder):
@@ -124,10 +130,48 @@ def test_each_awkward_segment_has_its_own_key(store, runs, trained_run, tmp_path
 def test_keys_suit_windows_and_a_database_that_ignores_case():
     keys = safe_keys([*AWKWARD, "", ".", " a", "a ", "a.", "é" * 300, "é" * 301, "x" * 300, "plain name"])
     assert len({key.lower() for key in keys.values()}) == len(keys)
-    assert all(
-        re.fullmatch(r"[\w.\- ]{0,59}[\w-]", key, re.ASCII) and not path_not_unique(key) for key in keys.values()
-    )
+    assert all(re.fullmatch(r"[\w.\- ]{0,59}[\w-]", key) and not path_not_unique(key) for key in keys.values())
     assert keys["plain name"] == "plain name"
+
+
+def test_a_segment_in_any_script_keeps_its_name_in_its_key():
+    keys = safe_keys(["Москва", "北京", "Санкт-Петербург (юг)", "Zürich", "Zurich", "\U00020bb7田"])
+    assert (keys["Москва"], keys["北京"]) == ("Москва", "北京")
+    assert keys["Санкт-Петербург (юг)"].startswith("Санкт-Петербург_юг_.")
+    assert keys["Zürich"].partition(".")[2] != keys["Zurich"].partition(".")[2]  # MySQL takes the names for one
+    assert max("".join(keys.values())) <= "\uffff"
+    assert all(validate_param_and_metric_name(key) for key in keys.values())
+
+
+def test_the_list_of_verdicts_shows_what_the_parent_has(store, runs, trained_run):
+    view = saved_view(local_client(store), "pdbench-verdicts")
+    client, parent = local_client(store), runs["Small study"]
+    [listed] = client.search_runs([parent.info.experiment_id], view["searchFilter"])
+    columns = [column.strip("`").split(".`") for column in view["selectedColumns"]]
+    shown = {key: getattr(listed.data, kind)[key] for kind, key in columns}
+    assert shown["verdict.pricing"] == trained_run.verdict["pricing"]["outcome"]
+    assert [shown["champion_gini"]] == values(trained_run, "scorecard", metric="gini")
+
+
+def test_a_review_reaches_a_run_that_was_published_before_it_and_so_does_its_revision(copied, home, tmp_path):
+    pdbench.publish(copied)
+    client = local_client(home)
+    parent = runs_by_name(client)["Small study"].info.run_id
+    client.set_tag(parent, "mlflow.note.content", "Edited in MLflow.")
+    draft = pdbench.review(copied)
+    for outcome in ("Rejected", "Approved <b>"):
+        (tmp_path / "review.yaml").write_text(draft.replace("  outcome:\n", f"  outcome: {outcome}\n"), "utf-8")
+        pdbench.report(copied, "html", review=tmp_path / "review.yaml")
+        pdbench.publish(copied)
+    assert_whole(client, copied)
+    tags = client.get_run(parent).data.tags
+    assert (tags["review.conclusion"], tags["review.signed"]) == ("Approved <b>", "no")
+    assert tags["mlflow.note.content"].split("\n") == ["**Validator: Approved &#60;b&#62;.**   ", "Edited in MLflow."]
+    sent = Path(client.download_artifacts(parent, "", mkdtemp(dir=tmp_path)))
+    assert (sent / "review.yaml").read_bytes() == (tmp_path / "review.yaml").read_bytes()
+    assert "Approved &lt;b&gt;" in (sent / "report.html").read_text("utf-8")
+    assert sha256(sent / "manifest.json") in draft
+    assert "tags.`review.conclusion`" in saved_view(client, "pdbench-verdicts")["selectedColumns"]
 
 
 def test_charts_and_models_are_published_and_no_loan_is(store, runs, trained_run):
@@ -237,6 +281,7 @@ def test_publishing_again_adds_nothing(trained_run, home):
     assert after["xgb"].data.tags["mlflow.note.content"] == "Reviewed."
 
 
+@pytest.mark.filterwarnings("ignore:.*transition_model_version_stage")
 def test_a_moved_store_keeps_its_runs_files_versions_and_aliases(trained_run, tmp_path, home, monkeypatch):
     def content(client):
         found = {}
@@ -254,6 +299,8 @@ def test_a_moved_store_keeps_its_runs_files_versions_and_aliases(trained_run, tm
     client = local_client(home)
     client.set_tag(runs_by_name(client)["xgb"].info.run_id, "mlflow.note.content", "Reviewed.")
     client.delete_model_version("pd", "1")
+    client.transition_model_version_stage("pd", "2", "Staging")
+    created = client.get_model_version("pd", "2").creation_timestamp // 1000
     before = content(client)
 
     then = home
@@ -273,6 +320,8 @@ def test_a_moved_store_keeps_its_runs_files_versions_and_aliases(trained_run, tm
         [version] = client.search_model_versions("name = 'pd'")
         assert (int(version.version), int(client.get_model_version_by_alias("pd", "challenger").version)) == (2, 2)
         assert (local_folder(client.get_model_version_download_uri("pd", "2")) / "MLmodel").is_file()
+        assert version.current_stage == "Staging"
+        assert pd.Timestamp(version.tags["pdbench.first_created"]).timestamp() == created
         then = now
 
 
@@ -381,6 +430,9 @@ def test_a_monitor_run_links_to_its_studys_run_and_still_does_after_a_move(
         tags = run.data.tags
         assert tags["pdbench.id"] == monitor.manifest["id"]
         assert tags["pdbench.study_run_id"] == study.info.run_id
+        assert re.fullmatch(r"Monitor \d{4}-\d\d to \d{4}-\d\d \(\w{4}\): Small study", run.info.run_name)
+        assert run.info.run_id in saved_view(client, "pdbench-monitor")["searchFilter"]
+        assert run.info.run_id not in saved_view(client, "pdbench")["searchFilter"]
         assert f"/{experiment[0]}/runs/{study.info.run_id}" in tags["mlflow.note.content"]
 
     shutil.copytree(store, home)

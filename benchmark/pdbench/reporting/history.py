@@ -23,7 +23,7 @@ from pdbench.reporting.document import (
     has_content,
 )
 from pdbench.reporting.formatting import count
-from pdbench.reporting.frame.review import FINDING_COLUMNS, finding_cells, gist, opening, tally
+from pdbench.reporting.frame.review import FINDING_COLUMNS, finding_cells, gist, outcome_of, tally
 from pdbench.reporting.lookup import Lookup
 
 COURSE = ("gini", "observed_to_expected", "psi")
@@ -140,11 +140,7 @@ def _concluded(course: Course) -> Cell:
         return Cell("not reviewed")
     state = "signed" if course.review.is_signed else "not signed"
     which = "" if course.reviewed is course.latest else f"; on an earlier run, of {course.reviewed.day}"
-    return Cell(_outcome(course.review), detail=state + which)
-
-
-def _outcome(review: ReviewFile) -> str:
-    return review.conclusion.outcome or opening(gist(review.conclusion)) or "no conclusion"
+    return Cell(outcome_of(course.review), detail=state + which)
 
 
 def _is_overdue(finding: RatedFinding, today: datetime.date) -> bool:
@@ -184,7 +180,7 @@ def _course_table(course: Course) -> ReportTable:
     rows = []
     for number, visit in enumerate(course.visits, 1):
         study = visit.study
-        about = [tested_period(study.record), study.champion * renamed, visit.review and _outcome(visit.review)]
+        about = [tested_period(study.record), study.champion * renamed, visit.review and outcome_of(visit.review)]
         name = Cell(
             f"{number}. {study.record.kind.title()}, {visit.day}", detail="; ".join(filter(None, about)) or None
         )

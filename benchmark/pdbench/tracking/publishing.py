@@ -20,7 +20,7 @@ from pdbench.config.output import Mlflow
 from pdbench.support.errors import InputError, PublishError
 from pdbench.support.redaction import redact
 from pdbench.tracking.destination import Destination, local_store
-from pdbench.tracking.mlflow import UI_PORT, VIEW, WORKFLOW
+from pdbench.tracking.mlflow import UI_PORT, VERDICTS_VIEW, WORKFLOW
 
 if TYPE_CHECKING:
     from pdbench.record.results import Results
@@ -153,7 +153,7 @@ def serve_ui(port: int = UI_PORT, browser: bool = True, tracking_uri: str | None
     environment = os.environ | SETTINGS | {"MLFLOW_LOGGING_LEVEL": "WARNING", "PYTHONWARNINGS": "ignore"}
     # Not as an argument, where any account could read a password.
     environment["MLFLOW_BACKEND_STORE_URI"] = store if destination.file else str(destination.uri)
-    page = f"/{experiment}/runs{WORKFLOW}&viewStateShareKey={VIEW}" if experiment else WORKFLOW
+    page = f"/{experiment}/runs{WORKFLOW}&viewStateShareKey={VERDICTS_VIEW}" if experiment else WORKFLOW
     link = f"http://{LOOPBACK}:{port}/#/experiments{page}"
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server ends with this process
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as server:

@@ -116,6 +116,11 @@ def _conclusion_box(conclusion: Conclusion) -> list[VerdictBox]:
     ]
 
 
+def outcome_of(review: ReviewFile) -> str:
+    """Return the validator's conclusion in the fewest words."""
+    return review.conclusion.outcome or opening(gist(review.conclusion)) or "no conclusion"
+
+
 def gist(conclusion: Conclusion) -> str:
     """Return as much of a conclusion as page one has room for, without its emphasis."""
     texts = (each.text for each in passages(conclusion.text) if isinstance(each, Passage) and each.style != "heading")

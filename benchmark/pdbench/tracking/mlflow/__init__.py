@@ -2,13 +2,23 @@
 
 UI_PORT = 5000
 DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
-VIEW = "pdbench"  # the key of the saved view that sets a study's models side by side
+# The key of each saved view: that of the verdicts and, with its name, that of the latest models of each kind of run.
+VERDICTS_VIEW = "pdbench-verdicts"
+MODELS_VIEWS = {
+    "study": ("pdbench", "Latest models side by side"),
+    "monitor": ("pdbench-monitor", "Latest monitor run's models"),
+}
+KIND_TAG = "pdbench.kind"
+PARENT = "mlflow.parentRunId"
+DESCRIPTION = "mlflow.note.content"
+VALIDATOR = "**Validator: "  # opens the line of a description that gives the review's conclusion
 WORKFLOW = "?workflowType=machine_learning"  # without it, the UI opens on its GenAI pages
 TAG_LIMIT = 5000  # characters; older servers refuse more
 PARAM_LIMIT = 6000
-# Metric keys that start with these have a step for each fold or cohort.
+# Metric keys that start with these have a step for each fold, cohort or horizon.
 BY_FOLD = "fold/"
 BY_COHORT = "cohort/"
+BY_HORIZON = "horizon/"
 
 
 def cut(text: str, limit: int) -> str:

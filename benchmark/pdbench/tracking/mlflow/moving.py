@@ -2,9 +2,11 @@
 
 MLflow records where a run's files are by absolute path, and has no way to change it. So experiments and registered
 models are made again at the new place, in a copy of the database that replaces it only when all is done. Names,
-version numbers and aliases stay, and runs get new ids. What they replace is renamed, and not destroyed.
+version numbers, stages and aliases stay. No call sets a run's id or a version's creation time, so runs get new ids and
+a version keeps its time in a tag. What they replace is renamed, and not destroyed.
 """
 
+import datetime
 import shutil
 import sqlite3
 import uuid
@@ -20,12 +22,14 @@ from mlflow.entities import Experiment, Metric, Param, Run, RunTag
 from mlflow.entities.model_registry import ModelVersion
 
 from pdbench.support.scratch import scratch_folder
-from pdbench.tracking.mlflow import BY_COHORT, BY_FOLD
+from pdbench.tracking.mlflow import BY_COHORT, BY_FOLD, BY_HORIZON
 from pdbench.tracking.mlflow.store import LOCK_SECONDS, Store, local_folder, sqlite_client
 from pdbench.tracking.mlflow.turns import turn_on_this_machine
 from pdbench.tracking.mlflow.upload import AUTHOR, ID, page
 
 DEFAULT_EXPERIMENT = "0"  # which cannot be replaced, and which pdbench does not use
+FIRST_CREATED = "pdbench.first_created"
+NO_STAGE = "None"
 
 
 def follow_move(store: Store, database: Path) -> None:
@@ -99,13 +103,15 @@ class Move:
         params = [Param(key, value) for key, value in old.data.params.items()]
         tags = [RunTag(key, self._updated(value)) for key, value in old.data.tags.items()]
         self.client.log_batch(new, list(self._metrics(old)), params, tags)
+        if datasets := old.inputs and old.inputs.dataset_inputs:
+            self.client.log_inputs(new, datasets)
         if old.info.end_time:
             self.client.set_terminated(new, old.info.status, old.info.end_time)
 
     def _metrics(self, run: Run) -> Iterator[Metric]:
         for key, value in run.data.metrics.items():
             # A history is a query, and most of pdbench's hundreds of keys have one value.
-            if ID in run.data.tags and not key.startswith((BY_FOLD, BY_COHORT)):
+            if ID in run.data.tags and not key.startswith((BY_FOLD, BY_COHORT, BY_HORIZON)):
                 yield Metric(key, value, run.info.start_time, 0)
             else:
                 yield from self.client.get_metric_history(run.info.run_id, key)
@@ -118,9 +124,13 @@ class Move:
             version = versions.get(number, versions[max(versions)])
             source = self._updated(version.source or "")
             run_id = version.run_id and self._updated(version.run_id)
-            self.client.create_model_version(name, source, run_id, version.tags, description=version.description)
+            created = datetime.datetime.fromtimestamp(version.creation_timestamp / 1000, datetime.UTC)
+            tags = {FIRST_CREATED: created.isoformat(timespec="seconds")} | version.tags
+            self.client.create_model_version(name, source, run_id, tags, version.run_link, version.description)
             if number not in versions:  # a deleted version keeps its number
                 self.client.delete_model_version(name, str(number))
+            elif version.current_stage != NO_STAGE:
+                self.client.transition_model_version_stage(name, str(number), version.current_stage)
         for alias, number in old.aliases.items():
             if int(number) in versions:  # MLflow 2 can leave an alias on a deleted version
                 self.client.set_registered_model_alias(name, alias, str(number))

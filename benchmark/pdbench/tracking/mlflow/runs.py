@@ -13,14 +13,29 @@ import pandas as pd
 
 from pdbench.config import Config
 from pdbench.config.output import Mlflow
-from pdbench.record.manifest import MANIFEST, ModelEntry
+from pdbench.config.review import ReviewFile
+from pdbench.record.manifest import MANIFEST, Manifest, ModelEntry
+from pdbench.record.manifest_file import RENDERED
 from pdbench.record.results import Results
+from pdbench.record.reviews import recorded_review
 from pdbench.record.run_folder import PREDICTIONS
+from pdbench.reporting.frame.review import gist, outcome_of, tally
+from pdbench.reporting.history import COURSE, tested_period
 from pdbench.reporting.palette import look
 from pdbench.schema.catalogue import headlines
 from pdbench.schema.evidence import ALL, COHORT, POOLED, RATING_GRADE
 from pdbench.support.names import safe_key, safe_keys
-from pdbench.tracking.mlflow import BY_COHORT, BY_FOLD, PARAM_LIMIT, TAG_LIMIT, cut
+from pdbench.tracking.mlflow import (
+    BY_COHORT,
+    BY_FOLD,
+    BY_HORIZON,
+    DESCRIPTION,
+    KIND_TAG,
+    PARAM_LIMIT,
+    TAG_LIMIT,
+    VALIDATOR,
+    cut,
+)
 from pdbench.tracking.mlflow.registry import challengers, choose_aliases, fitness, gives_saved_pds, model_files
 
 AGGREGATES = re.compile(r"report\.(html|docx|xlsx)|verdict\.json|(metrics|curves|tables/.+)\.parquet|charts/.+\.svg")
@@ -40,10 +55,14 @@ def describe_study(results: Results, settings: Mlflow) -> dict[str, Any]:
     registration = {"name": settings.register_as, "aliases": aliases, "move_aliases": settings.move_aliases}
     loans = [PREDICTIONS] if settings.log_predictions else []
 
-    rows = _loggable(results)
+    every_horizon = _loggable(results)
+    further = every_horizon.reindex(columns=["horizon"])["horizon"].notna()
+    rows = every_horizon[~further]
     segments = _segment_keys(rows)
     headline_keys = _headline_keys(record.settings)
     points = _points(rows, headline_keys, segments)
+    for model, point in _by_horizon(every_horizon[further]):
+        points[model].append(point)
     children = []
     for position, model in enumerate(record.models):
         child = _child(results, model, registered=model.name in aliases.values())
@@ -52,34 +71,72 @@ def describe_study(results: Results, settings: Mlflow) -> dict[str, Any]:
 
     names = {key: {"segment_by": column, "segment": level} for (column, level), key in segments.items()}
     texts = {"segment_keys.json": json.dumps(names, indent=2, ensure_ascii=False)} if names else {}
+    review = recorded_review(results.folder, record) if results.folder else None
+    if review:
+        texts["review.yaml"] = review.as_written
+    own = {key: value for key, value, _ in points[record.champion.name]}
+    champions = [(f"champion_{metric}", own[metric], 0) for metric in COURSE if metric in own]
+    parent = _parent(results, loans, champions) | {"time": created, "texts": texts}
     return {
+        "kind": record.kind,
         "experiment": settings.experiment,
         "id": safe_key(record.id),
         "study": safe_key(record.study.id) if record.study else None,
-        "parent": _parent(results, loans) | {"time": created, "texts": texts},
+        "parent": parent,
+        "review": review and _review(review),
         "children": children,
         "headlines": list(headline_keys.values()),
+        "fitness_columns": [f"tags.`fitness.{use}`" for use in results.verdict],
+        "list_columns": _list_columns(results, reviewed=review is not None),
         "loans": loans,
         "notes": notes,
         "register": registration if aliases else None,
     }
 
 
-def _parent(results: Results, loans: list[str]) -> dict[str, Any]:
+def _list_columns(results: Results, reviewed: bool) -> list[str]:
+    tags = [f"{what}.{use}" for what in ("verdict", "fitness") for use in results.verdict]
+    columns = [*(f"tags.`{tag}`" for tag in tags), *(f"metrics.`champion_{metric}`" for metric in COURSE)]
+    return columns + ["tags.`review.conclusion`", "tags.`review.open_findings`"] * reviewed
+
+
+def _review(review: ReviewFile) -> dict[str, Any]:
+    """Return the tags that a review sets, and its line in the description. A blank replaces an earlier value."""
+    tags = {
+        "model_id": review.model.id,
+        "conclusion": outcome_of(review),
+        "open_findings": tally(review.open_findings),
+        "signed": "yes" if review.is_signed else "no",
+    }
+    outcome = _as_text(review.conclusion.outcome.rstrip(".") or "reviewed")
+    line = f"{VALIDATOR}{outcome}.** {_as_text(gist(review.conclusion))}  "
+    return {"tags": {f"review.{key}": value for key, value in tags.items()}, "line": line}
+
+
+def _name(record: Manifest) -> str:
+    """What sets a monitor run apart comes first, since the list cuts long names short."""
+    if record.kind == "study":
+        return record.title[:NAME_LIMIT] or "Study"
+    opening = f"Monitor {tested_period(record)}".strip()
+    return f"{opening} ({record.id[:4]}): {record.title}"[:NAME_LIMIT]
+
+
+def _parent(results: Results, loans: list[str], champions: list[Point]) -> dict[str, Any]:
     record = results.record
     models = {"champion": record.champion.name, "challengers": challengers(results)}
-    tags = {"pdbench.kind": record.kind, "pdbench.data_sha256": record.data.sha256}
+    tags = {KIND_TAG: record.kind, "pdbench.data_sha256": record.data.sha256}
     tags |= {f"verdict.{use}": verdict["outcome"] for use, verdict in results.verdict.items()}
     tags |= {f"verdict.{use}.model": verdict["model"] for use, verdict in results.verdict.items() if verdict["model"]}
     tags |= _fitness_tags(results, record.champion.name)
     if record.study:
         tags["pdbench.study_id"] = record.study.id
+    sealed = [RENDERED] if Path(results.folder or "", RENDERED).exists() else []
     return {
-        "name": record.title[:NAME_LIMIT] or "Study",
+        "name": _name(record),
         "params": _params(record.sections_as_written | models),
-        "tags": tags | {"mlflow.note.content": _description(results), "mlflow.source.name": "pdbench"},
-        "metrics": [("loans", record.data.loans, 0), ("defaults", record.data.defaults, 0)],
-        "files": _paths(results, [MANIFEST, *filter(AGGREGATES.fullmatch, record.files), *loans]),
+        "tags": tags | {DESCRIPTION: _description(results), "mlflow.source.name": "pdbench"},
+        "metrics": [("loans", record.data.loans, 0), ("defaults", record.data.defaults, 0), *champions],
+        "files": _paths(results, [MANIFEST, *sealed, *filter(AGGREGATES.fullmatch, record.files), *loans]),
     }
 
 
@@ -105,7 +162,7 @@ def _child(results: Results, model: ModelEntry, registered: bool) -> dict[str, A
     tags = {
         "pdbench.role": model.role,
         "mlflow.runColor": look(record.models.index(model)).colour,
-        "mlflow.note.content": cut(_as_text(model.description), TAG_LIMIT),
+        DESCRIPTION: cut(_as_text(model.description), TAG_LIMIT),
     }
     files = _paths(results, _charts(results, model.name))
     texts = {}
@@ -167,6 +224,12 @@ def _points(
         elif segment := segments.get((row.segment_by, row.segment)):
             points[row.model].append((f"{segment}/{key}", row.value, 0))
     return points
+
+
+def _by_horizon(rows: pd.DataFrame) -> Iterator[tuple[str, Point]]:
+    """Yield the whole sample's metrics at each horizon of `lifetime:`, whose months are the step."""
+    for row in _each(rows[(rows["fold"] == POOLED) & (rows["segment_by"] == ALL)]):
+        yield row.model, (BY_HORIZON + safe_key(row.metric), row.value, int(row.horizon))
 
 
 def _each(rows: pd.DataFrame) -> Iterator[Any]:

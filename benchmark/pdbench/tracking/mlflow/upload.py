@@ -1,12 +1,11 @@
 """Bring a store up to date with one run folder. Every step can be repeated without leaving a duplicate."""
 
-import json
 import os
 import posixpath
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +14,16 @@ from mlflow.entities import Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
 
 from pdbench.support.scratch import replacing
-from pdbench.tracking.mlflow import TAG_LIMIT, VIEW, WORKFLOW, Refusal, cut
+from pdbench.tracking.mlflow import DESCRIPTION, PARENT, TAG_LIMIT, VALIDATOR, WORKFLOW, Refusal, cut
 from pdbench.tracking.mlflow.store import Store, local_folder
 from pdbench.tracking.mlflow.turns import account, turn_in_the_registry, turn_on_this_machine
+from pdbench.tracking.mlflow.views import save_views
 
 ID = "pdbench.id"
 MODEL = "pdbench.model"
-PARENT = "mlflow.parentRunId"
-DESCRIPTION = "mlflow.note.content"
 AUTHOR = "mlflow.user"
 KIND = {"mlflow.experimentKind": "custom_model_development"}
 NAMES_TRIED = 20
-METRICS_IN_VIEW = 14  # the view is a tag, of limited length
 
 
 def upload(store: Store, study: dict[str, Any]) -> dict[str, Any]:
@@ -61,7 +58,9 @@ def _upload(store: Store, study: dict[str, Any]) -> dict[str, Any]:
     for child in study["children"]:
         children[child["name"]] = log(child, child["name"], {PARENT: parent.info.run_id})
         client.set_terminated(children[child["name"]].info.run_id, end_time=study["parent"]["time"])
-    _save_view(client, parent, study["headlines"][:METRICS_IN_VIEW])
+    if study["review"]:
+        _update_review(client, parent.info.run_id, study["review"])
+    save_views(client, parent, study)
     notes = [_log_loans(client, parent, name, path) for name, path in loans.items()]
     if not _finished(parent):
         notes += study["notes"]
@@ -136,24 +135,12 @@ def _link_to_study(store: Store, experiment: str, monitor: dict[str, Any]) -> di
     return {"pdbench.study_run_id": study.info.run_id}
 
 
-def _save_view(client: MlflowClient, parent: Run, metrics: list[str]) -> None:
-    """Save a view of this study's models, best first. By default MLflow shows no child run and no metric."""
-    section = {"uuid": "headline", "name": "Headline", "display": True, "isReordered": True}
-    state = {
-        "searchFilter": f"tags.`{PARENT}` = '{parent.info.run_id}'",
-        "orderByKey": "metrics.`gini`",  # any order but by date also unfolds the children
-        "selectedColumns": [f"metrics.`{metric}`" for metric in metrics],
-        "compareRunSections": [section],
-        "compareRunCharts": [
-            {"uuid": metric, "type": "BAR", "metricKey": metric, "metricSectionId": "headline"} for metric in metrics
-        ],
-        "isAccordionReordered": True,
-    }
-    view = json.dumps(
-        {"name": "Latest models side by side", "createdAt": parent.info.start_time, "state": json.dumps(state)}
-    )
-    with suppress(MlflowException):  # another study may be saving its own, and either will do
-        client.set_experiment_tag(parent.info.experiment_id, f"mlflow.sharedViewState.{VIEW}", view)
+def _update_review(client: MlflowClient, run_id: str, review: dict[str, Any]) -> None:
+    """A review comes after the run was first published, and may be revised. Edits to the description are kept."""
+    lines = client.get_run(run_id).data.tags.get(DESCRIPTION, "").split("\n")
+    others = [line for line in lines if not line.startswith(VALIDATOR)]
+    tags = review["tags"] | {DESCRIPTION: cut("\n".join([review["line"], *others]), TAG_LIMIT)}
+    client.log_batch(run_id, tags=[RunTag(key, value) for key, value in tags.items()])
 
 
 def _register(
