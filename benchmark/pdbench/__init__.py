@@ -12,6 +12,7 @@ _HOMES = {
     "compare": "api",
     "diff": "study.audit",
     "history": "study.reviews.history",
+    "export": "study.export",
     "load": "record.run_folder",
     "load_config": "config",
     "load_model": "models.saved",

@@ -231,6 +231,18 @@ def score(
 
 
 @app.command()
+def export(
+    folder: RunFolder,
+    model: Annotated[str, typer.Option(metavar="NAME", help="A `woe_logistic` model of that study.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, for points.csv and score.sql.")],
+    fold: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the last.")] = None,
+    exact: Annotated[bool, typer.Option("--exact", help="Do not round the points.")] = False,
+) -> None:
+    """Write a trained scorecard as a table of whole points and as SQL, and say what rounding costs."""
+    print(*pdbench.export(folder, model, out, fold=fold, exact=exact), sep="\n")
+
+
+@app.command()
 def report(
     folder: RunFolder,
     formats: Annotated[

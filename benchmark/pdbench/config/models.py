@@ -20,6 +20,7 @@ from pdbench.support.errors import InputError
 
 MODEL_TYPES = {
     "scored": "pdbench.config.models:Scored",
+    "scorecard": "pdbench.models.points.spec:PointsTable",
     "woe_logistic": "pdbench.models.scorecard.spec:Scorecard",
     "xgboost": "pdbench.models.boosting.spec:Boosting",
     "sklearn": "pdbench.models.outside.spec:Sklearn",

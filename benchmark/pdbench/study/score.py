@@ -57,11 +57,15 @@ def score_file(
     return [f"Scored {len(scoring.raw):,} loans with {name} of fold {model.fold} into {out}", *_remarks(scoring)]
 
 
+def refuse_inside_run_folder(out: Path) -> None:
+    if any((folder / MANIFEST).is_file() and (folder / VERDICT).is_file() for folder in out.resolve().parents):
+        raise InputError("would be part of the run folder that it is in. Choose another `--out`.", place=str(out))
+
+
 def _check_destination(out: Path, inputs: list[Path]) -> None:
     if out.suffix.lower() not in WRITERS or out.is_dir():
         raise InputError("`--out` must be a file name that ends in .csv or .parquet.", place=str(out))
-    if any((folder / MANIFEST).is_file() and (folder / VERDICT).is_file() for folder in out.resolve().parents):
-        raise InputError("would be part of the run folder that it is in. Choose another `--out`.", place=str(out))
+    refuse_inside_run_folder(out)
     if not out.exists():
         return
     if any(os.path.exists(path) and out.samefile(path) for path in inputs):  # noqa: PTH110 (never raises)

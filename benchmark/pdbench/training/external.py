@@ -35,6 +35,7 @@ def check_output(config: Config, name: str, model: ExternalModel, book: Book) ->
     bads, goods = sample_rows(book.loans)
     rate = float(np.average(book.loans.defaulted, weights=book.loans.weight))
     with under(config.key_of(name)):
+        model.check(book)
         pds = model.pds(book.features.window(np.r_[bads, goods], list(model.inputs)))
         if np.isin(pds, (0, 1)).all():
             raise InputError("the model gives only 0 and 1, which are labels. Supply one that gives probabilities.")

@@ -61,7 +61,7 @@ def _levels(column: Column, limit: int | None, fix: str) -> pd.Categorical:
     if column.table.decimal == ",":
         texts = pc.replace_substring_regex(texts, r"^(-?\d+),(\d+)$", r"\1.\2")
     texts = pc.replace_substring_regex(texts, r"^(\d{4}-\d\d-\d\d)[T ]00:00:00(\.0+)?$", r"\1")
-    return _categorical([_level_name(text) for text in texts.to_pylist()], codes)
+    return _categorical([level_name(text) for text in texts.to_pylist()], codes)
 
 
 def _categorical(names: list[str], codes: Ints) -> pd.Categorical:
@@ -71,7 +71,7 @@ def _categorical(names: list[str], codes: Ints) -> pd.Categorical:
     return pd.Categorical.from_codes(by_row(of_code, codes, -1), levels, validate=False)
 
 
-def _level_name(text: str) -> str:
+def level_name(text: str) -> str:
     """Spell alike what looks alike: any run of spaces, an accent however it is encoded, TRUE and true, -0 and 0."""
     name = " ".join(unicodedata.normalize("NFC", text).replace("\0", " ").split())
     return {"true": "True", "false": "False", "-0": "0"}.get(name.lower(), name)

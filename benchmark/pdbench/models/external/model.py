@@ -15,7 +15,7 @@ import pandas as pd
 from pdbench.config import Config
 from pdbench.config.models import External, spec_class
 from pdbench.models.external.columns import as_levels, as_numbers
-from pdbench.schema.loans import Floats
+from pdbench.schema.loans import Book, Floats
 from pdbench.schema.tables import TableSchema
 from pdbench.support.errors import InputError
 from pdbench.support.files import json_bytes
@@ -106,6 +106,9 @@ class ExternalModel:
         known = {name: levels for name, levels in self.levels.items() if levels}
         columns = {name: as_levels(frame[name]) for name in known}
         return {name: int((each.notna() & ~each.isin(known[name])).sum()) for name, each in columns.items()}
+
+    def check(self, book: Book) -> None:
+        """Raise `InputError` if a study's loans are not what the model was made for."""
 
     def explain(self) -> dict[str, pd.DataFrame]:
         return {}

@@ -10,6 +10,7 @@ import pandas as pd
 
 from pdbench.config.params import checked
 from pdbench.models.grid import Grid, as_text, describe
+from pdbench.models.points.labels import join_levels
 from pdbench.models.sample import DevelopmentSample
 from pdbench.models.scorecard.partition import PHASES, best_partition
 from pdbench.models.scorecard.spec import ScorecardParams, Trend
@@ -81,11 +82,10 @@ class Bins:
     def records(self) -> Iterator[dict[str, Any]]:
         total = sum(self.goods) + sum(self.bads)
         overlap = np.broadcast_to(self.overlap, len(self.woe))
-        for number, iv in enumerate(self._ivs().tolist()):
-            cells = np.flatnonzero(np.equal(self.bin_of_cell, number)).tolist()
+        for number, (iv, cells) in enumerate(zip(self._ivs().tolist(), self.cells_of_bins(), strict=True)):
             weight = self.goods[number] + self.bads[number]
             shown = number not in self.withheld
-            label = self.grid.label(cells)
+            label = self.label(cells)
             yield {
                 "feature": self.grid.name,
                 "bin": "(rare or unseen)" if cells == [self.grid.unseen] and weight else label,
@@ -98,6 +98,15 @@ class Bins:
                 "overlap": overlap[number],
                 "iv": iv,
             }
+
+    def cells_of_bins(self) -> list[list[int]]:
+        return [np.flatnonzero(np.equal(self.bin_of_cell, number)).tolist() for number in range(len(self.woe))]
+
+    def label(self, cells: list[int], separator: str = ", ") -> str:
+        """Name a bin's cells in full, so that the table can be read back as a table of points."""
+        if self.grid.levels and cells[0] < self.grid.missing:
+            return join_levels((self.grid.levels[cell] for cell in cells), separator)
+        return self.grid.label(cells)
 
     def _ivs(self) -> Floats:
         tally = np.array([self.goods, self.bads])

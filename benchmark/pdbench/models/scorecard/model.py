@@ -1,6 +1,5 @@
 """Logistic regression on weights of evidence."""
 
-import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -16,10 +15,11 @@ from pdbench.models.estimator import Columns, Estimator, Records, Threads, check
 from pdbench.models.grid import Grid, as_text
 from pdbench.models.sample import MANY_DEFAULTS, DevelopmentSample
 from pdbench.models.scorecard.binning import CELLS, Bins, Rules, fit_bins, fixed_grid
+from pdbench.models.scorecard.points import Points
 from pdbench.models.scorecard.regression import Regression, RegressionFit
 from pdbench.models.scorecard.signs import NEGLIGIBLE, cost_of_dropping, thinned
 from pdbench.models.scorecard.spec import ScorecardParams, Trend, WrongSigns
-from pdbench.models.scorecard.tables import BINS, COEFFICIENTS, SELECTION, SIGN_COST
+from pdbench.models.scorecard.tables import BINS, COEFFICIENTS, ROUNDING, SELECTION, SIGN_COST
 from pdbench.schema.loans import Feature, Floats
 from pdbench.support.errors import InputError
 
@@ -67,7 +67,7 @@ class WoeLogistic(Estimator):
     bins: Mapping[str, Sequence[Any]] | None = None
     monotone: Mapping[str, str] | None = None
 
-    table_schemas: ClassVar = (SELECTION, COEFFICIENTS, BINS, SIGN_COST)
+    table_schemas: ClassVar = (SELECTION, COEFFICIENTS, BINS, SIGN_COST, ROUNDING)
     _ranges: ClassVar = {
         "max_bins": Range(low=3, high=20),
         "min_bin_share": Range(low=0.005, high=0.15, log=True),
@@ -122,12 +122,21 @@ class WoeLogistic(Estimator):
         return settings
 
     def examine(self, columns: Columns, sample: DevelopmentSample, threads: Threads) -> None:
-        """Measure what dropping the wrong signs costs, by binning and fitting again without the holdout."""
-        dropped = len(self._fit.with_wrong_signs[0]) - len(self._fit.kept)
-        if not dropped:
-            return
         rows, sample = thinned(sample)
         columns = take(columns, rows)
+        cells = dict(zip(self.feature_names_in_, columns, strict=True))
+        self.tables_["rounding"] = [self.scorecard_points().cost_of_rounding(cells, sample)]
+        if dropped := len(self._fit.with_wrong_signs[0]) - len(self._fit.kept):
+            self.tables_["sign_cost"] = [{"dropped": dropped} | self._cost_of_signs(columns, sample, threads)]
+
+    def scorecard_points(self) -> Points:
+        """Return the points of the features that were kept."""
+        bins = {each.grid.name: each for each in self.bins_}
+        kept = [bins[name] for name in self.coefficients_]
+        return Points.of(kept, list(self.coefficients_.values()), self.intercept_, self.settings_)
+
+    def _cost_of_signs(self, columns: Columns, sample: DevelopmentSample, threads: Threads) -> dict[str, Any]:
+        """Measure what dropping the wrong signs costs, by binning and fitting again without the holdout."""
         cost = cost_of_dropping(self.bins_, self._fit, columns, sample)
         measured_on = "training loans"
         if cost["gini_cost"] >= NEGLIGIBLE and (holdouts := sample.holdouts(1, self.random_state)):
@@ -137,7 +146,7 @@ class WoeLogistic(Estimator):
                 bins, fit = self._regress(self.settings_, take(columns, fitted), sample.take(fitted), threads)
                 cost = cost_of_dropping(bins, fit, take(columns, judged), sample.take(judged))
                 measured_on = "holdout"
-        self.tables_["sign_cost"] = [{"dropped": dropped, "measured_on": measured_on} | cost]
+        return {"measured_on": measured_on, **cost}
 
     def _regress(
         self, settings: dict[str, Any], columns: Columns, sample: DevelopmentSample, threads: Threads
@@ -164,10 +173,10 @@ class WoeLogistic(Estimator):
         """Return the tables `bins` (with points), `selection` and `coefficients`."""
         tables = super().explain(X)
         bins = pd.DataFrame([row for each in self.bins_ for row in each.records()])
-        factor = self.settings_["pdo"] / math.log(2)
-        base = self.settings_["points"] - factor * (math.log(self.settings_["odds"]) + self.intercept_)
-        coefficients = bins.feature.map(self.coefficients_).astype(float)
-        bins["points"] = base / max(len(self.coefficients_), 1) - factor * coefficients * bins.woe
+        points = dict(zip(self.coefficients_, self.scorecard_points().of_bins, strict=True))
+        bins["points"] = np.concatenate(
+            [points.get(each.grid.name, np.full(len(each.woe), np.nan)) for each in self.bins_]
+        )
         bins["position"] = range(len(bins))
         return {"bins": bins} | tables
 

@@ -57,6 +57,18 @@ SIGN_COST = TableSchema(
         **INTERVAL,
     },
 )
+ROUNDING = TableSchema(
+    "rounding",
+    "What whole points, as `export` writes them, change on up to 15,000 training loans of each class.",
+    {
+        **MODEL,
+        **FOLD,
+        "gini_change": number("Gini with whole points, less Gini with exact ones."),
+        "log_loss_change": number("The rise in log loss, as a share of it."),
+        "mean_score_change": number("How far a loan's score moves on average, in points."),
+        "largest_score_change": number("The furthest that one moves."),
+    },
+)
 BINS = TableSchema(
     "bins",
     "A scorecard's bins on its training loans. Counts of under ten obligors are moved to the largest bin.",

@@ -1,0 +1,1 @@
+"""A scorecard made elsewhere, replicated from its table of points."""

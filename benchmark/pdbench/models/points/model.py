@@ -1,0 +1,149 @@
+"""A table of points as a frozen model."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import TypeAdapter
+from scipy.special import expit
+
+from pdbench.config import Config
+from pdbench.data.codes import evident_codes
+from pdbench.data.sources.header import name_key
+from pdbench.models.external.model import ExternalModel, Input
+from pdbench.models.grid import as_text, is_amount
+from pdbench.models.points.bins import NO_BIN, question
+from pdbench.models.points.characteristic import Characteristic
+from pdbench.models.points.labels import SPECIAL
+from pdbench.models.points.reading import read_rows
+from pdbench.models.points.spec import PointsTable
+from pdbench.schema.loans import Book, Floats
+from pdbench.support.errors import InputError
+from pdbench.support.files import json_bytes
+
+# The file itself is not kept: a workbook's other sheets may hold loans, and a model may be published.
+BINS = "bins.json"
+PLAUSIBLE_PDS = (1e-6, 0.95)
+
+
+class PointsModel(ExternalModel):
+    """A loan's score is the base score plus the points of its bin of each characteristic."""
+
+    @classmethod
+    def open(cls, spec: PointsTable, config: Config) -> Self:
+        path = config.folder / Path(spec.table).expanduser()
+        rows = read_rows(spec, path)
+        data = config.data
+        spelt = {name_key(name): name for name in [*data.special_values, *data.derive, *data.features]}
+        characteristics = []
+        for written, bins in rows.bins.items():
+            name = written if written in data.features else spelt.get(name_key(written), written)
+            special = tuple(data.special_values.get(name, ()))
+            if bins:
+                characteristics.append(asdict(Characteristic(name, tuple(bins), special, rows.decimal, spec.edges)))
+        return cls.of(
+            {BINS: json_bytes(characteristics, indent=1)},
+            **spec.model_dump(include={"points", "odds", "pdo", "higher_is"}),
+            base=rows.base,
+            file=path.name,
+            sha256=rows.sha256,
+            without_points=[name for name, bins in rows.bins.items() if not bins],
+        )
+
+    @cached_property
+    def characteristics(self) -> list[Characteristic]:
+        return TypeAdapter(list[Characteristic]).validate_python(json.loads(self.files[BINS]))
+
+    @property
+    def sha256(self) -> str:
+        return str(self.settings["sha256"])
+
+    @cached_property
+    def inputs(self) -> Mapping[str, Input]:
+        return {
+            each.name: Input("categorical", tuple(each.levels)) if each.levels else Input()
+            for each in self.characteristics
+        }
+
+    @property
+    def description(self) -> str:
+        settings = self.settings
+        count = len(self.characteristics)
+        text = f"the points of {count} characteristic{'s' * (count > 1)} in {settings['file']}"
+        text += f", on a base score of {settings['base']:g}" if settings["base"] else ""
+        if unused := settings["without_points"]:
+            text += f"; it gives no points for {', '.join(unused[:10])}{' and others' * (len(unused) > 10)}"
+        return text
+
+    def points_by_feature(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Return each loan's points from each characteristic. With the base score, they add up to its score."""
+        frame = self.conformed(frame)
+        points = {each.name: each.points.take(each.bins_of(frame[each.name])) for each in self.characteristics}
+        return pd.DataFrame(points, frame.index)
+
+    def contributions(self, frame: pd.DataFrame) -> dict[str, Floats]:
+        """Return each characteristic's term in the log-odds of default."""
+        return {str(name): self._slope * points.to_numpy() for name, points in self.points_by_feature(frame).items()}
+
+    def scores(self, frame: pd.DataFrame) -> Floats:
+        """Return the scores of loans whose columns are conformed."""
+        scores = np.full(len(frame), float(self.settings["base"]))
+        for each in self.characteristics:
+            scores += each.points.take(each.bins_of(frame[each.name]))
+        return scores
+
+    def unseen(self, frame: pd.DataFrame) -> dict[str, int]:
+        """The table says what every level scores, or else the loans are refused."""
+        return {}
+
+    def check(self, book: Book) -> None:
+        """Score every loan, a column at a time, so that a value with no bin is asked about before any fit."""
+        scores = np.full(len(book.loans), float(self.settings["base"]))
+        for each in self.characteristics:
+            column = book.features.window(slice(0, len(scores)), [each.name])[each.name]
+            scores += each.points.take(each.bins_of(column.set_axis(pd.Index(book.loans.row, name="row"))))
+            if each.has_ranges and column.dtype != "category":
+                values = column.to_numpy()
+                _check_amounts(each, values[is_amount(values, [*each.special, *each.number_line.codes])])
+        lowest, highest = PLAUSIBLE_PDS
+        if not lowest < self._pds_of(np.median(scores)) < highest:
+            scale = "`points: {points:g}`, `odds: {odds:g}` and `pdo: {pdo:g}`".format(**self.settings)
+            raise InputError(
+                f"the loans score from {scores.min():g} to {scores.max():g}, which with {scale} is a typical PD of "
+                f"{self._pds_of(np.median(scores)):.4%}. Check those, and whether the table lacks a row `base score`.",
+                ("table",),
+            )
+
+    def _pds(self, frame: pd.DataFrame) -> Floats:
+        return self._pds_of(self.scores(frame))
+
+    def _pds_of(self, scores: Floats) -> Floats:
+        return expit(self._slope * (scores - self.settings["points"]) - math.log(self.settings["odds"]))
+
+    @property
+    def _slope(self) -> float:
+        """Return what a point adds to the log-odds of default."""
+        return float(math.log(2) / self.settings["pdo"] * (-1 if self.settings["higher_is"] == "safer" else 1))
+
+
+def _check_amounts(characteristic: Characteristic, amounts: Floats) -> None:
+    """Ask where every amount has a bin, but evidently not the one that was meant."""
+    name, line = characteristic.name, characteristic.number_line
+    if not len(amounts):
+        return
+    in_percent = next((each for each in characteristic.bins if "%" in each.label.replace("%,%", "")), None)
+    top = max((abs(end.value) for span in line.spans for end in span[:2] if math.isfinite(end.value)), default=math.inf)
+    if in_percent and np.quantile(np.abs(amounts), 0.75) > max(1, 5 * top):
+        problem = f"{in_percent} is read as a fraction, but the column holds amounts such as {np.median(amounts):g}."
+        raise question(name, f"{problem} If those are percentages, remove the % signs from the bins.")
+    special = characteristic.bin_called([SPECIAL])
+    if special != NO_BIN and not characteristic.special and (codes := evident_codes(amounts)):
+        listed = ", ".join(map(as_text, codes))
+        problem = f"which codes does {characteristic.bins[special]} stand for? The column holds {listed}."
+        raise question(name, f"{problem} List them under `data.special_values`, or remove the row if there are none.")
