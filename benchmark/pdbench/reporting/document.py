@@ -109,6 +109,8 @@ class ReportTable:
     limit: int = 100
     """How many rows a page shows. The workbook has them all."""
     number: int = 0
+    sentences: dict[str, str] = field(default_factory=dict)
+    """The sentence for a reader who has singled out a challenger, by that challenger."""
 
     @property
     def caption(self) -> str:
@@ -135,9 +137,9 @@ class ReportTable:
         if len(notes) > 2:  # "Thin: too few defaults: 3, against 20" is one note once each slice's own counts are cut
             notes = list(dict.fromkeys(": ".join(note.split(": ")[:2]).rstrip(".") + "." for note in notes))
         if len(notes) > MOST_FOOTNOTES:
-            notes[MOST_FOOTNOTES:] = ["The Excel report gives the note on each cell."]
+            notes[MOST_FOOTNOTES:] = ["The run folder has the note on each cell."]
         if len(self.rows) > self.limit:
-            notes.append(f"The first {self.limit:,} of {len(self.rows):,} rows. The Excel report has them all.")
+            notes.append(f"The first {self.limit:,} of {len(self.rows):,} rows. The run folder has them all.")
         return notes
 
 
@@ -183,6 +185,8 @@ class Chart:
     horizontal: bool = False
     """Run the categories of `x` down the side."""
     number: int = 0
+    sentences: dict[str, str] = field(default_factory=dict)
+    """As for a table."""
 
     @property
     def caption(self) -> str:

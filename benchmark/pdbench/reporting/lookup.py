@@ -12,6 +12,7 @@ import pandas as pd
 from pdbench.record.long_tables import KEYS, metric_rows, plain_values
 from pdbench.record.results import Results
 from pdbench.reporting.document import Cell, Series
+from pdbench.reporting.labels import LONGEST_MODEL_NAME, short_labels
 from pdbench.schema.evidence import ALL, COHORT, POOLED, WHOLE, MetricKey, MetricRow, Place, segment_names
 
 StoredRow = dict[str, Any]
@@ -37,6 +38,8 @@ class Lookup:
         self.champion = self.record.champion.name
         self.challengers = [model.name for model in self.record.models if model.role == "challenger"]
         self.benchmark = next((model.name for model in self.record.models if model.role == "recalibrated"), None)
+        self.labels = short_labels(self.models, LONGEST_MODEL_NAME)
+        self._columns: dict[str, dict[str, Any]] = {}
         self._index_metrics(results.overall() if whole_only else results.metrics)
         self._index_curves(results.curves.head(0) if whole_only else results.curves)
 
@@ -74,10 +77,32 @@ class Lookup:
         study.models = [self.champion, *self.challengers]
         return study
 
+    def focused(self) -> Self:
+        """Return the study of the champion and of each use's leading challenger, who is usually the same one.
+
+        The benchmark stays only if the verdict chose it, or if there is no challenger.
+        """
+        leading = {*map(self.leader, self.verdict), *(verdict["model"] for verdict in self.verdict.values())}
+        study = copy(self)
+        study.challengers = [model for model in self.challengers if model in leading]
+        if self.challengers:
+            study.models = [model for model in self.models if model == self.champion or model in leading]
+        return study
+
+    def with_only(self, challenger: str) -> Self:
+        """Return the study as if this were its only challenger."""
+        study = copy(self)
+        study.challengers = [challenger]
+        study.models = [model for model in self.models if model == challenger or model not in self.challengers]
+        return study
+
     def leader(self, use: str) -> str | None:
-        """Return the challenger that the verdict on a use chose or, failing that, the best; of equals, the first."""
-        if (chosen := self.verdict[use]["model"]) in self.challengers:
+        """Return the challenger that the verdict on a use names or, failing that, the best; of equals, the first."""
+        verdict = self.verdict[use]
+        if (chosen := verdict["model"]) in self.challengers:
             return chosen
+        if named := [model for model in self.challengers if verdict["headline"].startswith(f"{model} m")]:
+            return max(named, key=len)  # it “may be better”, or “measures better”
         metric = "gini" if use == "ranking" else "log_loss"
         best = max if self.catalogue[metric].better == "higher" else min
         values = {model: round(value, 10) for model, value in self.values(metric).items() if model in self.challengers}
@@ -141,11 +166,15 @@ class Lookup:
         table = self.tables.get(name)
         if table is None or table.empty:
             return []
-        if name in BINNED_TABLES and "position" not in table:  # format 1 says which bin is first by its rows alone
-            table = table.assign(position=range(len(table)))
+        if name not in self._columns:
+            self._columns[name] = _plain_columns(name, table)
+        columns = self._columns[name]
+        wanted = np.ones(len(table), bool)
         for column, value in equal.items():
-            table = table[table[column] == value]
-        rows = sorted(_stored_rows(table), key=lambda row: (row.get("position", 0), _words(row)))
+            wanted &= columns[column] == value
+        found = zip(*(values[wanted] for values in columns.values()), strict=True)
+        rows = [dict(zip(columns, values, strict=True)) for values in found]
+        rows.sort(key=lambda row: (row.get("position", 0), _words(row)))
         return sorted(ordered_by(rows, "model", self.models), key=lambda row: row.get("fold", ""))
 
     def last_fitted(self, model: str) -> str | None:
@@ -168,6 +197,13 @@ def ordered_by(rows: Iterable[StoredRow], column: str, order: Iterable[str]) -> 
     """Return the rows with a column's values in the order given, and any other values last. Ties keep their order."""
     positions = {value: position for position, value in enumerate(order)}
     return sorted(rows, key=lambda row: positions.get(row.get(column, ""), len(positions)))
+
+
+def _plain_columns(name: str, table: pd.DataFrame) -> dict[str, Any]:
+    """Return a table as arrays of Python's own values. Choosing rows from these is far quicker than from a frame."""
+    if name in BINNED_TABLES and "position" not in table:  # format 1 says which bin is first by its rows alone
+        table = table.assign(position=range(len(table)))
+    return {column: np.fromiter(plain_values(table[column]), object) for column in table}
 
 
 def _stored_rows(table: pd.DataFrame) -> Iterator[StoredRow]:

@@ -1,7 +1,31 @@
 """Parts of the sentences that say what a chart or table shows."""
 
+from collections.abc import Callable
+from functools import wraps
+from typing import Concatenate, ParamSpec, TypeVar
+
+from pdbench.reporting.document import Chart, ReportTable
 from pdbench.reporting.formatting import figure
 from pdbench.reporting.lookup import Lookup
+
+Others = ParamSpec("Others")
+Captioned = TypeVar("Captioned", Chart, ReportTable)
+
+
+def of_any_challenger(
+    build: Callable[Concatenate[Lookup, Others], Captioned],
+) -> Callable[Concatenate[Lookup, Others], Captioned]:
+    """Give a chart or table that quotes the leading challenger the same sentence about each of the challengers."""
+
+    @wraps(build)
+    def with_sentences(study: Lookup, /, *args: Others.args, **kwargs: Others.kwargs) -> Captioned:
+        block = build(study, *args, **kwargs)
+        if len(study.challengers) > 1:
+            for model in study.challengers:
+                block.sentences[model] = build(study.with_only(model), *args, **kwargs).sentence
+        return block
+
+    return with_sentences
 
 
 def compared(study: Lookup, use: str, figures: dict[str, str]) -> str:

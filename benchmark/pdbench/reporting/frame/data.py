@@ -13,7 +13,7 @@ from pdbench.schema.findings import PANEL_OUTCOMES
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
-    yield Paragraph(f"{overview(study.record)} {_outcome(study)}")
+    yield Paragraph(f"{overview(study.record)} {outcome(study)}")
     yield from left_out(study.record)
     yield timeline(study)
     yield windows(study.record)
@@ -47,7 +47,7 @@ def windows(record: Manifest) -> ReportTable:
     return field_table("Windows", [window.model_dump() for window in record.windows], fields)
 
 
-def _outcome(study: Lookup) -> str:
+def outcome(study: Lookup) -> str:
     data = study.settings.data
     horizon = count(data.horizon_months, "month")
     if data.default_when:

@@ -44,11 +44,13 @@ def blocks(study: Lookup) -> Iterator[Block]:
             "role": "benchmark" if model.name == study.benchmark else model.role,
             "description": model.description,
             "saved": model.saved,
+            "label": study.labels[model.name] if study.labels[model.name] != model.name else None,
         }
         for model in study.record.models
     ]
     saved = [Field("saved", "Saved")] if study.record.kind == "study" else []
-    yield field_table("Models", described, [MODEL, Field("role", "Role"), Field("description", "What it is"), *saved])
+    fields = [MODEL, Field("label", "Short name"), Field("role", "Role"), Field("description", "What it is"), *saved]
+    yield field_table("Models", described, fields)
     for model in study.models:
         yield section(model, _explanation(study, model), model)
 
@@ -57,7 +59,7 @@ def _explanation(study: Lookup, model: str) -> Iterator[Block]:
     if (fold := study.last_fitted(model)) is None:
         return
     if study.folds:
-        yield Paragraph(f"As fitted for the last fold, {fold}. The Excel report has each fold's settings.")
+        yield Paragraph(f"As fitted for the last fold, {fold}. The run folder has each fold's settings.")
     yield from _scorecard(study, model)
     yield from _shap(study, model)
     yield _tuning(study, model)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pdbench.reporting.document import Block
 from pdbench.reporting.lookup import Lookup
 from pdbench.reporting.phrases import by_parts
-from pdbench.reporting.sections.money import averaging
+from pdbench.reporting.sections.money import basis
 from pdbench.reporting.tables import slice_table
 
 
@@ -18,5 +18,5 @@ def blocks(study: Lookup) -> Iterator[Block]:
     if study.values("loss_uplift"):
         yield slice_table(study, f"Loss uplift {by}", "loss_uplift", study.parts, "A negative uplift is a gain.")
     title = study.in_currency(f"Provision shortfall {by}")
-    sentence = "Realised loss minus each model's provisions." + averaging(study)
+    sentence = "Realised loss minus each model's provisions." + basis(study, profit=False)
     yield slice_table(study, title, "provision_shortfall", study.parts, sentence, beside="realised_loss")

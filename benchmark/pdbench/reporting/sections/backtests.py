@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pdbench.reporting.document import LIGHTS, Block, Cell, Heading, Paragraph, ReportTable, Row, section
 from pdbench.reporting.formatting import count
 from pdbench.reporting.lookup import Lookup, StoredRow, ordered_by
-from pdbench.reporting.phrases import compared
+from pdbench.reporting.phrases import compared, of_any_challenger
 from pdbench.reporting.tables import DEFAULTS, LOANS, SHARE, Field, field_table, metric_fields, model_table
 from pdbench.schema.evidence import ALL
 
@@ -24,7 +24,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
     if not scale:
         return
     yield Paragraph(_introduction(study, scale))
-    yield _overall(study)
+    yield overall(study)
     graded = ["gini_graded", "gini_difference_graded", "log_loss_graded", "loss_uplift_graded"]
     sentence = "With every model on one scale, none can win by having finer grades."
     yield model_table(study, "Like for like, on the master scale", graded, sentence)
@@ -63,8 +63,10 @@ def _result(study: Lookup, row: StoredRow) -> Cell:
     return Cell(row["statistic"], study.catalogue[row["test"]].unit, note=note, tone=row["light"])
 
 
-def _overall(study: Lookup) -> ReportTable:
-    results = {(row["test"], row["model"]): _result(study, row) for row in study.table("backtests", grade=ALL)}
+@of_any_challenger
+def overall(study: Lookup) -> ReportTable:
+    tested = [row for row in study.table("backtests", grade=ALL) if row["model"] in study.models]
+    results = {(row["test"], row["model"]): _result(study, row) for row in tested}
     models = list(dict.fromkeys(model for _, model in results))
     tests = [test for test in study.catalogue if any((test, model) in results for model in models)]
     rows = [

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from math import ceil
 
-from pdbench.reporting.document import Axis, Block, Cell, Chart, Paragraph, ReportTable
-from pdbench.reporting.formatting import count, figure
+import numpy as np
+
+from pdbench.reporting.document import Axis, Block, Cell, Chart, Paragraph, ReportTable, section
+from pdbench.reporting.formatting import capitalised, count, figure
 from pdbench.reporting.lookup import Lookup, StoredRow, place_name
 from pdbench.reporting.phrases import over_cohorts
 from pdbench.reporting.series import bare, cohort_axis, trends
@@ -12,21 +14,25 @@ from pdbench.reporting.tables import DEFAULTS, LOANS, MODEL, SEGMENT, Field, fie
 from pdbench.schema.evidence import ALL, POOLED, Place
 
 ALARM_LIGHTS = {"shift": "amber", "bend": "red"}
+DIAGNOSES = {"shift": "level off", "bend": "shape off", "unchanged": "not shown"}  # the last is format 1's word
 COHORT = Field("cohort", "Cohort")
 FIT = [Field("shift", "Shift", "ratio"), Field("slope", "Slope", "ratio"), Field("diagnosis", "Diagnosis")]
 MOST_DEFAULT_CURVES = 6
 ALARMS_EACH = 8
+COHORTS_EACH = 5  # of those, where segments vie for the room
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
     yield Paragraph(
-        "If a shift in log-odds alone repairs a cohort's PDs, the base rate moved. If the curve bends, a new level is "
-        "not enough. Diagnoses allow for the number of cohorts and segments, and the verdict says what to do."
+        "PDs are off in level (a shift) if raising or lowering them all would correct them. They are off in shape (a "
+        "bend) if low and high PDs need different corrections. Diagnoses allow for the number of cohorts and segments."
     )
     yield rates(study)
     yield default_curves(study)
-    yield _champion(study)
     yield _alarms(study)
+    yield _by_cohort(study, study.champion, "The champion by cohort")
+    for model in study.challengers:
+        yield section(f"{model}, by cohort", [_by_cohort(study, model, f"{model} by cohort")], model, folded=True)
     yield _refits(study)
 
 
@@ -69,29 +75,49 @@ def default_curves(study: Lookup) -> Chart:
     return Chart("Default curves by months on book", sentence, x, y, shown)
 
 
-def _champion(study: Lookup) -> ReportTable:
-    rows = [_diagnosed(row) for row in study.table("cohorts", model=study.champion, segment_by=ALL)]
+def worst_first(cells: list[StoredRow]) -> list[StoredRow]:
+    """Return cells by the gap between default rate and mean PD or, for a rank, by Gini. Judged ones come first."""
+
+    def order(cell: StoredRow) -> tuple[bool, float]:
+        if cell["mean_pd"] is None:
+            return cell["gini"] is None, cell["gini"] or 0
+        return cell["diagnosis"] == "not judged", -abs(cell["default_rate"] - cell["mean_pd"])
+
+    return sorted(cells, key=order)
+
+
+def _by_cohort(study: Lookup, model: str, title: str) -> ReportTable:
+    rows = [_diagnosed(row) for row in study.table("cohorts", model=model, segment_by=ALL)]
     fields = [COHORT, LOANS, DEFAULTS, *metric_fields(study, "mean_pd", "default_rate", "gini"), *FIT]
     sentence = (
-        "A shift is in log-odds, and positive where risk is understated. A bend is a slope away from 1, or curvature. "
+        "A shift is in log-odds, and positive where risk is understated. A slope of 1 is right. "
         "“Not shown” is no proof that the PDs are right: a small cohort hides a large gap."
     )
-    return field_table("The champion by cohort", rows, fields, sentence, limit=130)
+    return field_table(title, rows, fields, sentence, limit=130)
 
 
-def _alarms(study: Lookup) -> ReportTable:
-    judged = [row for row in study.table("cohorts") if row["diagnosis"] != "not judged"]
-    alarms = sorted((row for row in judged if row["diagnosis"] in ALARM_LIGHTS), key=lambda row: -row["n"])
-    shown = []
-    for model in study.models:
-        shown += [row for row in alarms if row["model"] == model][:ALARMS_EACH]
-    sentence = f"Found in {len(alarms):,} of the {len(judged):,} combinations of model, cohort and segment judged."
+def _alarms(study: Lookup) -> ReportTable | Paragraph:
+    alarms = [row for kind in ALARM_LIGHTS for row in study.table("cohorts", diagnosis=kind)]
+    if not alarms:
+        return Paragraph("No model's PDs are shown to be off in any cohort or segment.")
+    shown = [row for model in study.models for row in _gravest([row for row in alarms if row["model"] == model])]
+    judged = np.count_nonzero(study.tables["cohorts"]["diagnosis"] != "not judged")
+    sentence = f"Found in {len(alarms):,} of the {judged:,} combinations of model, cohort and segment judged."
     if len(shown) < len(alarms):
-        sentence += f" Each model's {ALARMS_EACH} with most loans are shown; the Excel report has them all."
+        sentence += f" Each model's worst and newest are shown; the run folder has them all."
     if any(row["diagnosis"] == "bend" for row in shown):
-        sentence += " A bend with a slope near 1 is curvature, or is shared with the wider book."
+        sentence += " Where the shape is off and the slope near 1, the errors are uneven, or are the wider book's."
     fields = [MODEL, COHORT, SEGMENT, DEFAULTS, *metric_fields(study, "mean_pd", "default_rate"), *FIT]
-    return field_table("Shifts and bends", [_diagnosed(row) for row in shown], fields, sentence)
+    return field_table("Where the PDs are off", [_diagnosed(row) for row in shown], fields, sentence, limit=len(shown))
+
+
+def _gravest(alarms: list[StoredRow]) -> list[StoredRow]:
+    """Return the newest cohort among a model's alarms, its worst cohorts, and then its worst segments."""
+    cohorts = [row for row in alarms if row["segment_by"] == ALL]
+    newest = sorted(cohorts, key=lambda row: (row["cohort"] != ALL, row["cohort"]))[-1:]
+    worst = [row for row in worst_first(cohorts) if row not in newest]
+    segments = worst_first([row for row in alarms if row["segment_by"] != ALL])
+    return [*newest, *worst][: max(ALARMS_EACH - len(segments), COHORTS_EACH)] + segments[: ALARMS_EACH - COHORTS_EACH]
 
 
 def _refits(study: Lookup) -> ReportTable:
@@ -104,9 +130,9 @@ def _refits(study: Lookup) -> ReportTable:
 
 def _diagnosed(row: StoredRow) -> StoredRow:
     tone = ALARM_LIGHTS.get(row["diagnosis"])
-    action = f"{row['diagnosis'].title()}: {row['action']}" if tone else None
+    diagnosis = DIAGNOSES.get(row["diagnosis"], row["diagnosis"])
+    action = f"{capitalised(diagnosis)}: {row['action']}" if tone else None
     segment = ALL if row["segment_by"] == ALL else place_name(Place(POOLED, row["segment_by"], row["segment"]))
-    diagnosis = "not shown" if row["diagnosis"] == "unchanged" else row["diagnosis"]  # as format 1 folders call it
     return row | {"diagnosis": Cell(diagnosis, note=action, tone=tone), "segment": segment}
 
 

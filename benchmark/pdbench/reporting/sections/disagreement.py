@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pdbench.reporting.document import Block, Cell, ReportTable
+from pdbench.reporting.document import Block, Cell, Paragraph, ReportTable
 from pdbench.reporting.lookup import Lookup
 from pdbench.reporting.tables import DEFAULTS, FEATURE, LOANS, MODEL, SHARE, Field, field_table, metric_fields
 
@@ -14,7 +14,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
     yield _drivers(study)
 
 
-def _slices(study: Lookup) -> ReportTable:
+def _slices(study: Lookup) -> ReportTable | Paragraph:
     found = []
     for model in study.challengers:
         found += sorted(
@@ -23,6 +23,8 @@ def _slices(study: Lookup) -> ReportTable:
     found.sort(key=lambda row: not row["confirmed"])
     rows = [row | {"loss_uplift": Cell(row["uplift"], "loss", row["lower"], row["upper"])} for row in found]
     confirmed = sum(bool(row["confirmed"]) for row in found)
+    if not confirmed:
+        return Paragraph("No slice in which a challenger seemed to gain or lose most was confirmed on other obligors.")
     sentence = (
         "Slices were found on one half of the test obligors and are measured here on the other. A negative uplift is "
         f"a gain. {confirmed} of {len(found)} held up, allowing for their number."

@@ -6,7 +6,7 @@ from pdbench.record.manifest import MoneyEntry
 from pdbench.reporting.document import Axis, Block, Chart, Paragraph, ReportTable, Series
 from pdbench.reporting.formatting import count, figure
 from pdbench.reporting.lookup import Lookup, ordered_by
-from pdbench.reporting.phrases import compared
+from pdbench.reporting.phrases import compared, of_any_challenger
 from pdbench.reporting.tables import DEFAULTS, LOANS, MODEL, SHARE, Field, field_table, metric_fields, model_table
 
 DECISIONS = ["approval_rate", "approved_default_rate", "benefit", "cost", "profit", "profit_difference"]
@@ -18,20 +18,62 @@ def blocks(study: Lookup) -> Iterator[Block]:
     if not terms or not study.curves("profit_by_approval"):
         return
     yield Paragraph(" ".join(_terms(study, terms)) + averaging(study))
+    yield _decisions(study, terms)
+    yield profit_by_cutoff(study)
+    yield profit_by_approval(study)
+    yield _swap_sets(study, terms)
+    yield _provisions(study)
+
+
+def worth(study: Lookup, challenger: str) -> str:
+    """Say what a challenger's decisions would have earned beyond the champion's, if that was measured."""
+    terms = study.record.money
+    gain = study.cell("profit_difference", challenger)
+    if not terms or gain.value is None:
+        return ""
+    currency = f" {terms.currency}" if terms.currency else ""
+    interval = f" ({gain.interval})" if gain.interval else ""
+    return (
+        f"Approving loans up to a PD of {figure(terms.cutoff, 'rate')}, {challenger} would have changed the profit on "
+        f"the test loans by {'+' if gain.value > 0 else ''}{gain.text}{currency}{interval}.{basis(study)}"
+    )
+
+
+def basis(study: Lookup, profit: bool = True) -> str:
+    """Return the sentences, after a space, on what an amount assumes. Provisions, unlike profit, need no margin."""
+    terms = study.record.money
+    if not terms:
+        return ""
+    assumed = []
+    if profit and study.settings.evaluation.money.margin is None:
+        assumed.append(f"an assumed interest margin of {figure(terms.margin, 'rate')}")
+    if study.settings.data.lgd is None:
+        assumed.append(f"an assumed loss given default (LGD) of {terms.lgd:.0%}")
+    if study.settings.data.exposure is None:
+        assumed.append("an exposure of one unit a loan")
+    sentence = f" This rests on {' and '.join(assumed)}." if assumed else ""
+    if terms.reference_dates:
+        sentence += f" Amounts are averaged over the panel's {count(terms.reference_dates, 'reference date')}."
+    return sentence
+
+
+@of_any_challenger
+def _decisions(study: Lookup, terms: MoneyEntry) -> ReportTable:
     title = study.in_currency(f"Cost and benefit at a cut-off of {figure(terms.cutoff, 'rate')}")
     sentence = "Each model approves the loans with a PD up to the cut-off."
     if differences := study.figures("profit_difference"):
         sentence += f" Profit differs from the champion's by {compared(study, 'pricing', differences)}."
-    yield model_table(study, title, DECISIONS, sentence, width=6)
-    yield profit_by_cutoff(study)
-    yield profit_by_approval(study)
-    yield _swap_sets(study, terms)
+    return model_table(study, title, DECISIONS, sentence + basis(study), width=6)
+
+
+@of_any_challenger
+def _provisions(study: Lookup) -> ReportTable:
     sentence = (
         "Provisions are PD × LGD × exposure. A positive shortfall means that they would not have covered the losses. "
-        f"The shortfall is {compared(study, 'pricing', study.figures('provision_shortfall'))}.{averaging(study)}"
-    )
+        f"The shortfall is {compared(study, 'pricing', study.figures('provision_shortfall'))}."
+    ) + basis(study, profit=False)
     provisions = ["provisions", "realised_loss", "provision_shortfall"]
-    yield model_table(study, study.in_currency("Provisions against realised loss"), provisions, sentence)
+    return model_table(study, study.in_currency("Provisions against realised loss"), provisions, sentence)
 
 
 def averaging(study: Lookup) -> str:
@@ -67,15 +109,17 @@ def _swap_sets(study: Lookup, terms: MoneyEntry) -> ReportTable:
     sentence = (
         f"Each model and the champion approve {figure(terms.approval_rate, 'share')} of loans. "
         "A better model swaps in loans that default less often than those it swaps out."
-    ) + averaging(study)
+    ) + basis(study)
     return field_table(study.in_currency("Swap sets against the champion"), rows, loans + amounts, sentence)
 
 
+@of_any_challenger
 def profit_by_cutoff(study: Lookup) -> Chart:
     x = Axis("Highest PD approved", "rate", "root")
     return _profit(study, "Profit by cut-off", "pricing", x, study.curves("profit_by_cutoff"))
 
 
+@of_any_challenger
 def profit_by_approval(study: Lookup) -> Chart:
     x = Axis("Share of loans approved", "share")
     series = study.without_benchmark().curves("profit_by_approval")
@@ -89,7 +133,7 @@ def _profit(study: Lookup, title: str, use: str, x: Axis, series: list[Series]) 
     sentence = (
         f"The highest point drawn is {compared(study, use, peaks)}. "
         "A peak found in hindsight overstates what it would earn."
-    )
+    ) + basis(study)
     return Chart(title, sentence, x, Axis(study.in_currency("Profit"), "money"), series)
 
 

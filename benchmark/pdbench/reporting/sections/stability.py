@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pdbench.reporting.document import Block, Cell, Chart, Paragraph, ReportTable
 from pdbench.reporting.formatting import figure
 from pdbench.reporting.lookup import Lookup, StoredRow, ordered_by
+from pdbench.reporting.phrases import of_any_challenger
 from pdbench.reporting.series import axis, cohort_axis, level, trends
 from pdbench.reporting.tables import (
     FEATURE,
@@ -23,26 +24,31 @@ LIMIT = Field("limit", "Chance limit", "number")
 WORST = [Field("worst", "Highest in a cohort"), Field("worst_cohort", "That cohort")]
 
 
-def blocks(study: Lookup) -> Iterator[Block]:
+def introduction(study: Lookup) -> str:
     limits = study.settings.evaluation.backtests.psi
     reference = "the training window"
     if study.record.kind == "monitor":
         reference = "the study's training window or, if it had none, of its test loans"
-    yield Paragraph(
+    return (
         f"The population stability index (PSI) compares a distribution with that of {reference}. It is amber above "
         f"{limits.amber:g} and red above {limits.red:g}, provided that it also passes the chance limit: what "
         "samples of these sizes rarely reach by luck alone."
     )
+
+
+def blocks(study: Lookup) -> Iterator[Block]:
+    yield Paragraph(introduction(study))
     yield psi_by_cohort(study)
     fields = [*metric_fields(study, "psi"), LIMIT, P_VALUE, LOANS, *WORST]
-    models = ordered_by(_summed_up(study, "model"), "model", study.models)
+    models = ordered_by(summed_up(study, "model"), "model", study.models)
     yield field_table("Stability of the PDs", models, [MODEL, *fields])
-    features = sorted(_summed_up(study, "feature"), key=lambda row: -(row["psi"].value or 0))
+    features = sorted(summed_up(study, "feature"), key=lambda row: -(row["psi"].value or 0))
     title = "Stability of the features"
     yield field_table(title, features, [FEATURE, *fields], "Least stable first.", limit=FEATURES_SHOWN)
     yield _train_test(study)
 
 
+@of_any_challenger
 def psi_by_cohort(study: Lookup) -> Chart:
     cohorts = study.cohorts if len(study.cohorts) > 1 else []
     readings = {(model, each.segment): psi for each in cohorts for model, psi in study.values("psi", each).items()}
@@ -63,7 +69,7 @@ def _train_test(study: Lookup) -> ReportTable:
     return field_table("Training against test performance", study.table("train_test"), fields, sentence)
 
 
-def _summed_up(study: Lookup, kind: str) -> list[StoredRow]:
+def summed_up(study: Lookup, kind: str) -> list[StoredRow]:
     """Return each model's or feature's overall PSI, with its highest in any one cohort."""
     rows = study.table("stability", kind=kind)
     in_cohorts = sorted(

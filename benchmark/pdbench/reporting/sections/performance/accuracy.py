@@ -7,7 +7,7 @@ import numpy as np
 from pdbench.reporting.document import Axis, Block, Cell, Chart, Paragraph, ReportTable, Series, section
 from pdbench.reporting.formatting import count, figure
 from pdbench.reporting.lookup import Lookup
-from pdbench.reporting.phrases import compared
+from pdbench.reporting.phrases import compared, of_any_challenger
 from pdbench.reporting.sections.money import averaging
 from pdbench.reporting.sections.performance import layout
 from pdbench.reporting.series import by_period, contest, level, points
@@ -34,6 +34,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
         yield section("Payout", _payouts(study))
 
 
+@of_any_challenger
 def loss_curves(study: Lookup, name: str, place: Place = WHOLE) -> Chart:
     series = study.curves(f"loss_{name}", place)
     naive = [
@@ -66,6 +67,7 @@ def _uplifts(study: Lookup) -> Iterator[Block]:
         yield _over_benchmark(study, study.benchmark)
 
 
+@of_any_challenger
 def uplift(study: Lookup) -> Chart:
     share = study.settings.decision.log_loss_margin
     loss = study.value("log_loss", study.champion) or 0.0  # a rank has none, and then no model has an uplift
@@ -73,10 +75,12 @@ def uplift(study: Lookup) -> Chart:
     return contest(study, "loss_uplift", _leader(study), margin)
 
 
+@of_any_challenger
 def uplift_by_period(study: Lookup) -> Chart:
     return by_period(study, "loss_uplift", _leader(study))
 
 
+@of_any_challenger
 def uplift_by_class(study: Lookup, place: Place = WHOLE) -> Chart:
     leader = _leader(study)
     goods = study.cell("loss_uplift_goods", leader, place)
@@ -103,13 +107,28 @@ def _over_benchmark(study: Lookup, benchmark: str) -> ReportTable:
     return field_table("Loss uplift over the champion recalibrated", rows, fields, sentence)
 
 
-def _payouts(study: Lookup) -> Iterator[Block]:
-    stakes = study.settings.evaluation.payout
-    yield Paragraph(
-        f"A challenger wins {figure(stakes.per_bad, 'plain')} from the champion on each bad, and "
-        f"{figure(stakes.per_good, 'plain')} on each good, where its PD was nearer the outcome, and loses as much "
-        "where it was further. Understating PDs can win this game, so it never enters the verdict."
+def stakes(study: Lookup) -> str:
+    payout = study.settings.evaluation.payout
+    return (
+        f"Payout is a bet between the models. A challenger wins {figure(payout.per_bad, 'plain')} from the champion on "
+        f"each bad, and {figure(payout.per_good, 'plain')} on each good, where its PD was nearer the outcome, and "
+        "loses as much where it was further. Understating PDs can win this bet, so it never enters the verdict."
     )
+
+
+def won(study: Lookup, model: str, place: Place = WHOLE) -> str:
+    payout = study.cell("payout", model, place)
+    matched = study.cell("payout_level_matched", model, place)
+    if payout.value is None:
+        return ""
+    return (
+        f"Over all bands, the payout of {model} is {payout.text}. With both models at the same mean PD, it is "
+        f"{matched.text}."
+    )
+
+
+def _payouts(study: Lookup) -> Iterator[Block]:
+    yield Paragraph(stakes(study))
     sentence = (
         "Level-matched payout first gives both models the same mean PD. It can still be gamed: a model that spreads "
         "its PDs too widely wins it. Judge accuracy by log loss."
@@ -120,6 +139,7 @@ def _payouts(study: Lookup) -> Iterator[Block]:
     yield payout_total(study)
 
 
+@of_any_challenger
 def payout_curves(study: Lookup, name: str, place: Place = WHOLE) -> Chart:
     series = [each._replace(style="marked") for each in study.without_benchmark().curves(f"payout_{name}", place)]
     sentence = ""
@@ -132,11 +152,9 @@ def payout_curves(study: Lookup, name: str, place: Place = WHOLE) -> Chart:
     return Chart(f"Payout curves, {name}", sentence, BANDS, y, series)
 
 
+@of_any_challenger
 def payout_total(study: Lookup, place: Place = WHOLE) -> Chart:
-    leader = _leader(study)
-    payout = study.cell("payout", leader, place)
-    matched = study.cell("payout_level_matched", leader, place)
-    sentence = f"Over all bands, the payout of {leader} is {payout.text}. Level-matched, it is {matched.text}."
+    sentence = won(study, _leader(study), place)
     y = Axis(study.in_currency("Payout"), "money")
     series = study.without_benchmark().curves("payout_total", place)
     return Chart("Running total of the payout", sentence, BANDS, y, series)

@@ -9,7 +9,7 @@ import numpy as np
 from pdbench.reporting.document import Block, Cell, Chart, Paragraph, ReportTable, section
 from pdbench.reporting.formatting import capitalised, figure
 from pdbench.reporting.lookup import Lookup, StoredRow, ordered_by
-from pdbench.reporting.phrases import compared
+from pdbench.reporting.phrases import compared, of_any_challenger
 from pdbench.reporting.sections.performance import layout
 from pdbench.reporting.series import axis, diagonal
 from pdbench.reporting.tables import DEFAULTS, FOLD, LOANS, MODEL, SEGMENT, Field, field_table, model_table, slice_table
@@ -59,14 +59,19 @@ def _measured(study: Lookup) -> Iterator[Block]:
     sentence = "A small p-value means that the ECE is more than noise. A slope below 1 means that PDs are too extreme."
     yield model_table(study, "Shape of the PDs", [*layout.SHAPE, *layout.unplaced(catalogue.CALIBRATION)], sentence)
     if study.parts:
-        sentence = (
-            "Grey cells are within noise or too thin to judge. Orange cells are darker the further they are above "
-            f"their noise floor, and give observed over expected defaults (O/E). By chance, {1 - study.confidence:.0%} "
-            "of a calibrated model's cells would be orange."
-        )
-        yield slice_table(study, "ECE by segment and model", partial(_ece, study), [WHOLE, *study.parts], sentence)
+        yield ece_table(study, "ECE by segment and model", study.parts)
 
 
+def ece_table(study: Lookup, title: str, parts: list[Place]) -> ReportTable:
+    sentence = (
+        "Grey cells are within what chance alone gives (noise), or too thin to judge. Orange cells are darker the "
+        "further they are above that, and give observed over expected defaults (O/E). By chance, "
+        f"{1 - study.confidence:.0%} of a calibrated model's cells would be orange."
+    )
+    return slice_table(study, title, partial(_ece, study), [WHOLE, *parts], sentence)
+
+
+@of_any_challenger
 def reliability(study: Lookup, place: Place = WHOLE) -> Chart:
     series = [each._replace(style="marked") for each in study.curves("reliability", place)]
     scale: Any = "log" if all(np.min([each.x, each.y, each.lower]) > 0 for each in series) else "root"

@@ -7,7 +7,7 @@ import numpy as np
 from pdbench.reporting.document import Axis, Block, Cell, Chart, Paragraph
 from pdbench.reporting.formatting import figure
 from pdbench.reporting.lookup import Lookup
-from pdbench.reporting.phrases import compared, over_cohorts
+from pdbench.reporting.phrases import compared, of_any_challenger, over_cohorts
 from pdbench.reporting.sections.performance import layout
 from pdbench.reporting.series import axis, bare, by_period, cohort_axis, contest, diagonal, trends
 from pdbench.reporting.tables import model_table
@@ -35,6 +35,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
     yield model_table(study.without_benchmark(), "Ranking power", metrics, sentence, width=6)
 
 
+@of_any_challenger
 def cap(study: Lookup, place: Place = WHOLE) -> Chart:
     series = study.without_benchmark().curves("cap", place)
     caught = {each.label: figure(np.interp(RISKIEST_SHARE, each.x, each.y), "share") for each in series}
@@ -47,11 +48,13 @@ def cap(study: Lookup, place: Place = WHOLE) -> Chart:
     return Chart("Cumulative accuracy profile (CAP)", sentence, x, y, [*series, diagonal("Random order", series)])
 
 
+@of_any_challenger
 def gini_gain(study: Lookup) -> Chart:
     margin = Cell(study.settings.decision.gini_margin, "number")
     return contest(study.without_benchmark(), "gini_difference", study.leader("ranking"), margin)
 
 
+@of_any_challenger
 def gini_gain_by_period(study: Lookup) -> Chart:
     return by_period(study, "gini_difference", study.leader("ranking"))
 
