@@ -190,11 +190,16 @@ def _findings(model: str, table: Columns, config: Config) -> Iterator[Finding]:
         surest = [at for at in cells[table[f"p_{kind}"][cells].argsort(kind="stable")] if at != largest]
         chosen = [largest, *surest[:OTHERS_NAMED]]
         named = [SimpleNamespace(**{name: column[at] for name, column in table.items()}) for at in chosen]
-        places = "; ".join(f"{_place(cell)} ({_size(cell, kind, config)})" for cell in named)
+        first, *others = named
+        places = [_place(cell) for cell in others]
         if more := int(alarmed.sum()) - len(named):
-            places += f"; and {more:,} more of the cohorts and segments"
-        column = None if named[0].segment_by == ALL else named[0].segment_by
-        message = f"The PDs of {model} have {'bent' if kind == BEND else 'shifted in level'} in {places}."
+            places.append(
+                f"{more:,} {'other ' * bool(places)}{'cohort or segment' if more == 1 else 'cohorts and segments'}"
+            )
+        message = _fault(model, first, kind, config)
+        if places:
+            message += f" Its PDs are also off in {'; '.join(places)}."
+        column = None if first.segment_by == ALL else first.segment_by
         yield Finding(kind, message, column, model, "attention" if grave[largest] else "note")
 
 
@@ -213,15 +218,22 @@ def _place(cell: Any) -> str:
     return " of ".join(place for place, key in places.items() if key != ALL) or "the whole book"
 
 
-def _size(cell: Any, kind: str, config: Config) -> str:
-    level = f"default rate {cell.default_rate:.2%} against a mean PD of {cell.mean_pd:.2%}"
-    if kind == SHIFT or np.isnan(cell.slope):
-        return level
+def _fault(model: str, cell: Any, kind: str, config: Config) -> str:
+    """Say what is wrong in one cell, as a committee would."""
+    place = _place(cell)
+    level = f"{cell.default_rate:.2%} of the loans defaulted, against a mean PD of {cell.mean_pd:.2%}"
+    verb = "understates" if cell.default_rate > cell.mean_pd else "overstates"
+    if kind == SHIFT:
+        return f"{model} {verb} risk in {place}: {level}."
+    lasting = "Raising or lowering all its PDs would not correct that."
     if abs(cell.slope - 1) >= config.evaluation.cohorts.bend_tolerance:
-        fault = "in the wrong order" if cell.slope < 0 else "too far apart" if cell.slope < 1 else "too close together"
-        return f"slope {cell.slope:.2f}: PDs {fault}"
-    curved = cell.p_bend < 1 - config.evaluation.confidence  # otherwise only its level moved, in a bent book
-    return f"{level}, with errors that differ between low, middle and high PDs" if curved else level
+        fault = "exaggerates" if cell.slope < 1 else "understates"
+        fault = "reverses" if cell.slope < 0 else fault
+        slope = f"slope {cell.slope:.2f}, where 1 is right".replace("-", "−")
+        return f"{model} {fault} the differences in risk between loans in {place} ({slope}). {lasting}"
+    if cell.p_bend < 1 - config.evaluation.confidence:
+        return f"{model} is off by different amounts for low, middle and high risks in {place}: {level}. {lasting}"
+    return f"{model} {verb} risk in {place}: {level}. {lasting}"  # only its level moved, but in a bent book
 
 
 COHORTS = TableSchema(

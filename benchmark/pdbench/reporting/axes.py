@@ -1,6 +1,7 @@
 """Draw a chart on a matplotlib Axes: the report's, or one in a notebook."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import ceil
 from typing import Any
 
@@ -13,6 +14,7 @@ from matplotlib.lines import Line2D
 from pdbench.reporting import palette, scales
 from pdbench.reporting.document import Chart, Series
 from pdbench.reporting.formatting import breadth, printable, shortened
+from pdbench.reporting.labels import LONGEST_MODEL_NAME, short_labels
 
 MOST_MARKERS = 30
 LONGEST_NAME = 66
@@ -53,13 +55,15 @@ def plot(ax: Axes, chart: Chart, models: Sequence[str], font: Properties) -> lis
     A model's position in `models` fixes its look, and its artists have the id `model-<position>`.
     """
     keys = []
+    labels = short_labels(models, LONGEST_MODEL_NAME)
     for position, (series, shift) in enumerate(zip(chart.series, _shifts(chart), strict=True)):
         artist = _plot_series(ax, series, shift, _pen(chart.series, position, models), chart.horizontal)
         if series.label:
-            artist.set_label(series.label)
+            artist.set_label(labels.get(series.label, series.label))
             if series.label not in chart.x.categories:
                 keys.append(artist)
-    _set_axes(ax, chart, font)
+    names = [labels.get(name, name) for name in chart.x.categories]
+    _set_axes(ax, replace(chart, x=chart.x._replace(categories=names)), font)
     return keys
 
 

@@ -19,7 +19,7 @@ from pdbench.reporting.formatting import breadth
 
 # In inches.
 WIDTH = 5.8
-PLOT_HEIGHT = 2.6
+PLOT_HEIGHT = 2.1
 EDGE = 0.1
 RIGHT_MARGIN = 0.3
 LETTER = 0.074

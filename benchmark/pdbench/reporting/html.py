@@ -5,11 +5,12 @@ import re
 from typing import Any
 
 import numpy as np
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from pdbench.reporting import charts, palette
 from pdbench.reporting.document import Chart, Document, Explorer, Series
 from pdbench.reporting.formatting import printable
+from pdbench.reporting.labels import any_of
 from pdbench.reporting.templating import template
 
 PAGE = "report.html.jinja"
@@ -20,17 +21,25 @@ def render(document: Document) -> dict[str, bytes]:
     figures: list[Chart] = document.find(Chart)
     images = [_tidied(image.decode()) for image in charts.draw(figures, document.models, "svg")]
     positions = {model: position for position, model in enumerate(document.models)}
+    challenger = re.compile(any_of(document.challengers))
     page = template(PAGE).render(
         document=document,
         positions=positions,
         palette=palette,
         images={chart.number: _inline(image, chart.title) for chart, image in zip(figures, images, strict=True)},
+        breakable=_breakable,
+        quoted=lambda text: " ".join(str(positions[name]) for name in challenger.findall(text)),
         pack=lambda explorer: _packed(explorer, positions),
     )
     index = [_entry(chart) for chart in figures]
     files = {f"charts/{entry['file']}": image for entry, image in zip(index, images, strict=True)}
     files |= {"charts/index.json": json.dumps(index, ensure_ascii=False, indent=1), "report.html": printable(page)}
     return {name: text.encode() for name, text in files.items()}
+
+
+def _breakable(text: str) -> Markup:
+    """Let a name break after its underscores."""
+    return Markup(str(escape(text)).replace("_", "_<wbr>"))
 
 
 def _entry(chart: Chart) -> dict[str, Any]:

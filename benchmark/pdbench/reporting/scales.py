@@ -11,7 +11,8 @@ from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 
 from pdbench.reporting.document import Axis
-from pdbench.reporting.formatting import breadth, printable, shortened
+from pdbench.reporting.formatting import breadth, printable
+from pdbench.reporting.labels import short_labels
 
 SCALE_NOTES = {"linear": "", "log": " (log scale)", "root": " (square-root scale)"}
 MULTIPLES = {"bn": 1e9, "m": 1e6, "k": 1e3}
@@ -70,13 +71,15 @@ def set_names_down(ax: Axes, names: Sequence[str], **font: Any) -> None:
     """Name the categories down the side, the first at the top."""
     length = 56 if len(names) <= MOST_NAMES // 2 else 28  # two lines, where there is room for them
     places = range(0, len(names), ceil(len(names) / MOST_NAMES))
-    ax.set_yticks(places, [_wrapped(printable(shortened(names[place], length))) for place in places], **font)
+    labels = short_labels(names, length)
+    ax.set_yticks(places, [_wrapped(printable(labels[names[place]])) for place in places], **font)
     ax.set_ylim(len(names) - 0.5, -0.5)
 
 
 def set_names_across(ax: Axes, names: Sequence[str], every_name: bool, **font: Any) -> None:
     """Name the categories along the bottom. Where they would crowd, either slant them or skip some."""
-    texts = [printable(shortened(name, 28)) for name in names]
+    labels = short_labels(names, 28)
+    texts = [printable(labels[name]) for name in names]
     room = LETTERS_A_TICK * ax.xaxis.get_tick_space() // (max(map(breadth, texts)) + 1.5)
     if every_name and len(texts) > room:
         font |= {"rotation": 40, "horizontalalignment": "right", "rotation_mode": "anchor"}

@@ -2,13 +2,13 @@
 
 import datetime
 import io
-import re
 import zipfile
+from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import docx
-import numpy as np
 from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.opc.exceptions import PackageNotFoundError
@@ -16,7 +16,7 @@ from docx.oxml import OxmlElement, parse_xml
 from docx.oxml.ns import nsdecls, qn
 from docx.shared import Inches, Length, Mm, Pt, RGBColor
 
-from pdbench.reporting import charts
+from pdbench.reporting import charts, word_layout
 from pdbench.reporting.document import (
     Block,
     Bullets,
@@ -50,7 +50,7 @@ class TextStyle(NamedTuple):
 
 BUILT_IN_STYLES = {
     "Normal": TextStyle(9.5, after=6, font="Arial"),
-    "Title": TextStyle(20, NAVY, bold=True, after=4, keep_with_next=True),
+    "Title": TextStyle(17, NAVY, bold=True, after=4, keep_with_next=True),
     "Subtitle": TextStyle(9.5, MUTED, after=4, keep_with_next=True),
     "Heading 1": TextStyle(14, NAVY, bold=True, before=16, after=6, keep_with_next=True),
     "Heading 2": TextStyle(11.5, NAVY, bold=True, before=10, after=3, keep_with_next=True),
@@ -62,25 +62,19 @@ BUILT_IN_STYLES = {
 }
 OWN_STYLES = {
     "Caption Text": TextStyle(9, MUTED, after=4, keep_with_next=True),
+    "Decision": TextStyle(11, bold=True, after=3, keep_with_next=True),
     "Fact": TextStyle(9.5, after=1),
-    "Table Text": TextStyle(8),
-    "Table Detail": TextStyle(7, MUTED),
+    "Table Text": TextStyle(word_layout.TEXT_SIZE),
+    "Table Detail": TextStyle(word_layout.DETAIL_SIZE, MUTED),
     "Table Note": TextStyle(8, MUTED, before=2),
     "Listing": TextStyle(8, font="Courier New"),
 }
 STYLES = BUILT_IN_STYLES | OWN_STYLES
-# In characters. Anything longer wraps.
-LONGEST_HEADING = 14
-LONGEST_WORD = 23
-LONGEST_COLUMN = 70
-
-CHARACTER = 84  # twips, in Table Text
-BOLD_SCALE = 1.15  # its width against Table Text's
-DETAIL_SCALE = 0.87
+# The settings that the schema puts after `updateFields`.
+LATER_SETTINGS = ["w:hdrShapeDefaults", "w:footnotePr", "w:endnotePr", "w:compat", "w:docVars", "w:rsids", "m:mathPr"]
 INDENT = 6  # millimetres, of each level of a list
-LABELS = 32  # millimetres, of the labels before facts
-FIRST_BOOKMARK = 100_000  # past any id that a template uses
-BREAK = "\N{ZERO WIDTH SPACE}"
+LABELS = 26  # millimetres, of the labels before facts
+FIRST_ID = 100_000  # of bookmarks: past any that a template uses
 
 
 def render(document: Document, template_path: Path | None = None) -> bytes:
@@ -97,11 +91,13 @@ def render(document: Document, template_path: Path | None = None) -> bytes:
     writer = _Writer(file, document)
     writer.paragraph(document.title, "Title")
     writer.paragraph(document.subtitle, "Subtitle")
-    summary, *others = (section for section in document.sections if not section.interactive)
-    writer.write(summary, 1)
-    writer.contents(others)  # after the summary, which has the first page to itself
+    summary, *others = document.sections
+    for block in summary.blocks:  # the title is its heading
+        writer.write(block, 2)
+    writer.contents(others, "Contents")  # after the summary, which has the first page to itself
     for section in others:
         writer.write(section, 1)
+    _ask_for_page_numbers(file)
     return _saved(file)
 
 
@@ -146,6 +142,19 @@ def _define_style(file: Any, name: str) -> None:
     spacing.line_spacing = 1.05
 
 
+def _ask_for_page_numbers(file: Any) -> None:
+    """Have Word fill in the contents' page numbers on opening. Only a word processor knows where pages break."""
+    settings = file.settings.element
+    if settings.find(qn("w:updateFields")) is None:
+        settings.insert_element_before(OxmlElement("w:updateFields", {qn("w:val"): "true"}), *LATER_SETTINGS)
+
+
+def _last_picture_id(file: Any) -> int:
+    """Return the highest id of a template's pictures, among them those of its headers, which python-docx overlooks."""
+    parts = (part.element for part in file.part.package.iter_parts() if hasattr(part, "element"))
+    return max((int(each.get("id")) for part in parts for each in part.iter(qn("wp:docPr"))), default=0)
+
+
 def _element(paragraph: Any) -> Any:
     """Return a paragraph's XML, for what python-docx has no method for."""
     return paragraph.paragraph_format.element
@@ -158,11 +167,11 @@ def _add_field(paragraph: Any, instruction: str, shown: str) -> None:
 
 
 def _anchor(section: ReportSection) -> str:
-    return "_Toc_" + "_".join(re.findall(r"\w+", section.title))
+    return f"_Ref_{section.id.replace('-', '_')}"[:40]  # as long as Word allows
 
 
 def _add_bookmark(paragraph: Any, name: str, number: int) -> None:
-    identity = {qn("w:id"): str(FIRST_BOOKMARK + number)}
+    identity = {qn("w:id"): str(FIRST_ID + number)}
     paragraph.runs[0].element.addprevious(OxmlElement("w:bookmarkStart", identity | {qn("w:name"): name}))
     _element(paragraph).append(OxmlElement("w:bookmarkEnd", identity))
 
@@ -181,7 +190,8 @@ class _Writer:
     def __init__(self, file: Any, document: Document) -> None:
         self.file = file
         self.styles = {name: file.styles[name] for name in STYLES}
-        self.sections = document.sections
+        self.bookmarks = count()
+        self.pictures = count(_last_picture_id(file) + 1)
         self.images = charts.draw(document.find(Chart), document.models, "png")
         page = file.sections[-1]
         self.width = Length((page.page_width or Mm(210)) - (page.left_margin or 0) - (page.right_margin or 0))
@@ -196,15 +206,11 @@ class _Writer:
         heading = f"Heading {min(level, 3)}"
         match block:
             case ReportSection() if not block.interactive:
-                title = self.paragraph(block.title, heading)
-                if level == 1:
-                    _add_bookmark(title, _anchor(block), [each.id for each in self.sections].index(block.id))
-                for inner in block.blocks:
-                    self.write(inner, level + 1)
+                self._section(block, heading, level)
             case Verdicts():
                 for decision in block.decisions:
                     self.paragraph(f"{decision.use}: {decision.outcome}", heading)
-                    self.paragraph(decision.headline).runs[0].bold = True
+                    self.paragraph(decision.headline, "Decision")
                     self._bullets(decision.reasons)
             case Bullets():
                 self.paragraph(block.title, heading)
@@ -217,20 +223,28 @@ class _Writer:
             case Passage():
                 self._passage(block)
             case Paragraph():
-                self.paragraph(block.text).paragraph_format.keep_with_next = True
+                self.paragraph(block.text).paragraph_format.keep_together = True
             case ReportTable():
                 self._table(block)
             case Chart():
                 self._chart(block)
 
-    def contents(self, sections: list[ReportSection]) -> None:
-        """Add a table of contents whose entries are links.
-
-        Only a word processor knows where pages break, and asking it to find out makes Word prompt the reader. So the
-        entries have no page numbers until the field is updated.
-        """
+    def contents(self, blocks: Sequence[Block], title: str = "") -> None:
+        """List the sections, each with a link and its page number."""
+        sections = (each for each in blocks if isinstance(each, ReportSection) and not each.interactive)
         entries = {_anchor(section): section.title for section in sections}
-        _element(self.file.paragraphs[-1]).addnext(self._xml("contents", entries=entries))
+        listing = self._xml("contents", entries=entries, title=title, width=self.width.twips)
+        _element(self.file.paragraphs[-1]).addnext(listing)
+
+    def _section(self, section: ReportSection, heading: str, level: int) -> None:
+        title = self.paragraph(section.title, heading)
+        if section.id:
+            _add_bookmark(title, _anchor(section), next(self.bookmarks))
+        if section.id == "annex":
+            title.paragraph_format.page_break_before = True
+            self.contents(section.blocks)
+        for inner in section.blocks:
+            self.write(inner, level + 1)
 
     def _facts(self, facts: Facts) -> None:
         for position, (label, value) in enumerate(facts.pairs, 1):
@@ -271,56 +285,23 @@ class _Writer:
         run = paragraph.add_run()
         run.add_picture(image, width=min(self.width, Inches(charts.WIDTH * 0.86)))
         (description,) = run.element.xpath(".//wp:docPr")
+        description.set("id", str(next(self.pictures)))
         description.set("descr", printable(f"{chart.title}. {chart.sentence}"))
 
     def _table(self, table: ReportTable) -> None:
         self._caption("Table", table)
         if table.sentence:
             self.paragraph(table.sentence, "Caption Text")
-        *earlier, last = table.parts()
+        *earlier, last = word_layout.fitting_parts(table, self.width.twips)
         for part in earlier:  # Word would join two tables with no paragraph between them
-            self._grid(part, self.paragraph(f"\nTable {table.number}, further columns", "Caption Text"), noted=False)
+            self._grid(*part, self.paragraph(f"\nTable {table.number}, further columns", "Caption Text"), noted=False)
         notes = table.footnotes()
-        self._grid(last, self.paragraph("\n".join(notes), "Table Note"), noted=bool(notes))
+        self._grid(*last, self.paragraph("\n".join(notes), "Table Note"), noted=bool(notes))
 
-    def _grid(self, table: ReportTable, following: Any, noted: bool) -> None:
+    def _grid(self, table: ReportTable, widths: list[int], following: Any, noted: bool) -> None:
         """Put a table before a paragraph. If that holds its notes, no page break parts them."""
-        table.columns = [column._replace(label=_breakable(column.label, LONGEST_HEADING)) for column in table.columns]
-        widths = _widths(table, self.width.twips)
-        _element(following).addprevious(
-            self._xml("table", table=table, widths=widths, noted=noted, breakable=_breakable)
-        )
+        _element(following).addprevious(self._xml("table", table=table, widths=widths, noted=noted))
 
     def _xml(self, name: str, **values: Any) -> Any:
         xml = template(f"{name}.xml.jinja").render(styles=self.styles, namespaces=nsdecls("w"), **values)
         return parse_xml(printable(xml).strip())
-
-
-def _breakable(name: str, longest: int = LONGEST_WORD) -> str:
-    """Let a name too long for a narrow column break after its underscores."""
-    return name.replace("_", f"_{BREAK}") if max(map(len, name.split(" "))) > longest else name
-
-
-def _widths(table: ReportTable, total: int) -> list[int]:
-    """Give each column room for its longest word; then fit each interval on one line; then widen the text."""
-    widths, wanted = np.array([_needs(table, position) for position in range(len(table.columns))], float).T
-    numeric = np.array(table.numeric())
-    indents = 1.5 * np.append(False, numeric[:-1] & ~numeric[1:])  # text is set off from a number before it
-    widths += indents
-    wanted += indents
-    for columns in (numeric, True):
-        lacking = np.maximum(wanted - widths, 0) * columns
-        widths += lacking * np.clip((total / CHARACTER - widths.sum()) / max(lacking.sum(), 1), 0, 1)
-    return np.round(total * widths / widths.sum()).astype(int).tolist()
-
-
-def _needs(table: ReportTable, position: int) -> tuple[float, float]:
-    """Return the characters that a column needs to break no word, and those it needs to wrap no cell."""
-    label = table.columns[position].label
-    cells = [row.cells[position] for row in table.rows]
-    longest = max(max(len(cell.text), DETAIL_SCALE * len(cell.below)) for cell in cells)
-    heading = BOLD_SCALE * max(map(len, label.replace(BREAK, " ").split(" ")))
-    word = max(len(word) for cell in cells for word in cell.text.split(" "))
-    least = max(heading, word, longest / 3)
-    wanted = max(longest, len(label) / 4)
-    return min(least, LONGEST_WORD) + 2, min(wanted, LONGEST_COLUMN) + 2

@@ -1,4 +1,4 @@
-"""The first screen: fitness, the verdicts, the league table and what needs attention. And the study's limits."""
+"""Fitness, the verdicts and the league table of every model, and all the findings. The terminal shows them too."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -16,30 +16,18 @@ PURPOSES = {"ranking": "Judged on the order of loans", "pricing": "Judged on the
 URGENT = "Findings that need attention"
 LEAGUE_WIDTH = 6
 REASONS_FIRST = 3
-FINDINGS_FIRST = 5
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
     yield fitness(study)
     yield verdicts(study)
     yield league(study)
-    first, further = _urgent(study)
-    pointer = [f"{len(further)} more are listed under “Limits of this study”."] if further else []
-    yield Bullets(URGENT, first + pointer, urgent=True)
 
 
 def limits(study: Lookup) -> Iterator[Block]:
-    yield Bullets("What it cannot show", [*map(study.prose, study.record.limits)])
-    _, further = _urgent(study)
-    yield Bullets(f"Further {URGENT.lower()}", further, urgent=True)
+    yield Bullets(URGENT, [*map(study.prose, findings(study.record, "attention"))], urgent=True)
     yield Bullets("Notes", [*map(study.prose, findings(study.record, "note"))])
-
-
-def _urgent(study: Lookup) -> tuple[list[str], list[str]]:
-    """Return the findings that the first screen has room for, and the rest. One alone is not worth a pointer."""
-    urgent = [*map(study.prose, findings(study.record, "attention"))]
-    room = FINDINGS_FIRST if len(urgent) > FINDINGS_FIRST + 1 else len(urgent)
-    return urgent[:room], urgent[room:]
+    yield Bullets("What the study cannot show", [*map(study.prose, study.record.limits)])
 
 
 def subtitle(study: Lookup) -> str:
@@ -55,7 +43,7 @@ def subtitle(study: Lookup) -> str:
     if tested := [window for window in record.windows if window.window == "test" and window.start]:
         parts.append(f"{tested[0].start} to {tested[-1].end}")
     day = datetime.fromisoformat(record.created).date()
-    return " · ".join([*parts, f"Champion: {study.champion}", f"Run on {day}"])
+    return " · ".join([*parts, f"Run on {day}"])
 
 
 def fitness(study: Lookup) -> ReportTable:
@@ -71,7 +59,7 @@ def fitness(study: Lookup) -> ReportTable:
         cells = [Cell(light, tone=light if light in LIGHTS else None) for light in lights.values()]
         rows.append(Row([name, *cells, Cell(capitalised(reasons))], model))
     columns = [Heading("Model"), *(Heading(use.title()) for use in study.verdict), Heading("Why")]
-    return ReportTable("Fitness for use", columns, rows)
+    return ReportTable("Fitness for use", columns, rows, width=len(columns))
 
 
 def verdicts(study: Lookup) -> Verdicts:

@@ -37,6 +37,8 @@ def introduction(study: Lookup) -> str:
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
+    if not (study.table("stability") or study.table("train_test")):
+        return
     yield Paragraph(introduction(study))
     yield psi_by_cohort(study)
     fields = [*metric_fields(study, "psi"), LIMIT, P_VALUE, LOANS, *WORST]

@@ -11,14 +11,36 @@ function make(tag, attributes, ...children) {
   return node;
 }
 
+// The choice of a challenger bears on the annex alone. The body is always about the leading one.
 function showChallenger() {
-  const chosen = byId("challenger").value;
-  const shown = chosen.split(" ");
-  document.body.classList.toggle("single", Boolean(chosen));
-  for (const node of all("[data-models]")) {
-    const wanted = !chosen || node.dataset.models.split(" ").some((model) => shown.includes(model));
-    node.style.display = wanted ? "" : "none";
+  const chooser = byId("challenger");
+  const shown = chooser?.value ? chooser.value.split(" ") : null;
+  const isShown = (model) => !shown || shown.includes(model);
+  const show = (selector, wanted) => {
+    for (const node of all(`#annex ${selector}`)) node.toggleAttribute("hidden", !wanted(node.dataset));
+  };
+  show("[data-models]", ({ models }) => models.split(" ").some(isShown));
+  show("[data-quotes]", ({ quotes }) => quotes.split(" ").every(isShown));
+  show("[data-chosen]", ({ chosen }) => chosen === (shown ? shown[0] : ""));
+  if (chooser) {
+    const others = [...chooser.options].filter((option) => option.value && !option.selected).map(({ text }) => text);
+    byId("left-out").textContent = shown ? `The annex's tables and charts now leave out: ${others.join(", ")}.` : "";
   }
+  all(".long > button").forEach(fold);
+}
+
+// Only the rows of the models shown are counted.
+function fold(button) {
+  const most = Number(button.dataset.rows);
+  const open = button.getAttribute("aria-expanded") === "true";
+  let more = 0;
+  for (const body of button.parentElement.querySelectorAll(".scroll:not([hidden]) tbody")) {
+    const rows = [...body.rows].filter((row) => !row.hidden);
+    rows.forEach((row, position) => row.classList.toggle("folded", !open && position >= most));
+    more = rows.length - most;
+  }
+  button.hidden = more <= 0;
+  button.textContent = open ? "Show fewer rows" : `Show ${more} more ${more === 1 ? "row" : "rows"}`;
 }
 
 const study = byId("slices") && JSON.parse(byId("slices").textContent);
@@ -93,35 +115,48 @@ function showSlice() {
   showChallenger();
 }
 
-byId("challenger").addEventListener("change", showChallenger);
+byId("challenger")?.addEventListener("change", showChallenger);
 if (study) {
   for (const id of ["fold", "segment"]) byId(id).addEventListener("change", showSlice);
   showSlice();
 }
-
-// A sandboxed frame, such as MLflow's, does not follow links within the page.
-for (const link of all("nav a")) {
-  link.addEventListener("click", (event) => {
-    event.preventDefault();
-    const section = byId(link.getAttribute("href").slice(1));
-    section.scrollIntoView();
-    section.focus({ preventScroll: true });
+for (const button of all(".long > button")) {
+  button.addEventListener("click", () => {
+    button.setAttribute("aria-expanded", button.getAttribute("aria-expanded") !== "true");
+    fold(button);
   });
 }
+showChallenger();
 
-for (const button of all(".long > button")) {
-  const offer = button.textContent;
-  const toggle = () => {
-    const folded = button.parentElement.classList.toggle("folded");
-    button.textContent = folded ? offer : "Show fewer rows";
-    button.setAttribute("aria-expanded", !folded);
-  };
-  button.addEventListener("click", toggle);
-  button.hidden = false;
-  toggle();
+// Unfold what a link points to, and return it.
+function unfold(hash) {
+  const target = byId(hash.slice(1));
+  for (let node = target?.closest("details"); node; node = node.parentElement.closest("details")) node.open = true;
+  return target;
+}
+for (const link of all("a[href^='#']")) {
+  link.addEventListener("click", (event) => {
+    const target = unfold(link.hash);
+    if (window === top) return;
+    event.preventDefault(); // a sandboxed frame, such as MLflow's, does not follow links within the page
+    target.scrollIntoView();
+    (target.querySelector(":scope > summary") ?? target).focus({ preventScroll: true });
+  });
+}
+addEventListener("hashchange", () => unfold(location.hash));
+unfold(location.hash)?.scrollIntoView();
+
+// A section that the reader opens goes into the address, so that it can be linked to.
+for (const summary of all("details[id] > summary")) {
+  const section = summary.parentElement;
+  summary.addEventListener("click", () => window === top && !section.open && history.pushState(null, "", `#${section.id}`));
 }
 
-addEventListener("beforeprint", () => all("details").forEach((details) => (details.open = true)));
+addEventListener("beforeprint", () => {
+  const closed = all("details:not([open])");
+  closed.forEach((details) => (details.open = true));
+  addEventListener("afterprint", () => closed.forEach((details) => (details.open = false)), { once: true });
+});
 
 // A table that is a little too wide in the reader's font is drawn smaller. One that is far too wide scrolls.
 function fitTables() {

@@ -35,7 +35,7 @@ REFITS = TableSchema(
     },
 )
 UNFIT = "Unfit in a way that no map repairs"
-BENT = "Bent, which takes a new study with a calibrated model and not a new level alone"
+BENT = "Off in more than level, which takes a new study with a calibrated model"
 NO_SHIFT = "With no shift diagnosed"
 TOO_THIN = "With a shift that rests on one thin month or a few defaults"
 
