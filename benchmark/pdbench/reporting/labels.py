@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from os.path import commonprefix
+from itertools import takewhile
 
 from pdbench.reporting.formatting import shortened
 
@@ -34,10 +34,15 @@ def _sharing(labels: dict[str, str]) -> list[list[str]]:
     return [alike for alike in names.values() if len(alike) > 1]
 
 
+def _in_common(lists: list[list[str]]) -> int:
+    """Return how many words all the lists start with."""
+    return sum(1 for _ in takewhile(lambda words: len(set(words)) == 1, zip(*lists, strict=False)))
+
+
 def _by_difference(names: list[str], length: int) -> dict[str, str]:
     words = [WORD.findall(name) for name in names]
-    before = len(commonprefix(words))
-    after = len(commonprefix([each[before:][::-1] for each in words]))
+    before = _in_common(words)
+    after = _in_common([each[before:][::-1] for each in words])
     opening = "".join(words[0][:before])
     if len(opening) > length // 3:
         opening = "".join(WORD.findall(opening[: length // 3 + 1])[:-1]).rstrip("_ ,-") + "…"

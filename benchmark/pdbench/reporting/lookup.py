@@ -18,6 +18,7 @@ from pdbench.schema.evidence import ALL, COHORT, POOLED, WHOLE, MetricKey, Metri
 StoredRow = dict[str, Any]
 """A row of one of the run folder's further tables."""
 CONFIG_KEY = re.compile(r"(?<!\S)`([-a-z_.]+(?:: [^`]+)?)`(?!\w)")
+LEADING_METRICS = {"ranking": "gini", "pricing": "log_loss", "lifetime": "lifetime_log_loss"}
 BINNED_TABLES = ("bins", "dependence")
 
 
@@ -103,7 +104,7 @@ class Lookup:
             return chosen
         if named := [model for model in self.challengers if verdict["headline"].startswith(f"{model} m")]:
             return max(named, key=len)  # it “may be better”, or “measures better”
-        metric = "gini" if use == "ranking" else "log_loss"
+        metric = LEADING_METRICS[use]
         best = max if self.catalogue[metric].better == "higher" else min
         values = {model: round(value, 10) for model, value in self.values(metric).items() if model in self.challengers}
         return best(values, key=values.__getitem__, default=None)
@@ -158,7 +159,7 @@ class Lookup:
                     found.append(Series(model, points["x"], points["y"], model=model, **given))
         return found
 
-    def table(self, name: str, **equal: Any) -> list[StoredRow]:
+    def table(self, name: str, /, **equal: Any) -> list[StoredRow]:
         """Return the rows of a further table that have the given values: by fold, model, position and then their text.
 
         So a section that wants another order gets the same one each time from a plain `sorted`.

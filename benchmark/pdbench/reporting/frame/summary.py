@@ -12,7 +12,11 @@ from pdbench.schema.catalogue import headlines
 from pdbench.schema.evidence import WHOLE
 from pdbench.schema.findings import Severity
 
-PURPOSES = {"ranking": "Judged on the order of loans", "pricing": "Judged on the PDs themselves"}
+PURPOSES = {
+    "ranking": "Judged on the order of loans",
+    "pricing": "Judged on the PDs themselves",
+    "lifetime": "Judged on the PDs over all horizons",
+}
 URGENT = "Findings that need attention"
 LEAGUE_WIDTH = 6
 REASONS_FIRST = 3

@@ -104,7 +104,7 @@ def _alarms(study: Lookup) -> ReportTable | Paragraph:
     judged = np.count_nonzero(study.tables["cohorts"]["diagnosis"] != "not judged")
     sentence = f"Found in {len(alarms):,} of the {judged:,} combinations of model, cohort and segment judged."
     if len(shown) < len(alarms):
-        sentence += f" Each model's worst and newest are shown; the run folder has them all."
+        sentence += " Each model's worst and newest are shown; the run folder has them all."
     if any(row["diagnosis"] == "bend" for row in shown):
         sentence += " Where the shape is off and the slope near 1, the errors are uneven, or are the wider book's."
     fields = [MODEL, COHORT, SEGMENT, DEFAULTS, *metric_fields(study, "mean_pd", "default_rate"), *FIT]
