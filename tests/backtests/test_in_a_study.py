@@ -227,8 +227,8 @@ def test_a_bend_from_curvature_is_called_curved_and_quotes_no_slope(simulate):
     bad = random.random(len(loans)) < expit(-1 + risk + 0.3 * ((risk - 0.4) ** 2 - 1))
     findings = study(loans.assign(sound=expit(risk - 1), bad=bad)).manifest["findings"]
     (message,) = (each["message"] for each in findings if (each["kind"], each["model"]) == ("bend", "sound"))
-    whole_book = message.split("in the whole book (")[1].split(")")[0]
-    assert "errors that differ between low, middle and high PDs" in whole_book and "slope" not in whole_book
+    assert "is off by different amounts for low, middle and high risks in the whole book" in message
+    assert "(slope" not in message
 
 
 def test_the_order_of_rows_changes_no_table(loans):

@@ -198,7 +198,7 @@ def _findings(model: str, table: Columns, config: Config) -> Iterator[Finding]:
             )
         message = _fault(model, first, kind, config)
         if places:
-            message += f" Its PDs are also off in {'; '.join(places)}."
+            message += f" Its PDs are also off in {', and in '.join(places)}."
         column = None if first.segment_by == ALL else first.segment_by
         yield Finding(kind, message, column, model, "attention" if grave[largest] else "note")
 

@@ -47,8 +47,4 @@ def _by_difference(names: list[str], length: int) -> dict[str, str]:
     if len(opening) > length // 3:
         opening = "".join(WORD.findall(opening[: length // 3 + 1])[:-1]).rstrip("_ ,-") + "…"
     differing = ("".join(each[before : len(each) - after]) for each in words)
-    closing = "…" if after else ""
-    return {
-        name: opening + shortened(own, length - len(opening)) + closing
-        for name, own in zip(names, differing, strict=True)
-    }
+    return {name: opening + shortened(own, length - len(opening)) for name, own in zip(names, differing, strict=True)}

@@ -48,7 +48,8 @@ class Lookup:
         self._rows = {row.key: row for row in metric_rows(metrics)}
         self.measured = set(metrics["metric"].unique())
         # The default rate's row has the last word. Others may count other loans, as PSI does the immature.
-        counted = sorted(self._rows.values(), key=lambda row: (row.metric == "default_rate", row.n, row.n_defaults))
+        own_horizon = (row for row in self._rows.values() if row.place.horizon is None)
+        counted = sorted(own_horizon, key=lambda row: (row.metric == "default_rate", row.n, row.n_defaults))
         self.sizes = {row.place: SliceSize(row.n, row.n_defaults) for row in counted}
         self.folds = sorted({place.fold for place in self.sizes} - {POOLED})
         self.cohorts = sorted(self._levels(COHORT), key=lambda place: place.segment)

@@ -56,13 +56,13 @@ BUILT_IN_STYLES = {
     "Heading 2": TextStyle(11.5, NAVY, bold=True, before=10, after=3, keep_with_next=True),
     "Heading 3": TextStyle(10, NAVY, bold=True, before=8, after=3, keep_with_next=True),
     "Caption": TextStyle(9.5, bold=True, before=10, after=2, keep_with_next=True),
-    "List Bullet": TextStyle(9.5, after=3),
+    "List Bullet": TextStyle(9.5, after=2),
     "TOC Heading": TextStyle(14, NAVY, bold=True, before=16, after=6, keep_with_next=True),
     "toc 1": TextStyle(9.5, NAVY, after=2),
 }
 OWN_STYLES = {
     "Caption Text": TextStyle(9, MUTED, after=4, keep_with_next=True),
-    "Decision": TextStyle(11, bold=True, after=3, keep_with_next=True),
+    "Decision": TextStyle(10.5, bold=True, after=3, keep_with_next=True),
     "Fact": TextStyle(9.5, after=1),
     "Table Text": TextStyle(word_layout.TEXT_SIZE),
     "Table Detail": TextStyle(word_layout.DETAIL_SIZE, MUTED),
@@ -118,7 +118,17 @@ def _blank() -> Any:
     footer = page.footer.paragraphs[0]
     footer.alignment = WD_ALIGN_PARAGRAPH.RIGHT
     _add_field(footer, "PAGE", "1")
+    _plain_bullets(file)
     return file
+
+
+def _plain_bullets(file: Any) -> None:
+    """Draw bullets in the text's own font, since not every machine has Symbol, and set the items apart."""
+    for level in file.part.numbering_part.element.xpath(".//w:lvl[w:numFmt/@w:val='bullet']"):
+        level.find(qn("w:lvlText")).set(qn("w:val"), "•")
+        level.remove(level.find(qn("w:rPr")))
+    for spacing in file.styles["List Bullet"].element.xpath(".//w:contextualSpacing"):
+        spacing.getparent().remove(spacing)
 
 
 def _define_style(file: Any, name: str) -> None:
@@ -198,7 +208,7 @@ class _Writer:
         self.bullet = "" if self.styles["List Bullet"].element.xpath(".//w:numPr") else "• "
 
     def paragraph(self, text: str, style: str = "Normal") -> Any:
-        paragraph = self.file.add_paragraph(printable(text))
+        paragraph = self.file.add_paragraph(printable(word_layout.in_a_line(text)))
         _element(paragraph).style = self.styles[style].style_id  # by name, each paragraph would search all the styles
         return paragraph
 

@@ -26,6 +26,7 @@ WIDEST_COLUMN = 300
 
 TWIPS = 20  # to a point
 BREAK = "\N{ZERO WIDTH SPACE}"
+LONG_NAME = re.compile(r"\w{65,}")
 BETWEEN_WORDS = re.compile(f"[ \n{BREAK}]")
 
 
@@ -39,6 +40,11 @@ def fitting_parts(table: ReportTable, page: int) -> Iterator[tuple[ReportTable, 
             break
     for part, (least, wanted) in zip(parts, needs, strict=True):
         yield part, np.round(TWIPS * _shared(room, least, wanted, part.numeric())).astype(int).tolist()
+
+
+def in_a_line(text: str) -> str:
+    """Let a name that a line of the page might not hold break after its underscores."""
+    return LONG_NAME.sub(lambda name: name[0].replace("_", f"_{BREAK}"), text)
 
 
 def _shared(room: float, least: np.ndarray, wanted: np.ndarray, numeric: list[bool]) -> np.ndarray:

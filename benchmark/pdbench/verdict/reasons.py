@@ -19,10 +19,12 @@ def account(use: Use, contest: Contest) -> list[str]:
     measured = f"{model} {use.describe(gain, use.champion)}"
     margin = f"the margin of {use.amount(use.margin)}"
     p_value = "p < 0.001" if contest.adjusted_p < 0.001 else f"p = {contest.adjusted_p:.3f}"
+    if len(use.config.challengers) > 1:
+        p_value += ", allowing for the number of challengers"
     if contest.is_ruled_out(use):
         return [f"{measured}, which rules out a gain of {margin}.{_lacks_a_map(use, contest)}"]
     if contest.is_better(use):
-        standing = f"That clears {margin} and is significant ({p_value} after Holm's correction)."
+        standing = f"That clears {margin} and is significant ({p_value})."
     elif gain.value <= 0:
         standing = f"That is no gain, though the interval leaves room for {margin}."
     elif gain.value < use.margin:
@@ -30,7 +32,7 @@ def account(use: Use, contest: Contest) -> list[str]:
     elif over and over.value < use.margin:
         standing = f"So it does not beat the champion recalibrated by {margin}."
     else:
-        standing = f"That is not significant ({p_value} after Holm's correction)."
+        standing = f"That is not significant ({p_value})."
     sentences = [f"{measured}."]
     if over and gain.value >= use.margin:
         same = use.describe(over, "") == use.describe(gain, "")

@@ -14,8 +14,9 @@ THIN = "too few defaults to judge"
 
 
 def in_brief(study: Lookup) -> Bullets:
-    """Return page one's lines on the champion and the leading challenger."""
-    models = study.focused().without_benchmark().models if study.record.kind == "monitor" else []
+    """Return page one's lines on the champion, and on a challenger that is to replace it."""
+    chosen = [verdict["model"] for verdict in study.verdict.values() if verdict["model"] in study.challengers]
+    models = [study.champion, *chosen[:1]] if study.record.kind == "monitor" else []
     return Bullets("What changed", [story for model in models if (story := _story(study, model))])
 
 
@@ -41,8 +42,10 @@ def _story(study: Lookup, model: str) -> str:
         sentences.append(f"{which}, {_outcome(newest)}{thin}.")
     if (row := _newest_psi(study, model)) and row["light"]:
         loans = "the loans" if row["cohort"] == ALL else f"the newest loans ({row['cohort']})"
-        sentences.append(f"The stability of {loans} is {row['light']}, with a PSI of {figure(row['psi'], 'number')}.")
-    return f"{model}: {' '.join(sentences)}" if sentences else ""
+        moved = "show no clear move" if row["light"] == "green" else "have moved"
+        sentences.append(f"The PDs of {loans} {moved} (PSI {figure(row['psi'], 'number')}, {row['light']}).")
+    story = " ".join(sentences)
+    return story and f"For {model}, {story[0].lower()}{story[1:]}"
 
 
 def _table(study: Lookup) -> ReportTable:
@@ -56,7 +59,8 @@ def _table(study: Lookup) -> ReportTable:
     ]
     sentence = (
         "The worst cohorts have the widest gap between default rate and mean PD. Amber: the PDs are off in level. "
-        "Red: a new level alone would not correct them. The PSI measures how far the PDs' spread has moved."
+        "Red: a new level alone would not correct them. The newest loans are judged by how far their PDs have "
+        "moved (PSI)."
     )
     columns = [Heading(label) for label in ("Model", *labels)]
     return ReportTable("The worst and the newest cohorts", columns, rows, sentence, limit=MODELS_SHOWN)

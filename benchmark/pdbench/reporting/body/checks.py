@@ -28,7 +28,9 @@ def backtest_blocks(study: Lookup) -> Iterator[Block]:
     grades = count(len(study.table("master_scale")), "grade")
     sentence = f"The PDs were tested against the defaults that followed, on a scale of {grades}."
     if passed := [test for test, tones in lights.items() if "green" in tones and not tones & {*ALARMS}]:
-        sentence += f" These tests over all grades found nothing: {'; '.join(passed)}."
+        sentence += f" Over all grades, these found nothing: {listed(passed, len(passed))}."
+    if not table.rows and passed:
+        sentence += _detectable(study)
     if not passed and not table.rows:
         sentence += " No test over all grades could be made."
     yield Paragraph(" ".join([sentence, *(_failed_grades(study, column.label) for column in table.columns[1:])]))
@@ -36,7 +38,7 @@ def backtest_blocks(study: Lookup) -> Iterator[Block]:
     table.sentence = (
         "Cells are p-values: the smaller, the less chance explains the gap. Concentration is an index, high where "
         "loans crowd into few grades. Among many tests, a few will warn by chance."
-    )
+    ) + backtests.on_power(table.rows)
     yield table
 
 
@@ -74,12 +76,20 @@ def data_blocks(study: Lookup) -> Iterator[Block]:
     yield table
 
 
+def _detectable(study: Lookup) -> str:
+    """Say, after a space, how much a green light is worth."""
+    for row in study.table("backtests", model=study.champion, grade=ALL, test="binomial"):
+        if multiple := row.get("detectable"):
+            return f" The binomial test would probably have caught a true default rate of {multiple:.2f} times the PD."
+    return ""
+
+
 def _failed_grades(study: Lookup, model: str) -> str:
     tests = [row for row in study.table("backtests", model=model, test="binomial") if row["grade"] != ALL]
     if red := [row["grade"] for row in tests if row["light"] == "red"]:
         grades = "grade" if len(red) == 1 else "grades"
-        return f"Grade by grade, the binomial test of {model} is red in {grades} {listed(red, MOVES_SHOWN)}."
-    return f"The binomial test of {model} is red in no single grade."
+        return f"{model} fails the binomial test in {grades} {listed(red, MOVES_SHOWN)}."
+    return f"{model} fails the binomial test in no single grade."
 
 
 def _moved(row: StoredRow) -> bool:

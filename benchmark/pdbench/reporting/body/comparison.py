@@ -15,7 +15,7 @@ from pdbench.schema.evidence import Place
 RANKING: list[Shown] = ["gini", "gini_difference", PValueOf("gini_difference"), "gini_fall", "ks"]
 LOSS = ["log_loss", "loss_uplift", *layout.UPLIFT_BY_CLASS]
 SLICES_SHOWN = 7
-LONGEST_SLICE_NAME = 80
+LONGEST_SLICE_NAME = 100
 
 
 def ranking_blocks(study: Lookup) -> Iterator[Block]:

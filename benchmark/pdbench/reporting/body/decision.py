@@ -9,6 +9,7 @@ from pdbench.reporting.formatting import capitalised, count, shortened
 from pdbench.reporting.frame import summary
 from pdbench.reporting.lookup import Lookup
 
+UNFIT = "fit for {use}"
 GROUNDS_EACH = 4
 LONGEST_DESCRIPTION = 90
 
@@ -21,7 +22,10 @@ def opening(study: Lookup) -> Iterator[Block]:
 
 def fitness(study: Lookup) -> Iterator[Block]:
     table = summary.fitness(study.focused())
-    table.sentence = "Green meets the standards, amber needs watching, and red is unfit."
+    table.sentence = (
+        "Green meets the standards, amber needs watching, red is unfit. Gini is 0 for a random order of loans and 1 "
+        "for a perfect one. Observed / expected is the defaults seen over those that the PDs predicted."
+    )
     yield table
 
 
@@ -37,8 +41,9 @@ def _models(study: Lookup) -> Iterator[tuple[str, str]]:
     leading = study.focused().challengers
     for model in [study.champion, *leading]:
         label = study.labels[model]
-        name = model if label == model else f"{model}, here called “{label}”"
-        fact = f"{name}. {shortened(described[model], LONGEST_DESCRIPTION)}."
+        fact = f"{model} ({shortened(described[model], LONGEST_DESCRIPTION)})"
+        if label != model:
+            fact += f", here called {label}"
         if model == study.champion:
             yield "Champion", fact
         elif len(leading) == len(study.challengers):
@@ -46,20 +51,21 @@ def _models(study: Lookup) -> Iterator[tuple[str, str]]:
         else:
             uses = [use for use in study.verdict if study.leader(use) == model]
             which = f" for {listed(uses, len(uses))}" if len(leading) > 1 else ""
-            yield "Challenger", f"{fact} It leads the {len(study.challengers)} challengers{which}."
+            yield "Challenger", f"{fact}, the leader of {len(study.challengers)}{which}"
 
 
 def _decisions(study: Lookup) -> Verdicts:
     """Return a box for each decision. Uses that come to the same one share it."""
     uses: dict[tuple[str, str], list[str]] = {}
     for use, verdict in study.verdict.items():
-        uses.setdefault((verdict["outcome"], verdict["headline"]), []).append(use)
+        uses.setdefault((verdict["outcome"], verdict["headline"].replace(f"fit for {use}", UNFIT)), []).append(use)
     boxes = []
     for (outcome, headline), alike in uses.items():
         reasons = dict.fromkeys(study.prose(reason) for use in alike for reason in _main_reasons(study, use))
         purpose = summary.PURPOSES[alike[0]] if len(alike) == 1 else ""
-        name = capitalised(listed(alike, len(alike)))
-        boxes.append(VerdictBox(name, purpose, outcome.title(), headline, list(reasons), range(0)))
+        names = listed(alike, len(alike))
+        headline = headline.replace(UNFIT, f"fit for {names}")
+        boxes.append(VerdictBox(capitalised(names), purpose, outcome.title(), headline, list(reasons), range(0)))
     return Verdicts(boxes)
 
 

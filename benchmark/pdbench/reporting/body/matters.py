@@ -8,7 +8,8 @@ from pdbench.reporting.document import Block, Bullets, Paragraph
 from pdbench.reporting.formatting import figure
 from pdbench.reporting.frame.summary import URGENT
 from pdbench.reporting.lookup import Lookup
-from pdbench.reporting.sections import money
+from pdbench.reporting.sections import cohorts, money
+from pdbench.schema.evidence import ALL
 
 FOREMOST = 3
 FINDINGS_SHOWN = 6
@@ -28,7 +29,7 @@ def others(study: Lookup) -> Iterator[Block]:
     messages = dict.fromkeys(study.prose(each.message) for each in _findings(study, "attention"))
     further = [message for message in messages if message not in said]
     if not further:
-        yield Paragraph(f"No {'other ' if messages else ''}finding needs attention.")
+        yield Paragraph("Nothing needs attention beyond what the first page says.")
     yield Bullets(f"Further {URGENT.lower()}", capped(further, FINDINGS_SHOWN), urgent=True)
     yield Bullets("What this study cannot show", capped([*map(study.prose, study.record.limits)], LIMITS_SHOWN))
 
@@ -39,17 +40,19 @@ def _foremost(study: Lookup) -> list[str]:
     for finding in _findings(study, "attention"):
         first_of_kind.setdefault(finding.kind, finding)
     urgent = list(first_of_kind.values())
-    if level := _level(study):
-        urgent = [each for each in urgent if each.kind not in OF_THE_LEVEL or each.model != study.champion]
     shown = study.focused().models
     notes = [each for each in _findings(study, "note") if each.kind in FAULTS and each.model in shown]
-    if level:
-        notes = [each for each in notes if each.kind not in OF_THE_LEVEL or each.model != study.champion]
+    if level := _level(study):  # which says it better than these findings do
+        urgent, notes = (
+            [each for each in findings if each.kind not in OF_THE_LEVEL or each.model != study.champion]
+            for findings in (urgent, notes)
+        )
     candidates = [
         *(each.message for each in urgent if each.kind in DOUBTS),
         level,
         *(each.message for each in urgent if each.kind not in DOUBTS),
         _worth(study),
+        _worst_segment(study),
         *(each.message for each in notes),
         *study.record.limits,
     ]
@@ -85,6 +88,20 @@ def _level(study: Lookup) -> str:
     how = "fallen short of" if shortfall > 0 else "exceeded"
     amount = f"{figure(abs(shortfall), 'money')} {study.settings.evaluation.payout.currency}".strip()
     return f"{sentence} Its provisions would have {how} losses by {amount}.{money.basis(study, profit=False)}"
+
+
+def _worst_segment(study: Lookup) -> str:
+    """Name the segment in which the champion's PDs are furthest off in level, of those that the diagnosis faults."""
+    cells = study.table("cohorts", model=study.champion, cohort=ALL)
+    off = [cell for cell in cells if cell["segment_by"] != ALL and cell["diagnosis"] in cohorts.ALARM_LIGHTS]
+    if not off:
+        return ""
+    worst = cohorts.worst_first(off)[0]
+    return (
+        f"{study.champion} is furthest off in the segment “{worst['segment_by']}: {worst['segment']}”, where "
+        f"{figure(worst['default_rate'], 'rate')} of the loans defaulted, against a mean PD of "
+        f"{figure(worst['mean_pd'], 'rate')}."
+    )
 
 
 def _worth(study: Lookup) -> str:

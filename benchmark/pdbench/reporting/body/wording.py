@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pdbench.reporting.document import Block, Bullets, Chart, Facts, Paragraph, ReportTable, Row, Verdicts
+from pdbench.reporting.document import Block, Bullets, Chart, Facts, Paragraph, ReportTable, Row, VerdictBox, Verdicts
 from pdbench.reporting.labels import any_of
 
 LONGEST_ITEM = 420  # characters
@@ -34,7 +34,7 @@ def clipped(text: str) -> str:
 
 
 class Abbreviations:
-    """Puts models' short labels in place of their names. Facts and headlines keep the names whole."""
+    """Puts models' short labels in place of their names. Facts keep the names whole."""
 
     def __init__(self, labels: dict[str, str]) -> None:
         self.labels = labels
@@ -52,7 +52,7 @@ class Abbreviations:
             case Bullets():
                 return replace(block, items=self._in_items(block.items))
             case Verdicts():
-                return Verdicts([each._replace(reasons=self._in_items(each.reasons)) for each in block.decisions])
+                return Verdicts([*map(self._in_box, block.decisions)])
             case Chart():
                 return replace(block, sentence=self.in_text(block.sentence))
             case ReportTable():
@@ -60,6 +60,9 @@ class Abbreviations:
                 rows = [*map(self._in_row, block.rows)]
                 return replace(block, sentence=self.in_text(block.sentence), columns=columns, rows=rows)
         return block
+
+    def _in_box(self, box: VerdictBox) -> VerdictBox:
+        return box._replace(headline=self.in_text(box.headline), reasons=self._in_items(box.reasons))
 
     def _in_items(self, items: list[str]) -> list[str]:
         return [clipped(self.in_text(item)) for item in items]

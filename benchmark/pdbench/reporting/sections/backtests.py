@@ -57,10 +57,23 @@ def _result(study: Lookup, row: StoredRow) -> Cell:
     """Return a test's p-value or, for a measure that is not a test, its value."""
     note = row["note"] and study.prose(row["note"])
     if row["p_value"] is not None:
-        return Cell(row["p_value"], "p_value", note=note, tone=row["light"])
+        return Cell(row["p_value"], "p_value", note=note, tone=row["light"], detail=_power(row))
     if row["statistic"] is None:
         return Cell(status="undefined", note=note)
     return Cell(row["statistic"], study.catalogue[row["test"]].unit, note=note, tone=row["light"])
+
+
+def _power(row: StoredRow) -> str | None:
+    if row["light"] != "green" or (least := row.get("detectable")) is None:
+        return None
+    return f"catches a fall of {least:.3f}" if row["test"] == "auc_test" else f"catches ×{least:.2f}"
+
+
+def on_power(rows: list[Row]) -> str:
+    """Return the sentence, after a space, that explains what stands under these rows' green lights."""
+    if not any(cell.detail for row in rows for cell in row.cells):
+        return ""
+    return " Under a green light is the smallest understatement that the test would have caught four times in five."
 
 
 @of_any_challenger
@@ -83,7 +96,7 @@ def overall(study: Lookup) -> ReportTable:
     sentence = (
         f"The lights are {tallies}. Cells are p-values, except that concentration is an index, amber above "
         f"{limits.amber:g} and red above {limits.red:g}."
-    )
+    ) + on_power(rows)
     columns = [Heading("Test"), *(Heading(model, model) for model in models)]
     return ReportTable("Back-tests over all grades", columns, rows, sentence)
 
@@ -96,7 +109,7 @@ def _by_grade(study: Lookup, model: str, order: list[str]) -> Iterator[Block]:
     sentence = "Empty grades are left out."
     if any(row["pluto_tasche"] is not None for row in grades.values()):
         sentence += " The Pluto-Tasche bound pools a thin grade with all riskier ones, so it can far exceed its PD."
-    rates = metric_fields(study, "mean_pd", "default_rate", "pluto_tasche")
+    rates = metric_fields(study, "mean_pd", "default_rate", "pluto_tasche", "pluto_tasche_correlated")
     fields = [GRADE, Field("upper_pd", "Upper PD", "rate"), LOANS, DEFAULTS, SHARE, *rates]
     yield field_table(f"Grades of {model}", [*grades.values()], fields, sentence)
 
