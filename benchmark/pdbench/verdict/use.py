@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pdbench.config import Config
 from pdbench.metrics.uncertainty import ROUNDING
-from pdbench.schema.evidence import ALL, POOLED, WHOLE, Evidence, MetricKey, MetricRow, Place, segment_names
+from pdbench.schema.evidence import ALL, COHORT, POOLED, WHOLE, Evidence, MetricKey, MetricRow, Place, segment_names
 from pdbench.schema.findings import BEND, SHIFT
 
 SAME_ORDER = 0.001  # of Gini, at both ends of the interval: leaves room for the ties that a cap or rounding makes
@@ -51,9 +51,12 @@ class Use:
         self.rules = [rule for rule in config.decision.rules if self.covers(rule.use)]
         self.findings = evidence.findings
         self.catalogue = config.catalogue
-        self._rows = {row.key: row for row in evidence.metrics}
+        # Of the many rows of segments, only those that can block are looked up.
+        wanted = (self.metric, self.loss)
+        rows = [row for row in evidence.metrics if row.place.segment_by in (ALL, COHORT) or row.metric in wanted]
+        self._rows = {row.key: row for row in rows}
         self._segments = segment_names(config.data.segments)
-        self._slices = [row for row in evidence.metrics if row.metric == self.metric and self._can_block(row)]
+        self._slices = [row for row in rows if row.metric == self.metric and self._can_block(row)]
         self._cohorts = None
         if (cells := evidence.tables.get("cohorts")) is not None:
             whole_cohorts = (cells["segment_by"] == ALL) & (cells["cohort"] != ALL)
