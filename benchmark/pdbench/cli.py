@@ -153,12 +153,16 @@ def run(
 
 
 @app.command()
-def demo(out: Out = None, no_mlflow: NoMlflow = False) -> None:
+def demo(
+    out: Out = None,
+    no_mlflow: NoMlflow = False,
+    lifetime: Annotated[bool, typer.Option("--lifetime", help="Run a study of PDs over three years instead.")] = False,
+) -> None:
     """Simulate a loan book, write its config, and run the study."""
     from pdbench.study.demo import write_demo
     from pdbench.support.home import home
 
-    config = write_demo(home() / "demo-data")
+    config = write_demo(home() / "demo-data", lifetime=lifetime)
     print(f"The loans are simulated. They and the study's config are in {config.parent}", flush=True)
     run([config], out, no_mlflow)
 

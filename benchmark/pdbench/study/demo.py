@@ -18,19 +18,28 @@ PURPOSES = {"car": -0.25, "home improvement": -0.15, "consolidation": 0.15, "hol
 HOMES = {"owner": -0.3, "mortgage": -0.15, "tenant": 0.2, "with family": 0.1}
 
 
-def write_demo(folder: Path) -> Path:
+def write_demo(folder: Path, *, lifetime: bool = False) -> Path:
     """Write the simulated book and its config into a folder, and return the config's path.
 
     A config that is already there is kept, so that edits to it survive.
     """
-    config, book = folder / "demo.yaml", folder / "simulated_loans.csv"
+    config = folder / ("demo_lifetime.yaml" if lifetime else "demo.yaml")
     folder.mkdir(parents=True, exist_ok=True)
     if not config.exists():
         write_atomically(config, resources.files("pdbench.study").joinpath(config.name).read_bytes())
-    loans = simulate_book().to_csv(index=False, lineterminator="\n").encode()
-    if not book.exists() or book.read_bytes() != loans:  # another study may be reading it
-        write_atomically(book, loans)
+    for name, table in (_lifetime_files() if lifetime else {"simulated_loans.csv": simulate_book()}).items():
+        path, content = folder / name, table.to_csv(index=False, lineterminator="\n").encode()
+        if not path.exists() or path.read_bytes() != content:  # another study may be reading it
+            write_atomically(path, content)
     return config
+
+
+def _lifetime_files() -> dict[str, pd.DataFrame]:
+    from pdbench.study.demo_lifetime import simulate_economy, with_histories
+
+    book = simulate_book()
+    histories = with_histories(book, _true_log_odds(book))
+    return {"simulated_histories.csv": histories, "simulated_economy.csv": simulate_economy()}
 
 
 def simulate_book(loans: int = 40_000, seed: int = 0) -> pd.DataFrame:
