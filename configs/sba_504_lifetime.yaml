@@ -1,4 +1,4 @@
-# Five-year term structures of charge-offs on small-business loans: hazard models against a two-year scorecard.
+# Seven-year term structures of charge-offs on small-business loans: hazard models against a three-year scorecard.
 #
 # Data: the US Small Business Administration's 504 programme, as for sba_504.yaml.
 # Selection bias: in the extract this config was written for, loans still active in 2014 had been removed. The later a

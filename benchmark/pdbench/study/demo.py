@@ -38,7 +38,7 @@ def _lifetime_files() -> dict[str, pd.DataFrame]:
     from pdbench.study.demo_lifetime import simulate_economy, with_histories
 
     book = simulate_book()
-    histories = with_histories(book, _true_log_odds(book))
+    histories = with_histories(book, _true_log_odds(book.assign(channel="branch")))  # no channel drifts here
     return {"simulated_histories.csv": histories, "simulated_economy.csv": simulate_economy()}
 
 
