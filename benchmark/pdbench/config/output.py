@@ -10,7 +10,7 @@ from pdbench.config.section import Name, OneOrMore, Section
 from pdbench.support.errors import InputError
 from pdbench.support.redaction import redact
 
-Format = Literal["html", "word", "excel"]
+Format = Literal["html", "word", "excel", "ecb"]
 DATABRICKS = re.compile(
     r"databricks\b|https?://[^/]*\.(databricks\.(com|us|mil|azure\.(cn|us))|azuredatabricks\.net)\.?([:/]|$)", re.I
 )
@@ -56,7 +56,7 @@ class Output(Section):
     """Reports and tracking."""
 
     formats: Annotated[list[Format], OneOrMore] = ["html"]
-    """Reports to write. HTML is always among them."""
+    """Reports to write. HTML is always among them. `ecb` is the workbook of the ECB's validation tests."""
     word_template: str | None = None
     """A `.docx` whose styles, header, footer and cover page the Word report takes. Relative to the config."""
     mlflow: Mlflow = Mlflow()

@@ -5,9 +5,9 @@ import numpy as np
 from pdbench.config import Config
 from pdbench.config.models import Scored
 from pdbench.config.supervisory import SUPERVISORY
-from pdbench.data.exclusions import ALREADY_BAD, EXCLUDED_LABEL, IN_DEFAULT, NO_OUTCOME, REPAID, Tally
+from pdbench.data.exclusions import ALREADY_BAD, EXCLUDED_LABEL, IMMATURE, IN_DEFAULT, NO_OUTCOME, REPAID, Tally
 from pdbench.data.expressions import answers
-from pdbench.data.panels.snapshots import Owners
+from pdbench.data.panels.snapshots import Snapshots
 from pdbench.data.roles import with_special_values
 from pdbench.data.scores import read_scores
 from pdbench.data.sources.table import Table
@@ -16,21 +16,22 @@ from pdbench.schema.roster import Roster
 from pdbench.support.errors import InputError
 
 
-def read_roster(config: Config, table: Table, loans: Loans, owners: Owners, tally: Tally) -> Roster:
+def read_roster(config: Config, table: Table, loans: Loans, panel: Snapshots | None, tally: Tally) -> Roster:
     """Return the roster, but for the book's order. It shares the arrays of `loans`, which holds every row."""
     _check_start(config, loans)
     conditions = config.evaluation.supervisory.conditions
     in_default = tally.met(IN_DEFAULT, ALREADY_BAD)
+    no_outcome = tally.met(NO_OUTCOME, EXCLUDED_LABEL, IMMATURE)
     return Roster(
         in_book=np.empty(0, int),
         open=~(in_default | tally.met(REPAID, *table.left_out)),
         in_default=in_default,
-        no_outcome=tally.met(NO_OUTCOME, EXCLUDED_LABEL),
+        no_outcome=no_outcome if loans.mature is None else no_outcome | ~loans.mature,
         defaulted=loans.defaulted,
         date=loans.date,
         snapshot=loans.snapshot,
-        ids=owners.ids,
-        obligors=owners.obligors,
+        step=min(max(panel.rhythm.step, 1), 12) if panel else None,
+        customer=panel.obligor if panel else loans.obligor,
         exposure=loans.exposure,
         pds=loans.scores.get(config.champion.name),
         before_overrides=_before_overrides(config, table, loans, tally.kept),

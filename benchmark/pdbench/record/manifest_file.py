@@ -19,7 +19,7 @@ RESTORE = "Restore the folder from a copy, or run the study again."
 REVIEW = "report.review.yaml"
 RENDERED = "rendered.json"
 """The hashes of the reports, once a review has sealed the manifest."""
-REPORTS = re.compile(r"report\.(html|docx|xlsx|review\.yaml)|charts/.+")
+REPORTS = re.compile(r"report\.(html|docx|xlsx|review\.yaml)|ecb\.xlsx|charts/.+")
 """What `pdbench report` writes, as against the results."""
 
 

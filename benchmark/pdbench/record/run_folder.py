@@ -14,7 +14,7 @@ import pandas as pd
 
 from pdbench.record.configs import redact_config
 from pdbench.record.hashes import check_files, files_in, hashes_of
-from pdbench.record.manifest import MANIFEST
+from pdbench.record.manifest import MANIFEST, Manifest
 from pdbench.record.manifest_file import RENDERED, REPORTS, manifest_as_written, read_manifest, reading
 from pdbench.record.results import Results, Verdict
 from pdbench.support.errors import InputError
@@ -26,6 +26,7 @@ from pdbench.support.scratch import create, removed_afterwards
 VERDICT = "verdict.json"
 PREDICTIONS = "predictions.parquet"
 MODELS = "models"
+PRIVATE = "private"
 CHARTS = re.compile(r"charts/([^/]+\.svg|index\.json)")
 
 
@@ -59,7 +60,8 @@ def staged(target: Path) -> Iterator[Path]:
 
 def tables_by_file(results: Results) -> dict[str, pd.DataFrame]:
     main = {PREDICTIONS: results.predictions, "metrics.parquet": results.metrics, "curves.parquet": results.curves}
-    return main | {f"tables/{name}.parquet": table for name, table in results.tables.items()}
+    private = {f"{PRIVATE}/{name}.parquet": table for name, table in results.private_tables.items()}
+    return main | {f"tables/{name}.parquet": table for name, table in results.tables.items()} | private
 
 
 def save_results(results: Results, stage: Path) -> Results:
@@ -68,7 +70,8 @@ def save_results(results: Results, stage: Path) -> Results:
     for name, table in tables_by_file(results).items():
         # Dictionary encoding of PDs costs time and saves nothing.
         labels = [column for column in table.columns if table[column].dtype.kind != "f"]
-        with create(stage / name, private=name == PREDICTIONS) as file:
+        (stage / name).parent.mkdir(exist_ok=True)
+        with create(stage / name, private=name.startswith((PREDICTIONS, PRIVATE))) as file:
             table.to_parquet(file, index=False, use_dictionary=labels)
     write_atomically(stage / VERDICT, json_bytes(results.verdict))
     manifest = results.record.changed(files=hashes_of(stage, files_in(stage)))
@@ -96,13 +99,12 @@ def record_apart(folder: Path, hashes: dict[str, str]) -> None:
 def load(folder: str | os.PathLike[str], *, predictions: bool = True) -> Results:
     """Return the results in a run folder, checked against their hashes.
 
-    With `predictions=False` the loan-level table is left empty.
+    With `predictions=False` the loan-level table is left empty, and the private tables are not read.
     """
     folder = Path(folder).resolve()
     manifest = read_manifest(folder)
-    tables = [name for name in manifest.files if re.fullmatch(r"tables/.+\.parquet", name)]
     loan_level = [PREDICTIONS] if predictions else []
-    check_files(folder, "metrics.parquet", "curves.parquet", VERDICT, *tables, *loan_level)
+    check_files(folder, "metrics.parquet", "curves.parquet", VERDICT, *loan_level)
     with reading(folder, VERDICT):
         verdict = Verdict(json.loads((folder / VERDICT).read_bytes()))
     return Results(
@@ -111,9 +113,17 @@ def load(folder: str | os.PathLike[str], *, predictions: bool = True) -> Results
         metrics=_read_table(folder, "metrics.parquet"),
         curves=_read_table(folder, "curves.parquet"),
         verdict=verdict,
-        tables={Path(name).stem: _read_table(folder, name) for name in tables},
+        tables=read_tables(folder, manifest, "tables"),
         folder=folder,
+        private_tables=read_tables(folder, manifest, PRIVATE) if predictions else {},
     )
+
+
+def read_tables(folder: Path, manifest: Manifest, within: str) -> dict[str, pd.DataFrame]:
+    """Return by name the tables in one of a run's own folders, checked against their hashes."""
+    names = [name for name in manifest.files if re.fullmatch(rf"{within}/.+\.parquet", name)]
+    check_files(folder, *names)
+    return {Path(name).stem: _read_table(folder, name) for name in names}
 
 
 def _read_table(folder: Path, name: str) -> pd.DataFrame:

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from pdbench.record.results import Results
     from pdbench.reporting.document import Document
 
+ECB = "ecb.xlsx"
+
 
 def write_reports(
     results: "Results",
@@ -19,7 +21,7 @@ def write_reports(
     template: Path | None = None,
     review: "ReviewFile | None" = None,
 ) -> list[Path]:
-    """Write `report.html` with its charts, and `report.docx` and `report.xlsx` for the formats `word` and `excel`.
+    """Write `report.html` with its charts, and the file of each further format.
 
     Everything is rendered before anything is written, and each file is replaced whole. Returns the reports' paths.
     """
@@ -41,16 +43,20 @@ def write_reports(
         from pdbench.reporting import excel
 
         files["report.xlsx"] = excel.render(document, {"metrics": results.metrics, **results.tables})
+    if "ecb" in formats:
+        from pdbench.reporting import ecb
+
+        files[ECB] = render_alone(ecb.build_document(results), ".xlsx", {})
 
     charts = folder / "charts"
     if charts.is_symlink():
         charts.unlink()
     charts.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
-        write_atomically(folder / name, content)
+        write_atomically(folder / name, content, private=name == ECB)
     for stale in set(charts.glob("*.svg")) - {folder / name for name in files}:
         stale.unlink()
-    return [folder / name for name in files if name.startswith("report.")]
+    return [folder / name for name in files if not name.startswith("charts/")]
 
 
 def render_alone(document: "Document", suffix: str, tables: "dict[str, pd.DataFrame]") -> bytes:

@@ -15,13 +15,14 @@ class Roster:
     """Whether the row meets `where`, and is neither in default nor repaid."""
     in_default: Flags
     no_outcome: Flags
-    """Whether the outcome is blank, or a label to be left out."""
+    """Whether the outcome is blank, not known yet, or a label to be left out."""
     defaulted: Flags
     date: Dates | None
     snapshot: Ints | None
-    ids: Ints | None
-    obligors: Ints | None
-    """Like `ids`, codes on which -1 is a blank."""
+    step: int | None
+    """For a panel, the months from one of a loan's rows to the next."""
+    customer: Ints | None
+    """A code for each obligor, and -1 for a row that is its own."""
     exposure: Floats | None
     pds: Floats | None
     """The champion's, if they are a column of the data."""

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
@@ -13,13 +14,14 @@ from pdbench.config.output import Format
 from pdbench.config.review import ReviewFile, read_review
 from pdbench.config.section import suggest
 from pdbench.record.manifest_file import REVIEW
+from pdbench.record.results import Results
 from pdbench.record.reviews import check_signs, keep_review, recorded_review
-from pdbench.record.run_folder import load, record_reports
-from pdbench.reporting import check_template, write_reports
+from pdbench.record.run_folder import PRIVATE, load, read_tables, record_reports
+from pdbench.reporting import ECB, check_template, write_reports
 from pdbench.support.errors import InputError
 from pdbench.support.files import sha256
 
-FILE_NAMES = {"html": "report.html", "word": "report.docx", "excel": "report.xlsx"}
+FILE_NAMES = {"html": "report.html", "word": "report.docx", "excel": "report.xlsx", "ecb": ECB}
 
 
 def report(
@@ -29,7 +31,7 @@ def report(
     template: str | os.PathLike[str] | None = None,
     review: str | os.PathLike[str] | None = None,
 ) -> list[Path]:
-    """Render a run folder's reports again, by default in every format, and return their paths. Nothing is trained.
+    """Render a run folder's reports again, by default as HTML, Word and Excel, and return their paths. Nothing is trained.
 
     `template` is a `.docx`. `review` is the validator's file: the folder keeps a copy, which later renderings use.
     """
@@ -41,12 +43,12 @@ def report(
 def render_again(
     folder: Path, formats: Sequence[str], template: Path | None, review: ReviewFile | None = None
 ) -> list[Path]:
-    """Write the reports (with no `formats`, all of them), record their hashes, and return their paths."""
+    """Write the reports (with no `formats`, all but `ecb`), record their hashes, and return their paths."""
     known = get_args(Format)
     for name in formats:
         if name not in known:
             raise InputError(f"there is no format '{name}'. {suggest(name, known)}", place="--format")
-    wanted = set(formats or known)
+    wanted = set(formats) or set(known) - {"ecb"}
     if template:
         check_template(template, place="--template")
         wanted.add("word")
@@ -56,6 +58,8 @@ def render_again(
         check_signs(review, folder, results.record)
         if hashlib.sha256(review.as_written.encode()).hexdigest() != hashes.get(REVIEW):
             wanted |= {name for name, file in FILE_NAMES.items() if file in hashes}  # none may keep the last review
+    if "ecb" in wanted:
+        results = _with_ecb_tables(results, folder, asked="ecb" in formats)
     shown = review or recorded_review(folder, results.record)
     if "word" in wanted and not template:
         template = _recorded_template(results.record.settings)
@@ -63,6 +67,14 @@ def render_again(
     written = write_reports(results, folder, wanted, template, shown)
     record_reports(folder, [*written, keep_review(folder, review)] if review else written)
     return written
+
+
+def _with_ecb_tables(results: Results, folder: Path, *, asked: bool) -> Results:
+    from pdbench.reporting.ecb import what_is_lacking
+
+    if asked and (lacking := what_is_lacking(results)):
+        raise InputError(lacking, place="--format ecb")
+    return replace(results, private_tables=read_tables(folder, results.record, PRIVATE))
 
 
 def _keep_edited(folder: Path, hashes: dict[str, str], formats: set[str]) -> None:
