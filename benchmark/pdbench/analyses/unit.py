@@ -34,7 +34,7 @@ class EarlierStudy(NamedTuple):
     """The name of its champion recalibrated."""
     own_code: dict[str, str | None]
     """The hash of the source of each of the bank's own metrics."""
-    ecb: pd.DataFrame | None = None
+    ecb_samples: pd.DataFrame | None = None
     """Its table of that name."""
 
 

@@ -30,6 +30,7 @@ from pdbench.data.parsing.features import read_feature, read_known_feature
 from pdbench.data.parsing.ids import as_written, check_repeats, obligor_codes
 from pdbench.data.parsing.levels import alike_levels, read_levels, read_segment, without_unused
 from pdbench.data.protected import check_protected
+from pdbench.data.roster import read_roster
 from pdbench.data.scores import check_against_outcomes, read_scores
 from pdbench.data.sources.files import read_table
 from pdbench.data.sources.header import name_key
@@ -100,6 +101,7 @@ def read_book(
     if data.id and ids is not None:
         meant = bool(panel) or newer or data.obligor == data.id  # newer loans may be little more than one snapshot
         check_repeats(table.column(data.id), ids, loans.date, tally.kept, panel=meant)
+    roster = read_roster(config, table, loans, panel, tally)
     sources = study_sources(config, table)
     features = _read_features(config, table, spill, known)
     amounts = chain(
@@ -140,6 +142,7 @@ def read_book(
         files,
         sources=replace(sources, values=sources.at(order)),
         provenance=table.provenance,
+        roster=replace(roster, in_book=order),
         loans_read=table.rows if data.count else None,
     )
     return lifetime.finish(book, features, order) if lifetime else book

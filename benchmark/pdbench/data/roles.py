@@ -6,6 +6,7 @@ from pathlib import Path
 from pdbench.config import Config
 from pdbench.config.data import Data
 from pdbench.config.models import Calibrated, Scored
+from pdbench.config.supervisory import SUPERVISORY
 from pdbench.data.expressions import columns_of
 from pdbench.data.sources.header import Wanted
 from pdbench.support.errors import InputError, Key
@@ -65,6 +66,18 @@ def condition_keys(data: Data) -> dict[str, Key]:
     return keys
 
 
+def supervisory_keys(config: Config) -> dict[str, Key]:
+    """Return the columns that `evaluation.supervisory` reads."""
+    settings = config.evaluation.supervisory
+    keys: dict[str, Key] = {}
+    for mark, condition in settings.conditions.items():
+        key = (*SUPERVISORY, f"{mark}_when")
+        keys |= dict.fromkeys(columns_of(condition, key), key)
+    if settings.before_overrides:
+        keys[settings.before_overrides] = (*SUPERVISORY, "before_overrides")
+    return keys
+
+
 def status_columns(data: Data) -> list[str]:
     """Return the columns that give a loan's status on the row's own date."""
     return list(condition_keys(data))
@@ -73,7 +86,7 @@ def status_columns(data: Data) -> list[str]:
 def wanted_columns(config: Config, *, newer: bool) -> Wanted:
     """Return the columns of the loans' own file. Scores may be in a second file, and `newer` loans lack outcomes."""
     data = config.data
-    keys = condition_keys(data) | feature_keys(config) | segment_keys(config)
+    keys = supervisory_keys(config) | condition_keys(data) | feature_keys(config) | segment_keys(config)
     keys |= {name: ("data", role) for role in ROLES if isinstance(name := getattr(data, role), str)}
     if data.target:
         keys[data.target.column] = ("data", "target")

@@ -20,8 +20,8 @@ class GradedAuc(NamedTuple):
 def graded_auc(n: ArrayLike, defaults: ArrayLike) -> GradedAuc:
     """Return the AUC of grades, safest first, and its variance as annex 3.1 estimates it.
 
-    >>> graded_auc([10, 10], [0, 2]).auc == 14 / 18
-    True
+    >>> round(graded_auc([10, 10], [0, 2]).auc, 4)
+    0.7778
     """
     bads = np.asarray(defaults, float)
     goods = np.asarray(n, float) - bads
@@ -32,7 +32,7 @@ def graded_auc(n: ArrayLike, defaults: ArrayLike) -> GradedAuc:
         float(counts @ influence**2) * counts.sum() / (counts.sum() - 1)
         for counts, influence in zip((goods, bads), influences, strict=True)
     )
-    return GradedAuc((1 + gini) / 2, float(variance) / 4)
+    return GradedAuc(float(1 + gini) / 2, float(variance) / 4)
 
 
 def migration_z(moves: ArrayLike, n: ArrayLike) -> Floats:

@@ -5,14 +5,16 @@ Each function takes the test's one-sided level. It returns that rate as a multip
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
+from functools import cache
+from itertools import pairwise
 
 import numpy as np
-from scipy.special import betainc, chdtri, chndtr, nctdtr, ndtr, ndtri, stdtrit
+from scipy.special import betainc, betaincinv, chdtri, chndtr, nctdtr, ndtr, ndtri, stdtrit
 
-from pdbench.metrics.backtests import at_least
 from pdbench.metrics.logistic import CLIP
-from pdbench.metrics.roots import solve, solve_rate
+from pdbench.metrics.roots import solve
 from pdbench.metrics.sample import Floats, Undefined
 from pdbench.metrics.year_colours import LIMITS, as_bad_as, critical_profile
 
@@ -22,18 +24,18 @@ SELDOM_REJECTS = "would not catch any understatement four times in five"
 
 
 def jeffreys(n: float, mean_pd: float, level: float) -> float:
-    return _of_count(lambda count: betainc(count + 0.5, n - count + 0.5, mean_pd), n, mean_pd, level)
+    return _of_count(lambda count: betainc(count + 0.5, n - count + 0.5, mean_pd) < level, n, mean_pd)
 
 
 def binomial(n: float, mean_pd: float, level: float, correlation: float = 0.0) -> float:
     """With a `correlation`, the defaults that are to be caught have it too."""
-    return _of_count(lambda count: at_least(n, count, mean_pd, correlation), n, mean_pd, level, correlation)
+    return _of_count(lambda count: _rate_to_reach(n, count, level, correlation) > mean_pd, n, mean_pd, correlation)
 
 
 def grade_chi_square(n: float, mean_pd: float, level: float) -> float:
     """`level` is that of the chi-square itself, which has both tails in one."""
-    spread = math.sqrt(n * mean_pd * (1 - mean_pd))
-    return _of_count(lambda count: 2 * ndtr((n * mean_pd - count) / spread), n, mean_pd, level)
+    most = n * mean_pd + math.sqrt(chdtri(1, level) * n * mean_pd * (1 - mean_pd))
+    return _of_count(lambda count: count > most, n, mean_pd)
 
 
 def chi_square(n: Floats, pds: Floats, level: float) -> float:
@@ -85,10 +87,12 @@ def traffic_lights(n: Floats, pds: Floats, level: float) -> float:
     profile = critical_profile(len(n), level)
     most = np.floor(n * pds + np.outer(LIMITS, np.sqrt(n * pds * (1 - pds))) + 1e-9)  # defaults, for each colour
     possible = most < n
+    others = np.where(possible, n - most, 1)
 
     def caught(rates: Floats) -> float:
-        worse = np.where(possible, betainc(most + 1, np.where(possible, n - most, 1), rates), 0).mean(axis=1)
-        return as_bad_as(profile, len(n), -np.diff(np.r_[1, worse, 0]).clip(max=0)) if profile else 0.0
+        worse = ((betainc(most + 1, others, rates) * possible).sum(axis=1) / len(n)).tolist()
+        chances = [max(upper - lower, 0) for upper, lower in pairwise([1, *worse, 0])]
+        return as_bad_as(profile, len(n), chances) if profile else 0.0
 
     return _multiple(caught, pds)
 
@@ -98,30 +102,40 @@ def fall(standard_error: float, level: float) -> float:
     return float(ndtri(POWER) - ndtri(level)) * standard_error
 
 
-def _of_count(
-    p_value: Callable[[float], float], n: float, mean_pd: float, level: float, correlation: float = 0.0
-) -> float:
-    """Return it for a test whose p-value falls as defaults rise."""
-    if p_value(n) >= level:
+def _of_count(rejects: Callable[[float], bool], n: float, mean_pd: float, correlation: float = 0.0) -> float:
+    """Return it for a test that rejects from some count of defaults on."""
+    if not rejects(n):
         raise Undefined(NEVER_REJECTS)
-    critical = math.floor(solve(lambda count: -p_value(count), -level, 0, n, within=0.1) - 0.2)
-    critical = max(critical, 1)
-    while critical < n and p_value(critical) >= level:
-        critical += 1
-    rate = solve_rate(lambda rate: at_least(n, min(critical, n), rate, correlation), POWER, low=mean_pd)
-    return rate / max(mean_pd, CLIP)
+    counts = range(1, math.ceil(n))
+    critical = min(1 + bisect_left(counts, True, key=rejects), n)
+    return max(_rate_to_reach(n, critical, POWER, correlation) / max(mean_pd, CLIP), 1.0)
+
+
+def _rate_to_reach(n: float, count: float, chance: float, correlation: float) -> float:
+    """Return the PD at which so many defaults, or more, have this chance.
+
+    On the probit scale, sampling and the economy add nearly as two normal errors do.
+    """
+    independent = float(betaincinv(count, n - count + 1, chance))
+    if not correlation:
+        return independent
+    middle = ndtri(betaincinv(count, n - count + 1, 0.5))
+    economy = ndtri(chance) * math.sqrt(correlation / (1 - correlation))
+    distance = math.copysign(math.hypot(ndtri(independent) - middle, economy), economy)
+    return float(ndtr((middle + distance) * math.sqrt(1 - correlation)))
 
 
 def _multiple(caught: Callable[[Floats], float], pds: Floats) -> float:
     """Return the least multiple of every PD that is caught. Power need not keep rising, so this doubles up to it."""
     pds = np.clip(pds, CLIP, 1)
 
+    @cache
     def power(multiple: float) -> float:
         return caught(np.minimum(multiple * pds, 1))
 
-    high = 2.0
+    low, high = 1.0, 1.5
     while power(high) < POWER:
         if high * pds.min() >= 1:
             raise Undefined(SELDOM_REJECTS if power(high) else NEVER_REJECTS)
-        high *= 2
-    return solve(power, POWER, high / 2, high, within=1e-5)
+        low, high = high, 2 * high
+    return solve(power, POWER, low, high, within=1e-3)

@@ -1,6 +1,7 @@
 """Find where a rising function meets a value."""
 
 from collections.abc import Callable
+from functools import cache
 
 from scipy.special import ndtr, ndtri
 
@@ -11,6 +12,7 @@ def solve(function: Callable[[float], float], value: float, low: float, high: fl
     """Return where the function reaches the value: `low` if it starts above it, and `high` if it never does."""
     from scipy.optimize import brentq
 
+    function = cache(function)  # the solver starts from the ends again
     if function(low) >= value:
         return low
     if function(high) <= value:

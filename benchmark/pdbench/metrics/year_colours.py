@@ -1,6 +1,7 @@
 """The multi-year traffic-light test of Blochwitz, Hohl and Wehn, as BCBS working paper 14 gives it."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,10 +9,9 @@ from scipy.special import bdtr, ndtri
 
 from pdbench.metrics.backtests import Backtest, check_years, tails
 from pdbench.metrics.logistic import CLIP
-from pdbench.metrics.sample import Floats
 
-CHANCES = np.array([0.5, 0.3, 0.15, 0.05])  # of a green, a yellow, an orange and a red year
-LIMITS = ndtri(CHANCES.cumsum()[:-1])
+CHANCES = (0.5, 0.3, 0.15, 0.05)  # of a green, a yellow, an orange and a red year
+LIMITS = ndtri(np.cumsum(CHANCES)[:-1])
 
 Profile = Sequence[int]
 """The number of green, yellow and orange years. One is worse than another if it sorts before it."""
@@ -33,17 +33,18 @@ def traffic_lights(n: ArrayLike, defaults: ArrayLike, pds: ArrayLike, *, two_sid
     return Backtest(float(profile[0]), tails(understated, overstated, two_sided))
 
 
-def as_bad_as(profile: Profile, years: int, chances: Floats = CHANCES) -> float:
+def as_bad_as(profile: Profile, years: int, chances: Sequence[float] = CHANCES) -> float:
     """Return the chance of this profile or a worse one, when years are independent."""
     if not profile:
         return 1.0
     count, *others = profile
-    share = min(chances[0] / max(chances.sum(), 1e-300), 1.0)
+    share = min(chances[0] / max(sum(chances), 1e-300), 1.0)
     fewer = float(bdtr(count - 1, years, share)) if count else 0.0
     as_many = float(bdtr(count, years, share)) - fewer
     return fewer + as_many * as_bad_as(others, years - count, chances[1:])
 
 
+@lru_cache
 def critical_profile(years: int, level: float) -> Profile | None:
     """Return the best profile that is still rejected, or None if not even red in every year is."""
     profile = [0, 0, 0]
@@ -55,4 +56,4 @@ def critical_profile(years: int, level: float) -> Profile | None:
             if as_bad_as(profile, years) >= level:
                 profile[colour] -= 1
                 break
-    return profile
+    return tuple(profile)

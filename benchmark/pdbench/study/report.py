@@ -31,7 +31,7 @@ def report(
     template: str | os.PathLike[str] | None = None,
     review: str | os.PathLike[str] | None = None,
 ) -> list[Path]:
-    """Render a run folder's reports again, by default as HTML, Word and Excel, and return their paths. Nothing is trained.
+    """Render a run folder's reports again, by default as HTML, Word and Excel, and return their paths.
 
     `template` is a `.docx`. `review` is the validator's file: the folder keeps a copy, which later renderings use.
     """

@@ -82,8 +82,8 @@ def initial_samples(review: Review, current: Graded) -> dict[str, Summary]:
 
 def _candidates(review: Review, current: Graded) -> Iterator[Summary]:
     yield _configured(review, len(current.n))
-    if review.earlier and review.earlier.ecb is not None:
-        for row in review.earlier.ecb.query("sample == @CURRENT")[list(Summary._fields)].itertuples(index=False):
+    if review.earlier and (samples := review.earlier.ecb_samples) is not None:
+        for row in samples.loc[samples["sample"] == CURRENT, list(Summary._fields)].itertuples(index=False):
             yield Summary(*row)._replace(source="the period of the study that is monitored")
     before = year_before(current.customers)
     if len(before.rows) and np.count_nonzero(before.sample) >= FEWEST_OBLIGORS:

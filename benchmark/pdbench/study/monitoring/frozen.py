@@ -77,7 +77,7 @@ class Frozen:
         tables = self.study.tables
         own_code = dict(tables["own_metrics"].dropna().to_numpy()) if "own_metrics" in tables else {}
         return EarlierStudy(
-            tables["stability_bins"], self._ginis(config), next(benchmarks, None), own_code, tables.get("ecb")
+            tables["stability_bins"], self._ginis(config), next(benchmarks, None), own_code, tables.get("ecb_samples")
         )
 
     def _ginis(self, config: Config) -> dict[str, EarlierGini]:
