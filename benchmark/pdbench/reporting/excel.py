@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 import xlsxwriter
 
-from pdbench.record.long_tables import plain_values
 from pdbench.reporting import palette
 from pdbench.reporting.document import (
     FILLS,
@@ -28,6 +27,7 @@ from pdbench.reporting.document import (
     Verdicts,
 )
 from pdbench.reporting.formatting import STYLES, day, printable
+from pdbench.reporting.sheet_rows import with_rows
 
 ROWS_A_SHEET = 1_000_000  # Excel holds 1,048,576
 HEADER_ROW = 3
@@ -39,8 +39,8 @@ HEADING = {"bold": True, "font_color": palette.NAVY, "font_size": 13}
 HEADER = TEXT | {"bold": True, "bg_color": "#e8ebf1", "bottom": 1}
 NUMBER_FORMATS = {unit: style.excel for unit, style in STYLES.items()} | {"date": "yyyy-mm-dd"}
 
-Columns = Iterable[tuple[str, Sequence[Any]]]
-"""Each column's heading, and its cells or plain values."""
+Columns = Iterable[tuple[str, Sequence[Cell]]]
+"""Each column's heading, and its cells."""
 
 
 def render(document: Document, tables: dict[str, pd.DataFrame]) -> bytes:
@@ -60,8 +60,8 @@ def render(document: Document, tables: dict[str, pd.DataFrame]) -> bytes:
                 rows = table[start : start + ROWS_A_SHEET]
                 title = f"All {name} {part + 1}" if part else f"All {name}"
                 sentence = f"Rows {start + 1:,} to {start + len(rows):,} of the {len(table):,} in the run folder."
-                book.sheet(title, title, sentence, ((label, plain_values(rows[label])) for label in rows))
-    return content.getvalue()
+                book.long_sheet(title, sentence, rows)
+    return with_rows(content.getvalue(), book.long_tables, HEADER_ROW + 1)
 
 
 def _table_columns(table: ReportTable) -> Columns:
@@ -87,7 +87,7 @@ def _any_value(cells: Iterable[Cell]) -> bool:
 
 def _chart_columns(chart: Chart) -> Columns:
     """Give each point a row."""
-    yield "Series", [series.label or "Zero line" for series in chart.series for _ in series.x]
+    yield "Series", [Cell(series.label or "Zero line") for series in chart.series for _ in series.x]
     for label, part, axis in (
         (chart.x.label or "Name", "x", chart.x),
         (chart.y.label or "Value", "y", chart.y),
@@ -141,6 +141,7 @@ class _Book:
         self.summary = workbook.add_worksheet("Summary")
         self.contents = workbook.add_worksheet("Contents")
         self.listed = 0
+        self.long_tables: dict[int, pd.DataFrame] = {}
         for sheet in (self.summary, self.contents):
             sheet.set_column(0, 0, PAGE_WIDTH)
             sheet.hide_gridlines(2)
@@ -152,29 +153,42 @@ class _Book:
             self.summary.set_row(row, _height(line, PAGE_WIDTH, look.get("font_size", 11)))
 
     def sheet(self, name: str, title: str, sentence: str, columns: Columns) -> None:
+        sheet = self._titled(name, title, sentence)
+        longest = {}
+        for position, (label, cells) in enumerate(columns):
+            longest[position, label] = self._column(sheet, position, cells)
+        self._head(sheet, longest, len(cells))
+
+    def long_sheet(self, title: str, sentence: str, table: pd.DataFrame) -> None:
+        """Write all but the rows, which are added to the finished workbook."""
+        self.long_tables[len(self.workbook.worksheets())] = table
+        longest = {(position, label): _longest_text(table[label]) for position, label in enumerate(table)}
+        self._head(self._titled(title, title, sentence), longest, len(table))
+
+    def _titled(self, name: str, title: str, sentence: str) -> Any:
         sheet = self.workbook.add_worksheet(" ".join(re.findall(r"[\w,.()-]+", name, re.ASCII))[:31].strip())
         self.contents.write_url(self.listed, 0, f"internal:'{sheet.get_name()}'!A1", string=_text(title))
         self.listed += 1
         sheet.write_string(0, 0, _text(title), self.style(**HEADING))
         sheet.write_string(1, 0, _text(sentence), self.style(font_color=palette.MUTED))
-        heights = []
-        for position, (label, cells) in enumerate(columns):
-            heights.append(self._column(sheet, position, label, cells))
-            last_row = HEADER_ROW + len(cells)
+        return sheet
+
+    def _head(self, sheet: Any, longest: dict[tuple[int, str], int], rows: int) -> None:
+        """Write the headings, given the longest text in each column."""
+        heights = [self._heading(sheet, column, label, length) for (column, label), length in longest.items()]
         sheet.set_row(HEADER_ROW, max(heights) + 15)  # a line more, for the filter's buttons
         sheet.freeze_panes(HEADER_ROW + 1, 0)
-        sheet.autofilter(HEADER_ROW, 0, last_row, len(heights) - 1)
+        sheet.autofilter(HEADER_ROW, 0, HEADER_ROW + rows, len(heights) - 1)
         sheet.repeat_rows(HEADER_ROW)
         sheet.set_landscape()
         sheet.fit_to_pages(1, 0)
 
-    def _column(self, sheet: Any, column: int, label: str, cells: Sequence[Any]) -> float:
-        """Write a column under its heading, and return the height that the heading needs."""
+    def _column(self, sheet: Any, column: int, cells: Sequence[Cell]) -> int:
+        """Write a column's cells, and return the length of its longest text."""
         longest = 0
         for row, cell in enumerate(cells, HEADER_ROW + 1):
-            styled = type(cell) is Cell
-            value = cell.value if styled else cell
-            style = self.cell_style(cell.unit, cell.tone) if styled else None
+            value = cell.value
+            style = self.cell_style(cell.unit, cell.tone)
             if isinstance(value, str):
                 sheet.write_string(row, column, _text(value), style)
                 longest = max(longest, len(value))
@@ -182,12 +196,20 @@ class _Book:
                 sheet.write_number(row, column, value, style)
             elif value is not None:
                 sheet.write(row, column, value, style)
+        return longest
+
+    def _heading(self, sheet: Any, column: int, label: str, longest: int) -> float:
+        """Write a heading, set its column's width, and return the height that it needs."""
         heading = round(1.2 * max(map(len, label.split(" "))))  # in bold, with no word broken
         width = min(max(longest + 2, heading + 2, NARROWEST_COLUMN), WIDEST_COLUMN)
         side = "left" if longest else "right"
         sheet.write_string(HEADER_ROW, column, _text(label), self.style(**HEADER | {"align": side}))
         sheet.set_column(column, column, width)
         return _height(label, width)
+
+
+def _longest_text(column: pd.Series) -> int:
+    return 0 if column.dtype.kind in "biuf" else max((len(str(each)) for each in column.dropna().unique()), default=0)
 
 
 def _height(text: str, width: int, size: int = 11) -> float:
