@@ -125,6 +125,24 @@ def simulated(loans: int, rate: float, interactions: float, levels: int, seed: i
     return drawn(columns, log_odds, rate, rng)
 
 
+def wide(seed: int) -> Book:
+    """Return 300 amounts in 30 correlated families. One in ten has an effect, and half of those are steps."""
+    rng, rows = np.random.default_rng([seed, 300]), 10_000 + TEST_LOANS
+    drivers = (0.6 * rng.normal(size=(30, 1, rows)) + 0.8 * rng.normal(size=(30, 10, rows))).reshape(300, rows)
+    acting = drivers[rng.choice(300, 30, replace=False)]
+    log_odds = rng.normal(0, 0.2, 15) @ acting[:15] + rng.normal(0, 0.5, 15) @ (acting[15:] > 0.5)
+    return drawn({f"x{j}": x.round(2) for j, x in enumerate(drivers)}, log_odds, 0.08, rng)
+
+
+def categories(seed: int) -> Book:
+    """Return 30 categories of 3 to 90 levels. A third are noise, and two act together."""
+    rng, rows = np.random.default_rng([seed, 30]), 20_000 + TEST_LOANS
+    levels = [(count * rng.random(rows) ** 2).astype(int) for count in range(3, 93, 3)]
+    log_odds = sum(rng.normal(0, 0.2 * (j % 3 > 0), 90)[level] for j, level in enumerate(levels))
+    log_odds += rng.normal(0, 0.4, (3, 6))[levels[0], levels[1]]
+    return drawn({f"c{j}": np.char.add("L", level.astype(str)) for j, level in enumerate(levels)}, log_odds, 0.08, rng)
+
+
 BOOKS: dict[str, Callable[[int], Book]] = {
     "Lending Club, 2011": partial(lending_club, "2010-10", "2011-01", "2012-01"),
     "Lending Club, 2010": partial(lending_club, "2010-01", "2010-01", "2011-01"),
@@ -140,7 +158,6 @@ BOOKS: dict[str, Callable[[int], Book]] = {
     "Simulated, 150,000 loans": partial(simulated, 150_000, 0.03, 0.4, 100),
     "Consumer credit": partial(from_r, "modeldata", "credit_data", "Status", ["bad"], []),
     "Boston refusals": partial(from_r, "AER", "HMDA", "deny", ["yes"], []),
-    # No default setting was chosen with sight of the books from here on.
     "Lending Club, 2016": partial(from_r, "modeldata", "lending_club", "Class", ["bad"], []),
     "Lending Club, 2018": partial(
         from_r, "openintro", "loans_full_schema", "loan_status", LATE, ["emp_title", *REPAYMENTS]
@@ -148,4 +165,9 @@ BOOKS: dict[str, Callable[[int], Book]] = {
     "Card refusals": partial(from_r, "AER", "CreditCard", "card", ["no"], ["share", "expenditure"]),
     "ISLR cards": partial(from_r, "ISLR", "Default", "default", ["Yes"], []),
     "Simulated, bureau": partial(bureau, 30_000),
+    # No default setting was chosen with sight of the books from here on.
+    "Simulated, 300 features": wide,
+    "Simulated, 30 categories": categories,
+    "Churn, call plans": partial(from_r, "modeldata", "mlc_churn", "churn", ["yes"], []),
+    "Churn, contracts": partial(from_r, "modeldata", "wa_churn", "churn", ["Yes"], []),
 }

@@ -44,7 +44,7 @@ def test_accented_and_bracketed_levels_get_their_own_risk():
 
 def test_after_early_stopping_the_model_holds_only_the_chosen_trees_fitted_on_all_loans():
     # With these settings the holdout loss turns up sharply. On a flat one, rounding would choose the count.
-    settings = {"max_depth": 4, "colsample_bynode": 1, "reg_lambda": 1, "min_child_weight": 1}
+    settings = {"max_depth": 4, "colsample_bynode": 1, "reg_lambda": 1, "min_child_weight": 1, "additive_start": 0}
     stopped = trees(n_estimators=None, **settings).fit(FRAME, DEFAULTED)
     chosen = stopped.settings_["n_estimators"]
     fixed = trees(n_estimators=chosen, **settings).fit(FRAME, DEFAULTED)
@@ -63,7 +63,7 @@ def test_beside_early_stopping_rounds_a_number_of_trees_is_a_cap():
 def test_a_limit_on_leaves_binds_unless_a_depth_is_given_too(settings, leaves):
     frame, defaulted, _ = loans(8000)
     model = trees(max_leaves=31, colsample_bynode=1.0, **settings).fit(frame, defaulted)
-    assert max(tree.count("leaf=") for tree in model.booster_.get_dump()) == leaves
+    assert max(tree.count("leaf=") for tree in model.booster_.get_dump()[-model.settings_["n_estimators"] :]) == leaves
     assert len(model.explain(frame)["importance"]) == 5
 
 
@@ -79,10 +79,13 @@ def test_dated_stopping_notices_a_pattern_that_did_not_last():
     rng = np.random.default_rng(0)
     frame, day = pd.DataFrame({"x": rng.normal(size=4000)}), np.arange(4000)
     defaulted = rng.random(4000) < expit(np.where(day < 2000, 3, -0.5) * frame.x - 1)
-    model = trees(n_estimators=None, max_depth=2, learning_rate=0.05)
+    model = trees(n_estimators=None, max_depth=2, learning_rate=0.05, additive_start=0)
     undated = model.fit(frame, defaulted).settings_["n_estimators"]
     assert model.fit(frame, defaulted, date=np.datetime64("2010") + day.astype("m8[D]")).settings_["n_estimators"] == 5
     assert undated > 20
+    model.set_params(additive_start=None)
+    assert model.fit(frame, defaulted).settings_["additive_start"] >= 0.9
+    assert model.fit(frame, defaulted, date=day.astype("M8[D]")).settings_["additive_start"] == 0
 
 
 def test_deeper_trees_are_chosen_where_the_risk_needs_them():

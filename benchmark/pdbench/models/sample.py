@@ -112,6 +112,14 @@ class DevelopmentSample:
         by_class = np.where(self.defaulted, bad_weight, float(good_weight))
         return by_class if self.weights is None else by_class * self.weights
 
+    def sketch(self, most: int, among: Flags | bool = True) -> tuple[Ints, Floats]:
+        """Return at most that many evenly spaced loans of each class, and how many loans each stands for."""
+        counted = among & (True if self.weights is None else self.weights > 0)
+        classes = [np.flatnonzero((self.defaulted == bad) & counted) for bad in (False, True)]
+        steps = [len(rows) // most + 1 for rows in classes]
+        rows = np.concatenate([rows[::step] for rows, step in zip(classes, steps, strict=True)])
+        return rows, np.where(self.defaulted[rows], float(steps[1]), steps[0])
+
     def log_loss(self, pds: Floats, bad_weight: float = 1.0) -> float:
         """Return the mean log loss of PDs, after undoing the class weight they were fitted with."""
         if bad_weight != 1:

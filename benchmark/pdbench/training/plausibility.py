@@ -149,7 +149,9 @@ class StandIn:
         if not (names := [name for name in self.features if name not in removed]):
             return Power(0.0, [])
         special = {name: self.described[name].special for name in names}
-        trees = BoostedTrees(max_depth=6, learning_rate=0.15, colsample_bynode=0.7, max_bin=256, n_jobs=1)
+        trees = BoostedTrees(
+            max_depth=6, learning_rate=0.15, colsample_bynode=0.7, max_bin=256, additive_start=0, n_jobs=1
+        )
         trees.set_params(reg_lambda=5.0, min_child_weight=1.0, early_stopping_rounds=15, special_values=special)
         pds = trees.fit(self.train[names], self.defaulted).predict_proba(self.test)[:, 1]
         importance: pd.DataFrame = trees.explain(self.train)["importance"]

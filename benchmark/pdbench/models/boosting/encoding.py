@@ -42,9 +42,13 @@ class Encoding:
 
 def fit_encodings(
     grids: list[Grid], columns: Columns, sample: DevelopmentSample, most: int, seed: int
-) -> tuple[list[Encoding], Ints]:
-    """Return the encodings and the matrix to train on. A category's levels are ordered by default rate."""
+) -> tuple[list[Encoding], Ints, list[bool]]:
+    """Return the encodings, the matrix to train on, and which of its columns are scales and not labels.
+
+    A category's levels are ordered by default rate. That is a scale only where a loan's own outcome played no part.
+    """
     encodings = []
+    is_scale = []
     coded = []
     groups = None
     for number, (grid, cells) in enumerate(zip(grids, columns, strict=True)):
@@ -60,18 +64,27 @@ def fit_encodings(
             code_of_cell, codes = _cross_fit_levels(cells, tally, sample, groups, most)
             encodings.append(Encoding(number, tuple(code_of_cell.tolist())))
             coded.append(codes)
+            is_scale.append(True)
             continue
         encodings += own
         coded += [each.codes(cells) for each in own]
-    return encodings, _side_by_side(coded)
+        is_scale += [each.is_amount for each in own]
+    return encodings, _side_by_side(coded), is_scale
 
 
 def matrix(encodings: list[Encoding], columns: Columns, rows: Rows = slice(None)) -> Ints:
     return _side_by_side([each.codes(columns[each.feature][rows]) for each in encodings])
 
 
+def every_code(encodings: list[Encoding]) -> Ints:
+    """Return a matrix whose row i holds code i, or the highest code of a column that has fewer."""
+    highest = np.array([max(each.code_of_cell) for each in encodings])
+    return np.minimum(np.arange(highest.max() + 1)[:, None], highest)
+
+
 def _side_by_side(coded: list[Ints]) -> Ints:
-    return np.ascontiguousarray(np.array(coded).T)
+    """Each column stays contiguous, which XGBoost reads as quickly and tallies read faster."""
+    return np.array(coded).T
 
 
 def _encode_amounts(number: int, grid: Grid, tally: Floats, totals: Floats) -> Iterator[Encoding]:

@@ -12,12 +12,14 @@ import numpy as np
 import pandas as pd
 import xgboost
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 from pdbench.config.models import Range
 from pdbench.models.boosting.encoding import Encoding, matrix
-from pdbench.models.boosting.rounds import EncodedLoans, Stopping, best_rounds
-from pdbench.models.boosting.shap import DEPENDENCE, IMPORTANCE, affordable_loans, shap_tables
+from pdbench.models.boosting.rounds import EncodedLoans
+from pdbench.models.boosting.shap import DEPENDENCE, IMPORTANCE, affordable_loans, shap_tables, shap_values
 from pdbench.models.boosting.spec import BoostingParams
+from pdbench.models.boosting.stopping import Stopping, best_rounds, best_share
 from pdbench.models.estimator import Columns, Estimator, Threads, check_monotone, take
 from pdbench.models.grid import Grid
 from pdbench.models.obligors import Obligors
@@ -31,7 +33,8 @@ LADDER: tuple[dict[str, Any], ...] = (
     {"max_depth": 6, "min_child_weight": 0.5, "reg_lambda": 1.0},
 )
 """Ever more flexible trees. Most credit data is too noisy to get past the first."""
-PATIENCE = 40
+RATE, RATE_AFTER_A_START = 0.05, 0.1
+PATIENCE = (20, 200)  # trees; between these, as many as have rates that add up to 2
 LEAST_GAIN = 0.001  # share of the holdout log loss
 
 
@@ -39,7 +42,6 @@ def default_settings(events: float) -> dict[str, Any]:
     """Return the settings for this effective number of defaults, before any that a holdout chooses."""
     return {
         "max_depth": 2 if events < MANY_DEFAULTS else 4,
-        "learning_rate": 0.05,
         "min_child_weight": round(float(np.clip(events / 100, 1, 20)), 1),
         "reg_lambda": 20.0,
     }
@@ -56,13 +58,14 @@ def _with_plain_intercept(trees: bytes) -> bytes:
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class BoostedTrees(Estimator):
-    """XGBoost on our own encoding, with the depth and the number of trees found inside the training data.
+    """XGBoost on our own encoding, from an additive start. The depth and the number of trees are found on holdouts.
 
     The arguments are those of an `xgboost` model in the config; one left as None is chosen from the data.
     `n_jobs` is the number of threads that `fit` uses, by default all. It does not change the result.
     """
 
     n_estimators: int | None = None
+    additive_start: float | None = None
     early_stopping_rounds: int | None = None
     max_depth: int | None = None
     learning_rate: float | None = None
@@ -124,7 +127,14 @@ class BoostedTrees(Estimator):
         step = math.ceil(len(X) / affordable_loans(self.settings_)) or 1
         columns = [self._cells(grid, column.iloc[::step]) for grid, column in self._select(X)]
         obligors = Obligors(None if obligor is None else pd.factorize(np.asarray(obligor)[::step])[0])
-        return shap_tables(self.booster_, self.grids_, self.encodings_, columns, obligors) | tables
+        return shap_tables(self._shap(columns), self.grids_, columns, obligors) | tables
+
+    def contributions(self, X: Any) -> dict[str, Floats]:
+        """Return by feature each loan's TreeSHAP value, in log-odds."""
+        return dict(zip((grid.name for grid in self.grids_), self._shap(self._read(X)), strict=True))
+
+    def _shap(self, columns: Columns) -> Floats:
+        return shap_values(self.booster_, self.settings_["n_estimators"], self.encodings_, columns)
 
     def save(self, folder: Path | str) -> None:
         super().save(folder)
@@ -140,11 +150,12 @@ class BoostedTrees(Estimator):
         return Grid.fit(feature, column, self._max_bin)
 
     def _learn(self, columns: Columns, sample: DevelopmentSample, threads: Threads) -> dict[str, Any]:
-        settings = self._search(columns, sample, threads) if self._stops_early else self._settings(sample)
-        window = self._window(columns, sample)
-        self.encodings_ = window.encodings
-        self.booster_ = window.train(settings, threads)
-        return settings | {"good_groups": len(window.matrices)}
+        with threadpool_limits(1, "blas"):  # which fixes the order of the start's sums
+            settings = self._search(columns, sample, threads) if self._stops_early else self._settings(sample)
+            window = self._window(columns, sample)
+            self.encodings_ = window.encodings
+            self.booster_ = window.train(settings, threads)
+        return settings | {"good_groups": window.groups}
 
     def _search(self, columns: Columns, sample: DevelopmentSample, threads: Threads) -> dict[str, Any]:
         holdouts = sample.holdouts(3 if sample.events < MANY_DEFAULTS else 1, self.random_state)
@@ -160,8 +171,10 @@ class BoostedTrees(Estimator):
         """Return the best settings and their loss, trying more flexible trees for as long as they do better."""
         best = {}
         lowest = np.inf
+        start_is_open = self.additive_start is None and not self.n_estimators
+        start = {"additive_start": best_share(stoppings)} if start_is_open else {}
         for rung in [{}] if self.max_depth or self.max_leaves or self.n_estimators else LADDER:
-            settings = self._settings(sample, rung)
+            settings = self._settings(sample, rung | start)
             rounds, loss = best_rounds(stoppings, settings, threads)
             if loss > lowest * (1 - LEAST_GAIN):
                 break
@@ -174,13 +187,14 @@ class BoostedTrees(Estimator):
         return expit(log_odds.astype(float))
 
     def _settings(self, sample: DevelopmentSample, rung: dict[str, Any] | None = None) -> dict[str, Any]:
-        stopping = {} if self.n_estimators else {"early_stopping_rounds": PATIENCE}
-        given = self._given(BoostingParams) | {"max_bin": self._max_bin}
+        chosen = (rung or {}) | self._given(BoostingParams) | {"max_bin": self._max_bin}
+        rate = chosen.setdefault("learning_rate", RATE_AFTER_A_START if chosen.get("additive_start") else RATE)
+        stopping = {} if self.n_estimators else {"early_stopping_rounds": int(np.clip(round(2 / rate), *PATIENCE))}
         # The three column shares multiply, so ours yields to any that was given.
         columns = {} if self.colsample_bytree or self.colsample_bylevel else {"colsample_bynode": 0.3}
         # A limit on leaves takes the place of our limit on depth, under which it could never bind.
         leaves = {"max_depth": 0, "grow_policy": "lossguide"} if self.max_leaves and not self.max_depth else {}
-        return default_settings(sample.events) | stopping | columns | leaves | (rung or {}) | given
+        return default_settings(sample.events) | stopping | columns | leaves | chosen
 
     def _window(self, columns: Columns, sample: DevelopmentSample) -> EncodedLoans:
         signs = {"increasing": 1, "decreasing": -1, None: 0}

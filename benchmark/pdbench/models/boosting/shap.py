@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xgboost
 
-from pdbench.models.boosting.encoding import Encoding, matrix
+from pdbench.models.boosting.encoding import Encoding, every_code, matrix
 from pdbench.models.estimator import Columns
 from pdbench.models.grid import Grid
 from pdbench.models.obligors import Obligors
@@ -46,12 +46,24 @@ def affordable_loans(settings: dict[str, Any]) -> int:
     return int(np.clip(WORK // (settings["n_estimators"] * leaves * depth), 300, 3_000))
 
 
-def shap_tables(
-    booster: xgboost.Booster, grids: list[Grid], encodings: list[Encoding], columns: Columns, obligors: Obligors
-) -> dict[str, pd.DataFrame]:
-    by_column = booster.predict(xgboost.DMatrix(matrix(encodings, columns), nthread=1), pred_contribs=True)
-    shap = np.zeros((len(grids), len(by_column)))
-    np.add.at(shap, [each.feature for each in encodings], by_column.T[:-1])
+def shap_values(booster: xgboost.Booster, grown: int, encodings: list[Encoding], columns: Columns) -> Floats:
+    """Return a row a feature and a column a loan. Before the `grown` trees come those of the additive start."""
+    coded = matrix(encodings, columns)
+    curves = booster.num_boosted_rounds() - grown
+    by_column = _tree_shap(booster[curves:], coded)
+    if curves:  # each depends on one column, so one loan of each code tells all
+        by_column += np.take_along_axis(_tree_shap(booster[:curves], every_code(encodings)), coded.T, axis=1)
+    shap = np.zeros((len(columns), len(coded)))
+    for encoding, values in zip(encodings, by_column, strict=True):
+        shap[encoding.feature] += values
+    return shap
+
+
+def _tree_shap(booster: xgboost.Booster, coded: Ints) -> Floats:
+    return booster.predict(xgboost.DMatrix(coded, nthread=1), pred_contribs=True).T[:-1].astype(float)
+
+
+def shap_tables(shap: Floats, grids: list[Grid], columns: Columns, obligors: Obligors) -> dict[str, pd.DataFrame]:
     size = np.abs(shap).mean(axis=1)
     order = np.argsort(-size, kind="stable")
     rows = [row for j in order for row in _dependence(grids[j], columns[j], shap[j], obligors)]

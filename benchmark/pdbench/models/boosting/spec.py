@@ -10,10 +10,12 @@ from pdbench.config.section import Name, Section
 
 
 class BoostingParams(Section):
-    """Settings of an `xgboost` model, under XGBoost's own names."""
+    """Settings of an `xgboost` model, mostly under XGBoost's own names."""
 
     n_estimators: int | None = Field(default=None, ge=1, le=100_000)
     """Number of trees. Giving it turns early stopping off or, beside `early_stopping_rounds`, caps it."""
+    additive_start: float | None = Field(default=None, ge=0, le=1)
+    """Share of a smooth additive model that the trees start from. 0 is plain XGBoost, as with `n_estimators` alone."""
     early_stopping_rounds: int | None = Field(default=None, ge=1, le=10_000)
     """Trees without a gain on the holdouts after which the search for `n_estimators` ends."""
     max_depth: int | None = Field(default=None, ge=1, le=20)
@@ -63,7 +65,9 @@ class Boosting(Trained):
 
     @property
     def learner(self) -> str:
-        return "XGBoost"
+        params = self.params
+        is_plain = params.additive_start == 0 or (params.n_estimators and not params.additive_start)
+        return "XGBoost" if is_plain else "XGBoost with an additive start"
 
     def arguments(self) -> dict[str, Any]:
         return self.params.model_dump() | {"monotone": self.monotone}

@@ -137,10 +137,8 @@ class Regression:
 
     def _sketch(self, among: Flags | bool = True) -> tuple[Ints, Floats]:
         """Return evenly spaced loans of each class, weighted to stand for the rest."""
-        classes = [np.flatnonzero((self.sample.defaulted == bad) & (self.weights > 0) & among) for bad in (False, True)]
-        steps = [len(rows) // SKETCH_LOANS + 1 for rows in classes]
-        rows = np.concatenate([rows[::step] for rows, step in zip(classes, steps, strict=True)])
-        return rows, self.weights[rows] * np.where(self.sample.defaulted[rows], steps[1], steps[0])
+        rows, steps = self.sample.sketch(SKETCH_LOANS, among)
+        return rows, self.weights[rows] * steps
 
     def _terms(self, kept: list[int], rows: Rows) -> Floats:
         terms = np.ones((len(kept) + 1, len(self.weights[rows])))

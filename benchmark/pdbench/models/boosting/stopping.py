@@ -1,0 +1,67 @@
+"""Choose on holdouts how much of the additive start to take, and when to stop adding trees."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import xgboost
+from scipy.special import expit
+
+from pdbench.models.boosting.rounds import EncodedLoans
+from pdbench.models.estimator import Threads
+from pdbench.models.sample import DevelopmentSample
+from pdbench.schema.loans import Ints
+
+MOST_TREES = 2_000
+TREES_BETWEEN_LOOKS = 5
+SHARES = (1.0, 0.9, 0.75, 0.5, 0.25, 0.0)
+LEAST_PROGRESS = 0.00005
+"""The share of the loss that later trees must save. Without it, chance would choose the count on a flat curve."""
+
+
+class Stopping:
+    """A window to fit on, and later or other loans to judge each round on."""
+
+    def __init__(self, window: EncodedLoans, coded: Ints, sample: DevelopmentSample) -> None:
+        self.window = window
+        self.coded = coded
+        self.sample = sample
+        self.judged = xgboost.DMatrix(coded, nthread=1)
+
+    def loss_of_start(self, share: float) -> float:
+        return self.sample.log_loss(expit(self.window.start(share).log_odds(self.coded)), self.window.bad_weight)
+
+    def losses(self, settings: dict[str, Any], threads: Threads, every: int) -> Iterator[float]:
+        self.judged.set_base_margin(self.window.start(settings.get("additive_start", 0)).log_odds(self.coded))
+        for booster in islice(self.window.rounds(settings, threads), every - 1, None, every):
+            pds = booster.predict(self.judged, validate_features=False).astype(float)
+            yield self.sample.log_loss(pds, self.window.bad_weight)
+
+
+def best_share(holdouts: list[Stopping]) -> float:
+    """Return the share of the start to take: less than all where its curves do not last."""
+    best = SHARES[0]
+    lowest = np.inf
+    for share in SHARES:
+        loss = float(np.mean([holdout.loss_of_start(share) for holdout in holdouts]))
+        if loss >= lowest:
+            break
+        best, lowest = share, loss
+    return best
+
+
+def best_rounds(holdouts: list[Stopping], settings: dict[str, Any], threads: Threads) -> tuple[int, float]:
+    """Return the number of trees past which the mean log loss over the holdouts hardly falls, and that loss."""
+    most = settings.get("n_estimators", MOST_TREES)
+    patience = settings.get("early_stopping_rounds")
+    every = min(TREES_BETWEEN_LOOKS, patience, most) if patience else most
+    curves = zip(*(holdout.losses(settings, threads, every) for holdout in holdouts), strict=True)
+    best = every
+    lowest = np.inf
+    for trees, losses in zip(range(every, most + 1, every), curves, strict=False):
+        if (loss := float(np.mean(losses))) < lowest * (1 - LEAST_PROGRESS):
+            best, lowest = trees, loss
+        elif patience and trees - best >= patience:
+            break
+    return best, lowest
