@@ -187,12 +187,17 @@ class Calibrated(Model):
     """For `prior`: the factor by which the base model's sample inflated the odds. Default: its `class_weight`."""
     floor: float | None = Field(None, gt=0, lt=0.5)
     """For `isotonic_step`: the lowest PD, and one minus the highest. Default: 0.0003."""
+    long_run_rate: float | None = Field(None, gt=0, lt=1)
+    """After the map, shift the log-odds until the calibration window's mean PD is this default rate."""
 
     @model_validator(mode="after")
     def _keys_match_method(self) -> Self:
         for key, method in (("bad_oversampling", "prior"), ("floor", "isotonic_step")):
             if getattr(self, key) and self.method != method:
                 raise InputError(f"applies only to `method: {method}`. Add that, or remove this key.", (key,))
+        if self.long_run_rate and self.method in ("prior", "isotonic_step"):
+            problem = f"moves the level that `{self.method}` fixes. Use `method: intercept`, or another smooth map."
+            raise InputError(problem, ("long_run_rate",))
         if self.by and self.method == "prior":
             raise InputError("`prior` is one formula for every segment. Remove `by`, or use another method.", ("by",))
         return self

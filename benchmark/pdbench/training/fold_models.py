@@ -139,8 +139,12 @@ class FoldModels:
             thin = Obligors(window.obligor).thin(levels.codes, np.arange(len(levels.categories)))
             named = levels.categories[~thin]
             segments = {level: recipe.fit(window.take(levels == level), pooled.map) for level in named}
-        maps = {level: choice.map for level, choice in segments.items()}
-        pds = self._add_maps(spec, Calibration(pooled.map, spec.by, maps))
+        if spec.long_run_rate:
+            fitted = Calibration.of(pooled, spec.by, segments)
+            shift = fitted.shift_to(spec.long_run_rate, window, self.loans["calibration"].segments)
+            pooled = pooled.to_long_run(shift)
+            segments = {level: choice.to_long_run(shift) for level, choice in segments.items()}
+        pds = self._add_maps(spec, Calibration.of(pooled, spec.by, segments))
         self._diagnose(spec, pooled, segments, self._mapped(spec, "calibration", pds["calibration"]))
 
     def _cross_fit(self, spec: Calibrated) -> None:

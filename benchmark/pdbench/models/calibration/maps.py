@@ -42,6 +42,14 @@ class Map:
         """Return whether the calibration loans gave no sign that risk rises with the score."""
         return len(self.knots) == 1 or max(self.slope, self.slope_high) == MIN_SLOPE
 
+    def shifted(self, shift: float) -> "Map":
+        """Return the map with all its log-odds moved by so much."""
+        if self.knots:
+            return replace(self, levels=tuple(expit(logit(self.levels) + shift).tolist()))
+        return replace(
+            self, method="intercept" if self.method == "none" else self.method, intercept=self.intercept + shift
+        )
+
     def _log_odds(self, scores: Floats) -> Floats:
         if self.method == "prior":
             return logit(scores) + self.intercept

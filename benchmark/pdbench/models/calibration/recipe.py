@@ -6,14 +6,17 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from pdbench.config.models import Calibrated
 from pdbench.metrics.disclosure import count_obligors
+from pdbench.metrics.roots import solve
 from pdbench.models.calibration.maps import STEP_FLOOR, Map, fit_map
 from pdbench.models.sample import DevelopmentSample
 from pdbench.schema.loans import Flags, Floats, Ints, Loans
 
 PARTS = 5
+WIDEST_SHIFT = 20.0  # in log-odds
 SIMPLEST_FIRST = ("none", "intercept", "platt", "beta", "isotonic")
 NATS = (0.0, 2.0, 2.5, 3.0, 3.5, 4.0)
 """What `auto` adds to each candidate's total log loss. Scores that need no map are left alone nine times in ten."""
@@ -34,7 +37,8 @@ MAPS = {
 
 def describe_calibrated(spec: Calibrated) -> str:
     segments = f" for each {spec.by}" if spec.by else ""
-    return f"{spec.base}, calibrated by {MAPS[spec.method]}{segments}"
+    level = f", to a long-run default rate of {100 * spec.long_run_rate:g}%" if spec.long_run_rate else ""
+    return f"{spec.base}, calibrated by {MAPS[spec.method]}{segments}{level}"
 
 
 class ScoredLoans(NamedTuple):
@@ -79,6 +83,10 @@ class Choice(NamedTuple):
     note: str | None = None
     candidates: tuple[Candidate, ...] = ()
 
+    def to_long_run(self, shift: float) -> Self:
+        note = "; ".join(filter(None, [self.note, f"shifted by {shift:+.3f} to the long-run rate"]))
+        return self._replace(map=self.map.shifted(shift), note=note)
+
 
 @dataclass(frozen=True)
 class Calibration:
@@ -88,6 +96,10 @@ class Calibration:
     by: str | None = None
     segments: dict[str, Map] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, pooled: Choice, by: str | None, segments: dict[str, Choice]) -> Self:
+        return cls(pooled.map, by, {level: choice.map for level, choice in segments.items()})
+
     def __call__(self, scores: Floats, segments: Mapping[str, pd.Categorical]) -> Floats:
         pds = np.array(self.pooled(scores))
         for level, own in self.segments.items():
@@ -95,6 +107,16 @@ class Calibration:
                 rows = segments[self.by] == level
                 pds[rows] = own(scores[rows])
         return pds
+
+    def shift_to(self, rate: float, window: ScoredLoans, segments: Mapping[str, pd.Categorical]) -> float:
+        """Return the one shift of every map's log-odds that makes the window's mean PD this rate."""
+
+        def level(shift: float) -> float:
+            maps = {name: own.shifted(shift) for name, own in self.segments.items()}
+            pds = Calibration(self.pooled.shifted(shift), self.by, maps)(window.scores, segments)
+            return float(logit(np.average(pds, weights=window.weights)))
+
+        return solve(level, logit(rate), -WIDEST_SHIFT, WIDEST_SHIFT)
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> Self:
