@@ -36,7 +36,7 @@ def test_the_curves_recover_the_true_effects_of_correlated_columns():
     columns = [Column(40, True, 0), Column(40, True, 0), Column(6, False, 0)]
     curves = fit_curves(coded, columns, DevelopmentSample(defaulted))
     for j, curve in enumerate(truth):
-        assert np.std((curves[j] - curve)[coded[:, j]]) < 0.15 * np.std(curve[coded[:, j]])
+        assert np.std((curves[j] - curve)[coded[:, j]]) < 0.06  # of effects whose spread is 0.2 to 0.6
 
 
 @pytest.mark.parametrize("is_ordered", [True, False])

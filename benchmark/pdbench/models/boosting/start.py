@@ -19,6 +19,7 @@ from pdbench.models.tallies import excess_chi_squared
 from pdbench.schema.loans import Floats, Ints
 
 BENDS = 4
+WAVE = 6.5  # in normal scores: wider than they range, so that a curve need not level off at its ends
 MOST_TERMS = 400
 FALSE_DISCOVERIES = 0.3
 """The share of the columns with a curve that may be noise."""
@@ -84,7 +85,7 @@ def _basis(codes: Ints, column: Column, sample: DevelopmentSample) -> Basis:
     shares = loans / loans.sum()
     scores = ndtri((np.cumsum(shares) - shares / 2).clip(0.005, 0.995))
     order = np.arange(1, BENDS + 1)[:, None]
-    values = np.vstack([scores, np.cos((order + 1) * np.pi * (scores / 5.2 + 0.5)) / order])
+    values = np.vstack([scores, np.cos((order + 1) * np.pi * (scores / WAVE + 0.5)) / order])
     values -= (values @ shares)[:, None]
     values[1:] -= np.outer(values[1:] * values[0] @ shares / (values[0] ** 2 @ shares + 1e-12), values[0])
     return Basis(values, True, loans, min(1.0, 2 * min(_score_test(values[:1], tally), _score_test(values, tally))))
