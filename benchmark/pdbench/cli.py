@@ -87,6 +87,9 @@ def init(
     exit_when: Annotated[
         str | None, typer.Option(metavar="SQL", help='In a panel, repaid rows, or "" for none.')
     ] = None,
+    protected: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help='Measured and never a feature, or "" for none.')
+    ] = None,
     reading: Reading = None,
 ) -> None:
     """Draft a commented config from a file of loans. Exit 2 with a question where two readings fit."""
@@ -106,6 +109,7 @@ def init(
         count=count,
         default_when=default_when,
         exit_when=exit_when,
+        protected=protected or None,
         reading=_keys(reading),
     )
     if not out:
@@ -227,11 +231,27 @@ def score(
     raw: Annotated[bool, typer.Option("--raw", help="Add raw_score, the score before any calibration map.")] = False,
     reading: Reading = None,
     accept_shift: AcceptShift = None,
+    reasons: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Add reason_1 to reason_N: the features that count most against a loan."),
+    ] = None,
+    against: Annotated[
+        str | None,
+        typer.Option(
+            metavar="average|cutoff", help="For reasons: all applicants, the default, or those at the cut-off."
+        ),
+    ] = None,
+    applicants: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For reasons: those applicants. Default: the study's loans.")
+    ] = None,
 ) -> None:
     """Write PDs from a saved model, in the input's row order."""
-    from pdbench.study.score import score_file
+    from pdbench.study.score import Reasons, score_file
 
-    print("\n".join(score_file(folder, data, model, out, fold, raw, _keys(reading), accept_shift or ())))
+    if reasons is None and (against or applicants):
+        raise InputError("--against and --applicants say what reasons are measured from. Add --reasons 4.")
+    wanted = None if reasons is None else Reasons(reasons, against or "average", applicants)
+    print("\n".join(score_file(folder, data, model, out, fold, raw, _keys(reading), accept_shift or (), wanted)))
 
 
 @app.command()

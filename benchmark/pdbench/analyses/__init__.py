@@ -31,6 +31,7 @@ ANALYSES: dict[str, str | None] = {
     "default_curves": None,
     "immature": None,
     "stability": None,
+    "challenge": "challenge",
     "protected": "data.protected",
 }
 

@@ -15,6 +15,7 @@ from pdbench.schema.loans import Features, Loans, Rows
 from pdbench.schema.predictions import Predictions
 from pdbench.schema.roster import Roster
 from pdbench.schema.tables import TableSchema
+from pdbench.schema.trials import Trials
 
 
 class EarlierGini(NamedTuple):
@@ -67,6 +68,8 @@ class Review:
     windows: Sequence[dict[str, Rows]] = ()
     """For each fold, the rows of the book that were used to `train`, for `calibration` and to `test`."""
     roster: Roster | None = None
+    trials: Trials | None = None
+    """The further predictions that `challenge:` asks for."""
 
     def has(self, need: Need) -> bool:
         loans = self.with_immature.loans

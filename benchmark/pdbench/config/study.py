@@ -5,13 +5,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, field_serializer, field_validator, model_validator
 
 from pdbench.config import limits
+from pdbench.config.challenge import Challenge
 from pdbench.config.data import Data, Split
 from pdbench.config.judging import Decision, Evaluation
 from pdbench.config.lifetime import Lifetime, check_model
-from pdbench.config.models import Calibrated, External, ModelSpec, Scored, Trained
+from pdbench.config.models import Calibrated, Direction, External, ModelSpec, Scored, Trained
 from pdbench.config.output import Execution, Output
 from pdbench.config.section import Section, check_known, suggest
 from pdbench.config.standards import Standards, check_metric, with_defaults
@@ -52,6 +53,8 @@ class Config(Section):
     """Per catalogue metric, the limits that every model is rated against; `null` drops a default one. Default: `gini`
     0.20 and 0.10, `gini_fall` 0.05 and 0.10, `observed_to_expected` 1.10 and 1.25."""
     decision: Decision = Decision()
+    challenge: Challenge | None = None
+    """Tests how the models behave. The key alone turns it on with every default, and `false` turns it off."""
     output: Output = Output()
     execution: Execution = Execution()
     seed: int = Field(0, ge=0, lt=2**31)
@@ -80,6 +83,13 @@ class Config(Section):
     def own_scale(self) -> bool:
         """Return whether the config gives a master scale, or the champion's grades do."""
         return bool(self.evaluation.grades or (isinstance(self.champion, Scored) and self.champion.scale))
+
+    @property
+    def directions(self) -> dict[str, Direction]:
+        """Return the way PD should move with each input. Where models' `monotone` disagree, none is declared."""
+        declared = [pair for model in self.models.values() for pair in getattr(model, "monotone", {}).items()]
+        agreed = {name: way for name, way in declared if len({each for other, each in declared if other == name}) == 1}
+        return agreed | (self.challenge.directions if self.challenge else {})
 
     @property
     def own_metrics(self) -> dict[str, Metric]:
@@ -134,6 +144,18 @@ class Config(Section):
             fix = "Between { and }, a comma ends an expression: write each derivation on a line of its own."
             raise InputError(f"expected a name and its expression, but found only {name!r:.80}. {fix}", ("derive",))
         return given
+
+    @field_validator("challenge", mode="before", json_schema_input_type=Challenge | bool | None)
+    @classmethod
+    def _challenge_alone(cls, given: Any) -> Any:
+        """Whoever writes the key with nothing under it wants the challenge."""
+        if given is None or isinstance(given, bool | str):
+            return {"none": {}, "true": {}, "false": None}.get(str(given).lower(), given)
+        return given
+
+    @field_serializer("challenge", mode="wrap")
+    def _challenge_or_false(self, challenge: Challenge | None, written: Any) -> Any:
+        return written(challenge) if challenge else False
 
     @field_validator("standards")
     @classmethod

@@ -37,7 +37,7 @@ from pdbench.data.sources.header import name_key
 from pdbench.data.sources.rows import refuse_bare_total
 from pdbench.data.sources.table import Table, by_row
 from pdbench.data.stores import FeaturesInMemory, FeaturesOnDisk
-from pdbench.schema.derived import Kinds
+from pdbench.schema.derived import KeptColumns, Kinds
 from pdbench.schema.findings import Finding
 from pdbench.schema.loans import Book, Feature, Flags, Floats, Ints, Loans
 from pdbench.support.errors import Advice, InputError, Setting
@@ -103,6 +103,7 @@ def read_book(
         check_repeats(table.column(data.id), ids, loans.date, tally.kept, panel=meant)
     roster = read_roster(config, table, loans, panel, tally)
     sources = study_sources(config, table)
+    kept = _columns_to_change(config, table)
     features = _read_features(config, table, spill, known)
     amounts = chain(
         map(features.get, features.described), loans.scores.values(), sources.values.values(), [loans.exposure]
@@ -140,12 +141,20 @@ def read_book(
         findings,
         sha256,
         files,
-        sources=replace(sources, values=sources.at(order)),
+        sources=replace(sources, values=sources.at(order), kept=kept and kept._replace(order=order)),
         provenance=table.provenance,
         roster=replace(roster, in_book=order),
         loans_read=table.rows if data.count else None,
     )
     return lifetime.finish(book, features, order) if lifetime else book
+
+
+def _columns_to_change(config: Config, table: Table) -> KeptColumns | None:
+    if not config.challenge:
+        return None
+    from pdbench.data.what_if import keep_columns
+
+    return keep_columns(config, table)
 
 
 def _require_outcomes(data: Data, table: Table, loans: Loans, kept: Flags) -> None:

@@ -57,6 +57,16 @@ def score_keys(config: Config) -> dict[str, Key]:
     return keys
 
 
+def scenario_keys(config: Config) -> dict[str, Key]:
+    """Return the columns that the scenarios change or read."""
+    keys: dict[str, Key] = {}
+    for name, changes in config.challenge.scenarios.items() if config.challenge else ():
+        for column, expression in changes.items():
+            key = ("challenge", "scenarios", name, column)
+            keys |= dict.fromkeys([column, *columns_of(expression, key)], key)
+    return keys
+
+
 def condition_keys(data: Data) -> dict[str, Key]:
     """Return the columns that `default_when` and `exit_when` read."""
     conditions = {key: condition for key in ("exit_when", "default_when") if (condition := getattr(data, key))}
@@ -86,7 +96,13 @@ def status_columns(data: Data) -> list[str]:
 def wanted_columns(config: Config, *, newer: bool) -> Wanted:
     """Return the columns of the loans' own file. Scores may be in a second file, and `newer` loans lack outcomes."""
     data = config.data
-    keys = supervisory_keys(config) | condition_keys(data) | feature_keys(config) | segment_keys(config)
+    keys = (
+        scenario_keys(config)
+        | supervisory_keys(config)
+        | condition_keys(data)
+        | feature_keys(config)
+        | segment_keys(config)
+    )
     keys |= {name: ("data", role) for role in ROLES if isinstance(name := getattr(data, role), str)}
     if data.target:
         keys[data.target.column] = ("data", "target")

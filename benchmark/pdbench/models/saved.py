@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from pydantic import TypeAdapter
 
 from pdbench.config.data import Source
 from pdbench.config.models import External, Scored, spec_class
@@ -21,6 +22,8 @@ from pdbench.models.calibration.recipe import Calibration, Recipe, ScoredLoans
 from pdbench.models.external.model import ExternalModel, Files, model_class
 from pdbench.models.outside.scored import in_own_units
 from pdbench.models.profiles import InputValues, Profile, columns_of, rows_to_profile
+from pdbench.models.reasons import distances
+from pdbench.models.reasons.references import Against, Reference
 from pdbench.models.shifts import Expected, accepted_columns, find_shifts, refuse_shifts
 from pdbench.record.hashes import check_files
 from pdbench.schema.loans import Feature, Floats, Ints, Loans
@@ -100,6 +103,8 @@ class Scoring(NamedTuple):
     """What was assumed in reading the file."""
     by_horizon: Mapping[int, Floats] = {}
     """For a model of a lifetime study: its cumulative PDs, by months."""
+    frame: pd.DataFrame | None = None
+    """The features, as the model took them."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +123,8 @@ class SavedModel:
     """By input column. None for a model that was saved without them."""
     derived: DerivedInputs = field(default_factory=DerivedInputs)
     lifetime: "Terms | None" = None
+    references: dict[str, Reference] = field(default_factory=dict, repr=False)
+    """What reasons are measured from: the `average` applicant, and those at the `cutoff`."""
 
     @property
     def features(self) -> list[Feature]:
@@ -245,7 +252,48 @@ class SavedModel:
         pds = self.apply(inputs.frame, raw, segments) if self.gives_pds else None
         unseen = {name: count for name, count in unseen.items() if count}
         by_horizon = {} if pds is None else self._by_horizon(inputs, pds)
-        return Scoring(pds, raw, inputs.ids, unseen, inputs.changes, shifts, inputs.notes, by_horizon)
+        return Scoring(pds, raw, inputs.ids, unseen, inputs.changes, shifts, inputs.notes, by_horizon, inputs.frame)
+
+    def reasons(
+        self,
+        loans: pd.DataFrame | PathLike,
+        count: int = 4,
+        *,
+        against: Against = "average",
+        accept_shift: Iterable[str] = (),
+    ) -> pd.DataFrame:
+        """Return `reason_1` onwards: the features on which each loan falls furthest short of the reference.
+
+        `against` is `average`, for all applicants, or `cutoff`, for those who are just approved. A reason is missing
+        where no further feature counts against the loan.
+        """
+        distances.check_count(count)
+        reference = self.reference(against)
+        table = distances.reasons(self.base, reference, self.score(loans, accept_shift=accept_shift).frame, count)
+        return table.set_axis(loans.index) if isinstance(loans, pd.DataFrame) else table
+
+    def contributions(
+        self, loans: pd.DataFrame | PathLike, *, against: Against = "average", accept_shift: Iterable[str] = ()
+    ) -> pd.DataFrame:
+        """Return each feature's part in a loan's distance from the reference, in log-odds before any calibration map.
+
+        Positive is riskier. A row adds up to the loan's log-odds minus the mean of the reference's.
+        """
+        reference = self.reference(against)
+        table = distances.distances(self.base, reference, self.score(loans, accept_shift=accept_shift).frame)
+        return table.set_axis(loans.index) if isinstance(loans, pd.DataFrame) else table
+
+    def among(
+        self, applicants: pd.DataFrame | PathLike, *, cutoff: float | None = None, accept_shift: Iterable[str] = ()
+    ) -> Self:
+        """Return the model with these applicants as its reference for reasons, in place of its training loans."""
+        distances.check_explainable(self.name, self.base)
+        scoring = self.score(applicants, accept_shift=accept_shift)
+        return replace(self, references=distances.references_among(self.base, scoring.frame, scoring.pds, cutoff))
+
+    def reference(self, against: str) -> Reference:
+        distances.check_explainable(self.name, self.base)
+        return distances.chosen(self.name, self.references, against)
 
     def _by_horizon(self, inputs: Inputs, pds: Floats) -> dict[int, Floats]:
         if not (terms := self.lifetime):
@@ -283,6 +331,8 @@ class SavedModel:
             record["derived"] = self.derived.to_json()
         if self.lifetime:
             record["lifetime"] = self.lifetime.to_json()
+        if self.references:
+            record["references"] = {name: asdict(each) for name, each in self.references.items()}
         _write_json(folder / "model.json", record)
         maps = [asdict(calibration) for calibration in self.calibrations]
         _write_json(folder / "calibration.json", {"fitted_for": self.base.fingerprint, "calibrations": maps})
@@ -306,6 +356,10 @@ class SavedModel:
                 model = replace(model, profiles=profiles)
             if "derived" in record:
                 model = replace(model, derived=DerivedInputs.from_json(record["derived"]))
+            if "references" in record:
+                model = replace(
+                    model, references=TypeAdapter(dict[str, Reference]).validate_python(record["references"])
+                )
             if "lifetime" in record:
                 from pdbench.data.lifetime.terms import Terms
 

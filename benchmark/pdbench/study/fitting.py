@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,13 +26,14 @@ from pdbench.record.results import Verdict
 from pdbench.schema.evidence import Evidence
 from pdbench.schema.findings import Finding
 from pdbench.schema.loans import Book
+from pdbench.schema.trials import Trials
 from pdbench.study.describing import describe, limits
 from pdbench.study.runner import Predicted
 from pdbench.support.progress import progress
 from pdbench.support.scratch import scratch_folder
-from pdbench.training import train
 from pdbench.training.external import check_output
 from pdbench.training.splits import Fold, make_folds, positions, split_findings
+from pdbench.training.study import TrainedModels, train, train_again
 
 
 class Prepared(NamedTuple):
@@ -67,6 +69,7 @@ class Study:
                 if stage:  # a report will follow, and fits leave the interpreter free to import what it needs
                     beside.submit(reporting.warm_up)
                 trained = train(config, book, folds, fresh=self.invocation.fresh, external=opened.models)
+            trials = self._trials(opened, book, folds, trained) if config.challenge else None
         evidence = Evidence(findings=findings)
         evidence += trained.evidence
         predictions = trained.predictions
@@ -74,12 +77,31 @@ class Study:
         manifest = manifest.changed(models=trained.described, limits=limits(config, predictions))
         windows = [fold.windows() for fold in folds]
         review = Review(
-            config, predictions, predictions, book.features, book=book.loans, windows=windows, roster=book.roster
+            config,
+            predictions,
+            predictions,
+            book.features,
+            book=book.loans,
+            windows=windows,
+            roster=book.roster,
+            trials=trials,
         )
         return Predicted(review, manifest, evidence, trained.models)
 
     def follow_up(self, predicted: Predicted, verdict: Verdict, evidence: Evidence) -> dict[str, list[SavedModel]]:
-        return {}
+        """Return the models with the references for their reasons, one of which needs the cut-off."""
+        if not evidence.money or not predicted.review.features.described:
+            return {}
+        from pdbench.training.references import with_references
+
+        review = predicted.review
+        return with_references(predicted.to_save, review.predictions, review.features, evidence.money["cutoff"])
+
+    def _trials(self, opened: Opened, book: Book, folds: list[Fold], trained: TrainedModels) -> Trials:
+        from pdbench.training.trials.running import run_trials
+
+        again = partial(train_again, book=book, fresh=self.invocation.fresh, external=opened.models)
+        return run_trials(opened.config, book, folds, trained, again)
 
     def _prepare(self, opened: Opened, spill: Path | None) -> Prepared:
         """Read and check everything that can be checked before training."""
@@ -100,6 +122,10 @@ class Study:
             folds = make_folds(config, book.loans)
             check_segments(config, book.loans, {fold.name: positions(fold.test) for fold in folds})
             _check_models(config, book)
+            if config.challenge:
+                from pdbench.training.trials.changes import check_challenge
+
+                check_challenge(config, book)
             for name, model in opened.models.items():
                 check_output(config, name, model, book)
             findings = [*screen_leaks(config, book), *book.findings, *split_findings(config, book.loans, folds)]

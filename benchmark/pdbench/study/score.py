@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,8 @@ import pyarrow.parquet
 
 from pdbench.config.reading import Reading, advice_as_options, for_new_file
 from pdbench.data.sources.files import list_files
-from pdbench.models.saved import Scoring, load_model
+from pdbench.models.reasons import distances
+from pdbench.models.saved import SavedModel, Scoring, load_model
 from pdbench.record.manifest import MANIFEST
 from pdbench.record.manifest_file import read_manifest
 from pdbench.record.run_folder import VERDICT
@@ -25,6 +27,14 @@ from pdbench.support.files import write_atomically
 
 OUTPUTS = {"pd", "raw_score"}
 WRITERS = {".csv": pyarrow.csv.write_csv, ".parquet": pyarrow.parquet.write_table}
+
+REFERENCES = {"average": "the average of {}", "cutoff": "those of {} who are at the cut-off"}
+
+
+class Reasons(NamedTuple):
+    number: int
+    against: str = "average"
+    applicants: Path | None = None
 
 
 def score_file(
@@ -36,25 +46,48 @@ def score_file(
     raw: bool = False,
     reading: Reading = None,
     accept_shift: Sequence[str] = (),
+    reasons: Reasons | None = None,
 ) -> list[str]:
     """Write each loan's id, where the input has it, its PD and, with `raw`, its raw score. Return lines to print.
 
     `reading` holds keys that settle how the file is read, such as `{"footer_rows": 1}`.
     """
-    studied = map(Path, read_manifest(folder).data.files)
-    _check_destination(out, [*list_files(source), *studied])
+    manifest = read_manifest(folder)
+    applicants = list_files(reasons.applicants) if reasons and reasons.applicants else []
+    _check_destination(out, [*list_files(source), *applicants, *map(Path, manifest.data.files)])
     model = load_model(folder, name, fold)
     if not raw and not model.gives_pds:
         raise InputError(f"'{name}' only ranks loans. Add `--raw`, or use a calibrated model of it.")
     model = replace(model, options=for_new_file(model.options, reading))
+    said = []
     with advice_as_options():
+        if reasons:
+            cutoff = manifest.money.cutoff if manifest.money else None
+            model, whose = _with_reference(model, reasons, source, cutoff, accept_shift)
+            reference = model.reference(reasons.against)
+            said.append(f"Reasons are against {REFERENCES[reasons.against].format(whose)}.")
         scoring = model.score(source, accept_shift=accept_shift)
     by_horizon = {f"pd@{months}": pds for months, pds in scoring.by_horizon.items()}
     outputs = {"pd": scoring.pds, **by_horizon, "raw_score": scoring.raw if raw else None}
+    if reasons:
+        outputs |= distances.reasons(model.base, reference, scoring.frame, reasons.number).items()
     id_column = f"{model.id_column}_id" if model.id_column in outputs else model.id_column
     columns = {id_column: scoring.ids} | outputs
     _write(pd.DataFrame({column: values for column, values in columns.items() if values is not None}), out)
-    return [f"Scored {len(scoring.raw):,} loans with {name} of fold {model.fold} into {out}", *_remarks(scoring)]
+    scored = f"Scored {len(scoring.raw):,} loans with {name} of fold {model.fold} into {out}"
+    return [scored, *said, *_remarks(scoring)]
+
+
+def _with_reference(
+    model: SavedModel, reasons: Reasons, source: Path, cutoff: float | None, accept_shift: Sequence[str]
+) -> tuple[SavedModel, str]:
+    """Return the model, and whose loans its reference is of. One saved without any takes the loans being scored."""
+    distances.check_count(reasons.number)
+    if model.references and not reasons.applicants:
+        return model, "the study's loans"
+    applicants = reasons.applicants or source
+    wanted = cutoff if reasons.against == "cutoff" else None
+    return model.among(applicants, cutoff=wanted, accept_shift=accept_shift), f"the loans in {applicants.name}"
 
 
 def refuse_inside_run_folder(out: Path) -> None:
@@ -84,7 +117,7 @@ def _holds_scores(path: Path) -> bool:
             columns = list(pd.read_csv(path, nrows=0).columns)
     except ValueError:
         return False
-    columns = [re.sub(r"^pd@\d+$", "pd", name) for name in columns]
+    columns = [re.sub(r"^(pd@|reason_)\d+$", "pd", name) for name in columns]
     return bool(columns) and columns[-1] in OUTPUTS and set(columns[1:]) <= OUTPUTS
 
 

@@ -81,6 +81,19 @@ def train(
     return TrainedModels(predictions, saved, evidence, described)
 
 
+def train_again(
+    config: Config, folds: list[Fold], *, book: Book, fresh: bool, external: Mapping[str, ExternalModel]
+) -> tuple[Predictions, pd.DataFrame | None]:
+    """Return the predictions and the scorecards' coefficients, without the cost of explaining or checking the fits."""
+    recalibrated = _champion_recalibrated(config)
+    names = [*config.models, *([recalibrated.name] if recalibrated else [])]
+    trained = _fit_all(config, book, folds, fresh, explain=False)
+    by_fold = [FoldModels(config, book, fold, trained[fold.name], external, recalibrated) for fold in folds]
+    tables = describing.tables({name: {each.fold: each.fits[name] for each in by_fold[-1:]} for name in names})
+    test_rows = np.concatenate([positions(fold.test) for fold in folds])
+    return _predictions(config, names, book.loans, test_rows, by_fold), tables.get("coefficients")
+
+
 def _champion_recalibrated(config: Config) -> Calibrated | None:
     if describing.is_rank(config.champion):
         return None
@@ -89,11 +102,13 @@ def _champion_recalibrated(config: Config) -> Calibrated | None:
     return Calibrated.model_construct(name=name, type="calibrated", base=config.champion.name, method="platt")
 
 
-def _fit_all(config: Config, book: Book, folds: list[Fold], fresh: bool) -> dict[str, dict[str, Fit]]:
+def _fit_all(
+    config: Config, book: Book, folds: list[Fold], fresh: bool, explain: bool = True
+) -> dict[str, dict[str, Fit]]:
     """Return by fold the fit of each trained model. The longest start first, so that the cores finish together."""
     execution = config.execution
     store = home() / ".fits" if execution.reuse_fits and not fresh else None
-    jobs = [job for fold in folds for job in _jobs(config, book, fold, fold is folds[-1], store)]
+    jobs = [job for fold in folds for job in _jobs(config, book, fold, explain and fold is folds[-1], store)]
     jobs.sort(key=lambda job: -job.effort)
     fits: dict[str, dict[str, Fit]] = {fold.name: {} for fold in folds}
     if jobs:

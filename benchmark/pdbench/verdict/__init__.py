@@ -10,7 +10,7 @@ from pdbench.config import Config
 from pdbench.record.results import Verdict
 from pdbench.schema.evidence import Evidence
 from pdbench.schema.tables import FITNESS
-from pdbench.verdict import reasons
+from pdbench.verdict import challenge, reasons
 from pdbench.verdict.advice import aligned, with_actions
 from pdbench.verdict.contest import Contest, hold_contests, leaks_of
 from pdbench.verdict.fitness import Fitness, rate_all
@@ -76,5 +76,5 @@ def _record(use: Use, outcome: Outcome, fitness: dict[str, Fitness], contests: l
         "periods_ahead": variation.periods_ahead if variation else None,
         "defaults_needed": outlook.defaults_needed,
         "periods_needed": outlook.periods_needed,
-        "rules": reasons.rules(use),
+        "rules": [*reasons.rules(use), *challenge.rules(use)],
     }

@@ -10,6 +10,7 @@ from pdbench.metrics import holm
 from pdbench.metrics.uncertainty import ROUNDING
 from pdbench.schema.evidence import POOLED, Place
 from pdbench.schema.findings import LEAK
+from pdbench.verdict.challenge import fragile_lead
 from pdbench.verdict.fitness import Fitness
 from pdbench.verdict.use import Gain, Use
 
@@ -69,6 +70,7 @@ def _contest(use: Use, model: str, fitness: Fitness, recalibrated: str | None) -
         for column in leaks_of(use, model)
     )
     contest.obstacles += filter(None, (_broken_rule(use, model, rule) for rule in use.rules))
+    contest.obstacles += fragile_lead(use, model)
     gains = {_slice_name(row.place): use.gain(row) for row in use.slices(model)}
     contest.not_judged = [name for name, gain in gains.items() if not gain]
     judged = {name: gain for name, gain in gains.items() if gain}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pdbench.verdict import reasons
+from pdbench.verdict import challenge, reasons
 from pdbench.verdict.contest import Contest
 from pdbench.verdict.fitness import Fitness
 from pdbench.verdict.outlook import Outlook, to_judge_at_all, to_settle
@@ -52,12 +52,16 @@ class Judge:
     def _replace(self, passed: list[Contest]) -> Outcome:
         """Of the challengers that passed, one that is fit as it is comes before one that needs a new map."""
         use, champion = self.use, self.champion
-        winner = min(passed, key=lambda contest: contest.fitness.light == RED)
+        best = min(passed, key=lambda contest: contest.fitness.light == RED)
+        simpler = challenge.simpler_than(use, best, passed)
+        winner = simpler if simpler and use.config.challenge and use.config.challenge.prefer_simpler else best
         model = winner.model
         said = [*reasons.account(use, winner), *reasons.basis(use, model, winner.gain)]
+        said += challenge.price_of_simplicity(use, best, simpler, winner)
         said += [*self._standing(model), *reasons.slices_cleared(use, winner)]
-        if others := [each.model for each in passed if each is not winner and each.fitness.light != RED]:
-            said.append(f"Also passed every rule, with no larger gain: {reasons.listed(others)}.")
+        if others := [each.model for each in passed if each not in (best, simpler) and each.fitness.light != RED]:
+            than = "" if winner is best else f" than {best.model}"
+            said.append(f"Also passed every rule, with no larger gain{than}: {reasons.listed(others)}.")
         for each in passed:
             said += self._standing(each.model) if each is not winner and each.fitness.light == RED else []
         said += self._accounts([each for each in self.contests if each not in passed])

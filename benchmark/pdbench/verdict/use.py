@@ -50,6 +50,7 @@ class Use:
         self.alpha = 1 - config.evaluation.confidence
         self.rules = [rule for rule in config.decision.rules if self.covers(rule.use)]
         self.findings = evidence.findings
+        self.tables = evidence.tables
         self.catalogue = config.catalogue
         # Of the many rows of segments, only those that can block are looked up.
         wanted = (self.metric, self.loss)

@@ -124,10 +124,15 @@ class BoostedTrees(Estimator):
         tables = super().explain(X)
         if X is None:
             return tables
-        step = math.ceil(len(X) / affordable_loans(self.settings_)) or 1
+        step = math.ceil(len(X) / self.affordable_loans) or 1
         columns = [self._cells(grid, column.iloc[::step]) for grid, column in self._select(X)]
         obligors = Obligors(None if obligor is None else pd.factorize(np.asarray(obligor)[::step])[0])
         return shap_tables(self._shap(columns), self.grids_, columns, obligors) | tables
+
+    @property
+    def affordable_loans(self) -> int:
+        """Return how many loans a study explains."""
+        return affordable_loans(self.settings_)
 
     def contributions(self, X: Any) -> dict[str, Floats]:
         """Return by feature each loan's TreeSHAP value, in log-odds."""

@@ -1,6 +1,6 @@
 """Logistic regression on weights of evidence."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -163,11 +163,19 @@ class WoeLogistic(Estimator):
         return regression.bins, fit
 
     def _pds(self, columns: Columns) -> Floats:
-        place = {grid.name: j for j, grid in enumerate(self.grids_)}
         log_odds = np.full(len(columns[0]), self.intercept_)
-        for name, coefficient in self.coefficients_.items():
-            log_odds += (coefficient * self.bins_[place[name]].woe_of_cell).take(columns[place[name]])
+        for _, term in self._terms(columns):
+            log_odds += term
         return expit(log_odds)
+
+    def _terms(self, columns: Columns) -> Iterator[tuple[str, Floats]]:
+        place = {grid.name: j for j, grid in enumerate(self.grids_)}
+        for name, coefficient in self.coefficients_.items():
+            yield name, (coefficient * self.bins_[place[name]].woe_of_cell).take(columns[place[name]])
+
+    def contributions(self, X: Any) -> dict[str, Floats]:
+        """Return each selected feature's term in the log-odds of default."""
+        return dict(self._terms(self._read(X)))
 
     def explain(self, X: Any = None, *, obligor: Any = None) -> dict[str, pd.DataFrame]:
         """Return the tables `bins` (with points), `selection` and `coefficients`."""

@@ -25,6 +25,7 @@ from pdbench.data.sources.table import Table
 from pdbench.schema.loans import Loans
 from pdbench.study.draft import grouped, guessing, questions, snapshots
 from pdbench.study.draft.guessing import ColumnGuess
+from pdbench.study.draft.protected import LEFT_OUT, likely, protected_questions
 from pdbench.study.draft.rendering import render
 from pdbench.study.draft.snapshots import Snapshots
 from pdbench.support.errors import InputError
@@ -98,12 +99,13 @@ def draft_config(
     count: str | None = None,
     default_when: str | None = None,
     exit_when: str | None = None,
+    protected: Sequence[str] | None = None,
     reading: Reading = None,
 ) -> str:
     """Return commented YAML for the file at `destination`. With none, the data's path is absolute.
 
-    The keywords answer the questions that it raises as `InputError`. An empty `date`, `count` or `exit_when` says that
-    there is none, and `reading` holds keys such as `decimal`.
+    The keywords answer the questions that it raises as `InputError`. An empty `date`, `count`, `exit_when` or
+    `protected` says that there is none, and `reading` holds keys such as `decimal`.
     """
     data: dict[str, Any] = {"path": str(path.resolve()), **reading_keys(reading)}
     table = read_table(path, Wanted(), Source(**data), key=())
@@ -127,6 +129,13 @@ def draft_config(
     data |= layout.keys
     if observed_until:
         data["observed_until"] = observed_until
+    guarded = (
+        likely(columns.free.values()) if protected is None else [columns.named(name) for name in protected if name]
+    )
+    if names := list(dict.fromkeys(each.name for each in guarded)):
+        data["protected"] = names
+        for name in names:
+            columns.leave_out(name, LEFT_OUT)
     pds = columns.where(ColumnGuess.is_pd)
     pds.sort(key=lambda each: (not each.named(guessing.CHAMPION), each.named(guessing.CHALLENGER)))
     scored = [_scored(columns.free.pop(each.name)) for each in pds[: limits.MODELS - 3]]
@@ -142,7 +151,8 @@ def draft_config(
     if destination:
         with suppress(ValueError):  # on Windows, another drive
             study["data"]["path"] = Path(os.path.relpath(path.resolve(), destination.resolve().parent)).as_posix()
-    return render(study, columns.left_out, [finding.message for finding in table.findings])
+    asked = protected_questions(names, columns.free.values()) if protected is None else []
+    return render(study, columns.left_out, [*(finding.message for finding in table.findings), *asked])
 
 
 def _refuse_mixed_options(

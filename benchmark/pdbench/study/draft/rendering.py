@@ -18,6 +18,7 @@ COMMENTS = {
     "date": "Add observed_until, the last day of recorded defaults, and horizon_months if it is not 12.",
     "horizon_months": "Taken from the outcome's name.",
     "obligor": "Rows that share it stay on one side of a random split, and do not count as independent.",
+    "protected": "Each model is measured on their groups. None of them may be a feature.",
     "weight": "Taken to be inverse sampling probabilities.",
     "special_values": "Taken to be codes, not amounts.",
     "features": "Each must have been known on the loan's date. List numeric codes under categorical too.",

@@ -21,6 +21,7 @@ from pdbench.schema.evidence import Evidence
 from pdbench.schema.findings import REFIT, Finding
 from pdbench.schema.loans import Book, Floats, Ints, Loans
 from pdbench.schema.predictions import Predictions
+from pdbench.schema.trials import Trials
 from pdbench.study.describing import describe, limits
 from pdbench.study.monitoring import maturity
 from pdbench.study.monitoring.frozen import SEEN, Frozen
@@ -90,6 +91,7 @@ class Monitoring:
             book=book.loans,
             windows=[{"test": every.rows}],
             roster=book.roster,
+            trials=self._trials(config, book, mature) if config.challenge else None,
         )
         return Predicted(review, manifest, Evidence(findings=findings))
 
@@ -109,6 +111,12 @@ class Monitoring:
         evidence.tables |= advice.tables
         evidence.findings[:0] = advice.findings
         return {name: [model] for name, model in refitted.items()}
+
+    def _trials(self, config: Config, book: Book, mature: Predictions) -> Trials:
+        """Frozen models can have their inputs changed. Nothing is fitted, so there are no refits and no ladder."""
+        from pdbench.training.trials.changes import change_inputs
+
+        return change_inputs(config, book, mature, self.frozen.models)
 
     def _settled_config(self) -> tuple[Config, list[Finding]]:
         """Point the config at the new data and its last day, and at none of the study's files that may be gone."""
