@@ -2,6 +2,8 @@
 
 import datetime
 import re
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -17,29 +19,28 @@ from pdbench.support.errors import InputError
 Rating = Literal["high", "medium", "low"]
 SEVERITIES = get_args(Rating)
 HINT = "expected keys such as `model:` and `sign_off:`. `pdbench review DIR` drafts a review."
-# After one of these, `#` can only open a comment. After free text, it may be the `#12` of "see ticket #12".
-NOT_FREE_TEXT = re.compile(r"high|medium|low|open|closed|accepted|body|annex|omit|[\d/-]{8,10}|[0-9a-f]{32,}", re.I)
-COMMENT = re.compile(r"[ \t]+#")
+LABELS = {"id", "owner", "tier", "role", "name", "date", "due", "raised", "severity", "status", "source", "run"}
+"""Keys whose value is no sentence, so that `# ` after it can only open a comment."""
+CODE = re.compile(r"body|annex|omit|[0-9a-f]{64}", re.I)
+AFTER_VALUE = re.compile(r"[ \t]+#(?P<spaced>\s)?")
+DATE_FORMS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %B %Y", "%d %b %Y", "%B %d, %Y")
+"""Those that have one reading, unlike 01/02/2027."""
 
 
 def _day(given: Any) -> Any:
     if not isinstance(given, str):
         return given
-    if not given.strip():
-        return None
-    try:
-        return datetime.datetime.strptime(re.sub(r"[/.]", "-", given.strip()), "%Y-%m-%d").date()
-    except ValueError:
-        raise InputError(f"expected a date with the year first, such as 2027-03-31, but found {given!r:.40}.") from None
+    for form in DATE_FORMS:
+        with suppress(ValueError):
+            return datetime.datetime.strptime(given.strip(), form).date()
+    if given.strip():
+        raise InputError(f"expected a date with the year first, such as 2027-03-31, but found {given!r:.40}.")
+    return None
 
 
 def _word(blank: str | None) -> BeforeValidator:
     """Take one of a few words in any letter case."""
-    return BeforeValidator(lambda given: (given or "").strip().lower() or blank if _is_text(given) else given)
-
-
-def _is_text(given: Any) -> bool:
-    return given is None or isinstance(given, str)
+    return BeforeValidator(lambda given: str(given or "").strip().lower() or blank)
 
 
 Blank = BeforeValidator(lambda given: "" if given is None else given)
@@ -170,10 +171,12 @@ def read_review(path: Path) -> ReviewFile:
 def _refuse_cut_text(text: str, name: str) -> None:
     """YAML drops what follows ` #` in a value that has no quotes, without a word."""
     text = text.removeprefix("\N{BYTE ORDER MARK}")
-    for event in yaml.parse(text, Loader=LOADER):
-        if not isinstance(event, yaml.ScalarEvent) or event.style or NOT_FREE_TEXT.fullmatch(event.value):
+    for key, event in pairwise(yaml.parse(text, Loader=LOADER)):
+        if not isinstance(event, yaml.ScalarEvent) or event.style or not event.end_mark:
             continue
-        if event.end_mark and COMMENT.match(text, event.end_mark.index):
+        sign = AFTER_VALUE.match(text, event.end_mark.index)
+        is_label = getattr(key, "value", None) in LABELS or CODE.fullmatch(event.value)
+        if sign and not (is_label and sign["spaced"]):
             problem = (
                 "what follows `#` would be left out of the report. If it is part of the text, put the whole value in "
                 "quotes, or on lines of its own after `|`. If it is a comment, give it a line of its own."

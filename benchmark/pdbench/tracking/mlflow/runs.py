@@ -55,13 +55,11 @@ def describe_study(results: Results, settings: Mlflow) -> dict[str, Any]:
     registration = {"name": settings.register_as, "aliases": aliases, "move_aliases": settings.move_aliases}
     loans = [PREDICTIONS] if settings.log_predictions else []
 
-    every_horizon = _loggable(results)
-    further = every_horizon.reindex(columns=["horizon"])["horizon"].notna()
-    rows = every_horizon[~further]
+    rows = _loggable(results.at_own_horizon(), record.champion.name)
     segments = _segment_keys(rows)
     headline_keys = _headline_keys(record.settings)
     points = _points(rows, headline_keys, segments)
-    for model, point in _by_horizon(every_horizon[further]):
+    for model, point in _by_horizon(results):
         points[model].append(point)
     children = []
     for position, model in enumerate(record.models):
@@ -182,10 +180,9 @@ def _child(results: Results, model: ModelEntry, registered: bool) -> dict[str, A
     }
 
 
-def _loggable(results: Results) -> pd.DataFrame:
+def _loggable(rows: pd.DataFrame, champion: str) -> pd.DataFrame:
     """Return the finite metrics of each model by itself, and against the champion."""
-    rows = results.metrics
-    wanted = rows["baseline"].isna() | (rows["baseline"] == results.record.champion.name)
+    wanted = rows["baseline"].isna() | (rows["baseline"] == champion)
     return rows[wanted & np.isfinite(rows["value"])]
 
 
@@ -226,8 +223,9 @@ def _points(
     return points
 
 
-def _by_horizon(rows: pd.DataFrame) -> Iterator[tuple[str, Point]]:
+def _by_horizon(results: Results) -> Iterator[tuple[str, Point]]:
     """Yield the whole sample's metrics at each horizon of `lifetime:`, whose months are the step."""
+    rows = _loggable(results.metrics.drop(index=results.at_own_horizon().index), results.record.champion.name)
     for row in _each(rows[(rows["fold"] == POOLED) & (rows["segment_by"] == ALL)]):
         yield row.model, (BY_HORIZON + safe_key(row.metric), row.value, int(row.horizon))
 
