@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import pdbench
 from pdbench.config.review import read_review
 from pdbench.reporting.commentary import passages
-from pdbench.reporting.document import Passage, ReportTable
+from pdbench.reporting.document import Passage, ReportTable, Verdicts
 from pdbench.reporting.frame.review import with_review
 from pdbench.reporting.sections import build_document
 from pdbench.support.errors import InputError
@@ -202,13 +202,13 @@ def test_the_next_draft_keeps_the_open_findings_once_and_drops_the_closed(copied
 
 def test_sections_go_where_the_review_says_and_what_is_omitted_is_named(scored_run, draft, read):
     text = draft.replace("annex-data: annex", "annex-data: Body").replace(
-        "annex-appendix: annex", "annex-appendix: omit"
+        "annex-every-model: annex", "annex-every-model: omit"
     )
     document = with_review(build_document(scored_run), read(text))
     body, annex = ({each.id: each for each in part} for part in (document.body, document.annex))
     assert "annex-data" in body.keys() - annex.keys()
-    assert "annex-appendix" not in body | annex
-    assert "Left out of this report by the validator: Appendix." in body["sign-off"].blocks[0].text
+    assert "annex-every-model" not in body | annex
+    assert "Left out of this report by the validator: Every model (annex)." in body["sign-off"].blocks[0].text
 
 
 @pytest.mark.parametrize(
@@ -250,6 +250,13 @@ def test_findings_past_the_bodys_room_go_to_the_annex_the_least_grave_first(scor
     first, further = (each for each in document.find(ReportTable) if each.title.startswith("The validator's"))
     shown = [row.cells[0].text for table in (first, further) for part in table.parts() for row in part.rows]
     assert (len(first.rows), shown) == (8, ["V149", *(f"V{n}" for n in range(149))])
+
+
+@pytest.mark.parametrize("conclusion", [{}, {"outcome": "Approved"}, {"text": "# Only a heading"}])
+def test_page_one_has_the_validators_box_however_little_was_typed(scored_run, draft, read, conclusion):
+    review = read(yaml.safe_dump(yaml.safe_load(draft) | {"conclusion": conclusion, "findings": None}))
+    box = with_review(build_document(scored_run), review).find(Verdicts)[0].decisions[-1]
+    assert (box.use, box.headline) == ("Validator", "Open findings: none.")
 
 
 def test_markdown_gives_lists_emphasis_and_tables():

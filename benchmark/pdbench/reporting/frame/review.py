@@ -11,7 +11,6 @@ from pdbench.config.section import suggest
 from pdbench.reporting.commentary import passages
 from pdbench.reporting.document import (
     Block,
-    Bullets,
     Cell,
     Document,
     Facts,
@@ -25,13 +24,11 @@ from pdbench.reporting.document import (
     VerdictBox,
     Verdicts,
 )
-from pdbench.reporting.formatting import count
 
 PAGE_ONE = "summary"
 FINDINGS = "findings"
 FIXED = (PAGE_ONE, FINDINGS)
 """The sections that stay in the body, whatever a review says."""
-GRAVEST = 3
 FINDINGS_IN_BODY = 8
 ON_PAGE_ONE = 300  # characters of a conclusion or a finding
 TONES = {"high": "red", "medium": "amber"}
@@ -40,33 +37,31 @@ FINDING_COLUMNS = [Heading(label) for label in ("Id", "Severity", "Finding", "Ow
 
 
 def with_review(document: Document, review: ReviewFile) -> Document:
-    places = {each.id: "body" for each in document.body} | {each.id: "annex" for each in document.annex}
-    _check_sections(review, places)
+    places = places_of(document)
+    _check_sections(review, list(places))
     places |= {name: place for name, place in review.sections.items() if place}
     page_one, *others = (*document.body, *document.annex)
-    if FINDINGS not in places:  # pdbench found nothing
-        others.insert(len(document.body) - 1, ReportSection("Findings", [], id=FINDINGS))
-        places[FINDINGS] = "body"
-    ours = [block for each in others if each.id == FINDINGS for block in each.blocks if _is_urgent(block)]
     others = [_commented(_with_findings(each, review) if each.id == FINDINGS else each, review) for each in others]
     body = [
         replace(page_one, blocks=list(_page_one(page_one.blocks, review))),
         ReportSection(CONCLUSION, _conclusion_in_full(review), id="conclusion"),
         *(replace(each, folded=False) for each in others if places[each.id] == "body"),
-        _sign_off(review, [each.title for each in others if places[each.id] == "omit"]),
+        _sign_off(review, [each for each in others if places[each.id] == "omit"]),
     ]
     annex = [
-        ReportSection(
-            "Further findings", [*_further_findings(review), *ours], folded=True, id="annex-further-findings"
-        ),
+        ReportSection("Further findings", list(_further_findings(review)), folded=True, id="annex-further-findings"),
         *(replace(each, folded=True) for each in others if places[each.id] == "annex"),
     ]
     return replace(document, body=[each for each in body if each.blocks], annex=[each for each in annex if each.blocks])
 
 
-def _check_sections(review: ReviewFile, places: dict[str, str]) -> None:
+def places_of(document: Document) -> dict[str, str]:
+    """Return `body` or `annex` for the id of each section."""
+    return {each.id: "body" for each in document.body} | {each.id: "annex" for each in document.annex}
+
+
+def _check_sections(review: ReviewFile, known: list[str]) -> None:
     """Refuse commentary that would be shown nowhere, and a choice that could not be followed."""
-    known = list(dict.fromkeys([*places, *FIXED]))
     for key, entries in (("commentary", review.commentary), ("sections", review.sections)):
         for name, given in entries.items():
             if given and name not in known:
@@ -79,26 +74,16 @@ def _check_sections(review: ReviewFile, places: dict[str, str]) -> None:
             raise review.error(problem, "sections", name)
 
 
-def _is_urgent(block: Block) -> bool:
-    return isinstance(block, Bullets) and block.urgent
-
-
 def _page_one(blocks: Sequence[Block], review: ReviewFile) -> Iterator[Block]:
     yield _identity(review)
     for block in blocks:
-        if isinstance(block, Verdicts):
-            yield replace(block, decisions=[*block.decisions, *_conclusion_box(review.conclusion)])
-        elif not (_is_urgent(block) and review.open_findings):
-            yield block
-    if findings := review.open_findings:
-        items = [f"{_rating(each).capitalize()}: {opening(each.text)}" for each in findings[:GRAVEST]]
-        yield Bullets(f"What matters most, of {count(len(findings), 'open finding')}", items, urgent=True)
+        yield replace(block, decisions=[*block.decisions, _box(review)]) if isinstance(block, Verdicts) else block
 
 
 def _identity(review: ReviewFile) -> Passage:
     model = review.model
     details = {"Model id": model.id, "Owner": model.owner, "Tier": model.tier, "Purpose": model.purpose}
-    details["Review"] = "signed" if review.is_signed else "not yet signed"
+    details = {"Review": "signed" if review.is_signed else "not yet signed"} | details
     spans = []
     for label, value in details.items():
         if value:
@@ -106,14 +91,15 @@ def _identity(review: ReviewFile) -> Passage:
     return Passage(spans[1:])
 
 
-def _conclusion_box(conclusion: Conclusion) -> list[VerdictBox]:
-    if not (conclusion.outcome or conclusion.text):
-        return []
-    return [
-        VerdictBox(
-            "Validator", "Their own conclusion", conclusion.outcome or "Conclusion", gist(conclusion), [], range(0)
-        )
-    ]
+def _box(review: ReviewFile) -> VerdictBox:
+    """Return the validator's conclusion and open findings, to stand beside pdbench's decisions."""
+    findings = review.open_findings
+    still_open = f"Open findings: {tally(findings)}."
+    if findings:
+        still_open += f" The gravest: {opening(findings[0].text)}"
+    headline, *reasons = filter(None, [gist(review.conclusion), still_open])
+    outcome = review.conclusion.outcome or ("Conclusion" if review.conclusion.text else "No conclusion yet")
+    return VerdictBox("Validator", "", outcome, headline, reasons, range(0))
 
 
 def outcome_of(review: ReviewFile) -> str:
@@ -149,14 +135,16 @@ def _commented(section: ReportSection, review: ReviewFile) -> ReportSection:
 
 
 def _with_findings(section: ReportSection, review: ReviewFile) -> ReportSection:
-    """Put the rated findings in the place of pdbench's own, which go to the annex as they were."""
+    """Put the rated findings in the place of pdbench's own, which open the section and which the annex has in full."""
     rated: Block = Paragraph("The validator lists no finding.")
     if findings := review.by_gravity:
         further = len(findings) - FINDINGS_IN_BODY
-        sentence = f"{tally(review.open_findings).capitalize()} open, of {len(findings):,}."
+        sentence = (
+            f"Open: {tally(review.open_findings)}. Closed or accepted: {len(findings) - len(review.open_findings)}."
+        )
         sentence += f" The annex has the last {further:,}." if further > 0 else ""
         rated = _findings_table("The validator's findings", findings[:FINDINGS_IN_BODY], sentence)
-    return replace(section, blocks=[rated, *(block for block in section.blocks if not _is_urgent(block))])
+    return replace(section, blocks=[rated, *section.blocks[1:]])
 
 
 def _further_findings(review: ReviewFile) -> Iterator[Block]:
@@ -194,14 +182,14 @@ def tally(findings: Sequence[RatedFinding]) -> str:
     return ", ".join(f"{number:,} {rating}" for rating, number in Counter(map(_rating, findings)).items()) or "none"
 
 
-def _sign_off(review: ReviewFile, omitted: list[str]) -> ReportSection:
+def _sign_off(review: ReviewFile, omitted: list[ReportSection]) -> ReportSection:
+    """The hash and the signatures are one block, so that no page break parts them."""
     sign_off = review.sign_off
-    blocks: list[Block] = [
-        Paragraph("The manifest holds the hash of the data, of the models and of every result."),
-        Facts([("Run", sign_off.run), ("Manifest SHA-256", sign_off.manifest_sha256.lower())]),
-    ]
-    if omitted:
-        blocks.insert(0, Paragraph(f"Left out of this report by the validator: {'; '.join(omitted)}."))
+    facts = [("Run", sign_off.run), ("Manifest", f"SHA-256 {sign_off.manifest_sha256.lower()}")]
     for each in sign_off.signatories:
-        blocks.append(Facts([(each.role or "Name", each.name), ("Date", str(each.date or "")), ("Signature", "")]))
-    return ReportSection("Sign-off", blocks, id="sign-off")
+        facts += [(each.role or "Name", each.name), ("Date", str(each.date or "")), ("Signature", "")]
+    sentence = "The manifest holds the hash of the data, of the models and of every result."
+    if omitted:
+        titles = (f"{each.title} (annex)" if each.folded else each.title for each in omitted)
+        sentence += f" Left out of this report by the validator: {'; '.join(titles)}."
+    return ReportSection("Sign-off", [Paragraph(sentence), Facts(facts)], id="sign-off")

@@ -16,7 +16,6 @@ from pdbench.record.results import Results
 from pdbench.record.reviews import seal
 from pdbench.record.run_folder import load
 from pdbench.reporting.sections import build_document
-from pdbench.schema.findings import LEAK
 from pdbench.study.reviews.lineage import Run, by_model, run_folders_in
 from pdbench.study.reviews.writing import review_text
 from pdbench.support.errors import InputError
@@ -24,6 +23,8 @@ from pdbench.support.files import sha256
 from pdbench.support.scratch import create
 
 ROLES = ("Validator", "Approver")
+GRAVE = ("leak", "reconciliation")
+"""The kinds of finding that are proposed as `high`, beside a red light."""
 
 
 def review(
@@ -113,7 +114,7 @@ def _our_findings(results: Results) -> Iterator[RatedFinding]:
             yield finding(text, each["light"] == "red", "fitness", each["use"], each["metric"])
     urgent = {each.message: each for each in record.findings if each.severity == "attention"}
     for entry in sorted(urgent.values(), key=lambda each: each.model not in (champion, None)):
-        yield finding(entry.message, entry.kind == LEAK, entry.kind, entry.model, entry.column)
+        yield finding(entry.message, entry.kind in GRAVE, entry.kind, entry.model, entry.column)
 
 
 def _findings(ours: list[RatedFinding], last: ReviewFile | None) -> list[RatedFinding]:

@@ -9,7 +9,7 @@ import yaml
 from pdbench.config.review import RatedFinding, ReviewFile
 from pdbench.reporting.document import Document
 from pdbench.reporting.formatting import printable
-from pdbench.reporting.frame.review import FIXED
+from pdbench.reporting.frame.review import FIXED, places_of
 
 WIDTH = 110
 ASKED = ("id", "text", "now", "severity", "owner", "due", "status", "response", "raised", "source")
@@ -59,7 +59,7 @@ def review_text(review: ReviewFile, document: Document, verdict: Mapping[str, An
 
 
 def _places(review: ReviewFile, document: Document) -> dict[str, str]:
-    places = {each.id: "body" for each in document.body} | {each.id: "annex" for each in document.annex}
+    places = places_of(document)
     return {name: review.sections.get(name) or place for name, place in places.items() if name not in FIXED}
 
 
