@@ -228,9 +228,13 @@ def findings_page():
 
 def limits_page():
     most = {
-        "Bytes of a config": limits.CONFIG_BYTES,
+        "Bytes of a config or a review": limits.CONFIG_BYTES,
         "Values in a config, with aliases expanded": limits.CONFIG_NODES,
         "Depth of a config": limits.CONFIG_DEPTH,
+        "Characters of one text in a review": limits.REVIEW_TEXT,
+        "Characters of a name, an outcome or a purpose in a review": limits.REVIEW_LINE,
+        "Findings in a review": limits.REVIEW_FINDINGS,
+        "Signatories": limits.SIGNATORIES,
         "Models": limits.MODELS,
         "Folds": limits.FOLDS,
         "Features": limits.FEATURES,

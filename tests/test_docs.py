@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 import pdbench
+from pdbench.config.review import ReviewFile
 from pdbench.study.demo import write_demo
 
 ROOT = Path(__file__).parents[1]
@@ -75,6 +76,9 @@ def test_each_config_in_the_guides_is_valid():
     examples = [code for page in DOCS.glob("how-to/*.md") for kind, code in code_blocks(page) if kind == "yaml"]
     assert len(examples) > 10
     for example in map(yaml.safe_load, examples):
+        if "sign_off" in example:
+            ReviewFile.model_validate(example)
+            continue
         own = example.get("data", {})
         source = {} if "sql" in own else {"path": "loans.csv"}
         outcome = {} if "default_when" in own else {"target": "bad"}

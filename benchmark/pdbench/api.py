@@ -60,7 +60,7 @@ def run_all(
     One that fails does not stop the rest. Each run folder goes under `out`, named after its config's file.
     """
     outcomes: list[Results | Exception] = []
-    listed = list(configs)
+    listed = [configs] if isinstance(configs, str) else list(configs)
     for config, folder in zip(listed, folders_for(listed, out), strict=True):
         try:
             outcomes.append(run(config, out=folder, mlflow=mlflow, fresh=fresh))

@@ -25,6 +25,7 @@ from pdbench.reporting.document import (
 from pdbench.reporting.formatting import count
 from pdbench.reporting.frame.review import FINDING_COLUMNS, finding_cells, gist, outcome_of, tally
 from pdbench.reporting.lookup import Lookup
+from pdbench.reporting.series import level
 
 COURSE = ("gini", "observed_to_expected", "psi")
 CHAMPION = "The champion"
@@ -186,7 +187,7 @@ def _course_table(course: Course) -> ReportTable:
         )
         rows.append(Row([name, *(study.cell(metric, study.champion) for metric in COURSE), *_judged(visit, uses)]))
     columns = [Heading("Run"), *_metric_headings(course.latest.study), *(Heading(use.title()) for use in uses)]
-    sentence = "The champion, on each run's test loans. PSI is against the training loans of the run's own study."
+    sentence = "The champion, on each run's test loans. PSI is against the reference loans of the run's own study."
     return ReportTable("From review to review", columns, rows, sentence, width=6, limit=len(rows))
 
 
@@ -200,9 +201,19 @@ def _course_chart(course: Course, metric: str) -> Chart:
     if len(known) > 1:
         values, lower, upper = zip(*((cell.value, cell.lower, cell.upper) for cell in known.values()), strict=True)
         chart.series.append(Series("", list(known), values, lower, upper, model=CHAMPION, style="marked"))
+        if guide := _guides(course.latest.study).get(metric):
+            chart.series.append(level(guide[0], guide[1], len(cells)))
         first, *_, last = known.values()
         chart.sentence = f"It went from {first} to {last}."
     return chart
+
+
+def _guides(study: Lookup) -> dict[str, tuple[str, float]]:
+    """Without a level to read it against, the smallest move would fill a chart."""
+    return {
+        "observed_to_expected": ("As expected", 1),
+        "psi": ("Amber limit", study.settings.evaluation.backtests.psi.amber),
+    }
 
 
 def _open_table(course: Course, today: datetime.date) -> ReportTable:

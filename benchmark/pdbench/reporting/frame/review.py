@@ -31,9 +31,10 @@ FIXED = (PAGE_ONE, FINDINGS)
 """The sections that stay in the body, whatever a review says."""
 FINDINGS_IN_BODY = 8
 ON_PAGE_ONE = 300  # characters of a conclusion or a finding
+LONGEST_OUTCOME = 40
 TONES = {"high": "red", "medium": "amber"}
 CONCLUSION = "The validator's conclusion"
-FINDING_COLUMNS = [Heading(label) for label in ("Id", "Severity", "Finding", "Owner", "Due", "Status")]
+FINDING_COLUMNS = [Heading(label) for label in ("Id, raised", "Severity", "Finding", "Owner", "Due", "Status")]
 
 
 def with_review(document: Document, review: ReviewFile) -> Document:
@@ -97,8 +98,11 @@ def _box(review: ReviewFile) -> VerdictBox:
     still_open = f"Open findings: {tally(findings)}."
     if findings:
         still_open += f" The gravest: {opening(findings[0].text)}"
-    headline, *reasons = filter(None, [gist(review.conclusion), still_open])
     outcome = review.conclusion.outcome or ("Conclusion" if review.conclusion.text else "No conclusion yet")
+    lines = [gist(review.conclusion), still_open]
+    if len(outcome) > LONGEST_OUTCOME:
+        outcome, lines = "Conclusion", [outcome, *lines]
+    headline, *reasons = filter(None, lines)
     return VerdictBox("Validator", "", outcome, headline, reasons, range(0))
 
 
@@ -164,12 +168,12 @@ def finding_cells(finding: RatedFinding) -> list[Cell]:
     detail = " ".join(f"{label}: {remark}" for label, remark in remarks.items() if remark)
     tone = TONES.get(finding.severity or "") if finding.status == "open" else None
     return [
-        Cell(finding.id),
+        Cell(finding.id, detail=str(finding.raised or "") or None),
         Cell(_rating(finding), tone=tone),
         Cell(finding.text, detail=detail or None),
         Cell(finding.owner),
         Cell(str(finding.due or "")),
-        Cell(finding.status, detail=f"raised {finding.raised}" if finding.raised else None),
+        Cell(finding.status),
     ]
 
 

@@ -69,6 +69,7 @@ def _last_review(run: Run) -> ReviewFile | None:
     history = next(runs for runs in by_model([run, *_neighbours(run)]) if any(each is run for each in runs))
     earlier = [each for each in history if each.review and each.order <= run.order]
     if not earlier:
+        print("No earlier review of this model is beside the run. If it has one, give `--previous`.", file=sys.stderr)
         return None
     print(f"The model's details and open findings are from the review of {earlier[-1].folder}.", file=sys.stderr)
     return earlier[-1].review
