@@ -70,11 +70,8 @@ def plot(ax: Axes, chart: Chart, models: Sequence[str], font: Properties) -> lis
 def add_legend(ax: Axes, keys: Sequence[Any], font: Properties, **layout: Any) -> None:
     # Given to `legend` itself, a name that starts with an underscore would be left out.
     legend = ax.legend(keys, ["key"] * len(keys), handlelength=KEY_LENGTH, handletextpad=KEY_GAP, **layout)
-    for key, handle, text in zip(keys, legend.legend_handles, legend.get_texts(), strict=True):
+    for key, text in zip(keys, legend.get_texts(), strict=True):
         text.set(text=fitted(key.get_label()), **font)
-        if handle and isinstance(key, Line2D):
-            handle.set_gid(key.get_gid())
-            text.set_gid(key.get_gid())
 
 
 def add_legend_above(ax: Axes, keys: Sequence[Any], font: Properties, width: float, side: str = "left") -> float:

@@ -1,7 +1,8 @@
 """The document's charts as images.
 
 The report is part of every study, so this is written for speed. One Axes serves every chart, since making one and its
-ticks costs more than drawing them. Margins are reckoned from the lengths of labels, since a layout engine draws twice.
+ticks costs more than drawing them. Margins and the legend are laid out from the lengths of labels, since a layout engine
+draws twice and matplotlib's legend takes a third of the time.
 """
 
 import io
@@ -12,6 +13,7 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from pdbench.reporting import axes, palette
 from pdbench.reporting.document import Chart
@@ -24,6 +26,8 @@ EDGE = 0.1
 RIGHT_MARGIN = 0.3
 LETTER = 0.074
 LINE = 0.2
+KEY = 0.28  # the length of a line in the legend
+ROW = 0.185
 
 SETTINGS: dict[Any, Any] = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"} | {
     "svg.fonttype": "none",
@@ -62,8 +66,11 @@ def draw(charts: Sequence[Chart], models: Sequence[str], image_format: str) -> l
             keys = axes.plot(ax, chart, models, font)
             for line in ax.lines:
                 line.set_clip_on(False)  # a clipping path's id would repeat from chart to chart
-            legend_height = axes.add_legend_above(ax, keys, font, WIDTH - 2 * EDGE)
+            places = _legend_places([axes.fitted(key.get_label()) for key in keys])
+            legend_height = ROW * (max((row for _, row in places), default=-1) + 1.3)
             _arrange(figure, ax, axes.height_of_rows(chart) if chart.horizontal else PLOT_HEIGHT, legend_height)
+            for key, (left, row) in zip(keys, places, strict=True):
+                _add_key(figure, key, left, figure.get_figheight() - EDGE - ROW * (row + 0.4), font)
             image = io.BytesIO()
             figure.savefig(image, format=image_format, metadata=NO_METADATA[image_format])
             images.append(image.getvalue())
@@ -72,7 +79,7 @@ def draw(charts: Sequence[Chart], models: Sequence[str], image_format: str) -> l
 
 def _reset(figure: Figure, ax: Axes) -> None:
     """Take the last chart off. `Axes.clear` would throw the ticks away too."""
-    for artist in filter(None, [*ax.lines, ax.get_legend()]):
+    for artist in [*ax.lines, *figure.artists, *figure.texts]:
         artist.remove()
     ax.relim()
     ax.set_xlim(1, 2, auto=True)  # any scale can start from these
@@ -90,13 +97,33 @@ def _arrange(figure: Figure, ax: Axes, plot_height: float, legend_height: float)
     left = LETTER * widest + 1.5 * EDGE + (LINE if ax.get_ylabel() else 0)
     bottom = EDGE + LINE + (LINE if ax.get_xlabel() else 0)
     width = WIDTH - left - RIGHT_MARGIN
-    top = bottom + plot_height
-    height = top + legend_height + EDGE
+    height = bottom + plot_height + legend_height + EDGE
 
     figure.set_size_inches(WIDTH, height)
     ax.set_position((left / WIDTH, bottom / height, width / WIDTH, plot_height / height))
     inches = figure.dpi_scale_trans
     ax.xaxis.set_label_coords(left + width / 2, LINE, inches)
     ax.yaxis.set_label_coords(LINE, bottom + plot_height / 2, inches)
-    if legend := ax.get_legend():
-        legend.set_bbox_to_anchor((EDGE / 2, top), inches)
+
+
+def _legend_places(names: list[str]) -> list[tuple[float, int]]:
+    """Return the left edge and the row of each key. They run across like words."""
+    places = []
+    left, row = EDGE, 0
+    for name in names:
+        width = KEY + EDGE / 2 + LETTER * breadth(name)
+        if left > EDGE and left + width > WIDTH:
+            left, row = EDGE, row + 1
+        places.append((left, row))
+        left += width + 1.5 * EDGE
+    return places
+
+
+def _add_key(figure: Figure, line: Line2D, left: float, middle: float, font: axes.Properties) -> None:
+    sample = Line2D([left, left + KEY / 2, left + KEY], [middle] * 3)
+    sample.update_from(line)
+    sample.set(transform=figure.dpi_scale_trans, markevery=[1], gid=line.get_gid())
+    figure.add_artist(sample)
+    name = axes.fitted(line.get_label())
+    place = (left + KEY + EDGE / 2, middle - 0.04)
+    figure.text(*place, name, transform=figure.dpi_scale_trans, gid=line.get_gid(), **font)

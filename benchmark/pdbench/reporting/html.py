@@ -5,9 +5,9 @@ import re
 from typing import Any
 
 import numpy as np
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
-from pdbench.reporting import charts, palette
+from pdbench.reporting import charts, html_rows, palette
 from pdbench.reporting.document import Chart, Document, Explorer, Series
 from pdbench.reporting.formatting import printable
 from pdbench.reporting.labels import any_of
@@ -27,7 +27,8 @@ def render(document: Document) -> dict[str, bytes]:
         positions=positions,
         palette=palette,
         images={chart.number: _inline(image, chart.title) for chart, image in zip(figures, images, strict=True)},
-        breakable=_breakable,
+        breakable=html_rows.breakable,
+        table_rows=html_rows.rows,
         quoted=lambda text: " ".join(str(positions[name]) for name in challenger.findall(text)),
         pack=lambda explorer: _packed(explorer, positions),
     )
@@ -35,11 +36,6 @@ def render(document: Document) -> dict[str, bytes]:
     files = {f"charts/{entry['file']}": image for entry, image in zip(index, images, strict=True)}
     files |= {"charts/index.json": json.dumps(index, ensure_ascii=False, indent=1), "report.html": printable(page)}
     return {name: text.encode() for name, text in files.items()}
-
-
-def _breakable(text: str) -> Markup:
-    """Let a name break after its underscores."""
-    return Markup(str(escape(text)).replace("_", "_<wbr>"))
 
 
 def _entry(chart: Chart) -> dict[str, Any]:

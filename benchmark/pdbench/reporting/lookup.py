@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from copy import copy
+from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -45,12 +46,13 @@ class Lookup:
         self._index_curves(results.curves.head(0) if whole_only else results.curves)
 
     def _index_metrics(self, metrics: pd.DataFrame) -> None:
-        self._rows = {row.key: row for row in metric_rows(metrics)}
+        rows = list(metric_rows(metrics))
+        self._rows = dict(zip(map(attrgetter(*MetricKey._fields), rows), rows, strict=True))
         self.measured = set(metrics["metric"].unique())
         # The default rate's row has the last word. Others may count other loans, as PSI does the immature.
-        own_horizon = (row for row in self._rows.values() if row.place.horizon is None)
-        counted = sorted(own_horizon, key=lambda row: (row.metric == "default_rate", row.n, row.n_defaults))
-        self.sizes = {row.place: SliceSize(row.n, row.n_defaults) for row in counted}
+        order = np.lexsort((metrics["n_defaults"], metrics["n"], metrics["metric"] == "default_rate"))
+        last = {row.place: row for row in map(rows.__getitem__, order.tolist())}
+        self.sizes = {place: SliceSize(row.n, row.n_defaults) for place, row in last.items() if place.horizon is None}
         self.folds = sorted({place.fold for place in self.sizes} - {POOLED})
         self.cohorts = sorted(self._levels(COHORT), key=lambda place: place.segment)
         columns = segment_names(self.settings.data.segments)
@@ -125,8 +127,8 @@ class Lookup:
 
     def row(self, metric: str, model: str, place: Place = WHOLE, baseline: str | None = None) -> MetricRow | None:
         """Return a model's own metric or, for a paired one, its row against the champion unless another is named."""
-        own = None if baseline else self._rows.get(MetricKey(model, metric, None, place))
-        return own or self._rows.get(MetricKey(model, metric, baseline or self.champion, place))
+        own = None if baseline else self._rows.get((model, metric, None, place))
+        return own or self._rows.get((model, metric, baseline or self.champion, place))
 
     def value(self, metric: str, model: str, place: Place = WHOLE) -> float | None:
         row = self.row(metric, model, place)

@@ -10,7 +10,7 @@ from pdbench.reporting.lookup import Lookup
 from pdbench.reporting.phrases import compared, of_any_challenger
 from pdbench.reporting.sections.money import averaging
 from pdbench.reporting.sections.performance import layout
-from pdbench.reporting.series import by_period, contest, level, points
+from pdbench.reporting.series import by_period, contest, diagonal, level, points
 from pdbench.reporting.tables import MODEL, P_VALUE, field_table, metric_fields, model_table
 from pdbench.schema import catalogue
 from pdbench.schema.evidence import WHOLE, Place
@@ -149,7 +149,12 @@ def payout_curves(study: Lookup, name: str, place: Place = WHOLE) -> Chart:
             f"On {CLASSES[name]}, {leading.label} beats the champion in {won} of {count(len(leading.y), 'band')}."
         )
     y = Axis(study.in_currency("Mean payout a loan"), "ratio")
-    return Chart(f"Payout curves, {name}", sentence, BANDS, y, series)
+    return Chart(f"Payout curves, {name}", sentence, BANDS, y, [*series, *_break_even(series)])
+
+
+def _break_even(series: list[Series]) -> list[Series]:
+    ends = diagonal("", series).x
+    return [Series("", ends, [0, 0], style="guide")] if series else []
 
 
 @of_any_challenger
