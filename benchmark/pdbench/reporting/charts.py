@@ -1,8 +1,8 @@
 """The document's charts as images.
 
 The report is part of every study, so this is written for speed. One Axes serves every chart, since making one and its
-ticks costs more than drawing them. Margins and the legend are laid out from the lengths of labels, since a layout engine
-draws twice and matplotlib's legend takes a third of the time.
+ticks costs more than drawing them. Margins and the legend are laid out from the lengths of labels, since a layout
+engine draws twice and matplotlib's legend takes a third of the time.
 """
 
 import io

@@ -6,6 +6,8 @@ from markupsafe import Markup
 
 from pdbench.reporting.document import Cell, ReportTable
 
+LONGEST_UNBROKEN = 10  # characters: a date
+
 
 def rows(table: ReportTable, positions: dict[str, int]) -> Markup:
     """Return the table's rows. The cells and rows of a model carry its position, so that a reader can hide them."""
@@ -36,6 +38,9 @@ def _breakable(text: str) -> str:
 
 def _cell(cell: Cell, numeric: bool, mark: str) -> str:
     classes = "n" if numeric else "t"
+    text = cell.text
+    if not numeric and len(text) <= LONGEST_UNBROKEN and " " not in text and not cell.detail:
+        classes += " whole"
     if cell.status != "ok":
         classes += " faint"
     if cell.tone:
@@ -44,4 +49,4 @@ def _cell(cell: Cell, numeric: bool, mark: str) -> str:
     bar = "" if cell.bar is None else f'<span class="bar"><i style="width:{cell.bar:.0%}"></i></span>'
     below = cell.below
     small = f"<small> {escape(below)}</small>" if below else ""
-    return f'<td class="{classes}"{mark}{title}>{bar}{_breakable(cell.text)}{small}</td>'
+    return f'<td class="{classes}"{mark}{title}>{bar}{_breakable(text)}{small}</td>'

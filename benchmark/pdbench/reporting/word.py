@@ -94,7 +94,7 @@ def render(document: Document, template_path: Path | None = None) -> bytes:
     summary, *others = document.sections
     for block in summary.blocks:  # the title is its heading
         writer.write(block, 2)
-    writer.contents(others, "Contents")  # after the summary, which has the first page to itself
+    writer.contents(others)  # after the summary, which has the first page to itself
     for section in others:
         writer.write(section, 1)
     _ask_for_page_numbers(file)
@@ -239,11 +239,11 @@ class _Writer:
             case Chart():
                 self._chart(block)
 
-    def contents(self, blocks: Sequence[Block], title: str = "") -> None:
+    def contents(self, blocks: Sequence[Block], of_annex: bool = False) -> None:
         """List the sections, each with a link and its page number."""
         sections = (each for each in blocks if isinstance(each, ReportSection) and not each.interactive)
         entries = {_anchor(section): section.title for section in sections}
-        listing = self._xml("contents", entries=entries, title=title, width=self.width.twips)
+        listing = self._xml("contents", entries=entries, of_annex=of_annex, width=self.width.twips)
         _element(self.file.paragraphs[-1]).addnext(listing)
 
     def _section(self, section: ReportSection, heading: str, level: int) -> None:
@@ -252,7 +252,7 @@ class _Writer:
             _add_bookmark(title, _anchor(section), next(self.bookmarks))
         if section.id == "annex":
             title.paragraph_format.page_break_before = True
-            self.contents(section.blocks)
+            self.contents(section.blocks, of_annex=True)
         for inner in section.blocks:
             self.write(inner, level + 1)
 

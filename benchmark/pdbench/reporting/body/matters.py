@@ -15,7 +15,7 @@ FOREMOST = 3
 FINDINGS_SHOWN = 6
 LIMITS_SHOWN = 6
 # Kinds of finding, the gravest first. These put the whole study in doubt, so they come before any of its results.
-DOUBTS = ["reconciliation", "leak", "observed_until", "not_out_of_time", "shared_obligors", "exclusions"]
+DOUBTS = ["mismatch", "leak", "observed_until", "not_out_of_time", "shared_obligors", "exclusions"]
 FAULTS = ["backtest", "bend", "shift", "opposite_errors", "unstable", "vanished_loans", "break", "short_gap"]
 OF_THE_LEVEL = ("backtest", "shift")
 
