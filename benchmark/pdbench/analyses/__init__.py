@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 # In the report's order: each analysis's module, and the config key without which it is not even imported.
 ANALYSES: dict[str, str | None] = {
+    "reconciliation": "reconciled",
     "quality": None,
     "performance": None,
     "own_metrics": "evaluation.metrics",

@@ -1,7 +1,7 @@
 """What an analysis is given, and what it declares."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from pdbench.schema.evidence import Evidence
 from pdbench.schema.findings import Finding, Kind
 from pdbench.schema.loans import Features, Loans, Rows
 from pdbench.schema.predictions import Predictions
+from pdbench.schema.replicas import Replica
 from pdbench.schema.roster import Roster
 from pdbench.schema.tables import TableSchema
 from pdbench.schema.trials import Trials
@@ -70,6 +71,8 @@ class Review:
     roster: Roster | None = None
     trials: Trials | None = None
     """The further predictions that `challenge:` asks for."""
+    replicas: Mapping[str, Replica] = field(default_factory=dict)
+    """By reconciled model: its output beside production's, on the book."""
 
     def has(self, need: Need) -> bool:
         loans = self.with_immature.loans

@@ -15,6 +15,7 @@ from pydantic import BeforeValidator, Field, GetPydanticSchema, model_validator
 
 from pdbench.config import limits
 from pdbench.config.data import LastDay
+from pdbench.config.reconcile import Reconcile
 from pdbench.config.section import Name, Names, OneOrMore, Section
 from pdbench.support.errors import InputError
 
@@ -54,6 +55,8 @@ class MadeElsewhere(Model):
 
     developed_until: LastDay | None = None
     """Last day, or month, of the loans that the model was built on. No model is judged on loans up to then."""
+    reconcile: Reconcile | None = None
+    """Compare it with what production recorded."""
 
 
 class External(MadeElsewhere):

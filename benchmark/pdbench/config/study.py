@@ -12,8 +12,9 @@ from pdbench.config.challenge import Challenge
 from pdbench.config.data import Data, Split
 from pdbench.config.judging import Decision, Evaluation
 from pdbench.config.lifetime import Lifetime, check_model
-from pdbench.config.models import Calibrated, Direction, External, ModelSpec, Scored, Trained
+from pdbench.config.models import Calibrated, Direction, External, MadeElsewhere, ModelSpec, Scored, Trained
 from pdbench.config.output import Execution, Output
+from pdbench.config.reconcile import Reconcile
 from pdbench.config.section import Section, check_known, suggest
 from pdbench.config.standards import Standards, check_metric, with_defaults
 from pdbench.schema.catalogue import METRICS, Metric
@@ -90,6 +91,12 @@ class Config(Section):
         declared = [pair for model in self.models.values() for pair in getattr(model, "monotone", {}).items()]
         agreed = {name: way for name, way in declared if len({each for other, each in declared if other == name}) == 1}
         return agreed | (self.challenge.directions if self.challenge else {})
+
+    @property
+    def reconciled(self) -> list[tuple[MadeElsewhere, Reconcile]]:
+        """Return each frozen model that is compared with production, and how."""
+        frozen = (model for model in self.models.values() if isinstance(model, MadeElsewhere))
+        return [(model, model.reconcile) for model in frozen if model.reconcile]
 
     @property
     def own_metrics(self) -> dict[str, Metric]:

@@ -29,6 +29,7 @@ from pdbench.data.parsing.dates import check_not_dates_in_digits
 from pdbench.data.parsing.features import read_feature, read_known_feature
 from pdbench.data.parsing.ids import as_written, check_repeats, obligor_codes
 from pdbench.data.parsing.levels import alike_levels, read_levels, read_segment, without_unused
+from pdbench.data.production import read_production
 from pdbench.data.protected import check_protected
 from pdbench.data.roster import read_roster
 from pdbench.data.scores import check_against_outcomes, read_scores
@@ -187,6 +188,7 @@ def _with_roles(
         loans,
         weight=read_weights(table.column(data.weight, ("data", "weight")), tally) if data.weight else None,
         scores=_read_scores(config, table, joined, tally),
+        production=read_production(config, table, joined),
         sample=_read_sample(config, table, tally.kept),
         segments={
             name: read_segment(table.column(name, key), levels.get(name, ()))

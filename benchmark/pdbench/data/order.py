@@ -72,7 +72,8 @@ def hash_content(loans: Loans, features: FeaturesInMemory) -> str:
 
 def _inputs(loans: Loans) -> list[Any]:
     optional = (loans.weight, loans.exposure, loans.sample)
-    return [*(each for each in optional if each is not None), *loans.scores.values(), *loans.segments.values()]
+    named = (*loans.scores.values(), *loans.segments.values(), *loans.production.values())
+    return [*(each for each in optional if each is not None), *named]
 
 
 def _outcomes(loans: Loans) -> list[Any]:

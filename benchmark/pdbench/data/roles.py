@@ -49,8 +49,8 @@ def segment_keys(config: Config) -> dict[str, Key]:
 
 
 def score_keys(config: Config) -> dict[str, Key]:
-    """Return each scored model's column, and those of its term structure."""
-    keys: dict[str, Key] = {}
+    """Return each scored model's column, those of its term structure, and production's."""
+    keys = {rule.column: (*config.key_of(model.name), "reconcile", "column") for model, rule in config.reconciled}
     for model in scored_models(config):
         keys |= dict.fromkeys(model.term_structure.values(), (*config.key_of(model.name), "term_structure"))
         keys[model.column] = (*config.key_of(model.name), "column")
@@ -112,6 +112,8 @@ def wanted_columns(config: Config, *, newer: bool) -> Wanted:
         keys[config.lifetime.entry_date] = ("lifetime", "entry_date")
     scores = score_keys(config)
     optional = scores.keys() - keys.keys() if data.scores else set()
+    if newer:  # they are then judged all the same, with a finding
+        optional |= {name for name, key in scores.items() if "reconcile" in key} - keys.keys()
     return Wanted(scores | keys, optional | (set(outcome_columns(data)) if newer else set()))
 
 

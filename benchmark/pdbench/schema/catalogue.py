@@ -400,6 +400,11 @@ LIFETIME = {
         "Lifetime uplift", "loss", "lower", "The model's lifetime log loss minus the baseline's.", paired=True
     ),
 }
+PRODUCTION = {
+    "reconciled": Metric(
+        "Reconciled", "rate", "higher", "Unweighted share of loans on which production is within the tolerance."
+    ),
+}
 
 GROUPS = {
     "Ranking": RANKING,
@@ -413,6 +418,7 @@ GROUPS = {
     "Stability": STABILITY,
     "Lifetime": LIFETIME,
     "Protected groups": PROTECTED,
+    "Production": PRODUCTION,
 }
 METRICS = {name: metric for group in GROUPS.values() for name, metric in group.items()}
 

@@ -67,6 +67,8 @@ class Loans:
     """Set for a split with no full gap, if some rows are the same loan: a code for each loan, -1 for unknown."""
     snapshot: Ints | None = None
     """Set for a panel: a code for each row's reference date."""
+    production: dict[str, Floats] = field(default_factory=dict)
+    """By reconciled model: what production recorded, NaN for nothing."""
 
     def __len__(self) -> int:
         return len(self.row)

@@ -76,6 +76,11 @@ class Study:
         manifest = describe(config, self.invocation, book, folds, findings)
         manifest = manifest.changed(models=trained.described, limits=limits(config, predictions))
         windows = [fold.windows() for fold in folds]
+        replicas = {}
+        if config.reconciled:
+            from pdbench.training.replicas import replicate
+
+            replicas = replicate(config, book, {name: folds[-1] for name, folds in trained.models.items() if folds})
         review = Review(
             config,
             predictions,
@@ -84,6 +89,7 @@ class Study:
             book=book.loans,
             windows=windows,
             roster=book.roster,
+            replicas=replicas,
             trials=trials,
         )
         return Predicted(review, manifest, evidence, trained.models)

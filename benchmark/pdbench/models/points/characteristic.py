@@ -55,6 +55,10 @@ class Characteristic:
         mark = shown_mark(item.text for item in self._items) or self.decimal
         return NumberLine(self.name, self.bins, mark, self.edges)
 
+    @property
+    def bin_of_zero(self) -> int:
+        return int(self._lookup.bins_of(pd.Series([0.0]))[0])
+
     def bin_called(self, groups: list[tuple[str, ...]], levels: Collection[str] = ()) -> int:
         """Return the bin that lists a word of the first group or, failing that, of the next.
 

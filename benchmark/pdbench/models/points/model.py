@@ -20,10 +20,11 @@ from pdbench.models.external.model import ExternalModel, Input
 from pdbench.models.grid import as_text, is_amount
 from pdbench.models.points.bins import NO_BIN, question
 from pdbench.models.points.characteristic import Characteristic
-from pdbench.models.points.labels import SPECIAL
+from pdbench.models.points.labels import FOR_MISSING, SPECIAL
 from pdbench.models.points.reading import read_rows
 from pdbench.models.points.spec import PointsTable
 from pdbench.schema.loans import Book, Floats
+from pdbench.schema.replicas import Binned
 from pdbench.support.errors import InputError
 from pdbench.support.files import json_bytes
 
@@ -98,6 +99,17 @@ class PointsModel(ExternalModel):
             scores += each.points.take(each.bins_of(frame[each.name]))
         return scores
 
+    def binned(self, book: Book) -> dict[str, Binned]:
+        """Return the bin of each loan of a book, by characteristic."""
+        binned = {}
+        for each in self.characteristics:
+            column = _column(book, each.name)
+            zero = NO_BIN if column.dtype == "category" else each.bin_of_zero
+            labels = [own.label for own in each.bins]
+            found = each.bins_of(column).astype(np.int16)
+            binned[each.name] = Binned(found, labels, each.points, each.bin_called(FOR_MISSING), zero)
+        return binned
+
     def unseen(self, frame: pd.DataFrame) -> dict[str, int]:
         """The table says what every level scores, or else the loans are refused."""
         return {}
@@ -106,30 +118,36 @@ class PointsModel(ExternalModel):
         """Score every loan, a column at a time, so that a value with no bin is asked about before any fit."""
         scores = np.full(len(book.loans), float(self.settings["base"]))
         for each in self.characteristics:
-            column = book.features.window(slice(0, len(scores)), [each.name])[each.name]
-            scores += each.points.take(each.bins_of(column.set_axis(pd.Index(book.loans.row, name="row"))))
+            column = _column(book, each.name)
+            scores += each.points.take(each.bins_of(column))
             if each.has_ranges and column.dtype != "category":
                 values = column.to_numpy()
                 _check_amounts(each, values[is_amount(values, [*each.special, *each.number_line.codes])])
         lowest, highest = PLAUSIBLE_PDS
-        if not lowest < self._pds_of(np.median(scores)) < highest:
+        if not lowest < self.pds_of(np.median(scores)) < highest:
             scale = "`points: {points:g}`, `odds: {odds:g}` and `pdo: {pdo:g}`".format(**self.settings)
             raise InputError(
                 f"the loans score from {scores.min():g} to {scores.max():g}, which with {scale} is a typical PD of "
-                f"{self._pds_of(np.median(scores)):.4%}. Check those, and whether the table lacks a row `base score`.",
+                f"{self.pds_of(np.median(scores)):.4%}. Check those, and whether the table lacks a row `base score`.",
                 ("table",),
             )
 
     def _pds(self, frame: pd.DataFrame) -> Floats:
-        return self._pds_of(self.scores(frame))
+        return self.pds_of(self.scores(frame))
 
-    def _pds_of(self, scores: Floats) -> Floats:
+    def pds_of(self, scores: Floats) -> Floats:
         return expit(self._slope * (scores - self.settings["points"]) - math.log(self.settings["odds"]))
 
     @property
     def _slope(self) -> float:
         """Return what a point adds to the log-odds of default."""
         return float(math.log(2) / self.settings["pdo"] * (-1 if self.settings["higher_is"] == "safer" else 1))
+
+
+def _column(book: Book, name: str) -> pd.Series:
+    """Return a feature's values by their row in the source, for a question to point at."""
+    column = book.features.window(slice(0, len(book.loans)), [name])[name]
+    return column.set_axis(pd.Index(book.loans.row, name="row"))
 
 
 def _check_amounts(characteristic: Characteristic, amounts: Floats) -> None:

@@ -81,6 +81,11 @@ class Monitoring:
             out_of_time=mature.loans.date is not None,
             limits=limits(config, mature) + [CROSS_FITTED] * mature.cross_fitted,
         )
+        replicas = {}
+        if config.reconciled:
+            from pdbench.training.replicas import replicate
+
+            replicas = replicate(config, book, frozen.models)
         review = Review(
             config,
             mature,
@@ -91,6 +96,7 @@ class Monitoring:
             book=book.loans,
             windows=[{"test": every.rows}],
             roster=book.roster,
+            replicas=replicas,
             trials=self._trials(config, book, mature) if config.challenge else None,
         )
         return Predicted(review, manifest, Evidence(findings=findings))

@@ -1,0 +1,117 @@
+"""Trace mismatches to their causes, one group of loans at a time."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pdbench.analyses.reconciliation.groups import NEARLY_ALL, Dimension, Group, GroupSearch
+from pdbench.analyses.unit import Review
+from pdbench.models.grid import Grid, as_text, is_amount
+from pdbench.schema.loans import MISSING_LEVEL, Feature, Flags, Floats, Ints, Loans
+from pdbench.schema.replicas import Replica
+
+MOST_ROUNDS = 12
+LEAST_EVIDENCE = 30.0
+FEWEST_LOANS = 3
+COMMON_GAP = 0.1  # of the mismatches
+LEAST_SLACK = 0.01  # points
+SLACK_OF_PDS = 0.5  # points
+
+
+class Cause(NamedTuple):
+    group: Group
+    explained: Ints
+    gap: float
+    is_constant: bool
+    """Whether the gap is the same number of points for most of the group's mismatches."""
+
+
+def trace(replica: Replica, dimensions: list[Dimension]) -> list[Cause]:
+    """Points add up, so each error that is found is taken off the gaps, and a loan's second error then shows."""
+    additive = replica.point_gaps is not None
+    gaps = np.array(replica.gaps if replica.point_gaps is None else replica.point_gaps)
+    slack = max(2 * replica.tolerance, LEAST_SLACK) if replica.unit == "points" else SLACK_OF_PDS
+    unexplained = replica.mismatched.copy()
+    in_play = replica.compared.copy()
+    causes = []
+    for _ in range(MOST_ROUNDS):
+        if np.count_nonzero(unexplained) < FEWEST_LOANS:
+            break
+        sought = _commonest_gap(gaps, unexplained, slack) if additive else unexplained.copy()
+        group = GroupSearch(dimensions, np.flatnonzero(in_play), sought, ~unexplained).best()
+        hits = group.rows[sought[group.rows]]
+        if group.evidence < LEAST_EVIDENCE or len(hits) < FEWEST_LOANS:
+            in_play &= ~sought
+            unexplained &= ~sought
+            continue
+        gap = float(np.median(gaps[hits]))
+        wrong = group.rows[unexplained[group.rows]]
+        is_constant = additive and np.mean(np.abs(gaps[hits] - gap) <= slack) > 0.5
+        explained = wrong if len(wrong) >= NEARLY_ALL * len(group.rows) else hits
+        causes.append(Cause(group, explained, gap, bool(is_constant)))
+        gaps[explained] -= gap
+        unexplained[explained] = is_constant & (np.abs(gaps[explained]) > slack)
+        in_play[explained] = is_constant
+    return causes
+
+
+def _commonest_gap(gaps: Floats, unexplained: Flags, slack: float) -> Flags:
+    """Return the mismatches that share the commonest gap or, if none is common, all of them."""
+    ordered = np.sort(gaps[unexplained])
+    ends = np.searchsorted(ordered, ordered + slack, side="right")
+    first = int((ends - np.arange(len(ordered))).argmax())
+    if ends[first] - first < max(COMMON_GAP * len(ordered), FEWEST_LOANS):
+        return unexplained.copy()
+    return unexplained & (gaps >= ordered[first]) & (gaps <= ordered[ends[first] - 1])
+
+
+def dimensions_of(review: Review, loans: Loans, replica: Replica, features: list[str]) -> list[Dimension]:
+    """Return every way to divide the loans. Of two that explain as much, the earlier is blamed."""
+    dimensions = [each for name in features for each in _of_feature(review, loans, replica, name)]
+    if loans.date is not None:
+        dimensions.append(Dimension("date", "date", partial(_in_order, loans.date.astype("M8[D]"))))
+    for name in review.config.data.segments:
+        if name not in features:
+            dimensions.append(Dimension(name, "segment", partial(_by_level, loans.segments[name])))
+    return dimensions
+
+
+def _of_feature(review: Review, loans: Loans, replica: Replica, name: str) -> Iterator[Dimension]:
+    feature = review.features.described[name]
+
+    def column() -> pd.Series:
+        return review.features.window(slice(0, len(loans)), [name])[name]
+
+    bins = None
+    if binned := replica.bins.get(name):
+        yield (bins := Dimension(name, "bin", lambda: (binned.of_loans, binned.labels)))
+    if feature.kind == "categorical":
+        yield Dimension(name, "level", lambda: _by_level(column().array), bins)
+    else:
+        yield Dimension(name, "level", lambda: _by_code(feature, column()), bins)
+        yield Dimension(name, "amount", lambda: _by_amount(feature, column().to_numpy()), bins)
+
+
+def _in_order(values: Any) -> tuple[Ints, Any]:
+    distinct, codes = np.unique(values, return_inverse=True)
+    return codes.astype(np.int32), distinct
+
+
+def _by_level(levels: Any) -> tuple[Ints, list[str]]:
+    return levels.codes.astype(np.int32) + 1, [MISSING_LEVEL, *levels.categories]
+
+
+def _by_code(feature: Feature, column: pd.Series) -> tuple[Ints, list[str]]:
+    """Set blanks and each special code apart. Amounts get -1."""
+    cells = Grid(feature.name, special=feature.special).cells(column).astype(np.int32)
+    return cells - 1, [MISSING_LEVEL, *map(as_text, feature.special), MISSING_LEVEL]
+
+
+def _by_amount(feature: Feature, values: Floats) -> tuple[Ints, Floats]:
+    ordinary = is_amount(values, feature.special)
+    codes = np.full(len(values), -1, np.int32)
+    codes[ordinary], distinct = _in_order(values[ordinary])
+    return codes, distinct

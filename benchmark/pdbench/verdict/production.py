@@ -1,0 +1,56 @@
+"""What a verdict must say when production does not compute the model that was approved."""
+
+from dataclasses import replace
+
+from pdbench.config import Config
+from pdbench.config.models import Scored
+from pdbench.schema.evidence import ALL, Evidence
+from pdbench.verdict.outcomes import NO_OUTLOOK, Outcome
+
+MATERIAL = 0.01
+"""From this share of the loans on, the mismatches may have decided the outcome."""
+
+
+def twins(config: Config) -> list[str]:
+    """Return the challengers that are the champion in its other form: as approved, or as production recorded it."""
+    columns = {model.name: model.column for model in config.models.values() if isinstance(model, Scored)}
+    pairs = [
+        {model.name, name} for model, rule in config.reconciled for name in columns if columns[name] == rule.column
+    ]
+    return [model.name for model in config.challengers if {config.champion.name, model.name} in pairs]
+
+
+def mismatched(evidence: Evidence) -> dict[str, float]:
+    """Return the share of loans that differ, for each model that does not reconcile."""
+    if (table := evidence.tables.get("reconciliation")) is None:
+        return {}
+    whole = table[(table["segment_by"] == ALL) & (table["mismatches"] > 0)]
+    return dict(zip(whole["model"], whole["mismatches"] / whole["n"], strict=True))
+
+
+def qualified(outcome: Outcome, config: Config, shares: dict[str, float]) -> Outcome:
+    """Return the outcome with what the reconciliation means for it. `shares` is what `mismatched` returns."""
+    champion = config.champion.name
+    same = twins(config)
+    said = [*outcome.reasons, *(f"{name} is {champion} in another form, so it is no challenger." for name in same)]
+    outcome = replace(outcome, reasons=said)
+    if outcome.model in shares and outcome.model != champion:
+        advice = f"Its implementation differs from it on {_percent(shares[outcome.model])} of the loans"
+        outcome = replace(outcome, headline=f"{outcome.headline} {advice}: correct that first.")
+    approved = [name for name in (champion, *same) if name in shares]
+    if not approved:
+        return outcome
+    share = max(shares[name] for name in approved)
+    fault = f"Production differs from the approved model on {_percent(share)} of the loans"
+    if share < MATERIAL:
+        return replace(outcome, headline=f"{outcome.headline} {fault}: correct that.")
+    as_approved = champion in shares
+    if as_approved and outcome.name in ("promote", "recalibrate", "redevelop"):
+        return replace(outcome, headline=f"{fault}: correct that first. As approved: {outcome.headline}")
+    judged = "as approved, which is not what runs" if as_approved else "as it runs, with its errors"
+    said = [f"The figures are of {champion} {judged}. On those alone: {outcome.headline}", *said]
+    return Outcome("inconclusive", None, f"{fault}: correct that first.", said, outcome.gain, NO_OUTLOOK)
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.3g}%" if share >= 0.0001 else "under 0.01%"
