@@ -112,16 +112,18 @@ def measure(title: str, cache: Path | None) -> Iterator[dict[str, object]]:
     draws, loans, seconds = [], [], []
     for seed in SEEDS:
         book = BOOKS[title](seed)
-        fits = {name: predict(name, book, cache and cache / f"{title} {seed} {name}.npz") for name in MODELS}
+        names = [name for name in MODELS if name != "catboost" or not draws]  # it is slower than all the rest together
+        fits = {name: predict(name, book, cache and cache / f"{title} {seed} {name}.npz") for name in names}
         draws.append({name: terms(book.defaulted[book.test], pds) for name, (pds, _) in fits.items()})
         seconds.append({name: taken for name, (_, taken) in fits.items()})
         loans.append(np.flatnonzero(book.test) + title.startswith("Simulated") * len(loans) * len(book.test))
         if book.date is not None:  # a time split has nothing to draw again
             break
     for (model, rival), metric in product(RIVALS, METRICS):
-        own, theirs = (np.mean([draw[name][metric][0] for draw in draws]) for name in (model, rival))
-        gaps = np.concatenate([draw[model][metric][1] - draw[rival][metric][1] for draw in draws])
-        error = np.linalg.norm(np.bincount(np.concatenate(loans), gaps)) / len(draws)
+        shared = [draw for draw in draws if rival in draw]
+        own, theirs = (np.mean([draw[name][metric][0] for draw in shared]) for name in (model, rival))
+        gaps = np.concatenate([draw[model][metric][1] - draw[rival][metric][1] for draw in shared])
+        error = np.linalg.norm(np.bincount(np.concatenate(loans[: len(shared)]), gaps)) / len(shared)
         lead = (own - theirs) / error * (1 if metric == "gini" else -1)
         standing = "ahead" if lead > 2 else "behind" if lead < -2 else "level"
         keys = {"book": title, "model": model, "rival": rival, "metric": metric}

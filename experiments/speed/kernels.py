@@ -99,6 +99,7 @@ def peer_bootstrap(book):
 def our_compare(book):
     import pdbench
 
+    book = book[:25_000]
     defaulted, champion, challenger = two_models(book)
     frame = book.assign(defaulted=defaulted, champion=champion, challenger=challenger)
     models = {"champion": "champion", "challengers": ["challenger", "true_pd"]}
