@@ -120,6 +120,12 @@ def test_the_next_rendering_keeps_the_review_and_a_new_review_keeps_the_old_and_
     assert "Our second paragraph." in (folder / "report.earlier-reviews.yaml").read_text("utf-8")
 
 
+def test_a_review_that_has_lost_its_hash_is_not_dropped_in_silence(reviewed, tmp_path):
+    folder = shutil.copytree(reviewed, tmp_path / "run", ignore=shutil.ignore_patterns("rendered.json"))
+    with pytest.raises(InputError, match=r"report\.review\.yaml was added.*`pdbench report --review`"):
+        pdbench.report(folder, "html")
+
+
 def test_rendering_between_the_draft_and_the_review_leaves_the_hash_true(copied, tmp_path):
     pdbench.review(copied, tmp_path / "review.yaml")
     pdbench.report(copied, "excel")

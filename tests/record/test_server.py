@@ -121,20 +121,23 @@ def test_a_reviewer_follows_the_printed_link_reads_the_verdict_and_uses_the_repo
     link = re.search(r"http://\S+", printed)[0]
     page.goto(link)
     report = page.frame_locator("iframe")
-    expect(report.locator(".verdict .headline")).to_have_text(
+    expect(report.locator("#summary .verdict .headline")).to_have_text(
         [each["headline"] for each in trained_run.verdict.values()]
     )
 
-    expect(report.get_by_role("rowheader", name="xgb_platt").first).to_be_visible()
+    contents = report.get_by_role("navigation")
+    for section in ("annex-every-model", "annex-any-fold-or-segment"):
+        contents.locator(f"a[href='#{section}']").dispatch_event("click")  # a narrow frame lists only the body
+    expect(report.locator("#annex").get_by_role("rowheader", name="xgb_platt").first).to_be_visible()
     report.get_by_label("Challenger", exact=True).select_option(label="xgb")
-    expect(report.get_by_role("rowheader", name="xgb_platt")).to_have_count(0)
+    expect(report.locator("#annex").get_by_role("rowheader", name="xgb_platt")).to_have_count(0)
     report.get_by_label("Fold", exact=True).select_option(label="2024-01")
     report.get_by_label("Segment", exact=True).select_option(label="band: Côte d'Or")
     chosen = trained_run.metrics.query("model == 'xgb' and metric == 'gini' and fold == '2024-01'")
     [gini] = chosen.loc[chosen["segment"] == "Côte d'Or", "value"]
     expect(report.locator("#slice")).to_contain_text(f"{gini:.3f}")
-    report.get_by_role("navigation").get_by_role("link", name="Ranking").click()
-    expect(report.get_by_role("heading", name="Ranking", exact=True)).to_be_in_viewport()
+    contents.get_by_role("link", name="Ranking").first.click()
+    expect(report.locator("#ranking > h2")).to_be_in_viewport()
     # MLflow's own page asks for features that a plain server lacks, and logs the answers as errors.
     own = (f"{server.uri}/ajax-api/", f"{server.uri}/static-files/")
     assert [error.text for error in errors if not error.location["url"].startswith(own)] == []
@@ -145,6 +148,9 @@ def test_a_reviewer_follows_the_printed_link_reads_the_verdict_and_uses_the_repo
     for model, gini in trained_run.league()["gini"].items():
         expect(page.get_by_role("link", name=model, exact=True)).to_be_visible()
         expect(page.get_by_role("gridcell", name=re.compile(f"^{int(gini * 1000) / 1000}")).first).to_be_visible()
+    page.goto(re.sub(r"runs/.*\?", "runs?viewStateShareKey=pdbench-verdicts&", link))
+    page.reload()
+    expect(page.get_by_role("gridcell", name=trained_run.verdict["ranking"]["outcome"]).first).to_be_visible()
     assert outside == []
 
 

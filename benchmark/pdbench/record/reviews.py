@@ -53,7 +53,7 @@ def check_signs(review: ReviewFile, folder: Path, record: Manifest) -> None:
 
 def recorded_review(folder: Path, record: Manifest) -> ReviewFile | None:
     """Return the review that the folder's reports hold, checked against its hash and against the run."""
-    if REVIEW not in record.files:
+    if REVIEW not in record.files and not (folder / REVIEW).exists():
         return None
     check_files(folder, REVIEW)
     review = read_review(folder / REVIEW)

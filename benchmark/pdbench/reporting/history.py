@@ -181,7 +181,11 @@ def _course_table(course: Course) -> ReportTable:
     rows = []
     for number, visit in enumerate(course.visits, 1):
         study = visit.study
-        about = [tested_period(study.record), study.champion * renamed, visit.review and outcome_of(visit.review)]
+        about = [
+            tested_period(study.record),
+            study.champion * renamed,
+            outcome_of(visit.review) if visit.review else "",
+        ]
         name = Cell(
             f"{number}. {study.record.kind.title()}, {visit.day}", detail="; ".join(filter(None, about)) or None
         )
@@ -202,17 +206,17 @@ def _course_chart(course: Course, metric: str) -> Chart:
         values, lower, upper = zip(*((cell.value, cell.lower, cell.upper) for cell in known.values()), strict=True)
         chart.series.append(Series("", list(known), values, lower, upper, model=CHAMPION, style="marked"))
         if guide := _guides(course.latest.study).get(metric):
-            chart.series.append(level(guide[0], guide[1], len(cells)))
+            chart.series.append(level(*guide, len(cells)))
         first, *_, last = known.values()
         chart.sentence = f"It went from {first} to {last}."
     return chart
 
 
-def _guides(study: Lookup) -> dict[str, tuple[str, float]]:
+def _guides(study: Lookup) -> dict[str, tuple[float, str]]:
     """Without a level to read it against, the smallest move would fill a chart."""
     return {
-        "observed_to_expected": ("As expected", 1),
-        "psi": ("Amber limit", study.settings.evaluation.backtests.psi.amber),
+        "observed_to_expected": (1, "As expected"),
+        "psi": (study.settings.evaluation.backtests.psi.amber, "Amber limit"),
     }
 
 

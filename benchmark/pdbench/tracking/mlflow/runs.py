@@ -59,8 +59,8 @@ def describe_study(results: Results, settings: Mlflow) -> dict[str, Any]:
     segments = _segment_keys(rows)
     headline_keys = _headline_keys(record.settings)
     points = _points(rows, headline_keys, segments)
-    for model, point in _by_horizon(results):
-        points[model].append(point)
+    for name, point in _by_horizon(results):
+        points[name].append(point)
     children = []
     for position, model in enumerate(record.models):
         child = _child(results, model, registered=model.name in aliases.values())
