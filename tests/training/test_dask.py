@@ -5,13 +5,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from types import SimpleNamespace
 
+import numpy as np
+import pandas as pd
 import pytest
+from sklearn.metrics import log_loss
 
 import unwritten
+from pdbench.config.output import Execution
 from pdbench.support.errors import InputError
 from pdbench.training import cluster as dask_execution
 from pdbench.training import reuse
 from pdbench.training import study as training
+from pdbench.training.partitioning import partitions_for
 
 distributed = pytest.importorskip("distributed")
 
@@ -69,6 +74,48 @@ def test_fits_and_trials_spread_over_the_workers_and_give_the_local_numbers(
     for kind, count in (("fit", 4), ("trial", 12)):
         workers = [task["worker"] for task in stream.data if task["key"].startswith(kind)]
         assert len(workers) == count and len(set(workers)) == 2
+
+
+def panel_with_gaps(book):
+    """Obligors repeat, a rare level must be withheld, and two features are missing for the same loans."""
+    rng = np.random.default_rng(1)
+    spend = (book["income"] + rng.normal(size=len(book))).round(2)
+    home = book["home"].mask(np.arange(len(book)) % 2_000 == 0, "boat")
+    return book.assign(customer=rng.integers(0, 4_000, len(book)), spend=spend, home=home)
+
+
+PANEL = {"obligor": "customer", "features": ["income", "utilisation", "home", "spend"]}
+ONE_FOLD = {"test_from": "2022-01-01", "calibration_months": 12, "gap_months": 12}
+TREES = {"name": "xgb", "type": "xgboost"}
+
+
+def test_one_fit_in_partitions_gives_the_local_scorecard_and_trees_as_good(cluster, trained, configure, book, tmp_path):
+    loans = panel_with_gaps(book)
+    local = trained(configure(SCORECARD, TREES, data=PANEL, split=ONE_FOLD), loans)
+    config = configure(
+        SCORECARD, TREES, data=PANEL, split=ONE_FOLD, execution={"dask": cluster.address, "partitions": 3}
+    )
+    with distributed.get_task_stream(cluster.client) as stream:
+        shared = trained(config, loans, spill=tmp_path / "features")
+    pds, local_pds = shared.predictions.scores, local.predictions.scores
+    np.testing.assert_allclose(pds["scorecard"], local_pds["scorecard"], rtol=1e-10)
+    for name in ("bins", "coefficients", "selection"):
+        pd.testing.assert_frame_equal(shared.evidence.tables[name], local.evidence.tables[name], rtol=1e-8)
+    defaulted = local.predictions.loans.defaulted
+    assert log_loss(defaulted, pds["xgb"]) == pytest.approx(log_loss(defaulted, local_pds["xgb"]), rel=1e-3)
+    for step in ("_partition", "_coded", "fn"):  # the last is XGBoost's own
+        assert len({task["worker"] for task in stream.data if str(task["key"]).startswith(step)}) == 2
+
+
+def test_fits_are_partitioned_unasked_only_where_a_worker_is_too_small(cluster, configure):
+    def partitions(cells, limit):
+        cluster.client.run(lambda dask_worker: setattr(dask_worker.memory_manager, "memory_limit", limit))
+        job = SimpleNamespace(explain=True, cells=cells, spec=configure(SCORECARD).challengers[0])
+        return partitions_for([job], Execution(dask=cluster.address), cluster.client)
+
+    assert partitions(10**9, 8 * 10**9) == 40
+    assert partitions(10**8, 8 * 10**9) is None
+    assert partitions(10**9, None) is None
 
 
 def test_a_worker_with_other_versions_is_refused(cluster, trained, configure, monkeypatch):

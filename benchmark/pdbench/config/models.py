@@ -171,6 +171,11 @@ class Trained(Model):
         """Return what the report calls this kind of model."""
         return self.type
 
+    @property
+    def partitions(self) -> bool:
+        """Return whether one fit can be shared among a cluster's workers."""
+        return False
+
     def arguments(self) -> dict[str, Any]:
         """Return the estimator's arguments, besides `class_weight` and `random_state`."""
         return {}

@@ -2,9 +2,9 @@
 
 import os
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from pdbench.config.section import Name, OneOrMore, Section
 from pdbench.support.errors import InputError
@@ -63,14 +63,23 @@ class Output(Section):
 
 
 class Execution(Section):
-    """Where fits run. No number in the results depends on this section."""
+    """Where fits run. No number depends on this section, except that trees grown in `partitions` differ a little."""
 
     jobs: int | None = Field(None, ge=1, le=1024)
     """Cores to use: fits run side by side or, with `dask: local`, worker processes. Default: every core."""
     dask: str | None = None
     """Address of a dask.distributed scheduler, or `local` to start one."""
+    partitions: int | None = Field(None, ge=2, le=1024)
+    """With `dask`, share each scorecard and XGBoost fit among the workers, in this many parts. Default: only if a
+    training window would not fit in a worker's memory limit."""
     reuse_fits: bool = True
     """Reuse a finished fit when its data, settings and versions are unchanged."""
+
+    @model_validator(mode="after")
+    def _partitions_need_workers(self) -> Self:
+        if self.partitions and not self.dask:
+            raise InputError("needs workers. Add `dask`, or remove this key.", ("partitions",))
+        return self
 
     @property
     def threads(self) -> int:

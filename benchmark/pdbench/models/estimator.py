@@ -17,6 +17,7 @@ from pdbench.config.params import checked
 from pdbench.config.section import Section, check_known, suggest
 from pdbench.models.classifiers import GOOD_AND_DEFAULT, PdClassifier, as_frame, read_labels
 from pdbench.models.grid import Grid, describe
+from pdbench.models.partitions import Workers
 from pdbench.models.sample import DevelopmentSample, Holdout
 from pdbench.schema.loans import Feature, Floats, Rows
 from pdbench.schema.tables import TableSchema
@@ -171,22 +172,31 @@ class Estimator(PdClassifier):
 
         `order` puts the frame's rows in the order of the sample's.
         """
-        self.grids_: list[Grid] = []
-        columns = []
-        for feature in features:
-            column = frame[feature.name].iloc[order]
-            grid = self._grid(feature, column)
-            self.grids_.append(grid.without_rare_levels(column, sample.obligors, self._listed_levels(feature)))
-            columns.append(self._cells(self.grids_[-1], column))
-        return columns
+        quantised = [self._quantised(feature, frame, sample, order) for feature in features]
+        self.grids_: list[Grid] = [grid for grid, _ in quantised]
+        return [cells for _, (cells,) in quantised]
+
+    def _quantised(
+        self, feature: Feature, frame: pd.DataFrame, sample: DevelopmentSample, order: Rows = slice(None)
+    ) -> tuple[Grid, Columns]:
+        column = frame[feature.name].iloc[order]
+        grid = self._grid(feature, column).without_rare_levels(column, sample.obligors, self._listed_levels(feature))
+        return grid, [self._cells(grid, column)]
 
     def learn(self, columns: Columns, sample: DevelopmentSample, threads: Threads) -> Self:
         """Fit to what `quantise` returned, and set `bad_weight_`, `tables_` and `settings_`."""
+        self._begin(sample)
+        self.settings_: dict[str, Any] = self._learn(columns, sample, threads)
+        return self
+
+    def learn_across(self, workers: Workers, features: list[Feature], threads: Threads) -> None:
+        """Quantise, learn and examine on a window that no one process holds. Only a type that `partitions` can."""
+        raise NotImplementedError
+
+    def _begin(self, sample: DevelopmentSample) -> None:
         self.classes_ = np.array(GOOD_AND_DEFAULT)
         self.bad_weight_ = self._bad_weight(sample)
         self.tables_: dict[str, Records] = {}
-        self.settings_: dict[str, Any] = self._learn(columns, sample, threads)
-        return self
 
     def examine(self, columns: Columns, sample: DevelopmentSample, threads: Threads) -> None:
         """After `learn`, add to `tables_` what a study reports about the fit, and a tuning trial has no use for."""

@@ -7,6 +7,7 @@ import pandas as pd
 
 from pdbench.config.models import Trained, spec_class
 from pdbench.models.estimator import Estimator, Threads
+from pdbench.models.partitions import Workers
 from pdbench.models.sample import DevelopmentSample
 from pdbench.models.tuning import Spread, search_space, tune
 from pdbench.schema.loans import Feature, Loans
@@ -43,6 +44,13 @@ def fit_model(
     estimator.learn(columns, sample, threads).examine(columns, sample, threads)
     if trials:
         estimator.tables_["tuning"] = trials
+    return estimator
+
+
+def fit_across(spec: Trained, features: list[Feature], workers: Workers, seed: int) -> Estimator:
+    """Fit on a training window that lies in partitions on a cluster."""
+    estimator = _estimator(spec, seed)
+    estimator.learn_across(workers, features, lambda: 1)
     return estimator
 
 

@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from typing import Any
@@ -17,6 +18,7 @@ from pdbench.config.output import Execution
 from pdbench.support.errors import InputError
 from pdbench.support.redaction import redact
 from pdbench.training.fits import Finished, Fit, Job, run_job
+from pdbench.training.partitioning import partitions_for, watched
 from pdbench.training.reuse import software
 
 KEY = ("execution", "dask")
@@ -49,17 +51,24 @@ def run_on_cluster(jobs: list[Job], execution: Execution) -> Finished:
         except (OSError, ValueError, TypeError, RuntimeError, multiprocessing.TimeoutError):
             problem = f"no Dask scheduler answers at {redact(address)}. Start it, correct the address, or use `local`."
             raise InputError(problem, KEY) from None
-        futures = {
-            client.submit(_fit, job, software(), key=f"fit-{uuid.uuid4().hex}", priority=-position): job
-            for position, job in enumerate(jobs)
-        }
-        try:  # after submitting, since an adaptive cluster starts workers only when there is work
+        waiting = client.submit(int, pure=False)  # an adaptive cluster starts workers only when there is work
+        try:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError:
             raise InputError(f"the scheduler had no worker for {WORKER_SECONDS} seconds. Start one.", KEY) from None
+        del waiting
+        partitions = partitions_for(jobs, execution, client)
+        futures = {
+            client.submit(_fit, job, software(), key=f"fit-{uuid.uuid4().hex}", priority=-position): job
+            for position, job in enumerate(jobs)
+            if not (partitions and job.spec.partitions)
+        }
         try:
             for future in distributed.as_completed(futures, loop=client.loop):
                 yield futures.pop(future), future.result()
+            # Each of these has the whole cluster's memory to itself.
+            for job in (job for job in jobs if partitions and job.spec.partitions):
+                yield job, watched(client, job, partial(_lead, job, software(), partitions))
         except distributed.KilledWorker:
             raise OSError("every worker that took one of the fits died. Give the workers more memory.") from None
         except CancelledError:
@@ -83,6 +92,20 @@ def _local_cluster(workers: int) -> Any:
 def _fit(job: Job, expected: dict[str, str]) -> Fit:
     _set_up_worker(job, expected)
     return run_job(job, lambda: 1, partial(_spread, job, expected, uuid.uuid4().hex))
+
+
+def _lead(job: Job, expected: dict[str, str], partitions: int) -> Fit:
+    """Lead a fit that all the workers share. It gives up its own worker's slot."""
+    from distributed import worker_client
+
+    from pdbench.models.partitions import Workers
+    from pdbench.models.sample import DevelopmentSample
+
+    with worker_client() as client:
+        client.run(partial(_set_up_worker, replace(job, loans=job.loans.take(slice(0))), expected))
+        sample = DevelopmentSample.of_loans(job.loans, job.gap_months)
+        workers = Workers(client, sample, partial(job.features.window, job.train), partitions)
+        return run_job(job, lambda: 1, workers=workers)
 
 
 def _spread(job: Job, expected: dict[str, str], search: str, prepare: Callable[..., Any], trials: list[Any]) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,10 +17,13 @@ from pdbench.training import reuse
 from pdbench.training.splits import positions
 
 if TYPE_CHECKING:
+    from pdbench.models.partitions import Workers
     from pdbench.schema.lifetime import HazardTraining
 
 CHUNK = 250_000
 """Loans read and predicted at a time."""
+WORKER_CELLS = 5_000_000
+"""Loans times features at a time, where workers are short of memory."""
 
 
 @dataclass(frozen=True)
@@ -79,18 +83,21 @@ class Job:
 Finished = Generator[tuple[Job, Fit], None, None]
 
 
-def run_job(job: Job, threads: Callable[[], int], spread: Any = None) -> Fit:
-    """Fit, or reuse a finished fit, then predict and explain. `threads` says how many cores are free just now."""
+def run_job(job: Job, threads: Callable[[], int], spread: Any = None, workers: "Workers | None" = None) -> Fit:
+    """Fit, or reuse a finished fit, then predict and explain. `threads` says how many cores are free just now.
+
+    Given `workers`, they hold the training window and make the predictions.
+    """
     from pdbench.models.estimator import CannotSave
 
-    frame = job.frame(job.train)
     not_saved = None
-    decided_by = (job.spec, job.described, frame, job.loans, job.seed, job.gap_months, job.histories)
+    columns = (job.features.window(job.train, [name])[name].array for name in job.names)
+    decided_by = (job.spec, job.described, columns, job.loans, job.seed, job.gap_months, job.histories, bool(workers))
     entry = job.store and job.store / reuse.key(*decided_by)
     if found := entry and reuse.fetch(entry, job.spec.type):
         estimator, files = found
     else:
-        estimator = _fit(job, frame, threads, spread)
+        estimator = _fit(job, threads, spread, workers)
         try:
             files = pack(estimator)
         except CannotSave as reason:
@@ -98,18 +105,21 @@ def run_job(job: Job, threads: Callable[[], int], spread: Any = None) -> Fit:
             not_saved = str(reason)
         if entry and files:
             reuse.keep(entry, files)
-    del frame
-    scores, unseen = _predict(job, estimator)
+    scores, unseen = _predict(job, estimator, workers)
     tables = _explain(job, estimator)
-    settings = [(name, str(value)) for name, value in sorted(estimator.settings_.items())]
+    used = estimator.settings_ | ({"partitions": workers.partitions} if workers else {})
+    settings = [(name, str(value)) for name, value in sorted(used.items())]
     tables["settings"] = pd.DataFrame(settings, columns=["setting", "value"], dtype="str")
     return Fit(scores, files, not_saved, tables, unseen, estimator.bad_weight_, bool(found))
 
 
-def _fit(job: Job, frame: pd.DataFrame, threads: Callable[[], int], spread: Any) -> Any:
-    from pdbench.models.fitting import fit_hazards, fit_model
+def _fit(job: Job, threads: Callable[[], int], spread: Any, workers: "Workers | None") -> Any:
+    from pdbench.models.fitting import fit_across, fit_hazards, fit_model
 
     try:
+        if workers:
+            return fit_across(job.spec, job.described, workers, job.seed)
+        frame = job.frame(job.train)
         if job.histories:
             return fit_hazards(job.spec, job.described, frame, job.histories, job.seed, threads)
         return fit_model(
@@ -126,18 +136,25 @@ def _fit(job: Job, frame: pd.DataFrame, threads: Callable[[], int], spread: Any)
         raise InputError(f"in fold {job.fold}, {error.problem}", (*job.key, *error.key)) from None
 
 
-def _predict(job: Job, estimator: Any) -> tuple[dict[str, Floats], dict[str, int]]:
+def _predict(job: Job, estimator: Any, workers: "Workers | None") -> tuple[dict[str, Floats], dict[str, int]]:
     """Return each window's PDs, and by feature the test loans with a level that training did not see."""
     scores = {}
     unseen = dict.fromkeys(job.names, 0)
     for window, rows in job.windows.items():
-        parts = [np.empty(0)]
-        for chunk in map(job.frame, _chunks(rows)):
-            parts.append(estimator.predict_proba(chunk)[:, 1])
-            for name, count in estimator.unseen(chunk).items() if window == "test" else ():
-                unseen[name] += count
-        scores[window] = np.concatenate(parts)
+        predict = partial(_predict_chunk, estimator, job.features, job.names, window == "test")
+        chunks = list(_chunks(rows, min(WORKER_CELLS // len(job.names), CHUNK) if workers else CHUNK))
+        parts = workers.gather(predict, chunks) if workers else list(map(predict, chunks))
+        scores[window] = np.concatenate([np.empty(0), *(pds for pds, _ in parts)])
+        for name, count in (each for _, counts in parts for each in counts.items()):
+            unseen[name] += count
     return scores, unseen
+
+
+def _predict_chunk(
+    estimator: Any, features: Features, names: list[str], count_unseen: bool, rows: Rows
+) -> tuple[Floats, dict[str, int]]:
+    chunk = features.window(rows, names)
+    return estimator.predict_proba(chunk)[:, 1], estimator.unseen(chunk) if count_unseen else {}
 
 
 def _explain(job: Job, estimator: Any) -> dict[str, pd.DataFrame]:
@@ -150,7 +167,7 @@ def _explain(job: Job, estimator: Any) -> dict[str, pd.DataFrame]:
     return estimator.explain(job.frame(reference), obligor=obligor)
 
 
-def _chunks(rows: Rows) -> Iterator[Rows]:
+def _chunks(rows: Rows, size: int) -> Iterator[Rows]:
     if isinstance(rows, slice):
-        return (slice(start, min(start + CHUNK, rows.stop)) for start in range(rows.start, rows.stop, CHUNK))
-    return (rows[start : start + CHUNK] for start in range(0, len(rows), CHUNK))
+        return (slice(start, min(start + size, rows.stop)) for start in range(rows.start, rows.stop, size))
+    return (rows[start : start + size] for start in range(0, len(rows), size))

@@ -7,9 +7,11 @@ import platform
 import sys
 import uuid
 import zipfile
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -38,30 +40,24 @@ def software() -> dict[str, str]:
 def key(
     spec: Trained,
     features: list[Feature],
-    frame: pd.DataFrame,
+    columns: Iterable[Any],
     loans: Loans,
     seed: int,
     gap_months: int,
     histories: Any = None,
+    partitioned: bool = False,
 ) -> str:
     """Return the file name of the fit of this model, whatever it is called, on exactly these loans."""
     origin = spec.user_class and _class_origin(spec.user_class)
     model = spec.model_dump(exclude={"name", "features"})
     python = [sys.version, platform.machine()]
     versions = software() | installed(spec.packages)
-    settings = [model, features, seed, gap_months, versions, python, origin]
+    settings = [model, features, seed, gap_months, versions, python, origin, partitioned]
     digest = hashlib.sha256(json.dumps(settings, default=repr).encode())
     # Obligor codes shift when any obligor joins the book, but only their order reaches a fit.
     obligor = None if loans.obligor is None else pd.factorize(loans.obligor, sort=True)[0]
-    features_given = (frame[name].array for name in frame)
-    for column in (
-        loans.defaulted,
-        loans.date,
-        loans.weight,
-        obligor,
-        *features_given,
-        *(histories.arrays() if histories else ()),
-    ):
+    outcomes = (loans.defaulted, loans.date, loans.weight, obligor)
+    for column in chain(outcomes, columns, histories.arrays() if histories else ()):
         if isinstance(column, pd.Categorical):
             digest.update(json.dumps(column.categories.tolist()).encode())
             column = column.codes

@@ -5,6 +5,8 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -15,16 +17,17 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from pdbench.config.models import Range
-from pdbench.models.boosting.encoding import Encoding, matrix
-from pdbench.models.boosting.rounds import EncodedLoans
+from pdbench.models.boosting.encoding import Encoding, fit_encodings, matrix
+from pdbench.models.boosting.rounds import Encoded, EncodedLoans
 from pdbench.models.boosting.shap import DEPENDENCE, IMPORTANCE, affordable_loans, shap_tables, shap_values
 from pdbench.models.boosting.spec import BoostingParams
 from pdbench.models.boosting.stopping import Stopping, best_rounds, best_share
 from pdbench.models.estimator import Columns, Estimator, Threads, check_monotone, take
 from pdbench.models.grid import Grid
 from pdbench.models.obligors import Obligors
+from pdbench.models.partitions import Workers
 from pdbench.models.sample import MANY_DEFAULTS, DevelopmentSample, Holdout
-from pdbench.schema.loans import Feature, Floats
+from pdbench.schema.loans import Feature, Floats, Ints
 from pdbench.support.errors import InputError
 
 LADDER: tuple[dict[str, Any], ...] = (
@@ -162,6 +165,33 @@ class BoostedTrees(Estimator):
             self.booster_ = window.train(settings, threads)
         return settings | {"good_groups": window.groups}
 
+    def learn_across(self, workers: Workers, features: list[Feature], threads: Threads) -> None:
+        """The encodings and the trees come from every loan, and the settings and the start from a sample."""
+        from pdbench.models.boosting.across_workers import grow, pilot, side_by_side
+
+        rows, few = pilot(workers.sample, len(features))
+        of_features = workers.by_feature(partial(self._encode, rows), features)
+        grids, cells, encoded = zip(*workers.gather(itemgetter(0), of_features), strict=True)
+        partitions = workers.by_partition(of_features)
+        del of_features
+        self.grids_ = list(grids)
+        self._begin(workers.sample)
+        settings = self._search(list(cells), few, threads) if self._stops_early else self._settings(workers.sample)
+        window = self._window([], few, side_by_side(encoded))
+        start = window.start(settings.get("additive_start", 0))
+        trees = grow(
+            workers, partitions, start, window.params_of(settings, start), settings["n_estimators"], self.bad_weight_
+        )
+        self.encodings_ = window.encodings
+        self.booster_ = window.finished(trees, start)
+        self.settings_ = settings | {"good_groups": 1}
+
+    def _encode(self, rows: Ints, feature: Feature, frame: pd.DataFrame, sample: DevelopmentSample) -> Any:
+        """Return a feature's grid, cells and encoding at these rows, and its codes at every row."""
+        grid, (cells,) = self._quantised(feature, frame, sample)
+        encodings, coded, is_scale = fit_encodings([grid], [cells], sample, self._max_bin, self.random_state)
+        return (grid, cells[rows], (encodings, coded[rows], is_scale)), list(coded.T)
+
     def _search(self, columns: Columns, sample: DevelopmentSample, threads: Threads) -> dict[str, Any]:
         holdouts = sample.holdouts(3 if sample.events < MANY_DEFAULTS else 1, self.random_state)
         if not holdouts:
@@ -201,13 +231,13 @@ class BoostedTrees(Estimator):
         leaves = {"max_depth": 0, "grow_policy": "lossguide"} if self.max_leaves and not self.max_depth else {}
         return default_settings(sample.events) | stopping | columns | leaves | chosen
 
-    def _window(self, columns: Columns, sample: DevelopmentSample) -> EncodedLoans:
+    def _window(self, columns: Columns, sample: DevelopmentSample, encoded: Encoded | None = None) -> EncodedLoans:
         signs = {"increasing": 1, "decreasing": -1, None: 0}
         monotone = [signs[(self.monotone or {}).get(grid.name)] for grid in self.grids_]
         groups = self.good_groups or (1 if self.subsample else None)
         bad_weight = self._bad_weight(sample)
         return EncodedLoans(
-            self.grids_, columns, sample, bad_weight, monotone, self._max_bin, groups, self.random_state
+            self.grids_, columns, sample, bad_weight, monotone, self._max_bin, groups, self.random_state, encoded
         )
 
     def _stopping(self, columns: Columns, sample: DevelopmentSample, holdout: Holdout) -> Stopping:

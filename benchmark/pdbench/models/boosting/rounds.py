@@ -10,7 +10,7 @@ import xgboost
 from scipy.special import expit
 
 from pdbench.metrics.logistic import shift_to_mean
-from pdbench.models.boosting.encoding import every_code, fit_encodings
+from pdbench.models.boosting.encoding import Encoding, every_code, fit_encodings
 from pdbench.models.boosting.grafting import with_start
 from pdbench.models.boosting.start import Column, Start, fit_curves
 from pdbench.models.estimator import Columns, Threads
@@ -29,6 +29,7 @@ OUR_SETTINGS = (
     *("n_estimators", "early_stopping_rounds", "additive_start"),
     *("good_groups", "scale_pos_weight", "holdouts"),
 )
+Encoded = tuple[list[Encoding], Ints, list[bool]]
 
 
 class EncodedLoans:
@@ -48,10 +49,12 @@ class EncodedLoans:
         max_bin: int,
         groups: int | None,
         seed: int,
+        encoded: Encoded | None = None,
     ) -> None:
+        """`encoded` is given where these loans are a sample of a window whose encodings are known."""
         self.sample = sample
         self.bad_weight = bad_weight
-        self.encodings, self.coded, is_scale = fit_encodings(grids, columns, sample, max_bin, seed)
+        self.encodings, self.coded, is_scale = encoded or fit_encodings(grids, columns, sample, max_bin, seed)
         self.columns = [
             Column(max(each.code_of_cell) + 1, scale, monotone[each.feature] * each.is_amount)
             for each, scale in zip(self.encodings, is_scale, strict=True)
@@ -94,11 +97,14 @@ class EncodedLoans:
         curves = self.curves if share else {}
         return Start(self._intercepts[share], {column: share * curve for column, curve in curves.items()})
 
+    def params_of(self, settings: dict[str, Any], start: Start) -> dict[str, Any]:
+        params = {name: value for name, value in settings.items() if name not in OUR_SETTINGS}
+        return params | self.params | {"base_score": expit(start.intercept)}
+
     def rounds(self, settings: dict[str, Any], threads: Threads) -> Iterator[xgboost.Booster]:
         """Yield the booster after each tree, without end. It lacks the start's curves."""
         start = self.start(settings.get("additive_start", 0))
-        params = {name: value for name, value in settings.items() if name not in OUR_SETTINGS} | self.params
-        booster = xgboost.Booster(params | {"base_score": expit(start.intercept), "nthread": 1}, [self.cuts])
+        booster = xgboost.Booster(self.params_of(settings, start) | {"nthread": 1}, [self.cuts])
         using = 1
         # A change of group costs about five trees, but a long turn would fit that group's own noise.
         turn = min(round(2 / settings["learning_rate"]), LONGEST_TURN)

@@ -69,5 +69,10 @@ class Boosting(Trained):
         is_plain = params.additive_start == 0 or (params.n_estimators and not params.additive_start)
         return "XGBoost" if is_plain else "XGBoost with an additive start"
 
+    @property
+    def partitions(self) -> bool:
+        """Which rows `subsample` draws would depend on which worker holds them."""
+        return not (self.tune or self.params.subsample)
+
     def arguments(self) -> dict[str, Any]:
         return self.params.model_dump() | {"monotone": self.monotone}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from pdbench.config.models import Range
 from pdbench.config.section import check_known
 from pdbench.models.estimator import Columns, Estimator, Records, Threads, check_monotone, take
 from pdbench.models.grid import Grid, as_text
+from pdbench.models.partitions import PartitionedColumns, Workers
 from pdbench.models.sample import MANY_DEFAULTS, DevelopmentSample
 from pdbench.models.scorecard.binning import CELLS, Bins, Rules, fit_bins, fixed_grid
 from pdbench.models.scorecard.points import Points
@@ -120,6 +122,14 @@ class WoeLogistic(Estimator):
         self.tables_ = {"selection": self._selection(fit), "coefficients": self._coefficients(fit)}
         self._fit = fit
         return settings
+
+    def learn_across(self, workers: Workers, features: list[Feature], threads: Threads) -> None:
+        of_features = workers.by_feature(self._quantised, features)
+        grids = workers.gather(itemgetter(0), of_features)
+        columns = PartitionedColumns(workers, workers.by_partition(of_features), len(features))
+        del of_features
+        self.grids_ = grids
+        self.learn(columns, columns.sample, threads).examine(columns, columns.sample, threads)
 
     def examine(self, columns: Columns, sample: DevelopmentSample, threads: Threads) -> None:
         rows, sample = thinned(sample)

@@ -1,14 +1,15 @@
 """Choose a scorecard's features and fit their coefficients, without ever holding the WOE of every loan at once."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
-from scipy.special import expit
 
-from pdbench.metrics.logistic import fit_logistic, newton
+from pdbench.metrics.logistic import fit_logistic, newton, pds_of
 from pdbench.models.estimator import Columns
+from pdbench.models.partitions import summed
 from pdbench.models.sample import DevelopmentSample
 from pdbench.models.scorecard.binning import Bins
 from pdbench.schema.loans import Flags, Floats, Ints, Rows
@@ -56,9 +57,10 @@ class Regression:
         self.sample = sample
         self.ridge = max(ridge, 1e-6)
         self.optimism = optimism
-        self.weights = sample.fitting_weights(bad_weight)
         # Keeps the penalty's strength against the data the same whatever the class weight.
-        self.weights *= (sample.totals[0] + bad_weight * sample.totals[1]) / (bad_weight * sample.totals.sum())
+        scale = (sample.totals[0] + bad_weight * sample.totals[1]) / (bad_weight * sample.totals.sum())
+        self.class_weights = (bad_weight * scale, scale)
+        self.weights = sample.fitting_weights(*self.class_weights)
 
     def fit(self, min_iv: float, max_correlation: float, overlap: bool, any_sign: bool) -> RegressionFit:
         """Drop features for a low IV, for correlation with a stronger one, then one at a time for a wrong sign.
@@ -140,11 +142,11 @@ class Regression:
         rows, steps = self.sample.sketch(SKETCH_LOANS, among)
         return rows, self.weights[rows] * steps
 
-    def _terms(self, kept: list[int], rows: Rows) -> Floats:
-        terms = np.ones((len(kept) + 1, len(self.weights[rows])))
-        for term, j in zip(terms[1:], kept, strict=True):
-            self.bins[j].woe_of_cell.take(self.columns[j][rows], out=term, mode="clip")
-        return terms
+    def _terms(self, kept: list[int], rows: Ints) -> Floats:
+        return _woe_terms(self._woes(kept), self.columns, rows, len(rows))
+
+    def _woes(self, kept: list[int]) -> dict[int, Floats]:
+        return {j: self.bins[j].woe_of_cell for j in kept}
 
     def _converge(self, kept: list[int], start: Floats) -> tuple[Floats, Floats, Floats]:
         """Finish a nearly right fit on every loan. Also return its inverse information and its score's variance."""
@@ -153,20 +155,11 @@ class Regression:
         variance = np.zeros_like(penalty)
 
         def derivatives(coefficients: Floats) -> tuple[Floats, Floats]:
-            gradient = optimism - penalty @ coefficients
-            information = penalty.copy()
-            variance[:] = 0
-            for rows, firsts in self._batches(len(coefficients)):
-                terms = self._terms(kept, rows)
-                weights = self.weights[rows]
-                pds = expit(coefficients @ terms)
-                scores = terms * (weights * (self.sample.defaulted[rows] - pds))
-                scores = scores if firsts is None else np.add.reduceat(scores, firsts, axis=1)
-                terms *= np.sqrt(weights * pds * (1 - pds))
-                gradient += scores.sum(axis=1)
-                information += terms @ terms.T
-                variance[:] += scores @ scores.T
-            return gradient, information
+            of_loans = partial(_likelihood, self._woes(kept), coefficients, self.class_weights)
+            (gradient,), information, variance[:] = np.split(
+                summed(of_loans, self.columns, self.sample), [1, len(start) + 1]
+            )
+            return gradient + optimism - penalty @ coefficients, information + penalty
 
         coefficients, information, converged = newton(derivatives, start, shortest_step=1e-3)
         if not converged:
@@ -174,18 +167,51 @@ class Regression:
             raise InputError(problem, ("params", "ridge"))
         return coefficients, cho_solve(cho_factor(information), np.eye(len(start))), variance
 
-    def _batches(self, terms: int) -> Iterator[tuple[Rows, Ints | None]]:
-        """Yield rows that hold whole obligors, and where among them each obligor starts."""
-        size = max(CACHED_VALUES // terms, 2_000)
-        obligor = self.sample.obligor
-        if obligor is None:
-            yield from ((slice(start, start + size), None) for start in range(0, len(self.sample), size))
-            return
-        order = np.argsort(obligor, kind="stable")
-        firsts = np.flatnonzero(np.diff(obligor[order], prepend=-1))
-        groups = np.split(firsts, np.flatnonzero(np.diff(firsts // size)) + 1)
-        for group, end in zip(groups, [*(each[0] for each in groups[1:]), None], strict=True):
-            yield order[group[0] : end], group - group[0]
+
+def _woe_terms(woes: dict[int, Floats], columns: Columns, rows: Rows, count: int) -> Floats:
+    """Return a row of ones, and a row of each feature's WOE. `woes` holds it by cell."""
+    terms = np.ones((len(woes) + 1, count))
+    for term, (j, woe) in zip(terms[1:], woes.items(), strict=True):
+        woe.take(columns[j][rows], out=term, mode="clip")
+    return terms
+
+
+def _likelihood(
+    woes: dict[int, Floats],
+    coefficients: Floats,
+    class_weights: tuple[float, float],
+    columns: Columns,
+    sample: DevelopmentSample,
+) -> Floats:
+    """Return these loans' gradient as a row, then their information and their score's variance as squares."""
+    count = len(coefficients)
+    gradient, information, variance = np.zeros((1, count)), np.zeros((count, count)), np.zeros((count, count))
+    all_weights = sample.fitting_weights(*class_weights)
+    for rows, firsts in _batches(sample, count):
+        weights = all_weights[rows]
+        terms = _woe_terms(woes, columns, rows, len(weights))
+        pds = pds_of(coefficients @ terms)
+        scores = terms * (weights * (sample.defaulted[rows] - pds))
+        scores = scores if firsts is None else np.add.reduceat(scores, firsts, axis=1)
+        terms *= np.sqrt(weights * pds * (1 - pds))
+        gradient += scores.sum(axis=1)
+        information += terms @ terms.T
+        variance += scores @ scores.T
+    return np.vstack([gradient, information, variance])
+
+
+def _batches(sample: DevelopmentSample, terms: int) -> Iterator[tuple[Rows, Ints | None]]:
+    """Yield rows that hold whole obligors, and where among them each obligor starts."""
+    size = max(CACHED_VALUES // terms, 2_000)
+    obligor = sample.obligor
+    if obligor is None or not len(obligor):
+        yield from ((slice(start, start + size), None) for start in range(0, len(sample), size))
+        return
+    order = np.argsort(obligor, kind="stable")
+    firsts = np.flatnonzero(np.diff(obligor[order], prepend=-1))
+    groups = np.split(firsts, np.flatnonzero(np.diff(firsts // size)) + 1)
+    for group, end in zip(groups, [*(each[0] for each in groups[1:]), None], strict=True):
+        yield order[group[0] : end], group - group[0]
 
 
 def _too_weak(bins: Bins, min_iv: float) -> str | None:

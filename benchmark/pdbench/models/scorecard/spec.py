@@ -74,5 +74,9 @@ class Scorecard(Trained):
     def learner(self) -> str:
         return "Scorecard: logistic regression on weights of evidence"
 
+    @property
+    def partitions(self) -> bool:
+        return not self.tune
+
     def arguments(self) -> dict[str, Any]:
         return self.params.model_dump() | {"monotone": self.monotone}

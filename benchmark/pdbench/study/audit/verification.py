@@ -134,7 +134,7 @@ def _check_by_rerun(
 ) -> None:
     recorded = load(folder)
     config = recorded_config(folder)
-    config = _with_moved_scores(config, source).changed(execution=Execution(jobs=None))
+    config = _with_moved_scores(config, source).changed(execution=_execution(recorded))
     monitored = _monitored_study(recorded.record, study)
     refuse_imports(config, recorded.record.invocation, allowed)
     exported = is_export(recorded.record, source)
@@ -212,6 +212,13 @@ def _monitored_study(record: Manifest, given: GivenFolder) -> Path | None:
     if not (folder / MANIFEST).is_file() or read_manifest(folder).id != record.study.id:
         raise InputError(f"the hashes match, but the study that was monitored is not at {folder}. Give `--study`.")
     return folder
+
+
+def _execution(recorded: Results) -> Execution:
+    """Fit on this machine alone, in partitions only if the study's fits were."""
+    settings = recorded.tables.get("settings")
+    partitions = [] if settings is None else settings.loc[settings["setting"] == "partitions", "value"].tolist()
+    return Execution(jobs=None, dask="local" if partitions else None, partitions=partitions[0] if partitions else None)
 
 
 def _with_moved_scores(config: Config, source: LoanSource) -> Config:
