@@ -1,0 +1,90 @@
+"""Turn a study's columns back into what another library's model was given: its types, spellings and blanks."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from pdbench.data.parsing.levels import level_names
+from pdbench.models.external.model import Input
+from pdbench.schema.loans import SAS_MISSING, Feature, Floats
+from pdbench.support.errors import InputError
+
+Dtype = Literal["float64", "float32", "int64", "int32", "whole", "flag", "date", "text", "category"]
+"""`whole` is int64 where the values allow it, as pandas reads a file, and otherwise float64."""
+TEXTUAL = ("text", "category")
+# What pandas reads as missing. A model that does not know such a level was fitted with it as a blank.
+PANDAS_BLANKS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None")
+FILL_FIX = "Fill them in as production does, under `data.derive`, or leave those loans out with `data.where`."
+
+
+@dataclass(frozen=True)
+class Native:
+    """One column, as a model's own library has it."""
+
+    dtype: Dtype | None = None
+    """None until the data settles it, where the model does not tell."""
+    known: list[Any] = field(default_factory=list)
+    """The levels that the model knows, as it has them."""
+    written: dict[str, Any] = field(default_factory=dict)
+    """The study's levels, each as its source had it."""
+
+    @cached_property
+    def _known_by_level(self) -> dict[str, Any]:
+        named = zip(level_names(self.known), self.known, strict=True)
+        return {level: value for level, value in named if level}
+
+    @property
+    def input(self) -> Input:
+        if self.dtype in TEXTUAL:
+            return Input("categorical", tuple(self._known_by_level))
+        return Input("numeric" if self.dtype else None)
+
+    def settled(self, feature: Feature) -> Self:
+        """Take from the study's data whatever the model did not tell."""
+        source = feature.written
+        assert source is not None
+        dtype: Any = self.dtype or ("date" if feature.dates else source.dtype)
+        if self.dtype == "category" and not self.known and source.dtype != "category":
+            raise InputError(
+                f"the model knows the levels of '{feature.name}' only by their order, which the data does not hold. "
+                "Give it as the categorical that the model was fitted on, in a DataFrame or a Parquet file."
+            )
+        return replace(self, dtype=dtype, written=source.levels if dtype in TEXTUAL else {})
+
+    def values(self, column: pd.Series) -> Any:
+        if self.dtype in TEXTUAL:
+            return self._levels(column.array)
+        numbers = column.to_numpy()
+        numbers = np.where(numbers <= max(SAS_MISSING.values()), np.nan, numbers)
+        if self.dtype == "date":
+            return pd.to_datetime(numbers, unit="D")
+        return self._numbers(numbers, str(column.name))
+
+    def _numbers(self, numbers: Floats, name: str) -> Any:
+        whole = bool((numbers == np.floor(numbers)).all())
+        if self.dtype in ("whole", "flag"):
+            return numbers.astype("int64" if self.dtype == "whole" else bool) if whole else numbers
+        if self.dtype in ("int64", "int32"):
+            if np.isnan(numbers).any():
+                raise InputError(f"the model takes '{name}' as a whole number, but it has blanks. {FILL_FIX}")
+            if not whole or np.abs(numbers).max(initial=0) > np.iinfo(self.dtype).max:
+                fix = "Round them as production does, under `data.derive`."
+                raise InputError(f"the model takes '{name}' as {self.dtype}, but it holds other numbers. {fix}")
+        return numbers.astype(self.dtype)
+
+    def _levels(self, levels: pd.Categorical) -> Any:
+        spelt = [self._spelt(level) for level in levels.categories]
+        values = np.array([*spelt, np.nan], object)[levels.codes]
+        if self.dtype == "text":
+            return values
+        order = dict.fromkeys([*(self.known or self.written.values()), *pd.unique(values[pd.notna(values)])])
+        return pd.Categorical(values, list(order))
+
+    def _spelt(self, level: str) -> Any:
+        written = self.written.get(level, level)
+        if level in self._known_by_level:
+            return written if written in self.known else self._known_by_level[level]
+        return np.nan if self.known and level in PANDAS_BLANKS else written
