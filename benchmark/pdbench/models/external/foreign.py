@@ -130,7 +130,8 @@ def library_errors(problem: str, fix: str, *key: str) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except Exception as error:
-        reason = " ".join(str(error).split())[:400].rstrip(".")
+        without_java_stack = str(error).partition("\n\tat ")[0]
+        reason = " ".join(without_java_stack.split())[:400].rstrip(".")
         raise InputError(f"{problem} ({type(error).__name__}: {reason}). {fix}", key) from None
 
 

@@ -112,10 +112,10 @@ def _outputs(engine: Any, spec: Pmml, config: Config) -> list[str]:
 
 
 def _engine(content: bytes) -> Any:
-    _parsed(content)
+    checked = ElementTree.tostring(_parsed(content))  # in ASCII, whatever the file's encoding
     java = _java()
     with library_errors("the PMML engine cannot load the model", "Export it as standard PMML 4.", "path"):
-        return java.jvm.org.pmml4s.model.Model.fromBytes(bytearray(content))
+        return java.jvm.org.pmml4s.model.Model.fromBytes(bytearray(checked))
 
 
 @cache
