@@ -53,6 +53,19 @@ def test_other_units_than_it_was_fitted_on_are_a_finding(dated):
     assert [each["column"] for each in findings if each["kind"] == "unlike_development"] == ["income"]
 
 
+def test_every_model_of_a_format_1_folder_gives_the_pds_that_it_gave_then(tmp_path):
+    folder = Path(__file__).parents[1] / "record" / "format_1"
+    then = pdbench.load(folder / "run")
+    models = [{"name": each.name, "type": "saved", "run": str(folder / "run")} for each in then.record.models[:5]]
+    data = {"path": str(folder / "test_loans.csv"), "target": "default_12m", "date": "origination_date"}
+    results = run(tmp_path, config(*models, data=data | {"observed_until": "2030-01-01"}))
+    for model in models:
+        assert pds(results, model["name"]) == pytest.approx(then.predictions[f"pd:{model['name']}"], rel=1e-6)
+    refitted = {"type": "saved", "run": str(folder / "monitor"), "model": "production_refit"}
+    judged = pdbench.check(config(refitted, data=data | {"observed_until": "2030-01-01"}))["windows"][0]
+    assert judged["start"] > pdbench.load(folder / "monitor").record.windows[0].end
+
+
 def test_as_published_to_mlflow_it_still_knows_its_training_window(dated, tmp_path):
     entry = dated.record.champion
     pdbench.load_model(dated.folder, "model").save(tmp_path / "model" / "data")

@@ -51,6 +51,7 @@ class EarlierModel(ExternalModel):
             saved,
             description=f"{saved.name} of fold {saved.fold}, saved by run {source.record.id[:8]}",
             developed_until=until and str(until),
+            horizons=[source.record.settings.data.horizon_months, config.data.horizon_months],
         )
         model.source = source
         return model
@@ -60,7 +61,7 @@ class EarlierModel(ExternalModel):
         if not saved.gives_pds:
             raise InputError(f"'{saved.name}' only ranks loans. Name a calibrated model of it.")
         with scratch_folder() as scratch:
-            saved.save(folder := scratch / "model")
+            replace(saved, id_column=None, lifetime=None, references={}).save(folder := scratch / "model")
             paths = (path for path in folder.rglob("*") if path.is_file())
             files = {SEPARATOR.join(path.relative_to(folder).parts): path.read_bytes() for path in paths}
         return cls.of(files, **settings)
@@ -73,7 +74,7 @@ class EarlierModel(ExternalModel):
                 inner = name.removeprefix(f"estimator{SEPARATOR}")
                 Path(folder, "estimator" if inner != name else "", Path(inner).name).write_bytes(content)
             # Whoever opened these files was asked about any code in them.
-            return replace(SavedModel.load(folder, trusted=holds_code(self.files)), id_column=None)
+            return SavedModel.load(folder, trusted=holds_code(self.files))
 
     @property
     def description(self) -> str:
@@ -112,6 +113,10 @@ class EarlierModel(ExternalModel):
                 "study had no dates, so make sure that the data holds only new loans."
             )
             yield Finding(SEEN_LOANS, message, model=name)
+        own, judged = self.settings.get("horizons", (None, None))
+        if own != judged:
+            message = f"{name} was built for defaults within {own} months, and is judged on those within {judged}."
+            yield Finding(UNLIKE_DEVELOPMENT, message, model=name)
         rows = rows_to_profile(np.arange(len(book.loans)), book.loans.obligor)
         loans = self._as_read(self.conformed(book.features.window(rows, list(self.inputs))))
         for column, shift in self.saved.score(loans, accept_shift=self.saved.watched).shifts.items():
