@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 from typer.testing import CliRunner
-from xgboost import XGBClassifier
+from xgboost import Booster, XGBClassifier
 
 import pdbench
 from pdbench import InputError
@@ -36,18 +36,19 @@ def test_estimators_get_text_categories_and_flags_from_a_csv_as_they_were_fitted
         "lightgbm": (LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1), categories),
         "histogram": (HistGradientBoostingClassifier(max_iter=5), categories),
     }
-    if hasattr(__import__("xgboost").Booster, "get_categories"):
+    if hasattr(Booster, "get_categories"):
         fits["xgboost"] = (XGBClassifier(n_estimators=5, max_depth=3, enable_categorical=True, n_jobs=1), categories)
     models = {name: model.fit(inputs, loans.bad) for name, (model, inputs) in fits.items()}
     study = config(*({"name": name} | PYTHON for name in models), data={"path": str(tmp_path / "loans.csv")})
     results = run(tmp_path, study, models=models)
+    pickled = ["model:histogram"]  # its encoder holds a function
     for name, (model, inputs) in fits.items():
         own = model.predict_proba(inputs)[:, 1]
         assert pds(results, name) == pytest.approx(own, **EXACT), name
-        saved = pdbench.load_model(results.folder, name)
+        saved = pdbench.load_model(results.folder, name, allow_classes=pickled)
         assert saved.predict(loans.iloc[[1]]) == pytest.approx(own[[1]], **EXACT), name
     assert results.record.settings.features_of("model") == COLUMNS
-    assert pdbench.verify(results.folder).ok
+    assert pdbench.verify(results.folder, allow_classes=pickled).ok
 
 
 @pytest.fixture(scope="module")

@@ -96,7 +96,11 @@ def test_a_forest_with_named_classes_gives_the_pd_of_the_class_that_is_bad(tmp_p
         pdbench.check(config(spec | {"default_class": "paid"}), LOANS)
     target = {"target": {"column": "status", "bad": "Charged Off", "good": "paid"}}
     results = run(tmp_path, config(spec, data=target), LOANS.assign(status=status))
-    assert pds(results) == pytest.approx(model.predict_proba(LOANS[COLUMNS])[:, 0], **FLOAT32)
+    # The file scales in float32, which puts a loan or two on the other side of a split from scikit-learn's.
+    assert np.isclose(pds(results), model.predict_proba(LOANS[COLUMNS])[:, 0], atol=2e-6).mean() > 0.99
+    session = pytest.importorskip("onnxruntime").InferenceSession(spec["path"])
+    own = session.run(None, {c: LOANS[[c]].to_numpy(object if c in TEXTS else np.float32) for c in COLUMNS})[1]
+    assert pds(results) == pytest.approx(pd.DataFrame(own).iloc[:, 0], abs=2e-7)
 
 
 def test_one_tensor_takes_the_features_in_their_order(tmp_path):
