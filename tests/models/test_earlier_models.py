@@ -42,9 +42,9 @@ def test_it_keeps_its_derivations_and_maps_and_is_judged_after_its_calibration_w
 def test_no_key_and_no_lack_of_dates_lets_its_training_loans_in(dated):
     earlier = saved(dated) | {"developed_until": "2020-12"}
     assert pdbench.check(config(earlier, data=DATED), LOANS)["windows"][0]["start"] == "2021-07-01"
-    with pytest.raises(InputError, match="Add `data.date`"):
+    with pytest.raises(InputError, match=r"Add `data.date`"):
         pdbench.check(config(saved(dated)), LOANS)
-    with pytest.raises(InputError, match="champion.run: .*Did you mean 'mapped'"):
+    with pytest.raises(InputError, match=r"champion.run: .*Did you mean 'mapped'"):
         pdbench.check(config(saved(dated, "maped"), data=DATED), LOANS)
 
 

@@ -90,7 +90,7 @@ def test_a_forest_with_named_classes_gives_the_pd_of_the_class_that_is_bad(tmp_p
     status = np.where(LOANS.bad, "charged off", "paid")  # the default is the first class
     model = pipeline(RandomForestClassifier(8, min_samples_leaf=30, random_state=0)).fit(LOANS[COLUMNS], status)
     spec = to_onnx(tmp_path / "m.onnx", model, zipmap=zipmap)
-    with pytest.raises(InputError, match="classes are charged off, paid. Name that of a default"):
+    with pytest.raises(InputError, match=r"classes are charged off, paid. Name that of a default"):
         pdbench.check(config(spec), LOANS)
     with pytest.raises(InputError, match="chance of repaying"):
         pdbench.check(config(spec | {"default_class": "paid"}), LOANS)
@@ -108,7 +108,7 @@ def test_one_tensor_takes_the_features_in_their_order(tmp_path):
     spec = to_onnx(tmp_path / "m.onnx", model, 2)
     with pytest.raises(InputError, match="takes 2 columns, and does not name them"):
         pdbench.check(config(spec), COMPLETE)
-    with pytest.raises(InputError, match="gives no PD for .* blanks in 'other'"):
+    with pytest.raises(InputError, match=r"gives no PD for .* blanks in 'other'"):
         pdbench.check(config(spec, data=BY_POSITION), LOANS)
     results = run(tmp_path, config(spec, data=BY_POSITION), COMPLETE)
     assert pds(results) == pytest.approx(model.predict_proba(np.c_[COMPLETE.dti, COMPLETE.income / 1e5])[:, 1], **FLOAT32)
@@ -164,10 +164,10 @@ def test_log_odds_and_custom_operators_are_refused(tmp_path, step, message):
 def test_a_wrong_file_or_a_missing_extra_says_what_to_do(tmp_path, monkeypatch, kind):
     pytest.importorskip("onnx")
     study = config({"type": kind, "path": str(tmp_path / "model")})
-    with pytest.raises(InputError, match="champion.path: there is no file"):
+    with pytest.raises(InputError, match=r"champion.path: there is no file"):
         pdbench.check(study, LOANS)
     (tmp_path / "model").write_text("id,income\n1,2\n")
-    with pytest.raises(InputError, match=f"champion.path: is not an? {kind.upper()}"):
+    with pytest.raises(InputError, match=rf"champion.path: is not an? {kind.upper()}"):
         pdbench.check(study, LOANS)
     (tmp_path / "model").write_text(SCORECARD)
     monkeypatch.setitem(sys.modules, "onnx" if kind == "onnx" else "pypmml", None)

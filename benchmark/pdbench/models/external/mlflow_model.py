@@ -1,4 +1,4 @@
-"""An MLflow model, from a copy of its folder. MLflow's own wrappers of classifiers give labels, so they are bypassed."""
+"""An MLflow model, from a copy of its folder. A classifier is called itself, since its pyfunc gives labels."""
 
 import hashlib
 import importlib

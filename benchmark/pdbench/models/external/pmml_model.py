@@ -124,7 +124,7 @@ def _java() -> Any:
     jars = Path(extra("pypmml", "pmml").__file__).with_name("jars")
     py4j = extra("py4j.java_gateway", "pmml")
     home = os.environ.get("JAVA_HOME")
-    if not (java := shutil.which("java", path=home and str(Path(home, "bin")) or None)):
+    if not (java := shutil.which("java", path=Path(home, "bin") if home else None)):
         raise InputError("PMML is scored in Java, and none was found. Install Java 8 or later, or set JAVA_HOME.")
     with library_errors(f"{java} did not start", "Install Java 8 or later, or set JAVA_HOME."):
         port, token = py4j.launch_gateway(

@@ -14,7 +14,7 @@ ESTIMATOR_PACKAGES = ("skops", "lightgbm", "catboost", "cloudpickle")
 class Classifier(External):
     """Another library's classifier."""
 
-    default_class: Names = []
+    default_class: Names = Field([])
     """Its class, or classes, for a default. Default: those under `data.target.bad`, or else 1 or true."""
 
     may_reveal_loans: ClassVar = True
