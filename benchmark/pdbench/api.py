@@ -26,14 +26,16 @@ def run(
     config: ConfigLike,
     data: pd.DataFrame | None = None,
     *,
+    models: Mapping[str, Any] | None = None,
     out: str | os.PathLike[str] | None = None,
     mlflow: bool = True,
     fresh: bool = False,
 ) -> Results:
     """Run a study from a YAML file or a mapping, write its run folder, and publish it.
 
-    `data` replaces `data.path` or `data.sql`. `fresh` reuses no earlier fit. Bad input raises `InputError`; if only
-    publishing fails, `PublishError` carries the results.
+    `data` replaces `data.path` or `data.sql`. `models` holds the fitted estimator of each model of `type: python`, by
+    name. `fresh` reuses no earlier fit. Bad input raises `InputError`; if only publishing fails, `PublishError` carries
+    the results.
     """
     checked = load_config(config)
 
@@ -42,7 +44,7 @@ def run(
         from pdbench.study import runner
         from pdbench.study.fitting import Study
 
-        study = Study(checked, Invocation(command="run", fresh=fresh), data)
+        study = Study(checked, Invocation(command="run", fresh=fresh), data, {} if models is None else models)
         return runner.run(study, new_folder(out, checked.title))
 
     return published(checked, write, mlflow)
@@ -78,12 +80,14 @@ def folders_for(configs: Sequence[ConfigLike], out: str | os.PathLike[str] | Non
     return [Path(out, stem if distinct else f"{number}-{stem}") for number, stem in enumerate(stems, 1)]
 
 
-def check(config: ConfigLike, data: pd.DataFrame | None = None) -> dict[str, Any]:
+def check(
+    config: ConfigLike, data: pd.DataFrame | None = None, *, models: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
     """Validate a config and its data without training, and return its windows, counts and findings."""
     checked = load_config(config)
     from pdbench.study.fitting import Study
 
-    return Study(checked, Invocation(command="check"), data).check().to_json()
+    return Study(checked, Invocation(command="check"), data, {} if models is None else models).check().to_json()
 
 
 def compare(
@@ -142,7 +146,8 @@ def monitor(
     a second file, as the study's `data.scores` was. `reading` holds keys that settle how `data` is read, such as
     `{"footer_rows": 1}`. An evident change of units or an emptied column stops the run, unless the column is in
     `accept_shift`. A server that the study records is contacted only if `tracking_uri` or `MLFLOW_TRACKING_URI`
-    names it, and a function under its `evaluation.metrics` is imported only if it is in `allow_classes`.
+    names it, and a function under its `evaluation.metrics` is imported only if it is in `allow_classes`. A model
+    that is held as a pickle or an MLflow model is loaded only if `model:` and its name is there.
     """
     from pdbench.record.manifest_file import recorded_config
     from pdbench.record.run_folder import new_folder
@@ -165,7 +170,7 @@ def monitor(
         from pdbench.study.monitoring.frozen import Frozen
         from pdbench.study.monitoring.newer_loans import Monitoring
 
-        frozen = Frozen.load(study, invocation.accept_shift)
+        frozen = Frozen.load(study, invocation.accept_shift, invocation.allow_classes)
         target = new_folder(out, f"monitor {config.title}")
         if target.is_relative_to(study):
             raise InputError(

@@ -46,7 +46,7 @@ AcceptShift = Annotated[
 ]
 AllowClass = Annotated[
     list[str] | None,
-    typer.Option(metavar="PATH", help="A class or metric that the run folder names, to be imported. May be repeated."),
+    typer.Option(metavar="PATH", help="A class, metric or model:NAME of the run folder, to be run. May be repeated."),
 ]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -244,6 +244,7 @@ def score(
     applicants: Annotated[
         Path | None, typer.Option(metavar="FILE", help="For reasons: those applicants. Default: the study's loans.")
     ] = None,
+    allow_class: AllowClass = None,
 ) -> None:
     """Write PDs from a saved model, in the input's row order."""
     from pdbench.study.score import Reasons, score_file
@@ -251,7 +252,8 @@ def score(
     if reasons is None and (against or applicants):
         raise InputError("--against and --applicants say what reasons are measured from. Add --reasons 4.")
     wanted = None if reasons is None else Reasons(reasons, against or "average", applicants)
-    print("\n".join(score_file(folder, data, model, out, fold, raw, _keys(reading), accept_shift or (), wanted)))
+    options = (fold, raw, _keys(reading), accept_shift or (), wanted, allow_class or ())
+    print("\n".join(score_file(folder, data, model, out, *options)))
 
 
 @app.command()

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from made_elsewhere import book, config, pds, run
 
 import pdbench
+from made_elsewhere import book, config, pds, run
 from pdbench import InputError
 from pdbench.tracking.mlflow.registry import model_files
 

@@ -5,7 +5,6 @@ import threading
 import numpy as np
 import pandas as pd
 import pytest
-from made_elsewhere import COLUMNS, NUMBERS, TEXTS, book, config, pds, pipeline, run
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
@@ -16,6 +15,7 @@ from typer.testing import CliRunner
 from xgboost import Booster, XGBClassifier
 
 import pdbench
+from made_elsewhere import COLUMNS, NUMBERS, TEXTS, book, config, pds, pipeline, run
 from pdbench import InputError
 from pdbench.cli import app
 

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from made_elsewhere import COLUMNS, TEXTS, book, config, pds, pipeline, run
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 import pdbench
+from made_elsewhere import COLUMNS, TEXTS, book, config, pds, pipeline, run
 from pdbench import InputError
 
 LOANS = book()
@@ -59,7 +59,10 @@ def test_an_onnx_pipeline_gives_its_own_pds_for_blanks_and_untidy_text(onnx_stud
     model, results = onnx_study
     tested = LOANS.iloc[np.sort(results.predictions.row)]
     assert pds(results) == pytest.approx(model.predict_proba(tested[COLUMNS])[:, 1], **FLOAT32)
-    assert results.record.champion.sha256 == hashlib.sha256((results.folder.parent / "model.onnx").read_bytes()).hexdigest()
+    assert (
+        results.record.champion.sha256
+        == hashlib.sha256((results.folder.parent / "model.onnx").read_bytes()).hexdigest()
+    )
     assert not [each for each in results.record.findings if each.kind == "unseen_levels"]
 
 
@@ -111,7 +114,9 @@ def test_one_tensor_takes_the_features_in_their_order(tmp_path):
     with pytest.raises(InputError, match=r"gives no PD for .* blanks in 'other'"):
         pdbench.check(config(spec, data=BY_POSITION), LOANS)
     results = run(tmp_path, config(spec, data=BY_POSITION), COMPLETE)
-    assert pds(results) == pytest.approx(model.predict_proba(np.c_[COMPLETE.dti, COMPLETE.income / 1e5])[:, 1], **FLOAT32)
+    assert pds(results) == pytest.approx(
+        model.predict_proba(np.c_[COMPLETE.dti, COMPLETE.income / 1e5])[:, 1], **FLOAT32
+    )
     assert "dti, other in that order" in results.record.champion.description
 
 
@@ -133,7 +138,9 @@ def logistic_graph(path, operator="Sigmoid", domain="", **saving):
     make = onnx.helper
     weights = onnx.numpy_helper.from_array(np.float32([[1.5], [-6]]), "w")
     nodes = [make.make_node("MatMul", ["x", "w"], ["z"]), make.make_node(operator, ["z"], ["p"], domain=domain)]
-    x, p = (make.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, width]) for name, width in (("x", 2), ("p", 1)))
+    x, p = (
+        make.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, width]) for name, width in (("x", 2), ("p", 1))
+    )
     versions = [make.make_opsetid("", 13), make.make_opsetid("bank", 1)]
     model = make.make_model(make.make_graph(nodes, "g", [x], [p], [weights]), opset_imports=versions, ir_version=8)
     onnx.save(model, path, **saving)
@@ -213,7 +220,9 @@ def test_exported_pmml_gives_the_pds_of_the_models_that_it_was_made_from(tmp_pat
     own = pd.read_csv(data["path"])
     for name, within in precision.items():
         assert pds(results, name) == pytest.approx(own[name], abs=within), name
-    assert pdbench.load_model(results.folder, "logistic").predict(data["path"]) == pytest.approx(own.logistic, abs=1e-12)
+    assert pdbench.load_model(results.folder, "logistic").predict(data["path"]) == pytest.approx(
+        own.logistic, abs=1e-12
+    )
 
 
 @needs_java

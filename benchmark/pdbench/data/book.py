@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from pdbench.config import Config
 from pdbench.config.data import Data
+from pdbench.config.models import External
 from pdbench.data import roles
 from pdbench.data.amounts import check_money_has_one_unit, read_money, read_weights
 from pdbench.data.copies import check_not_mostly_copies, same_loans
@@ -29,6 +30,7 @@ from pdbench.data.parsing.dates import check_not_dates_in_digits
 from pdbench.data.parsing.features import read_feature, read_known_feature
 from pdbench.data.parsing.ids import as_written, check_repeats, obligor_codes
 from pdbench.data.parsing.levels import alike_levels, read_levels, read_segment, without_unused
+from pdbench.data.parsing.written import as_source_has_it
 from pdbench.data.production import read_production
 from pdbench.data.protected import check_protected
 from pdbench.data.roster import read_roster
@@ -233,6 +235,7 @@ def _read_features(config: Config, table: Table, spill: Path | None, known: Know
     """Convert one column at a time, letting go of the source's copy, so that the matrix is never held twice."""
     features = FeaturesOnDisk(spill) if spill else FeaturesInMemory()
     keys = roles.feature_keys(config)
+    external = {name for each in config.models.values() if isinstance(each, External) for name in each.features or ()}
     for name in config.features:
         column = table.column(name, keys[name])
         table.release(name)
@@ -243,6 +246,8 @@ def _read_features(config: Config, table: Table, spill: Path | None, known: Know
             feature, values = read_feature(column, special, categorical=name in config.data.categorical)
             if feature.kind == "numeric":
                 check_not_dates_in_digits(column, values)
+            if name in external:
+                feature = replace(feature, written=as_source_has_it(column, values))
             features.put(feature, values)
     pa.default_memory_pool().release_unused()
     return features

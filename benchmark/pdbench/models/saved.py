@@ -3,7 +3,8 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Mapping
+import shlex
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +20,7 @@ from pdbench.config.section import suggest
 from pdbench.data.derived_inputs import DerivedInputs
 from pdbench.data.inputs import Inputs, read_inputs
 from pdbench.models.calibration.recipe import Calibration, Recipe, ScoredLoans
-from pdbench.models.external.model import ExternalModel, Files, model_class
+from pdbench.models.external.model import ExternalModel, Files, holds_code, model_class, permission_for
 from pdbench.models.outside.scored import in_own_units
 from pdbench.models.profiles import InputValues, Profile, columns_of, rows_to_profile
 from pdbench.models.reasons import distances
@@ -50,6 +51,8 @@ class Base:
     files: Files = field(default_factory=dict, repr=False)
     opened: ExternalModel | None = field(default=None, repr=False, compare=False)
     """The external model of these files, if it is already open."""
+    trusted: bool = field(default=False, compare=False)
+    """Whether the user has allowed any code in these files to run."""
 
     @property
     def external(self) -> bool:
@@ -57,9 +60,16 @@ class Base:
 
     @cached_property
     def estimator(self) -> Any:
-        if self.external:
-            return self.opened or model_class(self.type)(self.files)
-        return unpack(self.type, self.files)
+        if self.opened:
+            return self.opened
+        if holds_code(self.files) and not self.trusted:
+            name = permission_for(self.files)
+            raise InputError(
+                f"{name} is held as a pickle or an MLflow model, and loading it would run its code with your rights. "
+                f"If you trust whoever made this run, add `--allow-class {shlex.quote(name)}` "
+                f"(`allow_classes={[name]}` in Python)."
+            )
+        return model_class(self.type).load(self.files) if self.external else unpack(self.type, self.files)
 
     @property
     def grids(self) -> list[Any]:
@@ -338,8 +348,8 @@ class SavedModel:
         _write_json(folder / "calibration.json", {"fitted_for": self.base.fingerprint, "calibrations": maps})
 
     @classmethod
-    def load(cls, folder: PathLike) -> Self:
-        """Read a model's folder. Nothing in it is executed, and its expressions can only compute."""
+    def load(cls, folder: PathLike, *, trusted: bool = False) -> Self:
+        """Read a model's folder. Only if it is `trusted` does any code in it run; its expressions can only compute."""
         folder = Path(folder)
         record = _read_json(folder / "model.json")
         maps = _read_json(folder / "calibration.json")
@@ -347,7 +357,7 @@ class SavedModel:
             problem = f"is in model format {found}, and this pdbench reads format {FORMAT_VERSION}. Upgrade pdbench."
             raise InputError(problem, place=str(folder))
         try:
-            base = Base.from_json(record["base"], _read_files(folder / "estimator"))
+            base = replace(Base.from_json(record["base"], _read_files(folder / "estimator")), trusted=trusted)
             calibrations = tuple(map(Calibration.from_json, maps["calibrations"]))
             options = Source(**record["options"])
             model = cls(record["name"], record["fold"], base, options, record["id_column"], calibrations)
@@ -372,9 +382,18 @@ class SavedModel:
         return model
 
 
-def load_model(run_folder: PathLike, name: str, fold: str | None = None) -> SavedModel:
-    """Return a model of a study, by default that of the last fold."""
-    return SavedModel.load(model_folder(run_folder, name, fold))
+def load_model(
+    run_folder: PathLike, name: str, fold: str | None = None, *, allow_classes: Collection[str] = ()
+) -> SavedModel:
+    """Return a model of a study, by default that of the last fold.
+
+    One that is held as a pickle or an MLflow model scores only if `allow_classes` has `model:` and its name.
+    """
+    model = SavedModel.load(model_folder(run_folder, name, fold))
+    allowed = [allow_classes] if isinstance(allow_classes, str) else allow_classes
+    if holds_code(model.base.files) and permission_for(model.base.files) in allowed:
+        return replace(model, base=replace(model.base, trusted=True))
+    return model
 
 
 def model_folder(run_folder: PathLike, name: str, fold: str | None = None) -> Path:

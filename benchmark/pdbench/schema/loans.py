@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Literal, Protocol, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -82,6 +82,14 @@ class Loans:
         return type(self)(**{each.name: pick(getattr(self, each.name)) for each in fields(self)})
 
 
+class Written(NamedTuple):
+    """How the source held a feature."""
+
+    dtype: Literal["float64", "whole", "flag", "text", "category"]
+    levels: dict[str, Any]
+    """Each level as it was written, such as " 36 months" for "36 months"."""
+
+
 @dataclass(frozen=True)
 class Feature:
     name: str
@@ -90,6 +98,8 @@ class Feature:
     """Codes that are not amounts: the config's, and any of `SAS_MISSING` that the column holds."""
     dates: bool | None = field(default=None, compare=False)
     """Whether the numbers are dates, as days since 1970. None for a category, and in format 1."""
+    written: Written | None = field(default=None, compare=False, repr=False)
+    """Set only in a study, for the inputs of external models."""
 
     def to_json(self) -> dict[str, Any]:
         record = {"name": self.name, "kind": self.kind, "special": list(map(float, self.special))}

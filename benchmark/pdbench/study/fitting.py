@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -19,7 +19,7 @@ from pdbench.config.models import Trained
 from pdbench.data import read_book
 from pdbench.data.leaks import screen_leaks
 from pdbench.models.external.model import ExternalModel
-from pdbench.models.external.opening import Opened, open_models
+from pdbench.models.external.opening import Opened, with_models
 from pdbench.models.saved import SavedModel
 from pdbench.record.manifest import Invocation, Manifest
 from pdbench.record.results import Verdict
@@ -28,10 +28,11 @@ from pdbench.schema.findings import Finding
 from pdbench.schema.loans import Book
 from pdbench.schema.trials import Trials
 from pdbench.study.describing import describe, limits
+from pdbench.study.external import named_by_user
 from pdbench.study.runner import Predicted
 from pdbench.support.progress import progress
 from pdbench.support.scratch import scratch_folder
-from pdbench.training.external import check_output
+from pdbench.training.external import check_output, settle
 from pdbench.training.splits import Fold, make_folds, positions, split_findings
 from pdbench.training.study import TrainedModels, train, train_again
 
@@ -40,6 +41,8 @@ class Prepared(NamedTuple):
     book: Book
     folds: list[Fold]
     findings: list[Finding]
+    opened: Opened
+    """With what each external model keeps of the data."""
 
 
 @dataclass(frozen=True)
@@ -48,23 +51,26 @@ class Study:
     invocation: Invocation
     loans: pd.DataFrame | Path | None = None
     """Replaces `data.path` or `data.sql`."""
-    at_hand: Mapping[str, ExternalModel] = field(default_factory=dict)
-    """External models that need not be opened from where the config says."""
+    estimators: Mapping[str, Any] = field(default_factory=dict)
+    """By name, those of the models of `type: python`."""
+    kept: Mapping[str, ExternalModel] | None = None
+    """In a rerun, the run folder's copy of every external model. Nothing that the config names is then opened."""
 
     def check(self) -> Manifest:
         """Return the part of the manifest that is known before training."""
         with self.config.located_errors():
-            opened = open_models(self.config, self.at_hand)
-            return describe(opened.config, self.invocation, *self._prepare(opened, None))
+            opened = self._open()
+            book, folds, findings, _ = self._prepare(opened, None)
+            return describe(opened.config, self.invocation, book, folds, findings)
 
     def predict(self, stage: Path | None, cleanup: ExitStack) -> Predicted:
         with self.config.located_errors():
-            opened = open_models(self.config, self.at_hand)
+            opened = self._open()
         config = opened.config
         # Dask workers read the features from files.
         spill = cleanup.enter_context(scratch_folder(".features-", stage)) if config.execution.dask else None
         with config.located_errors():
-            book, folds, findings = self._prepare(opened, spill)
+            book, folds, findings, opened = self._prepare(opened, spill)
             with ThreadPoolExecutor(1) as beside:
                 if stage:  # a report will follow, and fits leave the interpreter free to import what it needs
                     beside.submit(reporting.warm_up)
@@ -109,6 +115,9 @@ class Study:
         again = partial(train_again, book=book, fresh=self.invocation.fresh, external=opened.models)
         return run_trials(opened.config, book, folds, trained, again)
 
+    def _open(self) -> Opened:
+        return with_models(self.config, named_by_user(self.config, self.estimators) if self.kept is None else self.kept)
+
     def _prepare(self, opened: Opened, spill: Path | None) -> Prepared:
         """Read and check everything that can be checked before training."""
         config = opened.config
@@ -125,17 +134,19 @@ class Study:
                 book = read_book(config, source=self.loans, spill=spill)
             else:
                 book = read_book(config, self.loans, spill=spill)
-            folds = make_folds(config, book.loans)
+            external = settle(config, opened.models, book) if self.kept is None else opened.models
+            folds = make_folds(config, book.loans, {name: each.seen(book.loans) for name, each in external.items()})
             check_segments(config, book.loans, {fold.name: positions(fold.test) for fold in folds})
             _check_models(config, book)
             if config.challenge:
                 from pdbench.training.trials.changes import check_challenge
 
                 check_challenge(config, book)
-            for name, model in opened.models.items():
-                check_output(config, name, model, book)
             findings = [*screen_leaks(config, book), *book.findings, *split_findings(config, book.loans, folds)]
-        return Prepared(book, folds, findings)
+            for name, model in external.items():
+                check_output(config, name, model, book)
+                findings += model.findings(name, book)
+        return Prepared(book, folds, findings, Opened(config, external))
 
 
 def _check_models(config: Config, book: Book) -> None:

@@ -47,6 +47,7 @@ def score_file(
     reading: Reading = None,
     accept_shift: Sequence[str] = (),
     reasons: Reasons | None = None,
+    allow_classes: Sequence[str] = (),
 ) -> list[str]:
     """Write each loan's id, where the input has it, its PD and, with `raw`, its raw score. Return lines to print.
 
@@ -55,7 +56,7 @@ def score_file(
     manifest = read_manifest(folder)
     applicants = list_files(reasons.applicants) if reasons and reasons.applicants else []
     _check_destination(out, [*list_files(source), *applicants, *map(Path, manifest.data.files)])
-    model = load_model(folder, name, fold)
+    model = load_model(folder, name, fold, allow_classes=allow_classes)
     if not raw and not model.gives_pds:
         raise InputError(f"'{name}' only ranks loans. Add `--raw`, or use a calibrated model of it.")
     model = replace(model, options=for_new_file(model.options, reading))

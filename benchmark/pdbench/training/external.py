@@ -1,6 +1,7 @@
 """A frozen model's PDs on a study's loans, and the checks that they are PDs at all."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -12,6 +13,15 @@ from pdbench.schema.loans import Book, Floats, Rows
 from pdbench.support.errors import InputError, under
 from pdbench.training.fits import CHUNK, Fit
 from pdbench.training.splits import positions
+
+
+def settle(config: Config, models: Mapping[str, ExternalModel], book: Book) -> dict[str, ExternalModel]:
+    """Return each model with what it keeps of the study's data."""
+    settled = {}
+    for name, model in models.items():
+        with under(config.key_of(name)):
+            settled[name] = model.settled(book)
+    return settled
 
 
 def score_windows(config: Config, name: str, model: ExternalModel, book: Book, windows: dict[str, Rows]) -> Fit:
@@ -27,7 +37,7 @@ def score_windows(config: Config, name: str, model: ExternalModel, book: Book, w
                 parts.append(model.pds(frame))
                 unseen.update(model.unseen(frame) if window == "test" else {})
             scores[window] = np.concatenate(parts)
-    return Fit(scores, model.files, tables=model.explain(), unseen=dict(unseen))
+    return Fit(scores, model.files, model.not_saved, model.explain(), dict(unseen))
 
 
 def check_output(config: Config, name: str, model: ExternalModel, book: Book) -> None:

@@ -2,6 +2,7 @@
 
 import datetime
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from pdbench.config.models import Calibrated, MadeElsewhere, Trained
 from pdbench.data.parsing.dates import ONE_DAY
 from pdbench.metrics.disclosure import count_obligors
 from pdbench.schema.findings import DEVELOPMENT_LOANS, NOT_OUT_OF_TIME, SHARED_OBLIGORS, SHORT_GAP, Finding
-from pdbench.schema.loans import Dates, Ints, Loans, Rows
+from pdbench.schema.loans import Dates, Flags, Ints, Loans, Rows
 from pdbench.support.errors import InputError
 from pdbench.training.overlap import MOST_OVERLAP, is_panel, overlap, shared_loans
 
@@ -23,6 +24,7 @@ NO_ROWS = slice(0, 0)
 # Obligors in each class. With fewer defaults, not even a default rate is known to within a factor of two.
 FEWEST_TO_FIT = {"train": 10, "calibration": 5}
 DEVELOPED_ON = "in a scored model's development period"
+FITTED_ON = "fitted on by a saved model"
 OVERLAPPING = "within a horizon of the obligor's training loans"
 
 
@@ -53,8 +55,11 @@ def developed_until(config: Config) -> datetime.date | None:
     return max(filter(None, days), default=None)
 
 
-def make_folds(config: Config, loans: Loans) -> list[Fold]:
-    """Return the folds, in time order, having checked that every window a model needs can serve it."""
+def make_folds(config: Config, loans: Loans, seen: Mapping[str, Flags | None] | None = None) -> list[Fold]:
+    """Return the folds, in time order, having checked that every window a model needs can serve it.
+
+    `seen` holds, by frozen model, the loans that it was built on, where no date tells them.
+    """
     split = config.split
     if split is None:
         folds = [Fold("test", NO_ROWS, NO_ROWS, slice(0, len(loans)))]
@@ -66,6 +71,8 @@ def make_folds(config: Config, loans: Loans) -> list[Fold]:
         train, calibration, test = (np.flatnonzero(loans.sample == part) for part in ("train", "calibration", "test"))
         folds = [Fold("test", train, calibration, test)]
     folds = [_without_development_loans(config, loans, fold) for fold in folds]
+    for name, flags in (seen or {}).items():
+        folds = folds if flags is None else [_without_seen_loans(config, name, flags, fold) for fold in folds]
     for fold in folds:
         _check_windows(config, loans, fold)
         if split and split.shared_loans == "error" and not split.waits_for(config.data.horizon_months):
@@ -121,8 +128,11 @@ def split_findings(config: Config, loans: Loans, folds: list[Fold]) -> list[Find
     if count := sum(len(fold.left_out.get(DEVELOPED_ON, ())) for fold in folds):
         message = (
             f"{count:,} loans dated up to {developed_until(config)} are left out of the test for every model, since a "
-            "scored model was developed on that period."
+            "frozen model was developed on that period."
         )
+        findings.append(Finding(DEVELOPMENT_LOANS, message, severity="note"))
+    if count := sum(len(fold.left_out.get(FITTED_ON, ())) for fold in folds):
+        message = f"{count:,} loans are left out of the test for every model, since a saved model was fitted on them."
         findings.append(Finding(DEVELOPMENT_LOANS, message, severity="note"))
     return findings
 
@@ -226,6 +236,14 @@ def _without_development_loans(config: Config, loans: Loans, fold: Fold) -> Fold
     test = slice(fold.test.start + count, fold.test.stop) if isinstance(fold.test, slice) else rows[count:]
     spans = fold.spans and fold.spans | {"test": (opens, fold.spans["test"][1])}
     return replace(fold, test=test, spans=spans, left_out=fold.left_out | {DEVELOPED_ON: rows[:count]})
+
+
+def _without_seen_loans(config: Config, name: str, seen: Flags, fold: Fold) -> Fold:
+    rows = positions(fold.test)
+    if seen[rows].all():
+        raise InputError(f"'{name}' was fitted on every test loan. Give newer loans.", config.key_of(name))
+    left_out = np.union1d(fold.left_out.get(FITTED_ON, rows[:0]), rows[seen[rows]])
+    return replace(fold, test=rows[~seen[rows]], left_out=fold.left_out | {FITTED_ON: left_out})
 
 
 def _shared_loans(config: Config, loans: Loans, fold: Fold) -> Ints:

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 from lightgbm import LGBMClassifier
-from made_elsewhere import COLUMNS, NUMBERS, TEXTS, book, pipeline
 from sklearn.ensemble import RandomForestClassifier
 from sklearn2pmml import sklearn2pmml
 from xgboost import XGBClassifier
+
+from made_elsewhere import COLUMNS, NUMBERS, TEXTS, book, pipeline
 
 HERE = Path(__file__).parent
 

@@ -64,6 +64,11 @@ def _levels(column: Column, limit: int | None, fix: str) -> pd.Categorical:
     return _categorical([level_name(text) for text in texts.to_pylist()], codes)
 
 
+def level_names(values: Iterable[Any]) -> list[str]:
+    """Return the level that each of a model's own values would be read as."""
+    return [level_name(text) for text in as_text(pa.array(map(str, values), pa.string())).to_pylist()]
+
+
 def _categorical(names: list[str], codes: Ints) -> pd.Categorical:
     """Return each row's name, where several codes may have one name."""
     levels = pd.Index(sorted(set(names) - {""}), dtype="str")

@@ -44,7 +44,9 @@ class ForeignModel(ExternalModel):
 
     def settled(self, book: Book) -> Self:
         described = book.features.described
-        return self.with_settings(columns=stored({name: each.settled(described[name]) for name, each in self.columns.items()}))
+        return self.with_settings(
+            columns=stored({name: each.settled(described[name]) for name, each in self.columns.items()})
+        )
 
     def _pds(self, frame: pd.DataFrame) -> Floats:
         columns = {name: each.values(frame[name]) for name, each in self.columns.items()}
@@ -147,7 +149,9 @@ def _checked(output: Any, loans: pd.DataFrame) -> Floats:
     if output.dtype.kind != "f":
         raise InputError(LABELS)
     if (none := np.isnan(output)).any():
-        raise InputError(f"the model gives no PD for {none.sum():,} of {len(loans):,} loans tried. {_advice(loans[none])}")
+        raise InputError(
+            f"the model gives no PD for {none.sum():,} of {len(loans):,} loans tried. {_advice(loans[none])}"
+        )
     if output.min() < -ROUNDING or output.max() > 1 + ROUNDING:
         raise InputError(
             f"expected PDs between 0 and 1, but the model's output runs from {output.min():g} to {output.max():g}. "

@@ -57,5 +57,7 @@ def levels_of(graph: Any, name: str) -> list[str]:
 
 
 def _listed(node: Any, names: tuple[str, ...]) -> list[Any]:
-    lists = ([text.decode() for text in each.strings] or list(each.ints) for each in node.attribute if each.name in names)
+    lists = (
+        [text.decode() for text in each.strings] or list(each.ints) for each in node.attribute if each.name in names
+    )
     return next(filter(None, lists), [])

@@ -72,7 +72,9 @@ class OnnxModel(ForeignModel):
         tensors = dict(self._tensors(loans))
         first = self.session.get_inputs()[0].shape[0]
         step = 1 if first == 1 else len(loans)  # exported for one loan at a time
-        parts = ({name: each[start : start + step] for name, each in tensors.items()} for start in range(0, len(loans), step))
+        parts = (
+            {name: each[start : start + step] for name, each in tensors.items()} for start in range(0, len(loans), step)
+        )
         return np.concatenate([self._run(feeds) for feeds in parts])
 
     def _tensors(self, loans: pd.DataFrame) -> Any:
@@ -158,4 +160,8 @@ def _output(outputs: list[Any], classes: list[Any], spec: Onnx, config: Config) 
         raise InputError(f"the model has several outputs: {', '.join(real)}. Name that of the PD under `output`.")
     if len(real) > 1 and real[str(spec.output)].shape[1:] in ([], [1]) and "map" not in real[str(spec.output)].type:
         classes = [0, 1]  # an output for each class, of which the config has picked the default's
-    return {"output": spec.output or next(iter(real)), "classes": classes, "defaults": default_classes(classes, spec, config)}
+    return {
+        "output": spec.output or next(iter(real)),
+        "classes": classes,
+        "defaults": default_classes(classes, spec, config),
+    }

@@ -1,11 +1,11 @@
-"""Open the frozen models that a config names, and fill in the columns that they read."""
+"""Complete a config with what its external models tell: the columns that they read, and when they were built."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from pdbench.config import Config
 from pdbench.config.models import External
-from pdbench.models.external.model import ExternalModel, model_class
+from pdbench.models.external.model import ExternalModel, holds_code
 from pdbench.support.errors import InputError, under
 
 
@@ -15,15 +15,15 @@ class Opened(NamedTuple):
     models: dict[str, ExternalModel]
 
 
-def open_models(config: Config, at_hand: Mapping[str, ExternalModel]) -> Opened:
-    """Open every frozen model but those `at_hand`."""
-    models = {}
+def with_models(config: Config, opened: Mapping[str, ExternalModel]) -> Opened:
+    """`opened` holds every external model of the config."""
+    models = {name: each.with_settings(name=name) if holds_code(each.files) else each for name, each in opened.items()}
     specs = dict(config.models)
     for name, spec in config.models.items():
         if isinstance(spec, External):
             with under(config.key_of(name)):
-                models[name] = at_hand.get(name) or model_class(spec.type).open(spec, config)
-                specs[name] = spec.changed(features=_inputs(config, spec, models[name]))
+                until = max(filter(None, [spec.developed_until, models[name].developed_until]), default=None)
+                specs[name] = spec.changed(features=_inputs(config, spec, models[name]), developed_until=until)
     if not models:
         return Opened(config, {})
     texts = [name for model in models.values() for name, each in model.inputs.items() if each.kind == "categorical"]
@@ -38,7 +38,7 @@ def _inputs(config: Config, spec: External, model: ExternalModel) -> list[str]:
     names = list(model.inputs)
     if not names:
         raise InputError("the model reads no column. Check that it is the right file.")
-    if spec.features and set(spec.features) != set(names):
+    if spec.features and not set(spec.features) >= set(names):
         raise InputError(f"the model names its own inputs: {', '.join(names)}. Remove this key.", ("features",))
     if config.data.outcome in names:
         raise InputError(f"the model reads '{config.data.outcome}', which is the outcome. It cannot be judged on it.")

@@ -20,7 +20,13 @@ from pdbench.models.external.spec import Pmml
 from pdbench.support.errors import InputError
 
 FILE = "model.pmml"
-DTYPES: dict[str, Dtype] = {"string": "text", "float": "float32", "double": "float64", "integer": "whole", "boolean": "flag"}
+DTYPES: dict[str, Dtype] = {
+    "string": "text",
+    "float": "float32",
+    "double": "float64",
+    "integer": "whole",
+    "boolean": "flag",
+}
 
 
 class PmmlModel(ForeignModel):

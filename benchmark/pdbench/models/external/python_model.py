@@ -41,7 +41,9 @@ LOAD_FIX = "Install the libraries, at the versions, that it was made with."
 class PythonModel(ForeignModel):
     @classmethod
     def open(cls, spec: Classifier, config: Config) -> Self:
-        raise InputError(f"`type: python` needs its estimator: call `pdbench.run(config, models={{{spec.name!r}: ...}})`.")
+        raise InputError(
+            f"`type: python` needs its estimator: call `pdbench.run(config, models={{{spec.name!r}: ...}})`."
+        )
 
     @classmethod
     def of_estimator(cls, estimator: Any, spec: Classifier, config: Config) -> Self:
@@ -100,7 +102,9 @@ def _check_is_a_model(estimator: Any) -> None:
     kind = type(estimator).__name__
     if isinstance(estimator, type) or not (hasattr(estimator, "predict") or hasattr(estimator, "predict_proba")):
         raise InputError(f"expected a fitted estimator with `predict_proba`, but found a {kind}.")
-    if isinstance(estimator, BaseEstimator) and type(estimator).__module__.startswith(("sklearn", "xgboost", "lightgbm")):
+    if isinstance(estimator, BaseEstimator) and type(estimator).__module__.startswith(
+        ("sklearn", "xgboost", "lightgbm")
+    ):
         try:
             check_is_fitted(estimator)
         except NotFittedError:

@@ -1,5 +1,6 @@
 """Score a run's loans again with its saved models, and compare with its predictions. Nothing is fitted."""
 
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -66,7 +67,9 @@ class Scorer:
         return read_scores(self.table.column(model.scored.column), model.scored, chosen)[rows]
 
 
-def rescore(recorded: Results, config: Config, source: LoanSource, monitored: Path | None) -> Rescored:
+def rescore(
+    recorded: Results, config: Config, source: LoanSource, monitored: Path | None, allowed: Collection[str] = ()
+) -> Rescored:
     """Compare each model's predictions, fold by fold. A monitor run's models are in the folder of `monitored`."""
     record = recorded.record
     folder = recorded.folder or Path()
@@ -93,7 +96,9 @@ def rescore(recorded: Results, config: Config, source: LoanSource, monitored: Pa
             continue
         for fold, loans in recorded.predictions.groupby("fold", observed=True):
             try:
-                fitted = load_model(monitored, model.name) if monitored else load_model(folder, model.name, str(fold))
+                fitted = load_model(
+                    monitored or folder, model.name, None if monitored else str(fold), allow_classes=allowed
+                )
             except InputError as error:
                 rescored.problems.append(str(error))
                 continue

@@ -1,7 +1,7 @@
 """What a study's run folder holds for monitoring: its last fold's models, and what they were measured against."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -39,7 +39,7 @@ class Frozen:
     """The columns whose shift the user calls real."""
 
     @classmethod
-    def load(cls, folder: Path, accept_shift: Sequence[str] = ()) -> Self:
+    def load(cls, folder: Path, accept_shift: Sequence[str] = (), allow_classes: Collection[str] = ()) -> Self:
         study = load(folder, predictions=False)
         if study.record.study:
             problem = f"holds a monitor run. Give the folder of its study, {study.record.study.folder}."
@@ -47,7 +47,7 @@ class Frozen:
         if "stability_bins" not in study.tables:
             raise InputError("has no table of stability bins. Run the study again.", place=str(folder))
         names = [each.name for each in study.record.models if each.saved or each.role == "champion"]
-        models = {name: load_model(folder, name) for name in names}
+        models = {name: load_model(folder, name, allow_classes=allow_classes) for name in names}
         inputs = dict.fromkeys(name for model in models.values() for name in model.watched)
         return cls(study, models, accepted_columns(accept_shift, [*inputs, study.record.settings.data.outcome]))
 

@@ -34,7 +34,7 @@ def main() -> None:
     except Refusal as refusal:
         print(json.dumps({"error": str(refusal), "whole": True}), file=answers, flush=True)
     except Exception as error:
-        print(json.dumps({"error": _root_cause(error)}), file=answers, flush=True)
+        print(json.dumps({"error": root_cause(error)}), file=answers, flush=True)
     os._exit(0)  # an orderly shutdown would wait for the thread that reads standard input
 
 
@@ -45,7 +45,7 @@ def _listen(requests: SimpleQueue[Any]) -> None:
     os.kill(os.getpid(), signal.SIGTERM)  # which removes a copy of loans that is under way
 
 
-def _root_cause(error: BaseException) -> str:
+def root_cause(error: BaseException) -> str:
     """Return "Connection refused" rather than the three errors that the HTTP libraries wrap around it."""
     while cause := error.__cause__ or error.__context__:
         error = cause

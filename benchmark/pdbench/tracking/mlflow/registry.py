@@ -7,6 +7,7 @@ from pathlib import Path
 import yaml
 
 from pdbench.models.saved import SavedModel
+from pdbench.record.development import fitted_until
 from pdbench.record.manifest import ModelEntry
 from pdbench.record.results import Results
 from pdbench.schema.findings import LEAK
@@ -62,6 +63,8 @@ def model_files(results: Results, model: ModelEntry, packages: Iterable[str]) ->
         params.append({"name": "horizon", "type": "long", "default": 0, "shape": None})
     signature = {"inputs": json.dumps(inputs), "outputs": json.dumps(outputs), "params": json.dumps(params)}
     described = {"artifact_path": "model", "flavors": {"python_function": flavour}, "signature": signature}
+    if until := fitted_until(results.record, model.name, saved.fold):  # for a later study that judges this model
+        described["metadata"] = {"developed_until": str(until)}
     environment = {"python": versions["python"], "dependencies": ["-r requirements.txt"]}
     deriving = ["duckdb"] if saved.derived.expressions else []
     installed = [package for package in (*MODEL_PACKAGES, *packages, *deriving) if package in versions]
