@@ -22,6 +22,11 @@ from pdbench.support.errors import InputError
 MODEL_TYPES = {
     "scored": "pdbench.config.models:Scored",
     "scorecard": "pdbench.models.points.spec:PointsTable",
+    "onnx": "pdbench.models.external.spec:Onnx",
+    "pmml": "pdbench.models.external.spec:Pmml",
+    "mlflow": "pdbench.models.external.spec:Logged",
+    "saved": "pdbench.models.external.spec:Saved",
+    "python": "pdbench.models.external.spec:Python",
     "woe_logistic": "pdbench.models.scorecard.spec:Scorecard",
     "xgboost": "pdbench.models.boosting.spec:Boosting",
     "sklearn": "pdbench.models.outside.spec:Sklearn",

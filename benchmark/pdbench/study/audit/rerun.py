@@ -52,19 +52,21 @@ def _refuse_classes(config: Config, allowed: Collection[str]) -> None:
             )
 
 
-def rerun(config: Config, invocation: Invocation, source: LoanSource, monitored: Path | None) -> Results:
-    """Return the results of the same command, with no fit reused. `monitored` is a monitor run's study."""
+def rerun(
+    config: Config, invocation: Invocation, source: LoanSource, folder: Path, allowed: Collection[str]
+) -> Results:
+    """Return the results of the same command, with no fit reused. `folder` is the study's, and holds its models."""
     from pdbench.study import runner
+    from pdbench.study.external import kept_in
     from pdbench.study.fitting import Study
     from pdbench.study.monitoring.frozen import Frozen
     from pdbench.study.monitoring.newer_loans import Monitoring
 
-    if isinstance(source, Sql):
-        return runner.run(Study(config, invocation.changed(fresh=True)))
-    if monitored:
-        frozen = Frozen.load(monitored, invocation.accept_shift)
-        return runner.run(Monitoring(config, invocation, frozen, source))
-    return runner.run(Study(config, invocation.changed(fresh=True), source))
+    loans = None if isinstance(source, Sql) else source
+    if invocation.command == "monitor" and loans is not None:
+        frozen = Frozen.load(folder, invocation.accept_shift, allowed)
+        return runner.run(Monitoring(config, invocation, frozen, loans))
+    return runner.run(Study(config, invocation.changed(fresh=True), loans, kept=kept_in(folder, config, allowed)))
 
 
 def without_its_source(run: Results) -> Results:

@@ -81,8 +81,9 @@ def verify(
 
     `data` is the file's new place, or the DataFrame the run was given; `study` is the new place of a monitor run's
     study. The folder may be a stranger's, so fits run on this machine, and a class from outside scikit-learn, or a
-    function under `evaluation.metrics`, is imported only if it is in `allow_classes`. The query of `data.sql` runs only
-    with `allow_query`; `data` may instead be an export of its result.
+    function under `evaluation.metrics`, is imported only if it is in `allow_classes`; so is a model that is held as
+    code, as `model:` and its name. The query of `data.sql` runs only with `allow_query`; `data` may instead be an
+    export of its result.
     """
     folder = Path(folder).resolve()
     record = read_manifest(folder)
@@ -102,7 +103,7 @@ def verify(
         source = find_source(record, data, allow_query)
         with as_recorded(record, source, found.notes):
             if found.rerun_with:
-                _check_by_saved_models(folder, source, study, found)
+                _check_by_saved_models(folder, source, study, allowed, found)
             else:
                 _check_by_rerun(folder, source, study, allowed, found)
     except InputError as error:
@@ -141,7 +142,7 @@ def _check_by_rerun(
     if isinstance(source, Path) and not exported:
         found.problems += _changed_data_files(recorded.record, hash_files(list_files(source)))
     try:
-        again = rerun(config, recorded.record.invocation, source, monitored)
+        again = rerun(config, recorded.record.invocation, source, monitored or folder, allowed)
     except InputError as error:
         if found.ok:
             raise
@@ -163,7 +164,9 @@ def _check_by_rerun(
         found.notes.append(f"The rerun gives the same {counts}, curves, tables and verdict.")
 
 
-def _check_by_saved_models(folder: Path, source: LoanSource, study: GivenFolder, found: Verification) -> None:
+def _check_by_saved_models(
+    folder: Path, source: LoanSource, study: GivenFolder, allowed: Collection[str], found: Verification
+) -> None:
     from pdbench.study.audit.rescoring import rescore
 
     recorded = load(folder)
@@ -175,7 +178,7 @@ def _check_by_saved_models(folder: Path, source: LoanSource, study: GivenFolder,
         _check_data_files(recorded, config, source, found)
     if not found.ok:
         return
-    rescored = rescore(recorded, config, source, monitored)
+    rescored = rescore(recorded, config, source, monitored, allowed)
     found.problems += rescored.problems
     found.notes += rescored.notes
     found.notes.append(
