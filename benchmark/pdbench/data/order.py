@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pdbench.config import Config
 from pdbench.data.stores import FeaturesInMemory
-from pdbench.schema.loans import Flags, Ints, Loans
+from pdbench.schema.loans import Dates, Flags, Ints, Loans
 
 Hashes = NDArray[np.uint64]
 # Rows are ordered by these hashes, so changing any constant changes every random split.
@@ -39,6 +39,14 @@ def _hash_rows(columns: Iterable[Any], rows: int, ignored_bits: int = 0) -> Hash
     return hashes * MULTIPLIER
 
 
+def dated_hashes(days: Dates | None, columns: Iterable[Any], rows: int, ignored_bits: int = 0) -> Hashes:
+    """Return keys that sort rows by their day, and then by a hash of the columns."""
+    keys = _hash_rows(columns, rows, ignored_bits) >> np.uint64(DAY_BITS)
+    if days is not None:
+        keys |= (days - np.datetime64("1900-01-01")).view(np.uint64) << np.uint64(64 - DAY_BITS)
+    return keys
+
+
 def canonical_order(config: Config, loans: Loans, ids: Ints | None, features: FeaturesInMemory, kept: Flags) -> Ints:
     """Return the kept rows by date, then by a hash of the shared features, then by all else, the outcome last.
 
@@ -46,10 +54,7 @@ def canonical_order(config: Config, loans: Loans, ids: Ints | None, features: Fe
     """
     leading = sorted(config.data.features or config.features)
     content = map(features.get, leading) if leading else loans.scores.values()
-    keys = _hash_rows(content, len(loans), COARSE_BITS) >> np.uint64(DAY_BITS)
-    if loans.date is not None:
-        days = (loans.date - np.datetime64("1900-01-01")).view(np.uint64)
-        keys |= days << np.uint64(64 - DAY_BITS)
+    keys = dated_hashes(loans.date, content, len(loans), COARSE_BITS)
     rows = np.flatnonzero(kept)
     rows = rows[np.argsort(keys[rows])]
     keys = keys[rows]

@@ -54,6 +54,7 @@ CLASS_WEIGHT = Kind("class_weight", "A model was trained with weighted defaults,
 UNSEEN_LEVELS = Kind("unseen_levels", "A model scored levels that were rare or absent in training.")
 WRONG_SIGNS = Kind("wrong_signs", "A scorecard keeps wrong signs, or loses more than the margin by dropping them.")
 NOT_SAVED = Kind("not_saved", "A model could not be saved, so it can be neither scored nor monitored.")
+HAZARD_REACH = Kind("hazard_reach", "A hazard model was trained on less than the longest horizon, or on no exits.")
 CROSS_FITTED = Kind("cross_fitted", "For want of a calibration window, the champion was recalibrated on test loans.")
 FLAT_MAP = Kind("flat_map", "A calibration map gives nearly every loan the same PD.")
 REORDERED = Kind("reordered", "Maps by segment changed the order of loans, and so the Gini.")

@@ -1,12 +1,15 @@
 """What a `hazard` model trains on: everything seen before the test window opens, censored on that day."""
 
 import datetime
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pdbench.config import Config
+from pdbench.schema.findings import HAZARD_REACH, Finding
 from pdbench.schema.lifetime import DEFAULT, Followed, HazardTraining, calendar_months
 from pdbench.schema.loans import Book, Ints, Loans
 from pdbench.training.fits import Job
@@ -47,6 +50,24 @@ def hazard_windows(config: Config, book: Book, folds: list[Fold]) -> tuple[list[
         )
         widened.append(replace(fold, train=np.union1d(positions(fold.train), rows[rows < len(book.loans)])))
     return records, widened
+
+
+def hazard_findings(config: Config, hazards: pd.DataFrame) -> Iterator[Finding]:
+    """Say which models are asked for months that they never saw, and which have no hazard of exit."""
+    assert config.lifetime
+    longest = config.lifetime.horizons[-1]
+    for model, own in hazards.groupby("model", sort=False):
+        seen = own[own["cause"] == "default"].groupby("fold")["last_month"].max().min()
+        if seen < longest:
+            message = (
+                f"{model} was trained on no loan followed for more than {seen} months, so its PDs over {longest} "
+                "months rest on holding its last hazard level."
+            )
+            is_far = longest - seen > longest / 4
+            yield Finding(HAZARD_REACH, message, model=model, severity="attention" if is_far else "note")
+        if not (own["cause"] == "exit").any():
+            message = f"{model} has no hazard of exit, since no repayments are given, or too few to learn from."
+            yield Finding(HAZARD_REACH, message, model=model, severity="note")
 
 
 def _opening(fold: Fold) -> np.datetime64:

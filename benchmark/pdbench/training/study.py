@@ -64,6 +64,10 @@ def train(
         evidence.findings.append(describing.cross_fitting(config, recalibrated.name, cross_fitted, len(folds)))
     test_rows = np.concatenate([positions(fold.test) for fold in folds])
     predictions = _predictions(config, list(specs), book.loans, test_rows, by_fold)
+    if config.hazards:
+        from pdbench.training.hazards import hazard_findings
+
+        evidence.findings += hazard_findings(config, evidence.tables["hazards"])
     if config.lifetime:
         from pdbench.training.term_structures import saved_with_terms, with_term_structures
 

@@ -5,8 +5,9 @@ from typing import Self
 
 from pdbench.config import Config
 from pdbench.schema.evidence import WHOLE, Evidence, MetricKey, MetricRow, Place
-from pdbench.verdict.fitness import Fitness, rate_all
+from pdbench.verdict.fitness import Fitness, Rating, rate_all
 from pdbench.verdict.use import Use
+from pdbench.verdict.yardstick import WORST_FIRST
 
 
 class LifetimeUse(Use):
@@ -35,19 +36,21 @@ class LifetimeUse(Use):
         return False
 
     def rate_all(self, models: list[str], recalibrated: str | None) -> dict[str, Fitness]:
-        """Rate every model at each horizon that enough loans have reached or, with none, at the first."""
+        """Give each standard its worst light over the horizons that enough loans have reached."""
         assert self.config.lifetime
         views = {months: self._at(months) for months in self.config.lifetime.horizons}
         judged = [months for months, view in views.items() if view._can_judge()] or [min(views)]
         once = rate_all(self, models, recalibrated)
-        ratings = {
-            model: [each for each in own.ratings if each.metric not in self.by_horizon] for model, own in once.items()
-        }
-        for months in judged:
-            for model, own in rate_all(views[months], models, recalibrated).items():
-                measured = (each for each in own.ratings if each.metric in self.by_horizon)
-                ratings[model] += (each._replace(reason=f"at {months} months, {each.reason}") for each in measured)
-        return {model: Fitness(own or once[model].ratings) for model, own in ratings.items()}
+        at = {months: rate_all(views[months], models, recalibrated) for months in reversed(judged)}
+
+        def worst(model: str, rating: Rating) -> Rating:
+            if rating.metric not in self.by_horizon:
+                return rating
+            lights = {months: _on(rating.metric, own[model]) or rating for months, own in at.items()}
+            months = min(lights, key=lambda each: WORST_FIRST.index(lights[each].light))
+            return lights[months]._replace(reason=f"at {months} months, {lights[months].reason}")
+
+        return {model: Fitness([worst(model, each) for each in own.ratings]) for model, own in once.items()}
 
     def _at(self, months: int) -> Self:
         view = copy(self)
@@ -57,3 +60,7 @@ class LifetimeUse(Use):
     def _can_judge(self) -> bool:
         row = self.at(self.place, self.champion, "gini")
         return bool(row and row.status == "ok")
+
+
+def _on(metric: str, fitness: Fitness) -> Rating | None:
+    return next((each for each in fitness.ratings if each.metric == metric), None)

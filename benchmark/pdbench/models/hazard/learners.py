@@ -1,15 +1,15 @@
 """How the features move one hazard, in each band of the horizon. Its level by month is no concern of theirs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from pdbench.metrics.logistic import fit_logistic, log_odds
-from pdbench.models.estimator import Estimator, Records, Threads
+from pdbench.models.estimator import Records, Threads
 from pdbench.models.grid import is_amount
 from pdbench.models.sample import DevelopmentSample
 from pdbench.schema.loans import Feature, Floats, Ints
@@ -17,32 +17,21 @@ from pdbench.schema.loans import Feature, Floats, Ints
 BANDS = np.array([0, 6, 12, 24, 36, 60, 120, 240, 600])
 """Months. The effect of a feature is constant from one to the next."""
 BAND = "(months ahead)"
-LEARNERS = {
-    "xgboost": "pdbench.models.boosting.model:BoostedTrees",
-    "woe_logistic": "pdbench.models.scorecard.model:WoeLogistic",
-}
 BAND_RIDGE = 10.0  # as if a feature's weight differed between bands by about a third
-EXPLAINED_LOANS = 500
+# A split must gain more than chance gives the best of some thousand. That takes the place of a search on holdouts.
+BOOSTING: dict[str, Any] = {
+    "additive_start": 1.0,
+    "gamma": 18.0,
+    "max_depth": 4,
+    "learning_rate": 0.35,
+    "colsample_bynode": 1.0,
+    "max_bin": 128,
+    "good_groups": 1,
+}
 
 
 def band_of(months: Any) -> Any:
     return np.searchsorted(BANDS, months) - 1
-
-
-def new_learner(name: str, params: Mapping[str, Any], monotone: Mapping[str, str], seed: int) -> Estimator:
-    return resolve_name(LEARNERS[name])(**params, monotone=monotone, random_state=seed)
-
-
-def boosting_settings(events: int) -> dict[str, Any]:
-    """Return trees for this many events. Sampled loan-months are balanced, so one rule serves, and no search."""
-    return {
-        "max_depth": 2 if events < 1_000 else 3 if events < 5_000 else 4,
-        "n_estimators": int(np.clip(np.sqrt(events) * 0.8, 25, 100)),
-        "learning_rate": 0.15,
-        "colsample_bynode": 0.5,
-        "min_child_weight": float(np.clip(events / 100, 2, 30)),
-        "good_groups": 1,
-    }
 
 
 def aged(frame: pd.DataFrame, age: Feature | None, bands: Any) -> pd.DataFrame:
@@ -56,57 +45,103 @@ def aged(frame: pd.DataFrame, age: Feature | None, bands: Any) -> pd.DataFrame:
 
 @dataclass
 class RelativeRisk:
-    """A fitted learner. Trees take the band as a feature, and a scorecard weighs its features anew in each."""
+    """A learner's terms, weighed anew in each band, since what was known on a loan's date fades."""
 
     learner: Any
-    coefficients: list[list[float]] | None = None
-    """Of a scorecard: a row a band, and a column for each feature that it kept."""
+    weights: list[list[float]] = field(default_factory=list)
+    """A row a band, and a column a term."""
 
-    def fit(
-        self, frame: pd.DataFrame, features: list[Feature], bands: Ints, sample: DevelopmentSample, threads: Threads
-    ) -> None:
-        learner = self.learner
-        is_scorecard = hasattr(learner, "woe")
-        if not is_scorecard:
-            frame, features = frame.assign(**{BAND: bands.astype(float)}), [*features, Feature(BAND, "numeric")]
-        learner.learn(learner.quantise(frame, features, sample), sample, threads)
-        if is_scorecard:
-            self.coefficients = self._by_band(self._woe(frame), bands, sample)
+    estimator: ClassVar[str]
 
     def log_odds(self, frame: pd.DataFrame, bands: Any) -> Floats:
         """Return each loan's log-odds in its band, against others of that band."""
         bands = np.broadcast_to(bands, len(frame))
-        if self.coefficients is None:
-            return log_odds(self.learner.predict_proba(frame.assign(**{BAND: bands.astype(float)}))[:, 1])
-        return np.einsum("ij,ji->i", np.array(self.coefficients)[bands], self._woe(frame))
+        return np.einsum("ij,ji->i", np.array(self.weights)[bands], self._terms(frame, bands))
+
+    def fit(
+        self, frame: pd.DataFrame, features: list[Feature], bands: Ints, sample: DevelopmentSample, threads: Threads
+    ) -> None:
+        raise NotImplementedError
 
     def effects(self, frame: pd.DataFrame, band: int) -> Records:
         """Return how far each feature moves these loans' log-odds in a band."""
-        frame = frame.iloc[:: len(frame) // EXPLAINED_LOANS + 1]
-        if self.coefficients is None:
-            importance = self.learner.explain(frame.assign(**{BAND: float(band)}))["importance"]
-            sizes = importance[importance.feature != BAND].rename(columns={"mean_abs_shap": "effect"})
-            return sizes.to_dict("records")
-        return [
-            {"feature": name, "coefficient": slope, "effect": float(np.abs(slope * (woe - woe.mean())).mean())}
-            for name, slope, woe in zip(
-                self.learner.coefficients_, self.coefficients[band], self._woe(frame), strict=True
-            )
-        ]
+        raise NotImplementedError
 
-    def _woe(self, frame: pd.DataFrame) -> Floats:
-        return self.learner.woe(frame)[list(self.learner.coefficients_)].to_numpy().T
+    def _terms(self, frame: pd.DataFrame, bands: Ints) -> Floats:
+        raise NotImplementedError
 
-    def _by_band(self, woe: Floats, bands: Ints, sample: DevelopmentSample) -> list[list[float]]:
-        """Refit the coefficients in each band, pulled towards the pooled ones. One may fade away, but not turn."""
-        pooled = np.array(list(self.learner.coefficients_.values()))
-        terms = np.vstack([np.ones(len(bands)), woe])
-        start = np.r_[self.learner.intercept_, pooled]
+    def _by_band(self, frame: pd.DataFrame, bands: Ints, sample: DevelopmentSample, pooled: Floats) -> Floats:
+        """Refit the terms' weights in each band, pulled towards the `pooled` ones. One may fade away, but not turn."""
+        terms = np.vstack([np.ones(len(bands)), self._terms(frame, bands)])
+        start = np.r_[0.0, pooled]
         ridge = np.r_[1e-6, np.full(len(pooled), BAND_RIDGE)]
         weights = sample.fitting_weights()
-        coefficients = []
-        for rows in (bands == band for band in range(bands.max() + 1)):
-            fit = fit_logistic(terms[:, rows], sample.defaulted[rows], weights[rows], start=start, ridge=ridge)
-            slopes = fit.coefficients[1:]
-            coefficients.append(np.where(slopes * pooled > 0, slopes, 0.0).tolist())
-        return coefficients
+        fits = (
+            fit_logistic(terms[:, rows], sample.defaulted[rows], weights[rows], start=start, ridge=ridge)
+            for rows in (bands == band for band in range(bands.max() + 1))
+        )
+        slopes = np.array([fit.coefficients[1:] for fit in fits])
+        return np.where(slopes * pooled > 0, slopes, 0.0)
+
+
+class Trees(RelativeRisk):
+    """The band is one more feature, and the only term is the trees' log-odds."""
+
+    estimator = "pdbench.models.boosting.model:BoostedTrees"
+
+    def fit(
+        self, frame: pd.DataFrame, features: list[Feature], bands: Ints, sample: DevelopmentSample, threads: Threads
+    ) -> None:
+        columns = self.learner.quantise(_in_band(frame, bands), [*features, Feature(BAND, "numeric")], sample)
+        self.learner.learn(columns, sample, threads)
+        slopes = self._by_band(frame, bands, sample, np.ones(1))
+        # On their own loans, trees look as if they should be steeper in every band.
+        self.weights = (slopes / max(slopes[bands].mean(), 1.0)).tolist()
+
+    def effects(self, frame: pd.DataFrame, band: int) -> Records:
+        parts = self.learner.contributions(_in_band(frame, band))
+        (weight,) = self.weights[band]
+        return [{"feature": name, "effect": weight * _spread(part)} for name, part in parts.items() if name != BAND]
+
+    def _terms(self, frame: pd.DataFrame, bands: Ints) -> Floats:
+        return log_odds(self.learner.predict_proba(_in_band(frame, bands))[:, 1])[None]
+
+
+class Scorecard(RelativeRisk):
+    """One set of bins serves every band, and each feature's WOE is a term."""
+
+    estimator = "pdbench.models.scorecard.model:WoeLogistic"
+
+    def fit(
+        self, frame: pd.DataFrame, features: list[Feature], bands: Ints, sample: DevelopmentSample, threads: Threads
+    ) -> None:
+        self.learner.learn(self.learner.quantise(frame, features, sample), sample, threads)
+        self.weights = self._by_band(frame, bands, sample, np.array([*self.learner.coefficients_.values()])).tolist()
+
+    def effects(self, frame: pd.DataFrame, band: int) -> Records:
+        terms = zip(self.learner.coefficients_, self.weights[band], self._terms(frame, np.array(band)), strict=True)
+        return [{"feature": name, "coefficient": slope, "effect": _spread(slope * woe)} for name, slope, woe in terms]
+
+    def _terms(self, frame: pd.DataFrame, bands: Ints) -> Floats:
+        return self.learner.woe(frame)[list(self.learner.coefficients_)].to_numpy().T
+
+
+RISKS: dict[str, type[RelativeRisk]] = {"xgboost": Trees, "woe_logistic": Scorecard}
+
+
+def new_risk(
+    learner: str, params: Mapping[str, Any], monotone: Mapping[str, str], seed: int, trees: int
+) -> RelativeRisk:
+    if learner == "xgboost":
+        searches = params.keys() & {"learning_rate", "early_stopping_rounds"}
+        params = BOOSTING | ({} if searches else {"n_estimators": trees}) | dict(params)
+    risk = RISKS[learner]
+    return risk(resolve_name(risk.estimator)(**params, monotone=monotone, random_state=seed))
+
+
+def _in_band(frame: pd.DataFrame, bands: Any) -> pd.DataFrame:
+    return frame.assign(**{BAND: np.broadcast_to(bands, len(frame)).astype(float)})
+
+
+def _spread(parts: Floats) -> float:
+    return float(np.abs(parts - parts.mean()).mean())

@@ -5,31 +5,22 @@ month, times the economy's effect, times the loan's relative risk, which a learn
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from pdbench.models.estimator import Estimator, Records, Threads
 from pdbench.models.hazard import tables
-from pdbench.models.hazard.baseline import FEWEST_EVENTS, Baseline, fit_baseline
-from pdbench.models.hazard.learners import (
-    BAND,
-    BANDS,
-    LEARNERS,
-    RelativeRisk,
-    aged,
-    band_of,
-    boosting_settings,
-    new_learner,
-)
-from pdbench.models.hazard.risk_sets import LoanMonths, RiskSets, joined
-from pdbench.models.sample import DevelopmentSample
+from pdbench.models.hazard.baseline import Baseline
+from pdbench.models.hazard.causes import CAUSES, Development, FittedHazard, relative_risk
+from pdbench.models.hazard.learners import BAND, BANDS, RISKS, RelativeRisk, aged, band_of, new_risk
 from pdbench.schema.evidence import FEWEST_OBLIGORS
-from pdbench.schema.lifetime import DEFAULT, EXIT, EconomicSeries, Followed, HazardTraining
+from pdbench.schema.lifetime import HazardTraining
 from pdbench.schema.loans import Feature, Floats
 from pdbench.support.errors import InputError
 from pdbench.support.scratch import scratch_folder
@@ -37,19 +28,7 @@ from pdbench.support.scratch import scratch_folder
 EconomyPath = Callable[[int], Floats]
 """Gives the economic series so many months ahead: a row a loan, and a column a series."""
 OPPOSITE = {"increasing": "decreasing", "decreasing": "increasing"}
-
-
-class Cause(NamedTuple):
-    """An event, and how many loan-months its fit reads."""
-
-    fate: int
-    cases: int
-    controls: int
-    exposure: int
-
-
-# An error in the hazard of exit reaches a PD much weakened, so it gets less of the work.
-CAUSES = {"default": Cause(DEFAULT, 100_000, 40_000, 50_000), "exit": Cause(EXIT, 10_000, 20_000, 20_000)}
+EXPLAINED_LOANS = 500
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -66,12 +45,11 @@ class HazardModel(Estimator):
         "age_": Feature | None,
         "series_": list[str],
         "baselines_": dict[str, Baseline],
-        "coefficients_": dict[str, list[list[float]] | None],
-        "last_bands_": dict[str, int],
+        "weights_": dict[str, list[list[float]]],
     }
 
     def check(self, features: list[Feature]) -> None:
-        new_learner(self.learner, self.params, self.monotone, self.random_state).check(features)
+        self._new_risk("default").learner.check(features)
 
     def fit_histories(
         self, frame: pd.DataFrame, features: list[Feature], training: HazardTraining, threads: Threads
@@ -79,26 +57,18 @@ class HazardModel(Estimator):
         """Fit to loans and what became of them. The order of the rows does not matter."""
         self.series_ = training.economy.names if training.economy else []
         features = [feature for feature in features if feature.name not in self.series_]
-        self.months_ = training.months
-        self.age_ = next((feature for feature in features if feature.name == training.age), None)
-        frame, loans = _at_risk_in_order(frame[[feature.name for feature in features]], training)
-        self.risks_: dict[str, RelativeRisk] = {}
-        self.baselines_: dict[str, Baseline] = {}
-        self.last_bands_: dict[str, int] = {}
-        self.tables_: dict[str, Records] = {}
-        risk_sets = RiskSets(loans, np.random.default_rng(self.random_state))
-        for name in CAUSES:
-            self._fit_cause(name, frame, features, risk_sets, training.economy, threads)
-        if "default" not in self.risks_:
+        loans = Development.of(frame, features, training)
+
+        def fit(name: str) -> FittedHazard | None:
+            return loans.fit(CAUSES[name], self._new_risk(name), self.random_state, lambda: max(threads() // 2, 1))
+
+        with ThreadPoolExecutor(min(threads(), len(CAUSES))) as pool:
+            fitted = {name: each for name, each in zip(CAUSES, pool.map(fit, CAUSES), strict=True) if each}
+        if "default" not in fitted:
             raise InputError(f"fewer than {FEWEST_OBLIGORS} obligors default before the test. Open it later.")
-        learners = {name: risk.learner for name, risk in self.risks_.items()}
-        self.coefficients_ = {name: risk.coefficients for name, risk in self.risks_.items()}
-        self.grids_ = [grid for grid in learners["default"].grids_ if grid.name != BAND]
-        self.classes_ = learners["default"].classes_
-        self.bad_weight_ = 1.0
-        self.settings_ = {
-            f"{name}: {key}": each for name, own in learners.items() for key, each in own.settings_.items()
-        }
+        self.months_ = training.months
+        self.age_ = loans.age
+        self._keep(fitted)
         return self
 
     def term_structures(
@@ -123,11 +93,12 @@ class HazardModel(Estimator):
 
     def explain(self, X: Any = None, *, obligor: Any = None) -> dict[str, pd.DataFrame]:
         effects = []
-        for name, risk in self.risks_.items() if X is not None else ():
+        for name, risk in self.risks_.items() if X is not None and len(X) else ():
             longest = self.baselines_[name].last_months[-1]
-            for band in range(self.last_bands_[name] + 1):
+            loans = X.iloc[:: len(X) // EXPLAINED_LOANS + 1]
+            for band in range(len(risk.weights)):
                 months = {"first_month": BANDS[band] + 1, "last_month": min(BANDS[band + 1], longest)}
-                effects += [{"cause": name} | months | row for row in risk.effects(aged(X, self.age_, band), band)]
+                effects += [{"cause": name} | months | row for row in risk.effects(aged(loans, self.age_, band), band)]
         return super().explain() | ({tables.EFFECTS.name: pd.DataFrame(effects)} if effects else {})
 
     @property
@@ -148,56 +119,30 @@ class HazardModel(Estimator):
             with scratch_folder() as own:
                 for path in folder.glob(f"{name}.*"):
                     (own / path.name.removeprefix(f"{name}.")).write_bytes(path.read_bytes())
-                self.risks_[name] = RelativeRisk(
-                    resolve_name(LEARNERS[self.learner]).load(own), self.coefficients_[name]
-                )
+                risk = RISKS[self.learner]
+                self.risks_[name] = risk(resolve_name(risk.estimator).load(own), self.weights_[name])
 
-    def _fit_cause(
-        self,
-        name: str,
-        frame: pd.DataFrame,
-        features: list[Feature],
-        risk_sets: RiskSets,
-        economy: EconomicSeries | None,
-        threads: Threads,
-    ) -> None:
-        cause, loans = CAUSES[name], risk_sets.loans
-        events = risk_sets.events(cause.fate)
-        obligors = len(events.rows if loans.obligor is None else np.unique(loans.obligor[events.rows]))
-        if obligors < (FEWEST_OBLIGORS if name == "default" else FEWEST_EVENTS):
-            return
-        cases = risk_sets.events(cause.fate, cause.cases)
-        drawn = joined([cases, risk_sets.controls(cases, cause.controls)])
-        bands = band_of(drawn.months)
-        weights = None if np.allclose(drawn.weights, 1) else drawn.weights
-        obligor = None if loans.obligor is None else loans.obligor[drawn.rows]
-        sample = DevelopmentSample(np.arange(len(bands)) < len(cases.rows), weights, obligor)
-        risk = RelativeRisk(self._new_learner(name, round(sample.events)))
-        risk.fit(aged(frame.take(drawn.rows), self.age_, bands), features, bands, sample, threads)
-        self.risks_[name] = risk
-        self.last_bands_[name] = int(bands.max())
-        # The level rests on a fresh draw, since a learner makes its own controls look safer than they are.
-        exposure = risk_sets.exposure(cause.exposure)
-        relative_risk = self._relative_risk(name, frame.take(exposure.rows), band_of(exposure.months))
-        self.baselines_[name] = fit_baseline(loans, events, exposure, relative_risk, economy)
-        self._describe(name, events, exposure)
-
-    def _new_learner(self, name: str, events: int) -> Estimator:
-        params = dict(self.params)
-        if self.learner == "xgboost":
-            ours = boosting_settings(events)
-            if params.keys() & {"learning_rate", "early_stopping_rounds"}:  # then the number of trees is searched for
-                del ours["n_estimators"]
-            params = ours | params
+    def _new_risk(self, name: str) -> RelativeRisk:
         monotone = self.monotone if name == "default" else {key: OPPOSITE[way] for key, way in self.monotone.items()}
-        return new_learner(self.learner, params, monotone, self.random_state)
+        return new_risk(self.learner, self.params, monotone, self.random_state, CAUSES[name].trees)
 
-    def _relative_risk(self, name: str, frame: pd.DataFrame, bands: Any) -> Floats:
-        learnt = np.minimum(bands, self.last_bands_[name])
-        return np.exp(self.risks_[name].log_odds(aged(frame, self.age_, bands), learnt))
+    def _keep(self, fitted: dict[str, FittedHazard]) -> None:
+        self.risks_: dict[str, RelativeRisk] = {name: each.risk for name, each in fitted.items()}
+        self.baselines_ = {name: each.baseline for name, each in fitted.items()}
+        self.weights_ = {name: each.risk.weights for name, each in fitted.items()}
+        self.grids_ = [grid for grid in self.risks_["default"].learner.grids_ if grid.name != BAND]
+        self.classes_ = self.risks_["default"].learner.classes_
+        self.bad_weight_ = 1.0
+        self.tables_: dict[str, Records] = {}
+        self.settings_ = {}
+        for name, each in fitted.items():
+            self.settings_ |= {f"{name}: {key}": value for key, value in each.risk.learner.settings_.items()}
+            for table, rows in each.tables.items():
+                if rows:
+                    self.tables_.setdefault(table, []).extend({"cause": name} | row for row in rows)
 
     def _relative_risks(self, name: str, frame: pd.DataFrame, months: int) -> list[Floats]:
-        return [self._relative_risk(name, frame, band) for band in range(band_of(months) + 1)]
+        return [relative_risk(self.risks_[name], frame, self.age_, band) for band in range(band_of(months) + 1)]
 
     def _accumulate(self, risks: dict[str, list[Floats]], months: Sequence[int], path: EconomyPath) -> Floats:
         defaulted = np.zeros(len(risks["default"][0]))
@@ -211,40 +156,3 @@ class HazardModel(Estimator):
             if month in months:
                 by_month[month] = defaulted
         return np.minimum([by_month[month] for month in months], 1.0)
-
-    def _describe(self, name: str, events: LoanMonths, exposure: LoanMonths) -> None:
-        baseline, cause = self.baselines_[name], {"cause": name}
-        rows: dict[str, Records] = {tables.HAZARDS.name: []}
-        for first, last in zip([0, *baseline.last_months], baseline.last_months, strict=False):
-            happened, ran_on = ((each.months > first) & (each.months <= last) for each in (events, exposure))
-            weight = events.weights[happened].sum()
-            hazard = float(weight / (weight + exposure.weights[ran_on].sum()))
-            sizes = {"first_month": first + 1, "last_month": last, "events": int(happened.sum()), "hazard": hazard}
-            rows[tables.HAZARDS.name].append(cause | sizes)
-        slopes = zip(self.series_, baseline.slopes, strict=True)
-        rows[tables.SERIES.name] = [cause | {"series": series, "slope": slope} for series, slope in slopes]
-        learner = self.risks_[name].learner
-        if self.learner == "woe_logistic":
-            bins = learner.explain()["bins"]
-            kept = bins.loc[bins.feature.isin(learner.coefficients_), ["feature", "bin", "woe", "position"]]
-            rows[tables.BINS.name] = kept.assign(**cause).to_dict("records")
-        for table, records in rows.items():
-            if records:
-                self.tables_.setdefault(table, []).extend(records)
-
-
-def _at_risk_in_order(frame: pd.DataFrame, training: HazardTraining) -> tuple[pd.DataFrame, Followed]:
-    """Return the loans that were ever at risk, in an order that nothing later than their histories can change."""
-    loans = training.loans
-    histories = loans.histories.until(max(training.longest, training.months))
-    rows = np.flatnonzero(histories.months > histories.entry)
-    loans = Followed(loans.date, loans.weight, loans.obligor, histories).take(rows)
-    histories = loans.histories
-    obligor = None if loans.obligor is None else pd.factorize(loans.obligor, sort=True)[0]
-    known = {"months": histories.months, "fate": histories.fate, "entry": histories.entry, "weight": loans.weight}
-    hashes = (
-        pd.util.hash_pandas_object(table, index=False).to_numpy()
-        for table in (frame.take(rows), pd.DataFrame(known | {"obligor": obligor}).dropna(axis=1))
-    )
-    order = np.lexsort([next(hashes) ^ next(hashes), loans.date])
-    return frame.take(rows[order]), Followed(loans.date, loans.weight, obligor, histories).take(order)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pdbench.reporting.document import Block, Paragraph
 from pdbench.reporting.formatting import figure
 from pdbench.reporting.lookup import Lookup, StoredRow
-from pdbench.reporting.sections.money import averaging
+from pdbench.reporting.sections.money import basis
 from pdbench.reporting.tables import MODEL, Field, field_table
 
 CHANGES = [Field("change", "Against the champion", "money"), Field("relative_change", "As a share", "share")]
@@ -21,8 +21,8 @@ def cost_of_switching(study: Lookup) -> Iterator[Block]:
     leader = study.leader("pricing")
     for row in (row for row in study.table("capital", model=leader) if row["change"] is not None):
         amount = change_of(study, row, "the test loans' risk-weighted assets")
-        assumed = assumptions(study) if not study.settings.lifetime else []
-        yield Paragraph(" ".join([f"Switching to {leader} would {amount}, with {_floors(study)}.", *assumed]))
+        assumed = "" if study.settings.lifetime else basis(study, profit=False)  # or the sentence before has said it
+        yield Paragraph(f"Switching to {leader} would {amount}, with {_floors(study)}.{assumed}")
 
 
 def change_of(study: Lookup, row: StoredRow, what: str) -> str:
@@ -33,14 +33,6 @@ def change_of(study: Lookup, row: StoredRow, what: str) -> str:
     amount = f"{figure(abs(row['change']), 'money')} {currency}".strip()
     share = "" if row["relative_change"] is None else f" ({figure(abs(row['relative_change']), 'share')})"
     return f"{'raise' if row['change'] > 0 else 'lower'} {what} by {amount}{share}"
-
-
-def assumptions(study: Lookup) -> list[str]:
-    data, terms = study.settings.data, study.record.money
-    sentences = [] if data.exposure else ["No exposure is given, so every loan counts as one unit."]
-    if data.lgd is None and terms:
-        sentences.append(f"The loss given default is assumed to be {figure(terms.lgd, 'share')}.")
-    return sentences
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
@@ -57,7 +49,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
     amounts = [Field("rwa", "Risk-weighted assets", "money"), Field("risk_weight", "Risk weight", "share")]
     amounts += [Field("capital", "Capital at 8%", "money"), *CHANGES]
     floored = [Field("pds_floored", "PDs floored", "count"), Field("lgds_floored", "LGDs floored", "count")]
-    sentence = " ".join([*sentences, *assumptions(study)]) + averaging(study)
+    sentence = " ".join(sentences) + basis(study, profit=False)
     title = study.in_currency("Risk-weighted assets")
     yield field_table(title, study.table("capital"), [MODEL, *amounts, *floored], sentence)
 

@@ -97,7 +97,7 @@ def _curves(study: Lookup, place: Place, title: str) -> Chart:
     sentence = f"After {count(observed.x[-1], 'month')}, {figure(observed.y[-1], 'rate')} had defaulted"
     sentence += f" and {figure(repaid, 'share')} had been repaid." if repaid else "."
     sentence += " The observed curve is Aalen and Johansen's. The models' points are at the horizons."
-    series = [*predicted, observed._replace(label="Observed", model=None, style="guide")]
+    series = [*predicted, observed._replace(label="Observed", model=None, style="observed")]
     return Chart(title, sentence, MONTHS, CUMULATIVE, series)
 
 

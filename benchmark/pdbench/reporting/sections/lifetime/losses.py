@@ -6,9 +6,9 @@ from pdbench.config.lifetime import AS_KNOWN, WEIGHTED
 from pdbench.reporting.document import Block, Paragraph, ReportTable
 from pdbench.reporting.formatting import count
 from pdbench.reporting.lookup import Lookup, StoredRow, ordered_by
-from pdbench.reporting.sections.capital import CHANGES, assumptions, change_of
+from pdbench.reporting.sections.capital import CHANGES, change_of
 from pdbench.reporting.sections.lifetime.horizons import HORIZON, horizons_of
-from pdbench.reporting.sections.money import averaging
+from pdbench.reporting.sections.money import basis
 from pdbench.reporting.tables import LOANS, MODEL, Field, field_table, metric_fields
 
 
@@ -19,21 +19,20 @@ def cost_of_switching(study: Lookup) -> Iterator[Block]:
     for row in (row for row in rows if row["change"] is not None):
         weighted = f", weighted over {count(len(scenarios), 'scenario')}" if scenarios else ""
         amount = change_of(study, row, f"the test loans' expected loss over {longest} months")
-        remarks = [*assumptions(study), *_flat(study, str(leader))]
-        yield Paragraph(" ".join([f"Switching to {leader} would {amount}{weighted}.", *remarks]))
+        remarks = basis(study, profit=False) + _flat(study, str(leader))
+        yield Paragraph(f"Switching to {leader} would {amount}{weighted}.{remarks}")
 
 
-def _flat(study: Lookup, leader: str) -> Iterator[str]:
+def _flat(study: Lookup, leader: str) -> str:
     extended = {each.model for each in study.record.findings if each.kind == "extended"}
-    if names := [model for model in (study.champion, leader) if model in extended]:
-        yield f"The PDs of {' and '.join(names)} are extended at a constant hazard."
+    names = [model for model in (study.champion, leader) if model in extended]
+    return f" The PDs of {' and '.join(names)} are extended at a constant hazard." if names else ""
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
     rows = sorted(study.table("expected_loss"), key=lambda row: row["horizon"])
     rows = ordered_by(ordered_by(rows, "scenario", [AS_KNOWN, *_scenarios(study)]), "model", study.models)
     sentences = ["PD × LGD × exposure, summed over the test loans. It is neither discounted nor amortised."]
-    sentences += assumptions(study)
     fields = [
         MODEL,
         HORIZON,
@@ -48,7 +47,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
             sentences.append(f"No scenario moves the PDs of {', '.join(unmoved)}, so they are shown once.")
             rows = [row for row in rows if row["reads_economy"] or row["scenario"] == AS_KNOWN]
     title = study.in_currency("Expected loss by horizon")
-    yield field_table(title, rows, fields, " ".join(sentences) + averaging(study))
+    yield field_table(title, rows, fields, " ".join(sentences) + basis(study, profit=False))
     yield _actual_path(study, sorted(study.table("actual_path"), key=lambda row: row["horizon"]))
 
 
