@@ -39,9 +39,10 @@ def read_known_feature(column: Column, feature: Feature, levels: Collection[str]
         fix = "They are dates, and the model was trained on numbers. Write them as the study's data did."
         column.require(np.isnan(numbers.values), "hold numbers", fix)
     values = _finite(column, numbers, " The model was trained on numbers.")
-    unseen = np.isin(values, [code for code in sas_codes_in(values) if code not in feature.special])
-    column.count("special missing values that the study did not have, read as missing", unseen)
-    values[unseen] = np.nan
+    if codes := [code for code in sas_codes_in(values) if code not in feature.special]:
+        unseen = np.isin(values, codes)
+        column.count("special missing values that the study did not have, read as missing", unseen)
+        values[unseen] = np.nan
     return values
 
 
@@ -84,6 +85,7 @@ def _finite(column: Column, numbers: Numbers, advice: str | Advice) -> Floats:
     if numbers.stray is not None:
         column.refuse(numbers.stray, "hold numbers", STRAY_FIX + advice)
     values = numbers.values + 0.0  # a copy, in which -0.0 is 0.0
-    column.count("infinite values read as missing", np.isinf(values))
-    np.copyto(values, np.nan, where=~np.isfinite(values))  # NaN has many bit patterns, and rows are hashed
+    if not (finite := np.isfinite(values)).all():
+        column.count("infinite values read as missing", np.isinf(values))
+        values[np.flatnonzero(~finite)] = np.nan  # NaN has many bit patterns, and rows are hashed
     return values

@@ -73,10 +73,25 @@ class Characteristic:
 
     def bins_of(self, column: pd.Series) -> Ints:
         """Return each loan's bin, and ask about a value that has none."""
-        found = self._bins_of_levels(column.array) if column.dtype == "category" else self._lookup.bins_of(column)
+        cells, bin_of_cell = self._cells(column)
+        found = bin_of_cell.take(cells)
         if len(found) and found.min() == NO_BIN:
             raise self._uncovered(column[found == NO_BIN])
         return found
+
+    def points_of(self, column: pd.Series) -> Floats:
+        """Return each loan's points in one look-up, with NaN for a value that has no bin."""
+        cells, bin_of_cell = self._cells(column)
+        return np.append(self.points, np.nan).take(bin_of_cell).take(cells)
+
+    def _cells(self, column: pd.Series) -> tuple[Ints, Ints]:
+        """Return each loan's level or interval, and the bin of each of those."""
+        if not isinstance(values := column.array, pd.Categorical):
+            return self._lookup.grid.cells(column), self._lookup.bin_of_cell
+        levels = tuple(values.categories.tolist())
+        if levels not in self._of_levels:  # every batch has the same
+            self._of_levels[levels] = self._match(levels)
+        return values.codes, self._of_levels[levels]
 
     @cached_property
     def _of_levels(self) -> dict[tuple[str, ...], Ints]:
@@ -114,12 +129,6 @@ class Characteristic:
                 if not item.is_one_of((*labels.MISSING, *labels.OTHER)):
                     listings.setdefault(level_name(item.text), set()).add(number)
         return listings
-
-    def _bins_of_levels(self, column: pd.Categorical) -> Ints:
-        levels = tuple(column.categories.tolist())
-        if levels not in self._of_levels:  # every batch has the same
-            self._of_levels[levels] = self._match(levels)
-        return self._of_levels[levels].take(column.codes)
 
     def _match(self, levels: tuple[str, ...]) -> Ints:
         """Return the bin of each level, and last that of a blank. The surest reading of the labels goes first."""

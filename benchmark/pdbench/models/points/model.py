@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,8 @@ PLAUSIBLE_PDS = (1e-6, 0.95)
 
 class PointsModel(ExternalModel):
     """A loan's score is the base score plus the points of its bin of each characteristic."""
+
+    batch: ClassVar = 262_144
 
     @classmethod
     def open(cls, spec: PointsTable, config: Config) -> Self:
@@ -96,7 +98,9 @@ class PointsModel(ExternalModel):
         """Return the scores of loans whose columns are conformed."""
         scores = np.full(len(frame), float(self.settings["base"]))
         for each in self.characteristics:
-            scores += each.points.take(each.bins_of(frame[each.name]))
+            scores += each.points_of(frame[each.name])
+        if np.isnan(scores).any():
+            self.points_by_feature(frame)  # asks about the first value that has no bin
         return scores
 
     def binned(self, book: Book) -> dict[str, Binned]:

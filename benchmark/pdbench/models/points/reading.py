@@ -62,9 +62,9 @@ def read_rows(spec: PointsTable, path: Path) -> Rows:
 
 
 def _mark_of_bins(table: Table, points: list[str], bins: pd.Series) -> str | None:
-    """The points show the mark, since a bin `1,2` may be a list. Beside 12,5, a bin `1.250` may be a program's."""
+    """The points show the mark, since a bin `1,2` may be a list. Beside 12,5, a bin `1.250` may still be English."""
     mark = suggested_mark([points], otherwise="." if table.decimal == "." else None)
-    return None if mark == "," and bins.str.contains(r"\d\.\d").any() else mark
+    return None if mark == "," and bins.str.contains(r"\d[.,]\d{3}(?!\d)").any() else mark
 
 
 def _read(spec: PointsTable, path: Path) -> Table:
@@ -94,7 +94,7 @@ def _header(table: Table, role: str, file: str) -> str:
 def _texts(table: Table, name: str) -> list[str]:
     """A leading apostrophe is how a spreadsheet is told that 1-5 is no date."""
     values = table.column(name).decoded().values.cast(pa.string()).fill_null("").to_pylist()
-    return [re.sub(r"^'(?=[^']*$|[-+=@].*[^']$)", "", text.strip()) for text in values]
+    return [re.sub(r"^'(?=[^']*$|[-+=@].*[^']$)", "", " ".join(text.split())) for text in values]
 
 
 def _of_one_fit(spec: PointsTable, table: Table) -> np.ndarray:
