@@ -11,14 +11,13 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from pdbench import load_config, metrics
-from pdbench.analyses.backtests import backtest_grades
+from pdbench.analyses.backtests import TESTS, backtest_grades
 from pdbench.analyses.diagnosis import diagnose
 from pdbench.analyses.unit import Review
 from pdbench.schema.loans import Loans
 from pdbench.schema.predictions import Predictions
 
 MONTHS, HORIZON = 36, 12
-TESTS = ("jeffreys", "binomial", "vasicek", "hosmer_lemeshow", "spiegelhalter", "normal_test", "ordering")
 
 
 def independent(rng, loans=20_000, centre=-3.35):

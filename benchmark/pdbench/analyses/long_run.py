@@ -14,6 +14,7 @@ from pdbench.metrics import holm
 from pdbench.metrics.long_run import Cycle, History, fit_cycle, long_run
 from pdbench.schema.evidence import ALL, Evidence
 from pdbench.schema.findings import Finding, Kind
+from pdbench.schema.loans import Floats
 from pdbench.schema.tables import DEFAULT_RATE, MODEL, SIZE, TableSchema, count, number, text
 
 FEWEST_YEARS = 5
@@ -45,23 +46,23 @@ def average_over_years(review: Review) -> Evidence:
 
 def _averages(yearly: Yearly, config: Config) -> Iterator[Row]:
     history = yearly.history
-    # Grades share one economy, so a grade with few defaults borrows what the others show of it.
-    shared = _cycle(history, config)
-    yield {"grade": ALL} | _average(history.pooled(), yearly.expected.sum(axis=1), shared, config)
+    shared = cycle_of(history, config)
+    yield {"grade": ALL} | average(history.pooled(), yearly.expected.sum(axis=1), shared, config)
     for position, grade in enumerate(yearly.grades):
         if yearly.may_show[position]:
             expected = yearly.expected[history.n[:, position] > 0, position]
-            yield {"grade": grade} | _average(history.of_grade(position), expected, shared, config)
+            yield {"grade": grade} | average(history.of_grade(position), expected, shared, config)
 
 
-def _average(history: History, expected: np.ndarray, shared: Cycle, config: Config) -> Row:
+def average(history: History, expected: Floats, shared: Cycle, config: Config) -> Row:
+    """Return one grade's row. Grades have one economy, so its cycle is no milder than the `shared` one of them all."""
     years = len(history.year)
     if years < FEWEST_YEARS:
         return {"years": years}
     cycle = shared
     estimate = None
     if history.defaults.sum() >= config.evaluation.min_defaults:
-        own = _cycle(history, config)
+        own = cycle_of(history, config)
         cycle = Cycle(*map(max, own, shared))
         estimate = own.correlation if years >= YEARS_FOR_A_CORRELATION else None
     if years < YEARS_FOR_A_CORRELATION:  # a few calm years do not show that the economy is calm
@@ -81,7 +82,7 @@ def _average(history: History, expected: np.ndarray, shared: Cycle, config: Conf
     }
 
 
-def _cycle(history: History, config: Config) -> Cycle:
+def cycle_of(history: History, config: Config) -> Cycle:
     """Outcomes that take over a year share part of it with the next year's, whatever the economy does."""
     overlap = 1 - 12 / config.data.horizon_months
     return fit_cycle(history, max(config.evaluation.backtests.year_correlation, overlap))

@@ -17,7 +17,8 @@ from pdbench.metrics.sample import Floats
 
 TERMS = 40  # of the series for the covariance of two defaults: exact to 1e-9 at the highest correlation
 HIGHEST_CORRELATION = 0.6
-HIGHEST_YEAR_CORRELATION = 0.8
+HIGHEST_YEAR_CORRELATION = 0.9
+YEARS_OF_BELIEF = 10  # what the assumed year correlation is worth: a short history alone gives a wild one
 
 
 class Cycle(NamedTuple):
@@ -69,7 +70,8 @@ def fit_cycle(history: History, least_year_correlation: float = 0.0) -> Cycle:
     ratios = history.defaults[years].sum(axis=1) / expected
     weights = np.sqrt(expected) / np.sqrt(expected).sum()  # a thin year is noisy, but a large one is still one draw
     gaps = ratios - weights @ ratios
-    year_correlation = max(_persistence(gaps * np.sqrt(weights), lags), least_year_correlation)
+    beyond = max(_persistence(gaps * np.sqrt(weights), lags) - least_year_correlation, 0)
+    year_correlation = least_year_correlation + beyond * len(gaps) / (len(gaps) + YEARS_OF_BELIEF)
     centring = np.diag(weights) - np.outer(weights, weights)
     loadings = _loadings(pds)
     in_year = n @ loadings / expected[:, None]
@@ -101,13 +103,11 @@ def long_run(history: History, mean_pd: float, cycle: Cycle, confidence: float) 
         size = worth(true_rate)
         return float(betainc(size * rate + 1, size * (1 - rate), true_rate)) if rate < 1 else 0.0
 
-    persistence = cycle.year_correlation**2
-    freedom = max((years - 1) * (1 - persistence) / (1 + persistence), 2)
-    level = float(ndtr(stdtrit(freedom, confidence)))
+    level = float(ndtr(stdtrit(years - 1, confidence)))
     upper = max(solve_rate(chance_of_more, level, low=rate), rate)
     size = worth(min(max(mean_pd, 1e-12), 1 - 1e-12))
     p_value = float(betainc(size * rate, size * (1 - rate) + 1, mean_pd)) if rate else 1.0
-    return LongRun(rate, upper - rate, float(stdtr(freedom, ndtri(p_value))))
+    return LongRun(rate, upper - rate, float(stdtr(years - 1, ndtri(p_value))))
 
 
 def _persistence(gaps: Floats, lags: Floats) -> float:
@@ -117,7 +117,7 @@ def _persistence(gaps: Floats, lags: Floats) -> float:
         return 0.0
     years = len(gaps)
     raw = float(gaps @ (lags == 1) @ gaps) / pairs * (years - 1) / squares
-    return min(max(raw + (1 + 3 * raw) / years, 0.0), HIGHEST_YEAR_CORRELATION)
+    return min(raw + (1 + 3 * raw) / years, HIGHEST_YEAR_CORRELATION)
 
 
 def _loadings(pds: Floats) -> Floats:

@@ -5,7 +5,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betainc, betaincinv, log_ndtr, ndtri
+from scipy.special import betainc, betaincinv, log_ndtr, ndtr, ndtri
 
 from pdbench.metrics.backtests import at_least, check_correlation
 from pdbench.metrics.roots import solve_rate
@@ -59,8 +59,10 @@ def upper_bound(
     """Return the one-year PD at which more defaults than these would have had a chance of `confidence`."""
     if n <= defaults:
         return 1.0
+    over_all_years = min(betaincinv(defaults + 1, n - defaults, confidence), 1 - ROUNDING)
+    independent = -math.expm1(math.log1p(-over_all_years) / years)
     if not correlation:
-        return -math.expm1(math.log1p(-min(betaincinv(defaults + 1, n - defaults, confidence), 1 - ROUNDING)) / years)
+        return independent
     if years == 1:
         return solve_rate(lambda rate: at_least(n, defaults + 1, rate, correlation), confidence)
     paths = min(round(PATHS_IN_THE_TAIL / min(confidence, 1 - confidence)), MOST_PATHS)
@@ -70,7 +72,9 @@ def upper_bound(
         log_survival = log_ndtr((shocks - ndtri(rate)) / math.sqrt(1 - correlation)).sum(axis=1)
         return float(betainc(defaults + 1, n - defaults, -np.expm1(log_survival)).mean())
 
-    return solve_rate(chance_of_more, confidence)
+    # No economy moves the bound further than the worst year would, were it every year's.
+    low, high = ndtr(ndtri(independent) * math.sqrt(1 - correlation) + np.array([shocks.min(), shocks.max()]))
+    return solve_rate(chance_of_more, confidence, low, high)
 
 
 @lru_cache(maxsize=2)

@@ -21,6 +21,10 @@ def solve(function: Callable[[float], float], value: float, low: float, high: fl
 
 
 def solve_rate(chance: Callable[[float], float], value: float, low: float = 0.0, high: float = 1.0) -> float:
-    """Return the default rate at which a chance reaches the value. On the probit scale, small rates are as exact."""
-    low, high = (float(ndtri(min(max(end, LOWEST_RATE), 1 - LOWEST_RATE))) for end in (low, high))
-    return float(ndtr(solve(lambda probit: chance(float(ndtr(probit))), value, low, high, within=1e-7)))
+    """Return the default rate at which a chance reaches the value. On probit scales that is nearly a line."""
+    root = solve(lambda x: _probit(chance(float(ndtr(x)))), _probit(value), _probit(low), _probit(high), within=1e-6)
+    return float(ndtr(root))
+
+
+def _probit(share: float) -> float:
+    return float(ndtri(min(max(share, LOWEST_RATE), 1 - LOWEST_RATE)))
