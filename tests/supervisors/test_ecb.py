@@ -78,7 +78,7 @@ def customers_on(snapshots, day):
     rows = snapshots[snapshots["day"] == day].assign(
         grade=lambda own: own["grade"].map(GRADES.index, na_action="ignore")
     )
-    return rows.groupby("customer").agg({name: "max" for name in rows.columns[3:]} | {"amount": "sum"})
+    return rows.groupby("customer").agg(dict.fromkeys(rows.columns[3:], "max") | {"amount": "sum"})
 
 
 @pytest.fixture(scope="module")
@@ -117,7 +117,7 @@ def folder(snapshots, tmp_path_factory):
 @pytest.fixture(scope="module")
 def sheets(folder):
     """Each table of the workbook, by its name without the number."""
-    read = pd.read_excel(folder / "ecb.xlsx", sheet_name=None, header=3, index_col=0)
+    read = pd.read_excel(folder / "ecb.xlsx", sheet_name=None, engine="openpyxl", header=3, index_col=0)
     return {name.partition(" ")[2]: table for name, table in read.items() if name.startswith("T")}
 
 
@@ -158,7 +158,7 @@ def test_auc_is_of_the_grades_against_a_fixed_initial_value(sheets, sample):
     values = sheets["2.5.4 AUC"]["Value"]
     outcomes = sample["grade"], sample["defaulted"].astype(int)
     theirs = discrimination.disc_auc_vs_initial(0.78, *outcomes)
-    expected = [0.78, *discrimination.auc_with_variance(*outcomes), theirs.statistic, theirs.p_value]
+    expected = [0.78, *discrimination.auc_with_variance(*outcomes)[:2], theirs.statistic, theirs.p_value]
     assert values.iloc[:5].tolist() == pytest.approx(expected)
     assert values[["Initial sample: end", "Initial sample: customers"]].tolist() == ["2018-12-31", 1_020]
 

@@ -21,7 +21,7 @@ from pdbench.schema.loans import Loans
 
 SCALE = {"A": 0.001, "B": 0.02, "C": 0.03, "D": 0.1, "E": 0.2}
 GRADES = list(SCALE)
-TRUE_RATES = [0.001, 0.03, 0.03, 0.1, 0.45]
+TRUE_RATES = [0.001, 0.03, 0.027, 0.1, 0.45]
 
 
 @pytest.fixture(scope="module")

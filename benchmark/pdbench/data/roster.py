@@ -20,12 +20,11 @@ def read_roster(config: Config, table: Table, loans: Loans, panel: Snapshots | N
     """Return the roster, but for the book's order. It shares the arrays of `loans`, which holds every row."""
     _check_start(config, loans)
     conditions = config.evaluation.supervisory.conditions
-    in_default = tally.met(IN_DEFAULT, ALREADY_BAD)
     no_outcome = tally.met(NO_OUTCOME, EXCLUDED_LABEL, IMMATURE)
     return Roster(
         in_book=np.empty(0, int),
-        open=~(in_default | tally.met(REPAID, *table.left_out)),
-        in_default=in_default,
+        open=~tally.met(REPAID, *table.left_out),
+        in_default=tally.met(IN_DEFAULT, ALREADY_BAD),
         no_outcome=no_outcome if loans.mature is None else no_outcome | ~loans.mature,
         defaulted=loans.defaulted,
         date=loans.date,

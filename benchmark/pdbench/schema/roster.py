@@ -12,7 +12,7 @@ class Roster:
     in_book: Ints
     """The row of each of the book's loans."""
     open: Flags
-    """Whether the row meets `where`, and is neither in default nor repaid."""
+    """Whether the row meets `where`, and its loan is not repaid."""
     in_default: Flags
     no_outcome: Flags
     """Whether the outcome is blank, not known yet, or a label to be left out."""

@@ -49,6 +49,13 @@ class Ratings:
             rows = rows[roster.snapshot[rows] == roster.snapshot[rows].max()]
         return rows[roster.open[rows]]
 
+    def customers(self, first: np.datetime64, since: np.datetime64 | None = None) -> "Customers":
+        """Return those who are not in default when the period opens, leaving out any row dated before `since`."""
+        rows = self.snapshot(first)
+        if since is not None and self.roster.date is not None:
+            rows = rows[self.roster.date[rows] >= since]
+        return Customers(self, first, rows[~self.roster.in_default[rows]])
+
 
 @dataclass(frozen=True)
 class Customers:
@@ -189,12 +196,9 @@ def latest_customers(review: Review, ratings: Ratings) -> Customers:
     dates = review.predictions.loans.date
     start = review.config.evaluation.supervisory.start
     if dates is None or (start and not review.earlier):
-        first = np.datetime64(start, "M")
-        return Customers(ratings, first, ratings.snapshot(first))
+        return ratings.customers(np.datetime64(start, "M"))
     first = dates[-1].astype("M8[M]") - np.timedelta64((roster.step or YEAR) - 1, "M")
-    rows = ratings.snapshot(first)
-    assert roster.date is not None
-    latest = Customers(ratings, first, rows[roster.date[rows] >= dates[0]])
+    latest = ratings.customers(first, since=dates[0])
     if roster.step and not ratings.every_row and not (ratings.of(latest.at_end) != NO_RATING).any():
         # A study scores no immature rows, so this year has no closing grades. The one before may.
         earlier = year_before(latest)
@@ -204,9 +208,7 @@ def latest_customers(review: Review, ratings: Ratings) -> Customers:
 
 
 def year_before(customers: Customers) -> Customers:
-    first = customers.first - np.timedelta64(YEAR, "M")
-    ratings = customers.ratings
-    return Customers(ratings, first, customers.rows[:0] if ratings.roster.date is None else ratings.snapshot(first))
+    return customers.ratings.customers(customers.first - np.timedelta64(YEAR, "M"))
 
 
 def _first_of(reasons: dict[str, Flags], among: Flags) -> dict[str, Flags]:

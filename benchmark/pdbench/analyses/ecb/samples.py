@@ -85,6 +85,8 @@ def _candidates(review: Review, current: Graded) -> Iterator[Summary]:
     if review.earlier and (samples := review.earlier.ecb_samples) is not None:
         for row in samples.loc[samples["sample"] == CURRENT, list(Summary._fields)].itertuples(index=False):
             yield Summary(*row)._replace(source="the period of the study that is monitored")
+    if not review.config.data.date:
+        return
     before = year_before(current.customers)
     if len(before.rows) and np.count_nonzero(before.sample) >= FEWEST_OBLIGORS:
         yield Graded(before, current.scale).summary("the year before, for want of the initial validation's")
