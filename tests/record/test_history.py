@@ -4,6 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import yaml
 
@@ -68,6 +69,16 @@ def test_a_study_and_its_monitor_run_of_the_first_release_are_one_models_course(
     ginis = [pdbench.load(FORMAT_1 / name).league()["gini"].iloc[0] for name in ("run", "monitor")]
     assert re.search(rf"It went from {ginis[0]:.3f} \(.*?\) to {ginis[1]:.3f} ", words)
     assert "PSI from review to review" in words
+
+
+def test_a_monitor_run_with_no_mature_loan_does_not_hide_the_last_verdict(trained_run, tmp_path):
+    loans = pd.read_csv(trained_run.folder.parent / "loans.csv").tail(300).assign(origination_date="2031-01-15")
+    young = pdbench.monitor(trained_run.folder, loans.assign(default_12m=0), observed_until="2031-02-01", mlflow=False)
+    pdbench.history([young.folder, trained_run.folder], tmp_path / "history.html")
+    words = words_of(tmp_path / "history.html")
+    assert "no loan is mature in the run of" in words
+    assert trained_run.verdict["pricing"]["headline"] in words
+    assert young.verdict["pricing"]["headline"] not in words
 
 
 def test_a_wrong_folder_or_file_is_refused(copied, tmp_path):

@@ -214,7 +214,7 @@ def test_sections_go_where_the_review_says_and_what_is_omitted_is_named(scored_r
     body, annex = ({each.id: each for each in part} for part in (document.body, document.annex))
     assert "annex-data" in body.keys() - annex.keys()
     assert "annex-every-model" not in body | annex
-    assert "Left out of this report by the validator: Every model (annex)." in body["sign-off"].blocks[0].text
+    assert "Left out: By the validator's choice: Every model (annex)" in body["sign-off"].blocks[0].text
 
 
 @pytest.mark.parametrize(

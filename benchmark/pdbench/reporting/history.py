@@ -60,6 +60,11 @@ class Course(NamedTuple):
         return self.visits[-1]
 
     @property
+    def judged(self) -> Visit:
+        """Return the last run that had mature loans. A later one with none must not hide a red light."""
+        return next((visit for visit in reversed(self.visits) if visit.study.values("default_rate")), self.latest)
+
+    @property
     def reviewed(self) -> Visit | None:
         """Return the last run that has a review."""
         return next((visit for visit in reversed(self.visits) if visit.review), None)
@@ -108,17 +113,18 @@ def history_document(courses: Sequence[Course], today: datetime.date) -> Documen
 
 
 def _worst_first(course: Course) -> tuple[int, str]:
-    lights = course.latest.lights(course.latest.study.champion)
+    lights = course.judged.lights(course.judged.study.champion)
     return min(map(WORST_FIRST.index, lights.values())), course.name
 
 
 def _standing(courses: Sequence[Course], today: datetime.date) -> ReportTable:
-    uses = list(dict.fromkeys(use for course in courses for use in course.latest.study.verdict))
+    uses = list(dict.fromkeys(use for course in courses for use in course.judged.study.verdict))
     rows = []
     for course in courses:
-        latest = course.latest
-        name = Cell(course.name, detail=f"{latest.study.champion}, run on {latest.day}")
-        rows.append(Row([name, *_judged(latest, uses), _concluded(course), _open(course, today)]))
+        judged = course.judged
+        since = "" if judged is course.latest else f"; no loan is mature in the run of {course.latest.day}"
+        name = Cell(course.name, detail=f"{judged.study.champion}, run on {judged.day}{since}")
+        rows.append(Row([name, *_judged(judged, uses), _concluded(course), _open(course, today)]))
     labels = ["Model", *map(str.title, uses), "Validator", "Open findings"]
     sentence = "The champion's fitness at its latest run, and under it the verdict. The least fit come first."
     return ReportTable("Where each model stands", [*map(Heading, labels)], rows, sentence, width=6, limit=len(rows))
@@ -159,7 +165,7 @@ def _open(course: Course, today: datetime.date) -> Cell:
 
 def _model(course: Course, today: datetime.date) -> Iterator[Block]:
     study = course.latest.study
-    facts = {use.title(): verdict["headline"] for use, verdict in study.verdict.items()}
+    facts = {use.title(): verdict["headline"] for use, verdict in course.judged.study.verdict.items()}
     if review := course.review:
         details = {"Owner": review.model.owner, "Purpose": review.model.purpose, "Tier": review.model.tier}
         facts = details | facts | {"Validator": gist(review.conclusion)}
@@ -232,17 +238,17 @@ def _open_table(course: Course, today: datetime.date) -> ReportTable:
 
 
 def _challengers(course: Course) -> ReportTable:
-    latest = course.latest
-    study = latest.study
+    judged = course.judged
+    study = judged.study
     rows = [
         Row(
             [
                 Cell(model),
                 *(study.cell(metric, model) for metric in COURSE),
-                *map(_light, latest.lights(model).values()),
+                *map(_light, judged.lights(model).values()),
             ]
         )
         for model in study.challengers
     ]
     columns = [Heading("Challenger"), *_metric_headings(study), *(Heading(use.title()) for use in study.verdict)]
-    return ReportTable("The challengers at the latest run", columns, rows, width=6)
+    return ReportTable(f"The challengers, in the run of {judged.day}", columns, rows, width=6)

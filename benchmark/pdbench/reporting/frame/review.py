@@ -187,13 +187,16 @@ def tally(findings: Sequence[RatedFinding]) -> str:
 
 
 def _sign_off(review: ReviewFile, omitted: list[ReportSection]) -> ReportSection:
-    """The hash and the signatures are one block, so that no page break parts them."""
+    """It is one block, so that no page break parts the signatures from what they sign."""
     sign_off = review.sign_off
-    facts = [("Run", sign_off.run), ("Manifest", f"SHA-256 {sign_off.manifest_sha256.lower()}")]
-    for each in sign_off.signatories:
-        facts += [(each.role or "Name", each.name), ("Date", str(each.date or "")), ("Signature", "")]
-    sentence = "The manifest holds the hash of the data, of the models and of every result."
+    facts = [
+        ("Run", sign_off.run),
+        ("Manifest", f"SHA-256 {sign_off.manifest_sha256.lower()}"),
+        ("It covers", "The data, the models and every result, each by its hash"),
+    ]
     if omitted:
         titles = (f"{each.title} (annex)" if each.folded else each.title for each in omitted)
-        sentence += f" Left out of this report by the validator: {'; '.join(titles)}."
-    return ReportSection("Sign-off", [Paragraph(sentence), Facts(facts)], id="sign-off")
+        facts.append(("Left out", f"By the validator's choice: {'; '.join(titles)}"))
+    for each in sign_off.signatories:
+        facts += [(each.role or "Name", each.name), ("Date", str(each.date or "")), ("Signature", "")]
+    return ReportSection("Sign-off", [Facts(facts)], id="sign-off")
