@@ -24,13 +24,16 @@ SEEDS = (100, 101, 102)
 SENSIBLE = {"max_depth": 2, "min_child_weight": 20, "reg_lambda": 20, "colsample_bytree": 0.5, "learning_rate": 0.04}
 
 
-def ours(name: str, book: Book, **settings: object) -> np.ndarray:
+def ours_fitted(name: str, book: Book, **settings: object) -> object:
     from pdbench import models
 
     model = getattr(models, name)(special_values=book.special, **settings)
     date = None if book.date is None else book.date[book.train]
-    model.fit(book.features[book.train], book.defaulted[book.train], date=date)
-    return model.predict_proba(book.features[book.test])[:, 1]
+    return model.fit(book.features[book.train], book.defaulted[book.train], date=date)
+
+
+def ours(name: str, book: Book, **settings: object) -> np.ndarray:
+    return ours_fitted(name, book, **settings).predict_proba(book.features[book.test])[:, 1]
 
 
 def optbinning(book: Book) -> np.ndarray:
