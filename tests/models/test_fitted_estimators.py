@@ -33,6 +33,7 @@ def test_estimators_get_text_categories_and_flags_from_a_csv_as_they_were_fitted
     categories = loans[[*COLUMNS, "band", "short"]].astype(dict.fromkeys([*TEXTS, "band"], "category"))
     fits = {
         "model": (pipeline(), loans),  # on the whole file, of which it drops the outcome and the id
+        "objects": (pipeline(), loans.assign(branch=loans.branch.astype(int).astype(object))),
         "lightgbm": (LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1), categories),
         "histogram": (HistGradientBoostingClassifier(max_iter=5), categories),
     }

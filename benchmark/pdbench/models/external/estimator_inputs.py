@@ -100,7 +100,7 @@ def _told_by(step: Any, columns: list[str]) -> dict[str, Native]:
 
 def _encoded(categories: Any) -> Native:
     known = _plain(categories)
-    if any(isinstance(each, str) for each in known):
+    if categories.dtype.kind in "OU":  # which may hold numbers or flags, and must then be given those as objects
         return Native("text", known)
     return Native("flag") if known and isinstance(known[0], bool) else NUMBERS
 
