@@ -153,7 +153,7 @@ def _untested_rows(source: Results, saved: SavedModel) -> list[int]:
     """Return where runs of the rows that a model may have been fitted on start and stop, in turn."""
     record = source.record
     windows = fitted_windows(record, saved.name)
-    if not windows:
+    if not windows and saved.base.type != "saved":  # which was kept from loans in that run too
         return []
     seen = np.ones(record.data.rows_read, np.int8)
     if "test" not in windows and not record.settings.data.count:  # a group's loans are on both sides

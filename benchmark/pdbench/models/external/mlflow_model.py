@@ -64,6 +64,8 @@ class MlflowModel(ForeignModel):
         return Unpacked(self.files[MLFLOW_FOLDER])
 
     def _probabilities(self, loans: pd.DataFrame) -> Any:
+        texts = self.settings["texts"]  # MLflow refuses codes that the source holds as numbers
+        loans = loans.assign(**{name: loans[name].map(str, na_action="ignore").astype(object) for name in texts})
         output = self.copy.load("pyfunc").predict(loans.to_numpy() if self.settings["takes_array"] else loans)
         if isinstance(output, pd.DataFrame | dict) and (len(names := list(map(str, output))) > 1):
             if (name := self.settings["output"]) in names:
@@ -132,6 +134,7 @@ def of_folder(folder: Path, source: str, spec: Logged, config: Config) -> Extern
             description=what + ("" if signature else in_order(list(columns))),
             columns=stored(columns),
             takes_array=any(each["type"] == "tensor" for each in _inputs(described)),
+            texts=[name for name, each in signature.items() if each.dtype == "text"],
             output=spec.output,
             defaults=default_classes([0, 1], spec, config),
         )
