@@ -6,6 +6,7 @@ Each page keeps what is written above its `MARK`.
 import inspect
 import json
 import re
+import runpy
 from collections import defaultdict
 from pathlib import Path
 from typing import Literal, get_args, get_origin
@@ -200,7 +201,7 @@ def run_folder_page():
     schemas = [METRICS, CURVES, FITNESS, *(own for each in analyses() for own in each.tables), *fit_tables(), REFITS]
     for name, declared in {each.name: each for each in schemas}.items():
         yield f"### {name}"
-        yield declared.description
+        yield declared.description + " It is in `private/`." * declared.private
         columns = [[f"`{key}`", column.type, column.meaning] for key, column in declared.columns.items()]
         yield table(["Column", "Type", "Holds"], columns)
 
@@ -224,6 +225,23 @@ def findings_page():
             raised_by[kind].append(each)
     rows = [[f"`{kind}`", kind.meaning, analysis_links(raised_by[kind])] for kind in sorted(raised_by)]
     yield table(["Kind", "Means", "Analysis"], rows)
+
+
+def supervisory_page():
+    stated = runpy.run_path(str(DOCS / "requirements.py"))
+    for text, requirements in stated["REQUIREMENTS"].items():
+        rows = [
+            [each.section, each.asks, each.output, each.riskvalidation, _test_links(each.tests)]
+            for each in requirements
+        ]
+        yield f"## {text}"
+        yield table(["Section", "Asks for", "Output", "riskvalidation", "Tests"], rows)
+    yield "## Not covered"
+    yield table(["Section", "What"], stated["NOT_COVERED"].items())
+
+
+def _test_links(tests):
+    return "; ".join(f"[{name.removeprefix('test_').replace('_', ' ')}](../../{path})" for name, path in tests.items())
 
 
 def limits_page():
@@ -272,6 +290,7 @@ PAGES = {
     "reference/analyses.md": analyses_page,
     "reference/run-folder.md": run_folder_page,
     "reference/findings.md": findings_page,
+    "reference/supervisory-texts.md": supervisory_page,
     "reference/limits.md": limits_page,
 }
 

@@ -272,7 +272,8 @@ def export(
 def report(
     folder: RunFolder,
     formats: Annotated[
-        list[str] | None, typer.Option("--format", metavar="html|word|excel", help="May be repeated. Default: all.")
+        list[str] | None,
+        typer.Option("--format", metavar="html|word|excel|ecb", help="May be repeated. Default: all but ecb."),
     ] = None,
     template: Annotated[Path | None, typer.Option(metavar="FILE", help="A .docx to write the Word report on.")] = None,
     review: Annotated[

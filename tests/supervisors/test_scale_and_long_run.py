@@ -176,7 +176,7 @@ def test_beside_each_light_is_what_it_would_have_caught(loans, results):
 def test_the_body_gains_three_short_paragraphs(results):
     (section,) = (each for each in build_document(results).body if each.id == "backtests")
     added = [block.text for block in section.blocks[-3:] if isinstance(block, Paragraph)]
-    assert [text.split()[0] for text in added] == ["Of", "The", "Over"] and len(" ".join(added).split()) < 110
+    assert [text.split()[0] for text in added] == ["In", "The", "Over"] and len(" ".join(added).split()) < 110
 
 
 def test_the_shipped_history_of_sp_gives_ccc_its_long_run_rate(real_data, tmp_path):

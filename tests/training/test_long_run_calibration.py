@@ -1,9 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from riskvalidation.engines.pd_curve import scaled_likelihood_ratio
 from scipy.special import expit, logit
 
 import pdbench
+from pdbench.models.calibration.maps import Map
+from pdbench.models.calibration.recipe import Calibration, ScoredLoans
 
 VARIANTS = {
     "auto": {},
@@ -38,6 +41,13 @@ def test_every_map_gives_the_stated_rate_on_its_window_by_one_shift_and_is_saved
         assert np.average(scored, weights=window["weight"]) == pytest.approx(0.04, rel=1e-6)
     shifts = logit(results.predictions["pd:by_channel"]) - logit(results.predictions["pd:unshifted"])
     assert np.ptp(shifts) < 1e-9 and shifts.mean() < -0.5
+
+
+def test_the_shift_is_riskvalidations_scaled_likelihood_ratio():
+    pds, shares = np.array([0.001, 0.01, 0.05, 0.2]), np.array([0.2, 0.4, 0.3, 0.1])
+    shift = Calibration(Map()).shift_to(0.06, ScoredLoans.given(pds, pds > 0.1, shares, None), {})
+    theirs = scaled_likelihood_ratio(pds, pds @ shares, shares, 0.06)
+    assert Map().shifted(shift)(pds) == pytest.approx(theirs["pd_curve"], rel=1e-6)
 
 
 @pytest.mark.parametrize("keys", [{"long_run_rate": 4}, {"long_run_rate": 0.04, "method": "isotonic_step"}])

@@ -1,6 +1,7 @@
 """Each grade's default rate year by year, its long-run average with a margin, and the PD against both."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ Row = dict[str, Any]
 
 def average_over_years(review: Review) -> Evidence:
     config, predictions = review.config, review.predictions
-    scale = MasterScale.of(config, predictions)
+    scale = cache(partial(MasterScale.of, config, predictions))  # which a short history does not need
     averages: list[Row] = []
     rates: list[Row] = []
     for model in predictions.pds:
@@ -34,7 +35,7 @@ def average_over_years(review: Review) -> Evidence:
         if len(years) < FEWEST_YEARS:
             averages.append({"model": model, "grade": ALL, "years": len(years)})
             continue
-        yearly = Yearly.of(loans, pds, years, scale)
+        yearly = Yearly.of(loans, pds, years, scale())
         averages += ({"model": model} | row for row in _averages(yearly, config))
         rates += ({"model": model} | row for row in yearly.shown())
     tables = {"long_run": averages, "yearly_rates": rates}

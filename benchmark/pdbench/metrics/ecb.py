@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from pdbench.metrics.backtests import Backtest
-from pdbench.metrics.ranking import _gini_and_placements
+from pdbench.metrics.ranking import gini_and_placements
 from pdbench.metrics.sample import Floats, Undefined
 
 
@@ -27,7 +27,7 @@ def graded_auc(n: ArrayLike, defaults: ArrayLike) -> GradedAuc:
     goods = np.asarray(n, float) - bads
     if min(goods.sum(), bads.sum()) < 2:
         raise Undefined("fewer than two customers defaulted, or fewer than two did not")
-    gini, *influences = _gini_and_placements(goods, bads)
+    gini, *influences = gini_and_placements(goods, bads)
     variance = sum(
         float(counts @ influence**2) * counts.sum() / (counts.sum() - 1)
         for counts, influence in zip((goods, bads), influences, strict=True)

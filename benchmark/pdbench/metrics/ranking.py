@@ -18,7 +18,7 @@ Measure = Callable[[Floats, Floats], tuple[PerSample, Floats, Floats]]
 
 @remembered
 def gini(scores: Scores) -> Statistic:
-    return _within_folds(_gini_and_placements, scores)._replace(range="signed fraction")
+    return _within_folds(gini_and_placements, scores)._replace(range="signed fraction")
 
 
 def ks(scores: Scores) -> Statistic:
@@ -58,10 +58,10 @@ def gini_difference(scores: Scores, baseline: Scores) -> Statistic:
 
 def gini_of_steps(goods: Floats, bads: Floats) -> float:
     """Return the Gini from the weight of goods and of defaults on each step of a score, safest first."""
-    return float(_gini_and_placements(goods, bads)[0])
+    return float(gini_and_placements(goods, bads)[0])
 
 
-def _gini_and_placements(goods: Floats, bads: Floats) -> tuple[PerSample, Floats, Floats]:
+def gini_and_placements(goods: Floats, bads: Floats) -> tuple[PerSample, Floats, Floats]:
     """DeLong's placements: the share of the other class that a loan is rightly ordered against."""
     all_goods, all_bads = _total(goods), _total(bads)
     goods_below = (goods.cumsum(-1) - goods / 2) / all_goods

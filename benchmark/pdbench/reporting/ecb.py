@@ -104,8 +104,8 @@ def _predictive_ability(study: Lookup) -> Iterator[Block]:
 def _discriminatory_power(study: Lookup) -> Iterator[Block]:
     results, current, initial = _results(study), _sample(study, "current"), _sample(study, "auc")
     lines = [
-        ("Initial AUC", initial.get("auc"), "plain"),
-        ("Current AUC", current["auc"], "plain"),
+        ("Initial AUC", initial.get("auc"), "number"),
+        ("Current AUC", current["auc"], "number"),
         ("Variance of the current AUC (s²)", current["auc_variance"], "plain"),
         ("Test statistic (S)", results["auc_statistic"], "number"),
         ("p-value", results["auc_p_value"], "p_value"),

@@ -84,7 +84,7 @@ class Customers:
     @cached_property
     def exposure(self) -> Floats | None:
         amounts = self.ratings.roster.exposure
-        return None if amounts is None else np.bincount(self._codes[1], amounts[self.rows], len(self))
+        return None if amounts is None else np.bincount(self._codes[1], amounts[self.rows], len(self)).astype(float)
 
     @cached_property
     def left_out(self) -> dict[str, Flags]:
@@ -116,7 +116,9 @@ class Customers:
         roster = self.ratings.roster
         if "override" in roster.marks:
             return self.marked("override")
-        return None if roster.before_overrides is None else self._any(roster.before_overrides != roster.pds)
+        if roster.before_overrides is None or roster.pds is None:
+            return None
+        return self._any(np.abs(roster.before_overrides - roster.pds) > 0)
 
     @cached_property
     def technical(self) -> Flags:

@@ -19,7 +19,7 @@ class Tallies(NamedTuple):
         sample = pds.sample
         codes = codes.astype(np.intp)
         terms = (sample.weights, sample.weights * sample.outcome, sample.weights * pds.values)
-        return cls(*(worth * np.bincount(codes, each, count) for each in terms))
+        return cls(*(worth * np.bincount(codes, each, count).astype(float) for each in terms))
 
     def filled(self) -> Self:
         """Return the tallies that have loans."""

@@ -63,7 +63,7 @@ class Yearly:
         elapsed = np.r_[0, np.maximum(np.round(np.diff(middles) / A_YEAR), 1).cumsum()]
         counts, bads = (np.bincount(each, minlength=n.size).reshape(shape) for each in (cells, cells[loans.defaulted]))
         shown = shown_cells(pd.Categorical.from_codes(year, list(years), validate=False), grades, loans.obligor)
-        may_show = shown.any(axis=0)
+        may_show = shown.sum(axis=0) > 0
         thin = ~may_show[grades.codes]
         obligors = count_obligors(grades.codes[thin], shape[1], None if loans.obligor is None else loans.obligor[thin])
         history = History(elapsed, n, np.minimum(defaults, n))

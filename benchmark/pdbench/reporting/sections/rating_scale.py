@@ -31,8 +31,8 @@ def in_brief(study: Lookup) -> Iterator[Block]:
     if pairs := study.table("heterogeneity"):
         distinct = sum(row["distinct"] for row in pairs)
         yield Paragraph(
-            f"Of {count(len(pairs), 'pair')} of neighbouring grades, the riskier is shown to default more often in "
-            f"{distinct}. {_within(study)}"
+            f"In {distinct} of {count(len(pairs), 'pair')} of neighbouring grades, the riskier is shown to default "
+            f"more often. {_within(study)}"
         )
 
 
@@ -54,7 +54,7 @@ def _within(study: Lookup) -> str:
         return "The grades were not searched for obligors of unlike risk, for want of features or segments."
     if grades := {row["grade"] for row in study.table("homogeneity") if row["confirmed"]}:
         return f"In {count(len(grades), 'grade')}, some obligors default at another rate than the rest."
-    return "No grade was shown to mix obligors of unlike risk, though one with few defaults could not be."
+    return "A search of the features and segments found no grade that mixes unlike risks. That takes many defaults."
 
 
 def _by_grade(study: Lookup, table: str) -> list[StoredRow]:
