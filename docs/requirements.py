@@ -1,4 +1,4 @@
-"""What each supervisory text asks, what pdbench gives for it, and the tests that check that. generate.py writes the page."""
+"""What each supervisory text asks, what pdbench gives for it, and the tests of that. generate.py writes the page."""
 
 from typing import NamedTuple
 
@@ -184,7 +184,7 @@ REQUIREMENTS = {
 }
 
 NOT_COVERED = {
-    "Instructions, 2.4 and from 2.6": "General and portfolio information, LGD and the other parameters, and the templates",
+    "Instructions, 2.4 and from 2.6": "General and portfolio information, the other parameters, and the templates",
     "Instructions, 2.5.1(a)": "That the PD is the final one for own funds, with its floors and margins",
     "Instructions, 2.5.2": "Whether the rating process allows for each exclusion, or for overrides",
     "Instructions, 2.5.4.1": "The optional AUC over three years together",
