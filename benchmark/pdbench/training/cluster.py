@@ -96,12 +96,13 @@ def _fit(job: Job, expected: dict[str, str]) -> Fit:
 
 def _lead(job: Job, expected: dict[str, str], partitions: int) -> Fit:
     """Lead a fit that all the workers share. It gives up its own worker's slot."""
+    import dask
     from distributed import worker_client
 
     from pdbench.models.partitions import Workers
     from pdbench.models.sample import DevelopmentSample
 
-    with worker_client() as client:
+    with dask.config.set(SETTINGS), worker_client() as client:
         client.run(partial(_set_up_worker, replace(job, loans=job.loans.take(slice(0))), expected))
         sample = DevelopmentSample.of_loans(job.loans, job.gap_months)
         workers = Workers(client, sample, partial(job.features.window, job.train), partitions)
