@@ -8,13 +8,15 @@ What is left in each half-year is set against what defaults alone would give.
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import chdtrc
 
 from pdbench.metrics.logistic import CLIP
-from pdbench.metrics.periods import NEGLIGIBLE, Shocks
+from pdbench.metrics.periods import IF_STIRRED, NEGLIGIBLE, Shocks
 from pdbench.metrics.sample import Floats, Ints, Sample
 from pdbench.schema.lifetime import Histories
 
 PERIOD_MONTHS = 6
+FAINTEST = 0.02  # of the largest period's noise. A contrast with less rests on a few defaults, and is not read
 
 
 def calendar_shocks(
@@ -43,10 +45,13 @@ def calendar_shocks(
         months = slice(first + 1, last + 1)
         differences[:, months] += while_running(own[position] - other[position])[:, months]
     running = while_running(np.ones(sample.n))
-    expected = running * by_cell(sample.outcome).sum(axis=0) / np.maximum(running.sum(axis=0), NEGLIGIBLE)
-    usual = differences.sum(axis=0) / np.maximum(running.sum(axis=0), NEGLIGIBLE)
-    noise = sample.variance(on_default * sample.weights) / max(expected.sum(), NEGLIGIBLE)
-    shocks = _between_periods(_by_period(differences - running * usual).sum(axis=1), _by_period(expected), noise)
+    shares = running / np.maximum(running.sum(axis=0), NEGLIGIBLE)
+    squares = by_cell(on_default**2 * sample.weights).sum(axis=0)
+    if not squares.any():
+        return Shocks()
+    noise = shares * squares * (sample.variance(on_default * sample.weights) / squares.sum())
+    left = differences - shares * differences.sum(axis=0)
+    shocks = _between_periods(_by_period(left).sum(axis=1), _by_period(noise))
     return shocks._replace(variance=shocks.variance / sample.total**2)
 
 
@@ -65,21 +70,22 @@ def _by_period(by_cohort: Floats) -> Floats:
     return table
 
 
-def _between_periods(left: Floats, expected: Floats, noise: float) -> Shocks:
-    """Return DerSimonian and Laird's estimate, where each period's shock is in proportion to its expected defaults.
+def _between_periods(left: Floats, noise: Floats) -> Shocks:
+    """Return DerSimonian and Laird's estimate, where a period feels a shock in proportion to its noise.
 
-    `left` is each period's difference once months on book are allowed for, and `noise` the variance of one default's.
+    `left` is each period's difference once months on book are allowed for. `noise` is the variance that defaults alone
+    would give it, by months on book.
     """
-    sizes = expected.sum(axis=1)
-    response = np.diag(sizes) - (expected / np.maximum(expected.sum(axis=0), NEGLIGIBLE)) @ expected.T
-    strengths, contrasts = np.linalg.eigh(response)
-    seen = strengths > 1e-3 * sizes.max()
-    if noise < NEGLIGIBLE**2 or not seen.any():
+    sizes = noise.sum(axis=1)
+    by_age = noise.sum(axis=0)
+    covariance = np.diag(sizes) - (noise / np.where(by_age > 0, by_age, 1)) @ noise.T
+    variances, contrasts = np.linalg.eigh(covariance)
+    seen = variances > FAINTEST * sizes.max()
+    variances = variances[seen]
+    size = np.sum((left @ contrasts[:, seen]) ** 2 / variances)
+    # As between cohorts, what chance explains well is ignored. The calendar is always taken to be stirred.
+    belief = float(np.interp(-chdtrc(len(variances), size), -IF_STIRRED, [0, 1])) if seen.any() else 0.0
+    if not belief:
         return Shocks()
-    strengths = strengths[seen]
-    excess = np.sum((left @ contrasts[:, seen]) ** 2 / strengths) - noise * len(strengths)
-    if excess <= 0:
-        return Shocks()
-    return Shocks(
-        float(excess / strengths.sum() * (sizes @ sizes)), float(strengths.sum() ** 2 / (strengths @ strengths))
-    )
+    variance = max(size - len(variances), 0) / variances.sum() * (sizes @ sizes)
+    return Shocks(float(belief * variance), float(variances.sum() ** 2 / (variances @ variances) / belief))
