@@ -18,7 +18,8 @@ REAL = {
 
 
 def test_no_example_is_left_untested():
-    tested_elsewhere = {"panel.yaml", "sp_grades.yaml"}  # in test_panel_study.py and test_groups.py
+    # In test_panel_study.py, test_groups.py and test_lifetime_study.py.
+    tested_elsewhere = {"panel.yaml", "sp_grades.yaml", "sba_504_lifetime.yaml"}
     assert {path.name for path in CONFIGS.glob("*.yaml")} == {"demo.yaml", *REAL, *tested_elsewhere}
 
 

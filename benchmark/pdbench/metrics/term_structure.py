@@ -29,9 +29,10 @@ def at_horizons(known: Mapping[int, Floats], horizons: Sequence[int]) -> Floats:
 def rescaled(known: Mapping[int, Floats], months: int, pds: Floats) -> dict[int, Floats]:
     """Return the term structure with each loan's hazard multiplied, so that its PD over `months` becomes `pds`."""
     before, after = _cumulative_hazard(known[months]), _cumulative_hazard(pds)
-    factor = np.divide(after, before, out=np.ones_like(after), where=before > 0)
+    is_zero = before < 1 - SUREST
+    factor = np.divide(after, before, out=np.ones_like(after), where=~is_zero)
     # No factor raises a PD of zero, so there the new hazard is added.
-    added = np.where(before > 0, 0.0, after / months)
+    added = is_zero * after / months
     scaled = {each: -np.expm1(-factor * _cumulative_hazard(old) - added * each) for each, old in known.items()}
     return scaled | {months: pds}
 
