@@ -84,7 +84,8 @@ def test_each_horizons_metrics_are_scikit_learns_on_the_loans_followed_so_long(s
 
 
 def test_the_lifetime_verdict_sees_a_term_structure_that_the_other_two_cannot(loans, config, judge):
-    results = judge(config(split=None, challengers=[TRUTH]), loans)
+    strict = {"observed_to_expected": {"amber": 1.07, "red": 1.25}}
+    results = judge(config(split=None, challengers=[TRUTH], standards=strict), loans)
     outcomes = {use: (each["outcome"], each["model"]) for use, each in results.verdict.items()}
     assert outcomes == {"ranking": ("keep", "flat"), "pricing": ("keep", "flat"), "lifetime": ("promote", "truth")}
     level = results.tables["fitness"].query("model == 'flat' and metric == 'observed_to_expected'").set_index("use")

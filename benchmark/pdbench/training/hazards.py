@@ -1,6 +1,5 @@
 """What a `hazard` model trains on: everything seen before the test window opens, censored on that day."""
 
-import datetime
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config import Config
+from pdbench.data.parsing.dates import ONE_DAY
 from pdbench.schema.findings import HAZARD_REACH, Finding
 from pdbench.schema.lifetime import DEFAULT, Followed, HazardTraining, calendar_months
 from pdbench.schema.loans import Book, Ints, Loans
@@ -43,7 +43,7 @@ def hazard_windows(config: Config, book: Book, folds: list[Fold]) -> tuple[list[
     for fold in folds:
         rows, followed = seen_before(config, book, fold)
         defaults = followed.histories.defaulted_by(config.lifetime.horizons[-1])
-        end = _opening(fold).item() - datetime.timedelta(days=1) if fold.spans else followed.date.max()
+        end = _opening(fold) - ONE_DAY if fold.spans else followed.date.max()
         span = {"start": str(followed.date.min()), "end": str(end)}
         records.append(
             {"fold": fold.name, "window": "hazard", "n": len(rows), "n_defaults": int(defaults.sum())} | span

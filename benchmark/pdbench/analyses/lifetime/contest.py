@@ -89,7 +89,7 @@ class Contest:
         loans = Loans(every.row[whole.rows], sample.defaulted, obligor=sample.obligor)
         differences = (self.losses[model] - self.losses[baseline])[whole.rows]
         keys: dict[str, Any] = {"model": model, "baseline": baseline, "metric": UPLIFT}
-        course = [
+        course: list[dict[str, Any]] = [
             keys
             | {"period": period, "n": rows.stop - rows.start, "n_defaults": int(sample.defaulted[rows].sum())}
             | {"value": np.average(differences[rows], weights=sample.weights[rows])}

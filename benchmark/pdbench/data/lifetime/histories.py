@@ -75,7 +75,7 @@ def _from_dates(
         snapshots = panel or Snapshots.of(loans.date, owners)
         exit_month = read_exits(data, table, snapshots).month
         defaults_first = ~np.isnat(failed) & (snapshots.month_of(failed) <= exit_month)
-        repaid = exit_month - snapshots.month
+        repaid: Ints = exit_month - snapshots.month
         if data.exit_date and not panel:
             repaid = _months_or_never(start, _exit_days(data, lifetime, table, loans.date))
         ended = np.where(defaults_first, ended, repaid)

@@ -98,7 +98,7 @@ class Development:
             hazard = float(weight / (weight + exposure.weights[ran_on].sum()))
             runs.append({"first_month": first + 1, "last_month": last, "events": int(happened.sum()), "hazard": hazard})
         slopes = zip(self.economy.names if self.economy else (), baseline.slopes, strict=True)
-        described = {
+        described: dict[str, Records] = {
             tables.HAZARDS.name: runs,
             tables.SERIES.name: [{"series": series, "slope": slope} for series, slope in slopes],
         }

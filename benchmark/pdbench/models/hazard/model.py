@@ -114,7 +114,7 @@ class HazardModel(Estimator):
                     Path(folder, f"{name}.{path.name}").write_bytes(path.read_bytes())
 
     def _load_files(self, folder: Path) -> None:
-        self.risks_ = {}
+        self.risks_: dict[str, RelativeRisk] = {}
         for name in (name for name in CAUSES if name in self.baselines_):
             with scratch_folder() as own:
                 for path in folder.glob(f"{name}.*"):
@@ -127,7 +127,7 @@ class HazardModel(Estimator):
         return new_risk(self.learner, self.params, monotone, self.random_state, CAUSES[name].trees)
 
     def _keep(self, fitted: dict[str, FittedHazard]) -> None:
-        self.risks_: dict[str, RelativeRisk] = {name: each.risk for name, each in fitted.items()}
+        self.risks_ = {name: each.risk for name, each in fitted.items()}
         self.baselines_ = {name: each.baseline for name, each in fitted.items()}
         self.weights_ = {name: each.risk.weights for name, each in fitted.items()}
         self.grids_ = [grid for grid in self.risks_["default"].learner.grids_ if grid.name != BAND]

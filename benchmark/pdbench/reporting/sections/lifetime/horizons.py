@@ -75,7 +75,8 @@ def _ratios(study: Lookup) -> Chart:
     for model in study.without_benchmark().models:
         rows = [study.row("observed_to_expected", model, place) for place in places]
         if points := [(at, row.value) for at, row in enumerate(rows) if row and row.value is not None]:
-            series.append(Series(model, *zip(*points, strict=True), model=model, style="marked"))
+            positions, values = zip(*points, strict=True)
+            series.append(Series(model, positions, values, model=model, style="marked"))
     sentence = "Above 1, a model understates risk."
     if places:
         ratios = compared(study, "lifetime", study.figures("observed_to_expected", places[-1]))
