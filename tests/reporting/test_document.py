@@ -46,18 +46,17 @@ def recorded(results, **fields):
     return replace(results, record=Manifest.model_validate(results.manifest | fields))
 
 
-def test_the_first_screen_is_fitness_the_verdicts_the_league_table_and_the_findings(full):
-    fitness, verdicts, league, findings = build_document(full).sections[0].blocks
+def test_the_annex_opens_on_the_fitness_the_verdicts_and_the_league_table_of_every_model(full):
+    fitness, verdicts, league = build_document(full).annex[0].blocks
     assert fitness.rows[0].model == full.manifest["models"][0]["name"]
     for row in fitness.rows:
         assert [cell.value for cell in row.cells[1:3]] == [use["fitness"][row.model] for use in full.verdict.values()]
-    assert isinstance(verdicts, Verdicts) and isinstance(findings, Bullets)
+    assert isinstance(verdicts, Verdicts)
     assert [each.reasons for each in verdicts.decisions] == [each["reasons"] for each in full.verdict.values()]
     ginis = full.overall().query("metric == 'gini'").set_index("model")
     for row in league.rows:
         gini = row.cells[1]
         assert [gini.value, gini.lower, gini.upper] == list(ginis.loc[row.model, ["value", "lower", "upper"]])
-    assert any("shorter than the 12-month horizon" in item for item in findings.items)
 
 
 def test_every_finding_limit_and_rule_is_somewhere_in_the_document(full):
@@ -75,7 +74,7 @@ def test_config_keys_are_quoted_and_a_users_backticks_are_kept(full):
         full, config=full.manifest["config"] | {"title": "`odd`"}, findings=[asdict(Finding(LEAK, message))]
     )
     shown = build_document(results).sections[0].blocks[-1].items
-    assert shown == ["Add “missing: exclude” or “--refit” for `odd` and the level '`a`'."]
+    assert shown[0] == "Add “missing: exclude” or “--refit” for `odd` and the level '`a`'."
 
 
 @pytest.mark.parametrize("name", ["full", "thin"])
@@ -137,7 +136,7 @@ def test_every_chart_has_a_sentence_with_a_figure_in_it(full):
 
 
 def test_the_ece_map_greys_out_exactly_the_cells_that_are_noise_or_thin(full):
-    table = titled(full, "ECE by segment")
+    table = titled(full, "ECE by segment and")
     ece = full.metrics.query("metric == 'ece' and fold == 'pooled' and segment_by == 'region'")
     expected = {
         (row.model, f"region: {row.segment}"): row.status != "ok" or row.p_value >= 0.05 for row in ece.itertuples()
@@ -153,7 +152,7 @@ def test_the_ece_map_greys_out_exactly_the_cells_that_are_noise_or_thin(full):
 
 def test_a_traffic_light_is_a_shape_and_a_word_as_well_as_a_colour(full):
     lit = [cell for row in titled(full, "Back-tests over all").rows for cell in row.cells if cell.tone]
-    assert {(cell.text[0], cell.below) for cell in lit} <= {("●", "green"), ("▲", "amber"), ("■", "red")}
+    assert {(cell.text[0], cell.below.split(";")[0]) for cell in lit} <= {("●", "green"), ("▲", "amber"), ("■", "red")}
     assert len({cell.tone for cell in lit}) > 1
 
 
@@ -190,7 +189,7 @@ def test_a_sample_of_one_class_shows_gini_as_undefined_with_the_reason(study, na
 
 
 def test_sections_that_do_not_apply_are_left_out(study, full):
-    assert {"Cohorts", "Where models differ"} <= set(sections(full)) - set(sections(study("alone")))
+    assert {"Cohorts", "Stability"} <= set(sections(full)) - set(sections(study("alone")))
     assert "Timeline of the windows" not in [chart.title for chart in build_document(study("alone")).find(Chart)]
 
 
@@ -208,13 +207,13 @@ def test_a_monitor_with_no_mature_loan_shows_stability_and_no_performance(study,
     results = pdbench.monitor(folder, newer, out=tmp_path / "run", observed_until="2023-10-31", mlflow=False)
     assert "cohorts" not in results.record.analyses
     assert sections(results) == [
-        "Summary",
+        "Every model",
         "Data",
         "Cohorts",
         "Stability",
         "The models",
-        "Limits of this study",
-        "Appendix",
+        "All findings and limits",
+        "Rules, formulas and record",
     ]
     assert titled(results, "Default curves").series
 

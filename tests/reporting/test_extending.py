@@ -136,14 +136,14 @@ def test_a_new_analysis_is_its_module_its_section_and_one_line(extended, loans):
     assert titles[titles.index("Money") + 1] == "Ties"
     distinct = loans["old"].nunique()
     assert column(table_of(extended.document, "Distinct PDs"), "Distinct")["old"].value == distinct
-    assert "Distinct PDs</b>" in extended.page
+    assert "Distinct PDs</a></b>" in extended.page
     assert f"old gives only {distinct} distinct PDs." in extended.page
 
 
 def test_the_section_of_an_analysis_that_did_not_run_is_not_imported(extended):
     imported = {name.removeprefix("pdbench.reporting.sections.") for name in extended.modules}
     assert {"ties", "money"} <= imported
-    assert not {"own_metrics", "cohorts"} & imported
+    assert not {"own_metrics", "lifetime", "challenge"} & imported
 
 
 def test_a_new_metric_is_in_its_groups_table_the_explorer_and_the_formulas(extended, loans):
@@ -161,7 +161,7 @@ def test_names_in_a_manifest_that_are_no_section_are_passed_over(study, tmp_path
     results = study("alone")
     names = ["elsewhere", "..word", "performance.layout", "__init__", "", str(tmp_path / "elsewhere"), "money"]
     document = build_document(replace(results, record=results.record.changed(analyses=names)))
-    assert [section.title for section in document.annex][:3] == ["Data", "Money", "The models"]
+    assert [section.title for section in document.annex][1:4] == ["Data", "Money", "The models"]
     assert "elsewhere" not in sys.modules
 
 

@@ -1,19 +1,22 @@
 """The Word and Excel reports, read back by other libraries, and the command that adds them."""
 
 import io
+import re
 import shutil
 import subprocess
 import sys
 import zipfile
+from functools import cache
 
 import docx
 import openpyxl
 import pytest
 from docx.oxml.ns import qn
 from matplotlib import font_manager
+from matplotlib.textpath import TextPath
 
 import pdbench
-from pdbench.reporting import axes, charts, excel
+from pdbench.reporting import axes, charts, excel, word_layout, write_reports
 from pdbench.reporting.document import Axis, Chart, Document, ReportTable, Series
 from pdbench.reporting.sections import build_document
 from pdbench.study.report import render_again
@@ -23,6 +26,10 @@ from reporting import studies
 
 def paragraphs(word, style):
     return ["".join(each._p.xpath(".//w:t/text()")) for each in word.paragraphs if each.style.name == style]
+
+
+def league_sheet(book):
+    return next(sheet for sheet in book if sheet.title.endswith("League table"))
 
 
 @pytest.fixture
@@ -46,7 +53,7 @@ def template(tmp_path):
 def test_word_has_real_headings_numbered_captions_pictures_and_editable_tables(full):
     word = docx.Document(full.folder / "report.docx")
     document = build_document(full)
-    assert paragraphs(word, "Heading 1") == [each.title for each in document.sections if not each.interactive]
+    assert paragraphs(word, "Heading 1") == [each.title for each in document.sections[1:]]
     assert paragraphs(word, "Caption") == [block.caption for block in document.find((ReportTable, Chart))]
     assert len(word.inline_shapes) == len(document.find(Chart))
     gini = full.overall().query("metric == 'gini' and model == 'old'").iloc[0]
@@ -58,7 +65,7 @@ def test_excel_has_a_sheet_for_each_table_and_chart_with_unrounded_numbers(full)
     captions = [sheet["A1"].value for sheet in book.worksheets[2:]]
     expected = [block.caption for block in build_document(full).find((ReportTable, Chart))]
     assert captions[: len(expected)] == expected
-    header, champion, *_ = book["T2 League table"].iter_rows(min_row=4, values_only=True)
+    header, champion, *_ = league_sheet(book).iter_rows(min_row=4, values_only=True)
     gini = full.overall().query("metric == 'gini' and model == 'old'").iloc[0]
     cells = dict(zip(header, champion, strict=True))
     shown = [cells["Gini"], cells["Gini, lower"], cells["Gini, upper"]]
@@ -81,15 +88,43 @@ def test_a_table_too_long_for_a_sheet_goes_on_in_further_sheets_and_loses_no_row
     assert [row[5] for sheet in sheets for row in list(sheet.values)[4:]] == list(metrics["metric"])
 
 
-def test_the_contents_link_to_each_heading_after_the_summary_and_ask_for_no_update(full):
+def test_the_contents_link_to_each_section_and_have_a_field_for_its_page(full):
     word = docx.Document(full.folder / "report.docx")
     body = word.element.body
     marked = {mark.get(qn("w:name")): mark.getparent().text for mark in body.xpath(".//w:bookmarkStart")}
     links = body.xpath("./w:sdt//w:hyperlink")
-    assert [link.text for link in links] == paragraphs(word, "Heading 1")[1:]
+    annex = [each.title for each in build_document(full).annex if not each.interactive]
+    assert [link.text for link in links] == paragraphs(word, "Heading 1") + annex
     assert all(marked[link.get(qn("w:anchor"))] == link.text for link in links)
-    assert body.xpath("./w:sdt//w:instrText/text()")[0].split()[0] == "TOC"
-    assert "updateFields" not in word.settings.element.xml and not body.xpath(".//@w:dirty")
+    fields = [field.split()[:2] for field in body.xpath("./w:sdt//w:fldSimple/@w:instr")]
+    assert fields == [["PAGEREF", link.get(qn("w:anchor"))] for link in links]
+    assert "updateFields" in word.settings.element.xml
+
+
+def test_pictures_share_no_id_with_a_templates_logo(study, tmp_path):
+    (logo,) = charts.draw([Chart("", "", Axis(""), Axis(""), [Series("", [0, 1], [0, 1], style="guide")])], [], "png")
+    bank = docx.Document()
+    for part in (bank.sections[0].header, bank.sections[0].footer):
+        part.paragraphs[0].add_run().add_picture(io.BytesIO(logo))
+    bank.save(tmp_path / "bank.docx")
+    write_reports(study("alone"), tmp_path, ["word"], tmp_path / "bank.docx")
+    with zipfile.ZipFile(tmp_path / "report.docx") as parts:
+        ids = {name: re.findall(rb'<wp:docPr id="(\d+)"', parts.read(name)) for name in parts.namelist()}
+    ours = ids.pop("word/document.xml")
+    logos = {each for found in ids.values() for each in found}
+    assert logos and len(set(ours) - logos) == len(ours) > 3
+
+
+@pytest.mark.parametrize("name", ["full", "crowded"])
+def test_every_column_in_word_holds_its_longest_number_in_the_widest_usual_font(study, full, name):
+    measure = cache(lambda text: TextPath((0, 0), text, size=8, prop="DejaVu Sans").get_extents().x1)
+    page = 20 * 482
+    for table in build_document(full if name == "full" else study(name)).find(ReportTable):
+        for part, widths in word_layout.fitting_parts(table, page):
+            assert sum(widths) == pytest.approx(page, abs=10)
+            for position, width in enumerate(widths):
+                numbers = [row.cells[position].text for row in part.rows if row.cells[position].is_number]
+                assert not numbers or measure(max(numbers, key=len)) + 6 <= width / 20, table.title
 
 
 def test_pictures_draw_chinese_where_the_machine_has_a_font_for_it():
@@ -108,9 +143,9 @@ def test_word_says_where_a_wide_table_goes_on(full):
 def test_awkward_names_stay_text_in_word_and_excel(awkward):
     names = studies.AWKWARD[:6]
     word = docx.Document(awkward.folder / "report.docx")
-    assert [cell.paragraphs[0].text for cell in word.tables[0].columns[0].cells[1:7]] == names
+    assert names in [[cell.paragraphs[0].text for cell in table.columns[0].cells[1:7]] for table in word.tables]
     book = openpyxl.load_workbook(awkward.folder / "report.xlsx")
-    assert [cell.value for cell in book["T2 League table"]["A"][4:10]] == names
+    assert [cell.value for cell in league_sheet(book)["A"][4:10]] == names
     assert not [cell for sheet in book for row in sheet.iter_rows() for cell in row if cell.data_type == "f"]
 
 
@@ -134,7 +169,7 @@ def test_the_command_writes_every_format_on_a_template_and_the_folder_still_veri
     word = docx.Document(folder / "report.docx")
     assert (word.sections[0].header.paragraphs[0].text, word.paragraphs[0].text) == ("Model Risk", "Cover page")
     assert word.styles["Heading 1"].font.name == "Georgia"
-    assert paragraphs(word, "Heading 2")[0].startswith("Ranking: ")
+    assert paragraphs(word, "Heading 2")[0].startswith("Ranking")
 
 
 def test_only_the_formats_asked_for_are_added(folder):

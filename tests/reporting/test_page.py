@@ -1,17 +1,12 @@
 """The HTML report in a real browser, inside a sandboxed frame 600 pixels wide, as MLflow shows it."""
 
 import json
-import os
-import shutil
 from contextlib import contextmanager
-from functools import cache
 from html import escape
-from pathlib import Path
 from xml.etree import ElementTree
 
-import matplotlib
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from reporting import studies
 
@@ -31,41 +26,17 @@ MISPLACED_TEXT = """[...document.querySelectorAll(".chart svg")].flatMap((chart)
 })"""
 
 
-@pytest.fixture(scope="module")
-def launch(tmp_path_factory):
-    """Return a function that starts Chromium with one DejaVu font, from matplotlib's files, as its only font."""
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("no chromium on PATH")
-    quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-    with sync_playwright() as playwright:
-
-        @cache
-        def with_font(family):
-            folder = tmp_path_factory.mktemp("fonts")
-            fonts = escape(str(Path(matplotlib.get_data_path(), "fonts", "ttf")))
-            only = f'<match><edit name="family" mode="assign_replace"><string>{family}</string></edit></match>'
-            settings = folder / "fonts.conf"
-            settings.write_text(f"<fontconfig><dir>{fonts}</dir><cachedir>{folder}</cachedir>{only}</fontconfig>")
-            environment = os.environ | {"FONTCONFIG_FILE": str(settings)}
-            return playwright.chromium.launch(executable_path=chromium, args=quiet, env=environment)
-
-        yield with_font
-
-
-@pytest.fixture
-def browser(launch):
-    return launch("DejaVu Sans")
-
-
 @contextmanager
-def opened(browser, results):
-    """Yield the report's frame, and fail if it logs an error or makes any request."""
+def opened(browser, results, unfolded=True):
+    """Yield the report's frame with its annex open, and fail if it logs an error or makes any request."""
     page = browser.new_page(viewport={"width": 640, "height": 800})
     faults = []
     for event in ("console", "pageerror", "request"):
         page.on(event, lambda fault: faults.append(fault))
     report = escape((results.folder / "report.html").read_text(encoding="utf-8"))
     page.set_content(f'<iframe sandbox="allow-scripts" width="600" height="700" srcdoc="{report}"></iframe>')
+    if unfolded:
+        page.frames[1].evaluate("document.querySelectorAll('#annex > details').forEach((each) => each.open = true)")
     yield page.frames[1]
     page.close()
     assert faults == []
@@ -92,25 +63,69 @@ def test_choosing_a_challenger_hides_the_others_rows_and_lines_but_not_the_champ
         table = frame.locator("figure", has_text="League table").locator("table").first
         league = table.locator("tbody th:visible > span").all_inner_texts()
         assert league == ["old", "scorecard", "old_recalibrated"]
-        keys = frame.locator("figure", has_text="Cumulative accuracy").locator("text:visible").all_text_contents()
+        chart = frame.locator("#annex figure", has_text="Cumulative accuracy")
+        keys = chart.locator("text:visible").all_text_contents()
         assert {"old", "scorecard"} <= set(keys) and "trees" not in keys
 
 
-def test_the_keyboard_reaches_the_controls_and_the_sections(browser, full):
+def test_captions_follow_the_challenger_chosen_and_a_print_says_who_is_left_out(browser, full):
+    payouts = full.overall().query("metric == 'payout'").set_index("model")["value"]
     with opened(browser, full) as frame:
+        body = frame.locator("#accuracy").inner_text()
+        for chosen in ("scorecard", "trees"):
+            frame.get_by_label("Challenger").select_option(label=chosen)
+            caption = frame.locator("#annex figcaption", has_text="Running total of the payout").inner_text()
+            assert f"payout of {chosen} is {payouts[chosen]:,.0f}." in caption.replace("−", "-")
+            assert "trees_auto" not in " ".join(frame.locator("#annex figcaption:visible").all_inner_texts())
+        assert frame.locator("#accuracy").inner_text() == body
+        frame.page.emulate_media(media="print")
+        expect(frame.get_by_role("note")).to_be_visible()
+        expect(frame.get_by_role("note")).to_contain_text("leave out: scorecard, trees_auto.")
+
+
+def test_more_rows_are_offered_only_where_the_models_shown_have_more(browser, study):
+    with opened(browser, study("crowded")) as frame:
+        before = frame.locator("figure button:visible").count()
+        frame.get_by_label("Challenger").select_option(index=2)
+        figures = frame.locator("figure:has(button:visible)")
+        assert 0 < figures.count() < before
+        for figure in figures.all()[:3]:
+            rows = figure.locator("table:visible").first.locator("tbody tr:visible")
+            more = int(figure.get_by_role("button").inner_text().split()[1])
+            figure.get_by_role("button").click()
+            expect(rows).to_have_count(12 + more)
+
+
+def test_a_link_unfolds_its_section_and_back_returns_within_the_page(browser, full):
+    page = browser.new_page(viewport={"width": 1200, "height": 700})
+    address = (full.folder / "report.html").as_uri()
+    page.goto(f"{address}#annex-money")
+    expect(page.locator("#annex-money figure").first).to_be_in_viewport()
+    expect(page.locator("#annex-data figure").first).to_be_hidden()
+    page.get_by_role("navigation").get_by_text("Calibration").first.click()
+    expect(page).to_have_url(f"{address}#calibration")
+    page.go_back()
+    expect(page.locator("#annex-money figure").first).to_be_in_viewport()
+    page.close()
+
+
+def test_the_keyboard_reaches_the_controls_and_the_sections(browser, full):
+    with opened(browser, full, unfolded=False) as frame:
         keyboard = frame.page.keyboard
-        keyboard.press("Tab")
-        expect(frame.get_by_label("Challenger")).to_be_focused()
-        keyboard.press("ArrowDown")
-        expect(frame.get_by_label("Challenger").locator(":checked")).to_have_text("scorecard")
         for key in ("Tab", "Tab", "Tab", "Enter"):
             keyboard.press(key)
-        expect(frame.get_by_role("heading", name="Ranking", exact=True)).to_be_in_viewport()
+        expect(frame.locator("#ranking > h2")).to_be_in_viewport()
+        frame.get_by_role("link", name="Annex").first.press("Enter")
+        for key in ("Tab", "Tab", "ArrowDown", "Tab", "Enter"):
+            keyboard.press(key)
+        expect(frame.get_by_label("Challenger").locator(":checked")).to_have_text("scorecard")
+        expect(frame.locator("figure", has_text="League table")).to_be_visible()
 
 
 def test_long_tables_fold_on_screen_and_print_whole(browser, study):
     with opened(browser, study("crowded")) as frame:
-        rows = frame.locator("figure", has_text="ECE by segment").locator("table").first.locator("tbody tr:visible")
+        table = frame.locator("#annex figure", has_text="ECE by segment").locator("table").first
+        rows = table.locator("tbody tr:visible")
         assert rows.count() == 12
         frame.page.emulate_media(media="print")
         expect(rows).to_have_count(54)
@@ -136,7 +151,7 @@ def test_awkward_names_stay_text_in_tables_controls_and_charts(browser, awkward)
     with opened(browser, awkward) as frame:
         frame.get_by_label("Segment").select_option(label="<i>s</i>: </script><r>x</r>")
         expect(frame.get_by_role("status")).to_contain_text("<i>s</i>: </script><r>x</r>")
-        for table in (frame.locator("table").first, frame.locator("#slice table").first):
+        for table in (frame.locator("#annex table").first, frame.locator("#slice table").first):
             assert table.locator("tbody th > span").all_inner_texts()[:6] == names
         assert set(frame.locator("svg text").all_text_contents()) >= {*names, "Profit ($<u>$)"}
         assert frame.locator("r, u, b:text-is('x')").count() == 0
