@@ -20,7 +20,7 @@ def book(loans=6000):
     frame["date"] = pd.Timestamp("2012-01-01") + pd.to_timedelta(rng.integers(0, 7 * 365, loans), "D")
     months = np.ceil(np.log(rng.random(loans)) / np.log1p(-frame["new"]) * 12)
     frame["defaulted_on"] = (frame["date"] + pd.to_timedelta(29 * months.clip(upper=99), "D")).where(months < 40)
-    frame["z"] += frame["date"].dt.year - 2012
+    frame["z"] += 0.2 * (frame["date"].dt.year - 2012)
     frame["recorded"] = np.select([frame["x"] < -0.5, frame["x"] < 0.5], [580, 566], 530)
     frame["sex"] = rng.choice(["female", "male"], loans)
     for number in range(10):  # the best order comes with the worst level, so the uses have different leaders

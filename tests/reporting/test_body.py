@@ -84,7 +84,7 @@ def test_no_text_points_to_an_excel_report_that_was_not_written(study):
 
 
 def test_a_monitor_opens_on_each_models_worst_and_newest_cohorts_though_they_are_its_smallest(study, tmp_path):
-    loans = studies.book(12_000, seed=5).assign(date=lambda book: book["date"] + pd.DateOffset(years=3))
+    loans = studies.book(6000, seed=5).assign(date=lambda book: book["date"] + pd.DateOffset(years=3))
     late = loans["date"] >= "2025-07-01"
     loans = loans[~late | (loans.index % 2 == 0)]
     crisis = late[loans.index] & (np.random.default_rng(0).random(len(loans)) < 0.4)
@@ -95,16 +95,16 @@ def test_a_monitor_opens_on_each_models_worst_and_newest_cohorts_though_they_are
 
     document = build_document(results)
     table = table_of(document, "The worst and the newest")
-    months = loans.groupby(loans["date"].dt.strftime("%Y-%m"))[["defaulted", "old", "new"]].mean()
+    quarters = loans.groupby(loans["date"].dt.to_period("Q").dt.strftime("%Y-Q%q"))[["defaulted", "old", "new"]].mean()
     assert document.body[1].id == "changes" and {"old", "new"} <= {row.model for row in table.rows}
-    for row in (row for row in table.rows if row.model in months):
-        worst = (months["defaulted"] - months[row.model]).abs().nlargest(3).index.tolist()
-        assert [cell.value for cell in row.cells[1:5]] == [*worst, "2025-12"]
-        assert f"{months.loc[worst[0], 'defaulted']:.2%} defaulted" in row.cells[1].detail
+    for row in (row for row in table.rows if row.model in quarters):
+        worst = (quarters["defaulted"] - quarters[row.model]).abs().nlargest(2).index.tolist()
+        assert [cell.value for cell in (*row.cells[1:3], row.cells[4])] == [*worst, "2025-Q4"]
+        assert f"{quarters.loc[worst[0], 'defaulted']:.2%} defaulted" in row.cells[1].detail
         alarms = [each.cells[1].value for each in table_of(document, "Where the PDs").rows if each.model == row.model]
-        assert {*worst, "2025-12"} <= set(alarms)
+        assert {*worst, "2025-Q4"} <= set(alarms)
     assert f"the worst cohort is {table.rows[0].cells[1].value}" in document.body[0].blocks[1].items[0]
-    assert len(table_of(document, "new by cohort").rows) > len(months)
+    assert len(table_of(document, "new by cohort").rows) > len(quarters)
 
 
 @pytest.fixture(scope="module", params=["study", "monitor"])

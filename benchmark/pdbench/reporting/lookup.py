@@ -2,30 +2,25 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from copy import copy
-from operator import attrgetter
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from pdbench.record.long_tables import KEYS, metric_rows, plain_values
+from pdbench.record.long_tables import plain_values
 from pdbench.record.results import Results
 from pdbench.reporting.document import Cell, Series
+from pdbench.reporting.indexes import CurveIndex, MetricIndex
 from pdbench.reporting.labels import LONGEST_MODEL_NAME, short_labels
-from pdbench.schema.evidence import ALL, COHORT, POOLED, WHOLE, MetricKey, MetricRow, Place, segment_names
+from pdbench.schema.evidence import ALL, COHORT, POOLED, WHOLE, MetricRow, Place, segment_names
 
 StoredRow = dict[str, Any]
 """A row of one of the run folder's further tables."""
 CONFIG_KEY = re.compile(r"(?<!\S)`([-a-z_.]+(?:: [^`]+)?)`(?!\w)")
 LEADING_METRICS = {"ranking": "gini", "pricing": "log_loss", "lifetime": "lifetime_log_loss"}
 BINNED_TABLES = ("bins", "dependence")
-
-
-class SliceSize(NamedTuple):
-    loans: int
-    defaults: int
 
 
 class Lookup:
@@ -43,16 +38,12 @@ class Lookup:
         self.labels = short_labels(self.models, LONGEST_MODEL_NAME)
         self._columns: dict[str, dict[str, Any]] = {}
         self._index_metrics(results.overall() if whole_only else results.metrics)
-        self._index_curves(results.curves.head(0) if whole_only else results.curves)
+        self._curves = CurveIndex(results.curves.head(0) if whole_only else results.curves)
 
     def _index_metrics(self, metrics: pd.DataFrame) -> None:
-        rows = list(metric_rows(metrics))
-        self._rows = dict(zip(map(attrgetter(*MetricKey._fields), rows), rows, strict=True))
+        self._rows = MetricIndex(metrics)
         self.measured = set(metrics["metric"].unique())
-        # The default rate's row has the last word. Others may count other loans, as PSI does the immature.
-        order = np.lexsort((metrics["n_defaults"], metrics["n"], metrics["metric"] == "default_rate"))
-        last = {row.place: row for row in map(rows.__getitem__, order.tolist())}
-        self.sizes = {place: SliceSize(row.n, row.n_defaults) for place, row in last.items() if place.horizon is None}
+        self.sizes = self._rows.sizes()
         self.folds = sorted({place.fold for place in self.sizes} - {POOLED})
         self.cohorts = sorted(self._levels(COHORT), key=lambda place: place.segment)
         columns = segment_names(self.settings.data.segments)
@@ -62,18 +53,6 @@ class Lookup:
 
     def _levels(self, segment_by: str) -> list[Place]:
         return [place for place in self.sizes if place.fold == POOLED and place.segment_by == segment_by]
-
-    def _index_curves(self, curves: pd.DataFrame) -> None:
-        names = [*KEYS, "curve"]
-        curve_numbers = curves.groupby(names, sort=False, dropna=False).ngroup()
-        order = np.lexsort((curves["point"], curve_numbers))
-        self._points = {column: curves[column].to_numpy()[order] for column in ("x", "y", "lower", "upper", "n")}
-        starts = np.flatnonzero(curves["point"].to_numpy()[order] == 0)
-        spans = map(slice, starts, [*starts[1:], len(curves)])
-        self._curves = {}
-        for first, span in zip(_stored_rows(curves[names].take(order[starts])), spans, strict=True):
-            place = Place(first["fold"], first["segment_by"], first["segment"])
-            self._curves[MetricKey(first["model"], first["curve"], first["baseline"], place)] = span
 
     def without_benchmark(self) -> Self:
         """Return the study of the champion and its challengers alone."""
@@ -127,8 +106,8 @@ class Lookup:
 
     def row(self, metric: str, model: str, place: Place = WHOLE, baseline: str | None = None) -> MetricRow | None:
         """Return a model's own metric or, for a paired one, its row against the champion unless another is named."""
-        own = None if baseline else self._rows.get((model, metric, None, place))
-        return own or self._rows.get((model, metric, baseline or self.champion, place))
+        own = None if baseline else self._rows.get(model, metric, None, place)
+        return own or self._rows.get(model, metric, baseline or self.champion, place)
 
     def value(self, metric: str, model: str, place: Place = WHOLE) -> float | None:
         row = self.row(metric, model, place)
@@ -156,8 +135,7 @@ class Lookup:
         found = []
         for model in self.models:
             for baseline in (None, self.champion):
-                if span := self._curves.get(MetricKey(model, curve, baseline, place)):
-                    points = {column: values[span] for column, values in self._points.items()}
+                if points := self._curves.get(model, curve, baseline, place):
                     given = {name: points[name] for name in ("lower", "upper", "n") if not np.isnan(points[name]).all()}
                     found.append(Series(model, points["x"], points["y"], model=model, **given))
         return found
@@ -208,12 +186,6 @@ def _plain_columns(name: str, table: pd.DataFrame) -> dict[str, Any]:
     if name in BINNED_TABLES and "position" not in table:  # format 1 says which bin is first by its rows alone
         table = table.assign(position=range(len(table)))
     return {column: np.fromiter(plain_values(table[column]), object) for column in table}
-
-
-def _stored_rows(table: pd.DataFrame) -> Iterator[StoredRow]:
-    names = list(table)
-    for values in zip(*(plain_values(table[name]) for name in names), strict=True):
-        yield dict(zip(names, values, strict=True))
 
 
 def _words(row: StoredRow) -> list[str]:
