@@ -118,7 +118,7 @@ def test_pictures_share_no_id_with_a_templates_logo(study, tmp_path):
 @pytest.mark.parametrize("name", ["full", "crowded"])
 def test_every_column_in_word_holds_its_longest_number_in_the_widest_usual_font(study, full, name):
     measure = cache(lambda text: TextPath((0, 0), text, size=8, prop="DejaVu Sans").get_extents().x1)
-    page = 20 * 482
+    page = 20 * 488
     for table in build_document(full if name == "full" else study(name)).find(ReportTable):
         for part, widths in word_layout.fitting_parts(table, page):
             assert sum(widths) == pytest.approx(page, abs=10)

@@ -8,12 +8,13 @@ from itertools import takewhile
 from pdbench.reporting.formatting import shortened
 
 LONGEST_MODEL_NAME = 40
+STUMPS = re.compile(r"(?:[_ ][^\W_]{0,11})?…(?:[^\W_]{0,11}[_ ])?")
 WORD = re.compile(r"[^\W_]+|[\W_]")
 
 
 def short_labels(names: Iterable[str], length: int) -> dict[str, str]:
     """Return each name's label, about this long at most. Names that would shorten alike keep the words that differ."""
-    labels = {name: shortened(name, length) for name in names}
+    labels = {name: _between_words(name, length) for name in names}
     for alike in _sharing(labels):
         labels |= _by_difference(alike, length)
     for alike in _sharing(labels):
@@ -25,6 +26,12 @@ def any_of(names: Iterable[str]) -> str:
     """Return a pattern for any of these names, standing as a word of its own."""
     longest_first = sorted(names, key=len, reverse=True)
     return rf"(?<!\w)(?:{'|'.join(map(re.escape, longest_first)) or '(?!)'})(?!\w)"
+
+
+def _between_words(name: str, length: int) -> str:
+    """Shorten a name, and drop the stumps of words on either side of the cut."""
+    label = shortened(name, length)
+    return label if label == name else STUMPS.sub("…", label)
 
 
 def _sharing(labels: dict[str, str]) -> list[list[str]]:

@@ -49,21 +49,21 @@ class TextStyle(NamedTuple):
 
 
 BUILT_IN_STYLES = {
-    "Normal": TextStyle(9.5, after=6, font="Arial"),
-    "Title": TextStyle(17, NAVY, bold=True, after=4, keep_with_next=True),
-    "Subtitle": TextStyle(9.5, MUTED, after=4, keep_with_next=True),
-    "Heading 1": TextStyle(14, NAVY, bold=True, before=16, after=6, keep_with_next=True),
-    "Heading 2": TextStyle(11.5, NAVY, bold=True, before=10, after=3, keep_with_next=True),
+    "Normal": TextStyle(9, after=5, font="Arial"),
+    "Title": TextStyle(16, NAVY, bold=True, after=4, keep_with_next=True),
+    "Subtitle": TextStyle(9, MUTED, after=4, keep_with_next=True),
+    "Heading 1": TextStyle(13, NAVY, bold=True, before=14, after=4, keep_with_next=True),
+    "Heading 2": TextStyle(11, NAVY, bold=True, before=8, after=2, keep_with_next=True),
     "Heading 3": TextStyle(10, NAVY, bold=True, before=8, after=3, keep_with_next=True),
-    "Caption": TextStyle(9.5, bold=True, before=10, after=2, keep_with_next=True),
-    "List Bullet": TextStyle(9.5, after=2),
-    "TOC Heading": TextStyle(14, NAVY, bold=True, before=16, after=6, keep_with_next=True),
-    "toc 1": TextStyle(9.5, NAVY, after=2),
+    "Caption": TextStyle(9, bold=True, before=8, after=2, keep_with_next=True),
+    "List Bullet": TextStyle(9, after=2),
+    "TOC Heading": TextStyle(13, NAVY, bold=True, after=4, keep_with_next=True),
+    "toc 1": TextStyle(9, NAVY, after=1),
 }
 OWN_STYLES = {
-    "Caption Text": TextStyle(9, MUTED, after=4, keep_with_next=True),
-    "Decision": TextStyle(10.5, bold=True, after=3, keep_with_next=True),
-    "Fact": TextStyle(9.5, after=1),
+    "Caption Text": TextStyle(8.5, MUTED, after=4, keep_with_next=True),
+    "Decision": TextStyle(9.5, bold=True, after=2, keep_with_next=True),
+    "Fact": TextStyle(9, after=1),
     "Table Text": TextStyle(word_layout.TEXT_SIZE),
     "Table Detail": TextStyle(word_layout.DETAIL_SIZE, MUTED),
     "Table Note": TextStyle(8, MUTED, before=2),
@@ -73,7 +73,7 @@ STYLES = BUILT_IN_STYLES | OWN_STYLES
 # The settings that the schema puts after `updateFields`.
 LATER_SETTINGS = ["w:hdrShapeDefaults", "w:footnotePr", "w:endnotePr", "w:compat", "w:docVars", "w:rsids", "m:mathPr"]
 INDENT = 6  # millimetres, of each level of a list
-LABELS = 26  # millimetres, of the labels before facts
+LABELS = 24  # millimetres, of the labels before facts
 FIRST_ID = 100_000  # of bookmarks: past any that a template uses
 
 
@@ -114,7 +114,9 @@ def _blank() -> Any:
     file = docx.Document()
     page = file.sections[0]
     page.page_width, page.page_height = Mm(210), Mm(297)
-    page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Mm(20)
+    page.left_margin = page.right_margin = Mm(19)
+    page.top_margin = page.bottom_margin = Mm(17)
+    page.footer_distance = Mm(9)
     footer = page.footer.paragraphs[0]
     footer.alignment = WD_ALIGN_PARAGRAPH.RIGHT
     _add_field(footer, "PAGE", "1")
@@ -261,6 +263,7 @@ class _Writer:
             layout = self.paragraph(f"{label}\t{value or '_' * 50}", "Fact").paragraph_format
             layout.left_indent = Mm(LABELS)
             layout.first_line_indent = Mm(-LABELS)
+            layout.space_after = None if position < len(facts.pairs) else Pt(4)
             layout.space_before = None if value else Pt(14)
             layout.keep_with_next = position < len(facts.pairs)
 
@@ -306,7 +309,9 @@ class _Writer:
         for part in earlier:  # Word would join two tables with no paragraph between them
             self._grid(*part, self.paragraph(f"\nTable {table.number}, further columns", "Caption Text"), noted=False)
         notes = table.footnotes()
-        self._grid(*last, self.paragraph("\n".join(notes), "Table Note"), noted=bool(notes))
+        following = self.paragraph("\n".join(notes), "Table Note")
+        following.paragraph_format.line_spacing = None if notes else Pt(3)
+        self._grid(*last, following, noted=bool(notes))
 
     def _grid(self, table: ReportTable, widths: list[int], following: Any, noted: bool) -> None:
         """Put a table before a paragraph. If that holds its notes, no page break parts them."""

@@ -14,9 +14,9 @@ Writer = Callable[[Lookup], Iterable[Block]]
 # Each section's id, which links and reviews rely on, its title, and what writes it.
 # What the analyses add to a section follows the blocks of its first writer.
 OUTLINE: dict[str, tuple[str, list[Writer]]] = {
-    "summary": ("Summary", [decision.opening, decision.fitness, matters.foremost]),
+    "summary": ("Summary", [decision.models, changes.in_brief, decision.decisions, decision.fitness, matters.foremost]),
     "changes": ("What changed", [changes.blocks]),
-    "decision": ("Grounds for the decision", [decision.grounds]),
+    "decision": ("Grounds for the decision", [decision.method, decision.grounds]),
     "ranking": ("Ranking", [comparison.ranking_blocks]),
     "accuracy": ("Loss and payout", [comparison.accuracy_blocks]),
     "calibration": ("Calibration", [comparison.calibration_blocks]),

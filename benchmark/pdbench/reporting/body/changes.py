@@ -9,15 +9,17 @@ from pdbench.reporting.sections import cohorts
 from pdbench.schema.evidence import ALL
 
 WORST = ["Worst cohort", "Second worst", "Third worst"]
-MODELS_SHOWN = 12
+MODELS_SHOWN = 13
 THIN = "too few defaults to judge"
 
 
-def in_brief(study: Lookup) -> Bullets:
-    """Return page one's lines on the champion, and on a challenger that is to replace it."""
-    chosen = [verdict["model"] for verdict in study.verdict.values() if verdict["model"] in study.challengers]
-    models = [study.champion, *chosen[:1]] if study.record.kind == "monitor" else []
-    return Bullets("What changed", [story for model in models if (story := _story(study, model))])
+def in_brief(study: Lookup) -> Iterator[Block]:
+    """Yield page one's lines on the champion, and on the one challenger that is to replace it."""
+    if study.record.kind != "monitor":
+        return
+    chosen = {verdict["model"] for verdict in study.verdict.values()} & {*study.challengers}
+    models = [study.champion, *chosen] if len(chosen) == 1 else [study.champion]
+    yield Bullets("What changed", [story for model in models if (story := _story(study, model))])
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
@@ -40,7 +42,7 @@ def _story(study: Lookup, model: str) -> str:
         which = "Over all the loans" if newest["cohort"] == ALL else f"In {newest['cohort']}, the newest mature cohort"
         thin = f" ({THIN})" if newest["diagnosis"] == "not judged" else ""
         sentences.append(f"{which}, {_outcome(newest)}{thin}.")
-    if (row := _newest_psi(study, model)) and row["light"]:
+    if (row := _newest_psi(study, model)) and row["light"] and (row["light"] != "green" or model == study.champion):
         loans = "the loans" if row["cohort"] == ALL else f"the newest loans ({row['cohort']})"
         moved = "show no clear move" if row["light"] == "green" else "have moved"
         sentences.append(f"The PDs of {loans} {moved} (PSI {figure(row['psi'], 'number')}, {row['light']}).")
@@ -78,7 +80,7 @@ def _cells(study: Lookup, model: str) -> dict[str, Cell]:
 
 
 def _cell(row: StoredRow) -> Cell:
-    cell = Cell(row["cohort"], tone=cohorts.ALARM_LIGHTS.get(row["diagnosis"]), detail=_outcome(row))
+    cell = Cell(row["cohort"], tone=cohorts.ALARM_LIGHTS.get(row["diagnosis"]), detail=_outcome(row, ", PD "))
     return cell._replace(status="thin", note=THIN) if row["diagnosis"] == "not judged" and row["mean_pd"] else cell
 
 
@@ -97,8 +99,8 @@ def _newest_psi(study: Lookup, model: str) -> StoredRow | None:
     return max(rows, key=lambda row: (row["cohort"] != ALL, row["cohort"]), default=None)
 
 
-def _outcome(row: StoredRow) -> str:
+def _outcome(row: StoredRow, against: str = " against a PD of ") -> str:
     defaulted = f"{figure(row['default_rate'], 'rate')} defaulted"
     if row["mean_pd"] is not None:
-        return f"{defaulted} against a PD of {figure(row['mean_pd'], 'rate')}"
+        return f"{defaulted}{against}{figure(row['mean_pd'], 'rate')}"
     return defaulted if row["gini"] is None else f"{defaulted} and Gini was {figure(row['gini'], 'number')}"

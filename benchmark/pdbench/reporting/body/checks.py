@@ -27,13 +27,16 @@ def backtest_blocks(study: Lookup) -> Iterator[Block]:
     table.rows = [row for row in table.rows if lights[row.cells[0].text] & {*ALARMS}]
     grades = count(len(study.table("master_scale")), "grade")
     sentence = f"The PDs were tested against the defaults that followed, on a scale of {grades}."
+    if study.settings.evaluation.backtests.purpose == "capital":
+        sentence += " Most of the tests look only for understated risk."
     if passed := [test for test, tones in lights.items() if "green" in tones and not tones & {*ALARMS}]:
         sentence += f" Over all grades, these found nothing: {listed(passed, len(passed))}."
     if not table.rows and passed:
         sentence += _detectable(study)
     if not passed and not table.rows:
         sentence += " No test over all grades could be made."
-    yield Paragraph(" ".join([sentence, *(_failed_grades(study, column.label) for column in table.columns[1:])]))
+    failed = [failure for column in table.columns[1:] if (failure := _failed_grades(study, column.label))]
+    yield Paragraph(" ".join([sentence, *failed]))
     table.title = "Back-tests that raise a warning"
     table.sentence = (
         "Cells are p-values: the smaller, the less chance explains the gap. Concentration is an index, high where "
@@ -57,7 +60,8 @@ def stability_blocks(study: Lookup) -> Iterator[Block]:
         return
     yield Paragraph(f"{stability.introduction(study)} Among {among}, these have moved, overall or in some cohort.")
     fields = [Field("name", "What moved"), *metric_fields(study, "psi"), *stability.WORST]
-    yield field_table("What has moved", moved, fields, limit=MOVES_SHOWN)
+    sentence = f"{MOVES_SHOWN} of {len(moved)} moves; the annex has the others." * (len(moved) > MOVES_SHOWN)
+    yield field_table("What has moved", moved[:MOVES_SHOWN], fields, sentence)
 
 
 def data_blocks(study: Lookup) -> Iterator[Block]:
@@ -89,7 +93,7 @@ def _failed_grades(study: Lookup, model: str) -> str:
     if red := [row["grade"] for row in tests if row["light"] == "red"]:
         grades = "grade" if len(red) == 1 else "grades"
         return f"{model} fails the binomial test in {grades} {listed(red, MOVES_SHOWN)}."
-    return f"{model} fails the binomial test in no single grade."
+    return ""
 
 
 def _moved(row: StoredRow) -> bool:

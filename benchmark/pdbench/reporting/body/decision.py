@@ -1,27 +1,55 @@
-"""Page one's model, decision and fitness, and the grounds that page one has no room for."""
+"""Page one's models, decision and fitness, and the grounds that page one has no room for."""
 
+import re
 from collections.abc import Iterator
 
-from pdbench.reporting.body import changes
 from pdbench.reporting.body.wording import capped, listed
 from pdbench.reporting.document import Block, Bullets, Facts, Paragraph, VerdictBox, Verdicts
 from pdbench.reporting.formatting import capitalised, count, shortened
 from pdbench.reporting.frame import summary
 from pdbench.reporting.lookup import Lookup
 
-UNFIT = "fit for {use}"
-GROUNDS_EACH = 4
+GROUNDS_EACH = 3
 LONGEST_DESCRIPTION = 90
+ROOM_FOR_REASONS = 750  # characters
+FIT_FOR_USE = "fit for {use}"
+FIRST_SENTENCE = re.compile(r".*?\.(?= (?:It|That|So) )")
 
 
-def opening(study: Lookup) -> Iterator[Block]:
-    yield Facts(list(_models(study)))
-    yield changes.in_brief(study)
-    yield _decisions(study)
+def models(study: Lookup) -> Iterator[Block]:
+    described = {model.name: shortened(model.description, LONGEST_DESCRIPTION) for model in study.record.models}
+    leading = study.focused().challengers
+    facts = [("Champion", _introduced(study, study.champion, described[study.champion]))]
+    if len(leading) == 1:
+        among = f", the leader of {len(study.challengers)}" if len(study.challengers) > 1 else ""
+        facts.append(("Challenger", _introduced(study, leading[0], described[leading[0]]) + among))
+    elif leading:
+        names = listed([study.labels[model] for model in leading], len(leading))
+        facts.append(("Challengers", f"{names}, which lead the {len(study.challengers)} for different uses"))
+    yield Facts(facts)
+
+
+def decisions(study: Lookup) -> Iterator[Block]:
+    """Yield a box for each decision. Uses that come to the same one share it."""
+    uses: dict[tuple[str, str], list[str]] = {}
+    for use, verdict in study.verdict.items():
+        headline = verdict["headline"].replace(f"fit for {use}", FIT_FOR_USE)
+        uses.setdefault((verdict["outcome"], headline), []).append(use)
+    main = _main_reasons(study)
+    boxes: list[VerdictBox] = []
+    for (outcome, headline), alike in uses.items():
+        names = listed(alike, len(alike))
+        headline = headline.replace(FIT_FOR_USE, f"fit for {names}")
+        if boxes:
+            headline = _without_shared_opening(headline, boxes[0].headline)
+        reasons = list(dict.fromkeys(study.prose(reason) for use in alike for reason in main[use]))
+        purpose = summary.PURPOSES[alike[0]] if len(alike) == 1 else ""
+        boxes.append(VerdictBox(capitalised(names), purpose, outcome.title(), headline, reasons, range(0)))
+    yield Verdicts(boxes)
 
 
 def fitness(study: Lookup) -> Iterator[Block]:
-    table = summary.fitness(study.focused())
+    table = summary.fitness(study.focused(), brief=True)
     table.sentence = (
         "Green meets the standards, amber needs watching, red is unfit. Gini is 0 for a random order of loans and 1 "
         "for a perfect one. Observed / expected is the defaults seen over those that the PDs predicted."
@@ -29,47 +57,45 @@ def fitness(study: Lookup) -> Iterator[Block]:
     yield table
 
 
+def method(study: Lookup) -> Iterator[Block]:
+    rated = "The champion is the model under review. It was rated against the standards"
+    if not study.challengers:
+        yield Paragraph(f"{rated}, and has no challenger. The annex has the rules.")
+        return
+    yield Paragraph(
+        f"{rated}, and compared with {count(len(study.challengers), 'challenger')} on the same loans. A challenger "
+        "replaces it only if it is fit, is better by a set margin and beyond chance, and is clearly worse in no "
+        "segment. The annex has the rules, and the figures of every model."
+    )
+
+
 def grounds(study: Lookup) -> Iterator[Block]:
-    yield Paragraph(_method(study))
+    main = _main_reasons(study)
     for use, verdict in study.verdict.items():
-        further = [reason for reason in verdict["reasons"] if reason not in _main_reasons(study, use)]
-        yield Bullets(f"For {use}", capped([*map(study.prose, further)], GROUNDS_EACH))
+        further = [study.prose(reason) for reason in verdict["reasons"] if reason not in main[use]]
+        yield Bullets(f"For {use}", capped(further, GROUNDS_EACH))
 
 
-def _models(study: Lookup) -> Iterator[tuple[str, str]]:
-    described = {model.name: model.description for model in study.record.models}
-    leading = study.focused().challengers
-    for model in [study.champion, *leading]:
-        label = study.labels[model]
-        fact = f"{model} ({shortened(described[model], LONGEST_DESCRIPTION)})"
-        if label != model:
-            fact += f", here called {label}"
-        if model == study.champion:
-            yield "Champion", fact
-        elif len(leading) == len(study.challengers):
-            yield "Challenger", fact
-        else:
-            uses = [use for use in study.verdict if study.leader(use) == model]
-            which = f" for {listed(uses, len(uses))}" if len(leading) > 1 else ""
-            yield "Challenger", f"{fact}, the leader of {len(study.challengers)}{which}"
+def _introduced(study: Lookup, model: str, description: str) -> str:
+    label = study.labels[model]
+    return f"{model} ({description})" + (f", here called {label}" if label != model else "")
 
 
-def _decisions(study: Lookup) -> Verdicts:
-    """Return a box for each decision. Uses that come to the same one share it."""
-    uses: dict[tuple[str, str], list[str]] = {}
-    for use, verdict in study.verdict.items():
-        uses.setdefault((verdict["outcome"], verdict["headline"].replace(f"fit for {use}", UNFIT)), []).append(use)
-    boxes = []
-    for (outcome, headline), alike in uses.items():
-        reasons = dict.fromkeys(study.prose(reason) for use in alike for reason in _main_reasons(study, use))
-        purpose = summary.PURPOSES[alike[0]] if len(alike) == 1 else ""
-        names = listed(alike, len(alike))
-        headline = headline.replace(UNFIT, f"fit for {names}")
-        boxes.append(VerdictBox(capitalised(names), purpose, outcome.title(), headline, list(reasons), range(0)))
-    return Verdicts(boxes)
+def _without_shared_opening(headline: str, earlier: str) -> str:
+    """Leave out a caveat that opens every headline, once it has been given."""
+    caveat, colon, decision = headline.rpartition(": ")
+    return decision if ". " in caveat and earlier.startswith(caveat + colon) else headline
 
 
-def _main_reasons(study: Lookup, use: str) -> list[str]:
+def _main_reasons(study: Lookup) -> dict[str, list[str]]:
+    """Return each use's reasons for page one. If they would crowd it, only their first sentences."""
+    reasons = {use: _first_reasons(study, use) for use in study.verdict}
+    if sum(len(reason) for each in reasons.values() for reason in each) <= ROOM_FOR_REASONS:
+        return reasons
+    return {use: [*map(_first_sentence, each)] for use, each in reasons.items()}
+
+
+def _first_reasons(study: Lookup, use: str) -> list[str]:
     """Return the first reason and, if nothing was decided, what stands in the way."""
     verdict = study.verdict[use]
     reasons = verdict["reasons"]
@@ -80,12 +106,6 @@ def _main_reasons(study: Lookup, use: str) -> list[str]:
     return [*reasons[:1], *(obstacles[:1] or to_settle)]
 
 
-def _method(study: Lookup) -> str:
-    method = "The champion is the model under review. It was rated against the standards"
-    if not study.challengers:
-        return f"{method}, and has no challenger. The annex has the rules."
-    return (
-        f"{method}, and compared with {count(len(study.challengers), 'challenger')} on the same loans. A challenger "
-        "replaces it only if it is fit, is better by a set margin and beyond chance, and is clearly worse in no "
-        "segment. The annex has the rules, and the figures of every model."
-    )
+def _first_sentence(reason: str) -> str:
+    sentence = FIRST_SENTENCE.match(reason)
+    return sentence[0] if sentence else reason

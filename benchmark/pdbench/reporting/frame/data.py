@@ -75,7 +75,7 @@ def timeline(study: Lookup) -> Chart:
     dated = record.windows if record.out_of_time and record.kind == "study" else []
     folds = list(dict.fromkeys(window.fold for window in dated))
     series = []
-    for kind in dict.fromkeys(window.window for window in dated):
+    for kind in dict.fromkeys(window.window for window in dated if window.window != "hazard"):  # it lies over `train`
         spans = [window for window in dated if window.window == kind]
         starts = np.array([span.start for span in spans], "datetime64[D]").astype(float)
         ends = np.array([span.end for span in spans], "datetime64[D]").astype(float)

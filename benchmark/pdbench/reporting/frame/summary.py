@@ -6,7 +6,7 @@ from datetime import datetime
 from pdbench.record.manifest import Manifest
 from pdbench.reporting.document import LIGHTS, Block, Bullets, Cell, Heading, ReportTable, Row, VerdictBox, Verdicts
 from pdbench.reporting.formatting import capitalised, count
-from pdbench.reporting.lookup import Lookup, ordered_by
+from pdbench.reporting.lookup import Lookup, StoredRow, ordered_by
 from pdbench.reporting.tables import model_table
 from pdbench.schema.catalogue import headlines
 from pdbench.schema.evidence import WHOLE
@@ -50,20 +50,31 @@ def subtitle(study: Lookup) -> str:
     return " · ".join([*parts, f"Run on {day}"])
 
 
-def fitness(study: Lookup) -> ReportTable:
-    """Return each model's light for each use, with what set the worse of them. A format 1 folder has none."""
+def fitness(study: Lookup, brief: bool = False) -> ReportTable:
+    """Return each model's light for each use, with what set the worse of them. A format 1 folder has none.
+
+    In brief, it gives only the worst fault or, if there is none, the first two ratings.
+    """
     rows = []
     for model in study.without_benchmark().models if "fitness" in study.tables else ():
         lights = {use: verdict["fitness"][model] for use, verdict in study.verdict.items()}
         ratings = ordered_by(study.table("fitness", model=model), "metric", study.catalogue)
         ratings = [each for use in lights for each in ratings if each["use"] == use and each["light"] == lights[use]]
         faults = [each for each in ratings if each["light"] != "green"]
-        reasons = "; ".join(dict.fromkeys(each["reason"] for each in faults or ratings))
+        shown = _in_brief(faults, ratings) if brief else faults or ratings
+        reasons = "; ".join(dict.fromkeys(each["reason"] for each in shown))
         name = Cell(model, detail="champion" if model == study.champion else None)
         cells = [Cell(light, tone=light if light in LIGHTS else None) for light in lights.values()]
         rows.append(Row([name, *cells, Cell(capitalised(reasons))], model))
     columns = [Heading("Model"), *(Heading(use.title()) for use in study.verdict), Heading("Why")]
     return ReportTable("Fitness for use", columns, rows, width=len(columns))
+
+
+def _in_brief(faults: list[StoredRow], ratings: list[StoredRow]) -> list[StoredRow]:
+    if faults:
+        return ordered_by(faults, "light", ["red", "amber"])[:1]
+    by_metric = {each["metric"]: each for each in ratings if each["use"] != "lifetime"}
+    return [each for metric, each in by_metric.items() if metric != "gini_fall"][:2]
 
 
 def verdicts(study: Lookup) -> Verdicts:
