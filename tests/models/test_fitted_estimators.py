@@ -33,6 +33,7 @@ def test_estimators_get_text_categories_and_flags_from_a_csv_as_they_were_fitted
     categories = loans[[*COLUMNS, "band", "short"]].astype(dict.fromkeys([*TEXTS, "band"], "category"))
     fits = {
         "model": (pipeline(), loans),  # on the whole file, of which it drops the outcome and the id
+        "own": (pdbench.models.WoeLogistic(), loans[COLUMNS]),
         "objects": (pipeline(), loans.assign(branch=loans.branch.astype(int).astype(object))),
         "lightgbm": (LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1), categories),
         "histogram": (HistGradientBoostingClassifier(max_iter=5), categories),
@@ -42,12 +43,13 @@ def test_estimators_get_text_categories_and_flags_from_a_csv_as_they_were_fitted
     models = {name: model.fit(inputs, loans.bad) for name, (model, inputs) in fits.items()}
     study = config(*({"name": name} | PYTHON for name in models), data={"path": str(tmp_path / "loans.csv")})
     results = run(tmp_path, study, models=models)
-    pickled = ["model:histogram"]  # its encoder holds a function
+    pickled = ["model:histogram", "model:own"]
     for name, (model, inputs) in fits.items():
         own = model.predict_proba(inputs)[:, 1]
         assert pds(results, name) == pytest.approx(own, **EXACT), name
         saved = pdbench.load_model(results.folder, name, allow_classes=pickled)
         assert saved.predict(loans.iloc[[1]]) == pytest.approx(own[[1]], **EXACT), name
+    assert any("own is given a missing 'term' for 134 loans" in each.message for each in results.record.findings)
     assert results.record.settings.features_of("model") == COLUMNS
     assert pdbench.verify(results.folder, allow_classes=pickled).ok
 
@@ -132,6 +134,23 @@ def fitted(classifier=None, outcome=LOANS.bad):
 def test_what_gives_no_pds_is_refused(models, message):
     with pytest.raises(InputError, match=message):
         pdbench.check(config(PYTHON, data={"features": ["dti"]}), LOANS, models=models())
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+def test_digits_that_may_be_codes_are_a_question_for_a_model_that_does_not_tell(tmp_path, as_file):
+    LOANS.to_csv(tmp_path / "loans.csv", index=False)
+    loans = None if as_file else LOANS.assign(branch=LOANS.branch.str.lstrip("0"))
+    data = {"path": str(tmp_path / "loans.csv"), "features": ["dti", "branch"]}
+    with pytest.raises(InputError, match="'branch' is text made of digits"):
+        pdbench.check(config(PYTHON, data=data), loans, models={"model": Rule(lambda dti: dti / 4)})
+
+
+def test_another_estimator_under_the_same_name_shows_in_a_diff(tmp_path):
+    first = fitted()
+    models = [first, first, fitted(LogisticRegression(C=0.9))]
+    a, b, c = (run(tmp_path / str(n), config(PYTHON), LOANS, models={"model": m}).folder for n, m in enumerate(models))
+    assert pdbench.diff(a, b).same
+    assert pdbench.diff(a, c).config["key"].tolist() == ["model_sha256.model"]
 
 
 def test_one_that_holds_loans_or_cannot_be_pickled_is_judged_but_not_saved(tmp_path):

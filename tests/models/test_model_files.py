@@ -176,7 +176,7 @@ def test_a_wrong_file_or_a_missing_extra_says_what_to_do(tmp_path, monkeypatch, 
     (tmp_path / "model").write_text("id,income\n1,2\n")
     with pytest.raises(InputError, match=rf"champion.path: is not an? {kind.upper()}"):
         pdbench.check(study, LOANS)
-    (tmp_path / "model").write_text(SCORECARD)
+    (tmp_path / "model").write_text(REGRESSION)
     monkeypatch.setitem(sys.modules, "onnx" if kind == "onnx" else "pypmml", None)
     with pytest.raises(InputError, match=rf"pip install 'pdbench\[{kind}\]'"):
         pdbench.check(study, LOANS)
@@ -199,7 +199,7 @@ def test_telemetry_is_off_before_onnx_runtime_is_imported(onnx_study):
     assert subprocess.run(command, env=plain, capture_output=True, text=True).stdout == "1\n"
 
 
-SCORECARD = """<PMML xmlns="http://www.dmg.org/PMML-4_4" version="4.4"><Header/>
+REGRESSION = """<PMML xmlns="http://www.dmg.org/PMML-4_4" version="4.4"><Header/>
 <DataDictionary><DataField name="dti" optype="continuous" dataType="double"/>
 <DataField name="y" optype="continuous" dataType="double"/></DataDictionary>
 <RegressionModel functionName="regression" normalizationMethod="none">
@@ -226,14 +226,29 @@ def test_exported_pmml_gives_the_pds_of_the_models_that_it_was_made_from(tmp_pat
 
 
 @needs_java
+def test_pmml_gets_flags_as_flags_even_beside_blanks(tmp_path):
+    pytest.importorskip("pypmml")
+    text = REGRESSION.replace('"none"', '"logit"').replace(
+        '"continuous" dataType="double"', '"categorical" dataType="boolean"', 1
+    )
+    text = text.replace("<NumericPredictor", '<CategoricalPredictor value="true"')
+    (tmp_path / "m.pmml").write_text(
+        text.replace('<MiningField name="dti"', '<MiningField name="dti" missingValueReplacement="false"')
+    )
+    flags = (LOANS.dti > 0.5).astype("boolean").mask(LOANS.income.isna())
+    results = run(tmp_path, config({"type": "pmml", "path": str(tmp_path / "m.pmml")}), LOANS.assign(dti=flags))
+    assert pds(results) == pytest.approx(1 / (1 + np.exp(3 - 2 * flags.fillna(False).to_numpy(float))), abs=1e-12)
+
+
+@needs_java
 def test_a_pmml_regression_is_taken_only_if_it_gives_pds(tmp_path):
     pytest.importorskip("pypmml")
     study = config({"type": "pmml", "path": str(file := tmp_path / "m.pmml")})
-    file.write_text(SCORECARD)
+    file.write_text(REGRESSION)
     with pytest.raises(InputError, match="between 0 and 1"):
         pdbench.check(study, LOANS)
-    file.write_text(f"<!DOCTYPE PMML []>{SCORECARD}")
+    file.write_text(f"<!DOCTYPE PMML []>{REGRESSION}")
     with pytest.raises(InputError, match="DOCTYPE"):
         pdbench.check(study, LOANS)
-    file.write_text(SCORECARD.replace('"none"', '"logit"'), encoding="utf-16")
+    file.write_text(REGRESSION.replace('"none"', '"logit"'), encoding="utf-16")
     assert pds(run(tmp_path, study, LOANS)) == pytest.approx(1 / (1 + np.exp(3 - 2 * LOANS.dti)), abs=1e-12)

@@ -142,7 +142,11 @@ class ModelEntry(Entry):
     reused_folds: list[str] = []
     """The folds whose fit was reused."""
     sha256: str | None = None
-    """The hash of the file of a model made elsewhere, as the run folder holds it."""
+    """Only for a model made elsewhere: the hash of its file or, if it has several, of theirs."""
+
+    @model_serializer(mode="wrap")
+    def _as_recorded(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in serialise(self).items() if key != "sha256" or value}
 
 
 class MoneyEntry(SparseEntry):

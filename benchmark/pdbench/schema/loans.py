@@ -85,9 +85,10 @@ class Loans:
 class Written(NamedTuple):
     """How the source held a feature."""
 
-    dtype: Literal["float64", "whole", "flag", "text", "category"]
+    dtype: Literal["float64", "whole", "digits", "flag", "text", "category"]
+    """`digits` is text that was read as numbers."""
     levels: dict[str, Any]
-    """Each level as it was written, such as " 36 months" for "36 months"."""
+    """Each level as it was written, such as " 36 months" for "36 months". None where pandas would read a blank."""
 
 
 @dataclass(frozen=True)

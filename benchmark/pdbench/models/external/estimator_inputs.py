@@ -90,6 +90,8 @@ def _told_by(step: Any, columns: list[str]) -> dict[str, Native]:
         return _lightgbm(step.booster_, columns)
     if library == "xgboost" and hasattr(step, "get_booster"):
         return _xgboost(step.get_booster(), columns)
+    if library == "pdbench" and hasattr(step, "grids_"):
+        return {grid.name: NUMBERS if grid.levels is None else Native("text") for grid in step.grids_}
     if library == "catboost":
         return {columns[position]: Native("text") for position in step.get_cat_feature_indices()}
     if library == "sklearn" and len(getattr(step, "categories_", ())) == len(columns):

@@ -15,6 +15,7 @@ from pdbench.data.parsing.levels import label_key
 from pdbench.models.external.model import ExternalModel, Input
 from pdbench.models.external.native import FILL_FIX, Native
 from pdbench.models.external.spec import Classifier
+from pdbench.schema.findings import UNSEEN_LEVELS, Finding
 from pdbench.schema.loans import Book, Floats
 from pdbench.support.errors import InputError
 
@@ -47,6 +48,13 @@ class ForeignModel(ExternalModel):
         return self.with_settings(
             columns=stored({name: each.settled(described[name]) for name, each in self.columns.items()})
         )
+
+    def findings(self, name: str, book: Book) -> Iterator[Finding]:
+        for column, native in self.columns.items():
+            values = book.features.window(slice(None), [column])[column] if native.blanks else pd.Series()
+            if count := int(values.isin(native.blanks).sum()):
+                message = f"{name} is given a missing '{column}' for {count:,} loans that have a text such as NA there."
+                yield Finding(UNSEEN_LEVELS, message, column, name, "note")
 
     def _pds(self, frame: pd.DataFrame) -> Floats:
         columns = {name: each.values(frame[name]) for name, each in self.columns.items()}

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pdbench.data.parsing.levels import level_names
+from pdbench.data.parsing.written import PANDAS_BLANKS
 from pdbench.models.external.model import Input
 from pdbench.schema.loans import SAS_MISSING, Feature, Floats
 from pdbench.support.errors import InputError
@@ -15,8 +16,6 @@ from pdbench.support.errors import InputError
 Dtype = Literal["float64", "float32", "int64", "int32", "whole", "flag", "date", "text", "category"]
 """`whole` is int64 where the values allow it, as pandas reads a file, and otherwise float64."""
 TEXTUAL = ("text", "category")
-# What pandas reads as missing. A model that does not know such a level was fitted with it as a blank.
-PANDAS_BLANKS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None")
 FILL_FIX = "Fill them in as production does, under `data.derive`, or leave those loans out with `data.where`."
 
 
@@ -42,11 +41,24 @@ class Native:
             return Input("categorical", tuple(self._known_by_level))
         return Input("numeric" if self.dtype else None)
 
+    @cached_property
+    def blanks(self) -> list[str]:
+        """Return the levels, such as `NA`, that the model is given as missing."""
+        if self.known:
+            return [level for level in PANDAS_BLANKS if level not in self._known_by_level]
+        return [level for level, written in self.written.items() if written is None]
+
     def settled(self, feature: Feature) -> Self:
         """Take from the study's data whatever the model did not tell."""
         source = feature.written
         assert source is not None
         dtype: Any = self.dtype or ("date" if feature.dates else source.dtype)
+        if dtype == "digits":
+            raise InputError(
+                f"'{feature.name}' is text made of digits, and the model does not say whether it takes text or "
+                "numbers. If text, list it under `data.categorical`. If numbers, give it as numbers, without leading "
+                "zeros."
+            )
         if self.dtype == "category" and not self.known and source.dtype != "category":
             raise InputError(
                 f"the model knows the levels of '{feature.name}' only by their order, which the data does not hold. "
@@ -65,8 +77,13 @@ class Native:
 
     def _numbers(self, numbers: Floats, name: str) -> Any:
         whole = bool((numbers == np.floor(numbers)).all())
-        if self.dtype in ("whole", "flag"):
-            return numbers.astype("int64" if self.dtype == "whole" else bool) if whole else numbers
+        if self.dtype == "whole":
+            return numbers.astype("int64") if whole else numbers
+        if self.dtype == "flag":
+            blank = np.isnan(numbers)
+            if not np.isin(numbers[~blank], (0, 1)).all():
+                raise InputError(f"the model takes '{name}' as true or false, but it holds other values than 0 and 1.")
+            return np.where(blank, np.nan, (numbers == 1).astype(object)) if blank.any() else numbers == 1
         if self.dtype in ("int64", "int32"):
             if np.isnan(numbers).any():
                 raise InputError(f"the model takes '{name}' as a whole number, but it has blanks. {FILL_FIX}")
@@ -80,11 +97,11 @@ class Native:
         values = np.array([*spelt, np.nan], object)[levels.codes]
         if self.dtype == "text":
             return values
-        order = dict.fromkeys([*(self.known or self.written.values()), *pd.unique(values[pd.notna(values)])])
-        return pd.Categorical(values, list(order))
+        order = dict.fromkeys([*(self.known or self.written.values()), *pd.unique(values)])
+        return pd.Categorical(values, [each for each in order if pd.notna(each)])
 
     def _spelt(self, level: str) -> Any:
         written = self.written.get(level, level)
         if level in self._known_by_level:
             return written if written in self.known else self._known_by_level[level]
-        return np.nan if self.known and level in PANDAS_BLANKS else written
+        return np.nan if level in self.blanks else written

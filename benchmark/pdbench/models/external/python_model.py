@@ -11,6 +11,7 @@ from typing import Any, Self
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
@@ -117,6 +118,8 @@ def safe_files(estimator: Any) -> Files:
     """Return the estimator in a form whose opening runs none of its author's code, or nothing if it has none."""
     from skops import io
 
+    if isinstance(estimator, GridSearchCV | RandomizedSearchCV):  # whose scorer is a function
+        estimator = estimator.best_estimator_
     with suppress(Exception):  # skops raises whatever the object's own methods raise
         content = io.dumps(estimator, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
         io.loads(content, trusted=TRUSTED_IN_PIPELINES)

@@ -46,6 +46,7 @@ def _hashes(record: Manifest) -> Iterator[tuple[str, str]]:
         yield "The data", record.data.sha256
     # A Windows path takes either kind of slash, so this names the file wherever the study ran.
     yield from ((PureWindowsPath(path).name, digest) for path, digest in files.items())
+    yield from ((f"The model {each.name}", each.sha256) for each in record.models if each.sha256)
 
 
 def _for_readers(config: Any, key: str = "") -> Any:

@@ -72,12 +72,17 @@ def diff(a: str | os.PathLike[str], b: str | os.PathLike[str]) -> Difference:
     second = load(b, predictions=False)
     return Difference(
         verdict=changes(decisions(first), decisions(second)),
-        config=changes(first.record.config, second.record.config),
+        config=changes(_config(first), _config(second)),
         data=changes(first.record.data_facts(), second.record.data_facts()),
         metrics=_metric_changes(first.metrics, second.metrics),
         versions=changes(first.record.versions, second.record.versions),
         headlines=headlines(first.record.settings.catalogue | second.record.settings.catalogue),
     )
+
+
+def _config(run: Results) -> dict[str, Any]:
+    """One path, or one alias, may stand for two models."""
+    return run.record.config | {"model_sha256": {each.name: each.sha256 for each in run.record.models if each.sha256}}
 
 
 def changes(a: Mapping[str, Any], b: Mapping[str, Any]) -> pd.DataFrame:
