@@ -21,15 +21,15 @@ from pdbench.schema.tables import MODEL, TableSchema, count, flag, number, text
 from pdbench.schema.trials import Sweep
 
 # Every fitted curve wiggles, and every scorecard has steps. These say what is more than that.
-REVERSAL, REVERSAL_END_TO_END = math.log(1.25), math.log(1.1)
+REVERSAL, REVERSAL_END_TO_END = math.log(1.4), math.log(1.1)
 REVERSED_SHARE = 0.1
-CLIFF = math.log(2)
+CLIFF, CLIFF_IF_SMOOTH = math.log(2), math.log(1.5)
 STANDS_OUT = 2
 FEWEST_VALUES = 10  # an input with fewer moves in steps by nature
 NAMED = 3
 
 REVERSED = Kind("reversed_effect", "A model's PDs move against an input's declared direction.")
-CLIFF_FOUND = Kind("cliff", "A small move of one input doubles or halves a model's odds of default.")
+CLIFF_FOUND = Kind("cliff", "A small move of one input changes a model's odds of default far more than any other.")
 INPUT = {"input": text("A feature, or a column that one is derived from.")}
 RESPONSES = TableSchema(
     "responses",
@@ -56,7 +56,7 @@ SHAPES = TableSchema(
         "jump": number("The largest factor by which the odds change over two neighbouring steps of the input."),
         "jump_from": number("The input's value before that jump."),
         "jump_to": number("Its value after."),
-        "cliff": flag("Whether the jump surely doubles or halves the odds, and stands out from the rest of the curve."),
+        "cliff": flag("Whether the jump is twice any other, and surely a factor of 2, or 1.5 on a smooth curve."),
     },
 )
 
@@ -91,7 +91,8 @@ class _Curves:
         if_straight = np.abs(np.diff(curve)).sum() * (self.values[at + 2] - self.values[at]) / np.ptp(self.values)
         own = np.sign(jumps[at]) * (self.log_odds[at + 2] - self.log_odds[at])
         least = together.estimate(mean_of(own, self.sample), self.sample).lower or 0
-        cliff = least > CLIFF and size > STANDS_OUT * max(elsewhere, if_straight)
+        smooth = np.mean(np.abs(np.diff(curve)) > 1e-9) > 0.5
+        cliff = least > (CLIFF_IF_SMOOTH if smooth else CLIFF) and size > STANDS_OUT * max(elsewhere, if_straight)
         return {
             "jump": math.exp(jumps[at]),
             "jump_from": self.values[at],
