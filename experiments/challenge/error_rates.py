@@ -1,6 +1,6 @@
 """How often the challenge finds each planted fault, and how often it faults a sound model.
 
-Usage: python error_rates.py [--books 200] [--planted 40] [--loans 10000] [--seed 1000]
+Usage: python error_rates.py [--books 100] [--planted 30] [--loans 10000] [--seed 1000]
 """
 
 import argparse
@@ -128,7 +128,7 @@ def outcome(results):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in {"books": 200, "planted": 40, "loans": 10_000, "seed": 1_000}.items():
+    for name, default in {"books": 100, "planted": 30, "loans": 10_000, "seed": 1_000}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     given = parser.parse_args()
     alarms = Counter(each for seed in range(given.books) for each in sound(given.loans, given.seed + seed))

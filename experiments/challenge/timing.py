@@ -48,7 +48,9 @@ def time_studies(folder, plain):
 def time_reasons(folder, model, loans):
     command = ["score", "plain", loans, "--model", model, "--out", "pds.parquet"]
     scoring, reasons = seconds(folder, *command), seconds(folder, *command, "--reasons", "4")
-    print(f"{model} on {loans}: {scoring:.1f} s, with reasons {reasons:.1f} s, {reasons / scoring:.2f} times", flush=True)
+    print(
+        f"{model} on {loans}: {scoring:.1f} s, with reasons {reasons:.1f} s, {reasons / scoring:.2f} times", flush=True
+    )
 
 
 def main():

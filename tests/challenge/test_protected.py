@@ -1,11 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from scipy.special import expit
-from sklearn.metrics import roc_auc_score
+from sklearn.linear_model import LogisticRegression
 
 import pdbench
+from challenge.oracle import assert_equals_fairlearn, measured
 from challenge.planted import FEATURES, book, messages, scored, true_log_odds
+from pdbench.study.draft.drafting import draft_config
 
 CUTOFF = {"money": {"cutoff": 0.2}}
 
@@ -14,36 +17,6 @@ def compare(loans, champion="sound", challengers=(), protected=("sex",), feature
     data = {"protected": list(protected), "features": list(features)} | keys.pop("data", {})
     keys = {"evaluation": CUTOFF} | keys
     return pdbench.compare(loans, target="bad", champion=champion, challengers=list(challengers), data=data, **keys)
-
-
-def measured(results, model, metric, by="all"):
-    rows = results.metrics
-    return rows[(rows.model == model) & (rows.metric == metric) & (rows.segment_by == by)].set_index("segment")
-
-
-def assert_equals_fairlearn(results, model, defaulted, pds, groups, cutoff, weights=None):
-    fair = pytest.importorskip("fairlearn.metrics")
-    approved, good = (pds <= cutoff).astype(int), 1 - defaulted
-    functions = {"group_approval_rate": fair.selection_rate, "goods_declined": fair.false_negative_rate}
-    given = {"y_true": good, "y_pred": approved, "sensitive_features": groups}
-    weighted = {name: {"sample_weight": weights} for name in functions}
-    frame = fair.MetricFrame(metrics=functions, sample_params=weighted, **given)
-    ginis = fair.MetricFrame(
-        metrics=roc_auc_score,
-        y_true=defaulted,
-        y_pred=pds,
-        sensitive_features=groups,
-        sample_params={"sample_weight": weights},
-    )
-    rates = frame.by_group["group_approval_rate"]
-    expected = frame.by_group.assign(gini=2 * ginis.by_group - 1, approval_ratio=rates / rates.max())
-    for metric, values in expected.items():
-        ours = measured(results, model, metric, groups.name).value
-        assert ours.to_dict() == pytest.approx(values.rename(str).to_dict(), abs=1e-12)
-    ratio = fair.demographic_parity_ratio(**given, sample_weight=weights)
-    gap = fair.equal_opportunity_difference(**given, sample_weight=weights)
-    assert measured(results, model, "approval_ratio").value["all"] == pytest.approx(ratio, abs=1e-12)
-    assert measured(results, model, "goods_declined_gap").value["all"] == pytest.approx(gap, abs=1e-12)
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +55,7 @@ def test_a_standard_binds_the_lowest_approval_ratio_for_both_uses(unfair):
 def test_weighted_measures_equal_fairlearns():
     loans = book(3_000).assign(weight=np.random.default_rng(2).uniform(1, 3, 3_000))
     results = compare(loans, protected=["region"], weight="weight")
-    assert_equals_fairlearn(results, "sound", loans.bad, loans.sound, loans.region, 0.2, loans.weight)
+    assert_equals_fairlearn(results, "sound", loans.bad, loans.sound, [loans.region], 0.2, loans.weight)
 
 
 def test_repeating_an_obligors_rows_does_not_narrow_the_interval():
@@ -139,3 +112,22 @@ def test_a_score_that_is_derived_from_a_protected_column_is_reported():
         book(1_000), "loaded", data={"derive": {"loaded": "sound * (CASE sex WHEN 'F' THEN 1 ELSE 0.9 END)"}}
     )
     assert "carries the protected column 'sex'" in messages(results, "reads_protected", "loaded")[0]
+
+
+def test_init_takes_sex_for_protected_and_asks_about_it_and_about_age(tmp_path):
+    book(1_000).drop(columns="sound").assign(age=np.arange(1_000) % 50 + 20).to_csv(tmp_path / "loans.csv", index=False)
+    text = draft_config(tmp_path / "loans.csv")
+    data = yaml.safe_load(text)["data"]
+    assert data["protected"] == ["sex"] and "sex" not in data["features"] and "age" in data["features"]
+    assert "Are these protected: sex?" in text and "Is age protected" in text
+    answered = yaml.safe_load(draft_config(tmp_path / "loans.csv", protected=[""]))["data"]
+    assert "protected" not in answered and "sex" in answered["features"]
+
+
+def test_a_frozen_model_that_reads_a_protected_column_is_judged_and_reported():
+    loans = book(1_000).assign(sex=lambda loans: (loans.sex == "F").astype(int))
+    estimator = LogisticRegression().fit(loans[["debt", "sex"]], loans.bad)
+    config = {"data": {"target": "bad", "protected": "sex"}, "champion": {"name": "own", "type": "python"}}
+    results = pdbench.run(config | {"output": {"formats": []}}, loans, models={"own": estimator}, mlflow=False)
+    assert messages(results, "reads_protected") == ["own computes its PDs from the protected column 'sex'."]
+    assert not messages(results, "proxy")

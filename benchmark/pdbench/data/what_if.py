@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from copy import deepcopy
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from pdbench.schema.derived import KeptColumns
 from pdbench.schema.loans import MISSING_LEVEL, Book, Floats, Ints
 from pdbench.support.errors import InputError
 
-Values = Floats | pd.Categorical
+Values: TypeAlias = Floats | pd.Categorical
 
 
 class ChangedLoans(NamedTuple):

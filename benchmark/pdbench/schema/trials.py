@@ -1,5 +1,6 @@
 """The further predictions that challenge the models: on changed loans, from refits, and from a ladder of models."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -44,6 +45,8 @@ class Refit(NamedTuple):
     scores: dict[str, Floats]
     """On every test loan, by each model whose scores it changes."""
     coefficients: pd.DataFrame | None
+    term_structures: Mapping[str, Floats] = {}
+    """With `lifetime:`, the same models' cumulative PDs, a row a horizon."""
 
 
 class Rung(NamedTuple):

@@ -112,7 +112,7 @@ class Study:
     def _trials(self, opened: Opened, book: Book, folds: list[Fold], trained: TrainedModels) -> Trials:
         from pdbench.training.trials.running import run_trials
 
-        again = partial(train_again, book=book, fresh=self.invocation.fresh, external=opened.models)
+        again = partial(train_again, fresh=self.invocation.fresh, external=opened.models)
         return run_trials(opened.config, book, folds, trained, again)
 
     def _open(self) -> Opened:

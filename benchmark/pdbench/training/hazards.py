@@ -32,7 +32,7 @@ def seen_before(config: Config, book: Book, fold: Fold) -> tuple[Ints, Followed]
     within = followed.date < _opening(fold)
     if config.split.train_months:
         within &= followed.date >= np.datetime64(fold.spans["train"][0])
-    rows = np.flatnonzero(within)
+    rows = np.flatnonzero(within if fold.resampled is None else within & fold.resampled)
     return rows, replace(followed, histories=book.lifetime.known[fold.name]).take(rows)
 
 

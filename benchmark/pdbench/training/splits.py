@@ -40,6 +40,8 @@ class Fold:
     """The gap to keep between fitting and validating inside the training window, if it is a panel."""
     left_out: dict[str, Ints] = field(default_factory=dict)
     """By reason, the loans that were taken out of a window."""
+    resampled: Flags | None = None
+    """In a refit, the rows that a `hazard` model may train on, which reach beyond `train`."""
 
     def windows(self) -> dict[str, Rows]:
         return {"train": self.train, "calibration": self.calibration, "test": self.test}

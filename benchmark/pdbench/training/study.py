@@ -68,10 +68,10 @@ def train(
         from pdbench.training.hazards import hazard_findings
 
         evidence.findings += hazard_findings(config, evidence.tables["hazards"])
+    predictions = _with_lifetime(config, book, predictions, by_fold)
     if config.lifetime:
-        from pdbench.training.term_structures import saved_with_terms, with_term_structures
+        from pdbench.training.term_structures import saved_with_terms
 
-        predictions = with_term_structures(config, book, predictions, [each.models for each in by_fold])
         saved = {name: [saved_with_terms(config, book, model) for model in own] for name, own in saved.items()}
     if (maps := evidence.tables.get("calibration_maps")) is not None:
         evidence.tables["calibration_maps"] = withhold_test_figures(maps, predictions)
@@ -86,7 +86,7 @@ def train(
 
 
 def train_again(
-    config: Config, folds: list[Fold], *, book: Book, fresh: bool, external: Mapping[str, ExternalModel]
+    config: Config, book: Book, folds: list[Fold], *, fresh: bool, external: Mapping[str, ExternalModel]
 ) -> tuple[Predictions, pd.DataFrame | None]:
     """Return the predictions and the scorecards' coefficients, without the cost of explaining or checking the fits."""
     recalibrated = _champion_recalibrated(config)
@@ -95,7 +95,16 @@ def train_again(
     by_fold = [FoldModels(config, book, fold, trained[fold.name], external, recalibrated) for fold in folds]
     tables = describing.tables({name: {each.fold: each.fits[name] for each in by_fold[-1:]} for name in names})
     test_rows = np.concatenate([positions(fold.test) for fold in folds])
-    return _predictions(config, names, book.loans, test_rows, by_fold), tables.get("coefficients")
+    predictions = _with_lifetime(config, book, _predictions(config, names, book.loans, test_rows, by_fold), by_fold)
+    return predictions, tables.get("coefficients")
+
+
+def _with_lifetime(config: Config, book: Book, predictions: Predictions, by_fold: list[FoldModels]) -> Predictions:
+    if not config.lifetime:
+        return predictions
+    from pdbench.training.term_structures import with_term_structures
+
+    return with_term_structures(config, book, predictions, [each.models for each in by_fold])
 
 
 def _champion_recalibrated(config: Config) -> Calibrated | None:

@@ -14,6 +14,7 @@ from pdbench.metrics.logistic import log_odds
 from pdbench.metrics.quantiles import quantiles
 from pdbench.metrics.sample import Floats, Undefined
 from pdbench.metrics.scores import Scores
+from pdbench.metrics.uncertainty import Statistic, difference, mean_of
 from pdbench.schema.evidence import Evidence
 from pdbench.schema.findings import Finding, Kind
 from pdbench.schema.loans import evenly_spread
@@ -22,9 +23,11 @@ from pdbench.schema.trials import Refit, Trials
 
 AHEAD_IN = 0.8  # of the refits
 KEPT_OF_MARGIN = 0.5
+Merits = Mapping[tuple[str, str], float]
+"""By model and use."""
 
 FRAGILE_LEAD = Kind("fragile_lead", "A challenger's lead does not survive refitting. It blocks promotion.")
-USE = {"use": text("`ranking`, where a lead is in Gini, or `pricing`, where it is a share of the baseline's log loss.")}
+USE = {"use": text("For `ranking` a lead is in Gini. For any other use it is a share of the baseline's log loss.")}
 KIND = {"kind": text("`seed`, or `resample`: another seed and four fifths of the obligors.")}
 REFIT_LEADS = TableSchema(
     "refit_leads",
@@ -100,59 +103,68 @@ def judge_refits(review: Review, trials: Trials, policy: Policy) -> Evidence:
 
 def _leads(whole: Slice, refits: list[Refit]) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     predictions = whole.predictions
-    study = _merits(whole, predictions.scores)
-    refitted = [study | _merits(whole, refit.scores) for refit in refits]
+    statistics = dict(_merits(whole, predictions.scores, predictions.lifetime.pds if predictions.lifetime else {}))
+    study = {key: each.value for key, each in statistics.items()}
+    refitted = [
+        study | {key: each.value for key, each in _merits(whole, refit.scores, refit.term_structures)}
+        for refit in refits
+    ]
     each_refit, leads = [], []
-    for model in predictions.challengers:
-        for use, baseline in _baselines(whole, model, study).items():
-            if {model, baseline}.isdisjoint(refits[0].scores):
-                continue
-            keys = {"model": model, "baseline": baseline, "use": use}
-            lead = _lead(study, model, baseline, use)
-            again = np.array([_lead(merits, model, baseline, use) for merits in refitted])
-            each_refit += [
-                keys | {"kind": refits[at].kind, "position": at, "lead": each} for at, each in enumerate(again)
-            ]
-            decision = whole.config.decision
-            margin = decision.gini_margin if use == "ranking" else decision.log_loss_margin
-            survives = (again > 0).mean() >= AHEAD_IN and np.median(again) >= KEPT_OF_MARGIN * margin
-            fragile = not survives and lead >= margin and _is_significant(whole, model, baseline, use)
-            spread = {"median": np.median(again), "lowest": again.min(), "highest": again.max()}
-            counts = {"refits": len(again), "ahead": int((again > 0).sum())}
-            leads.append(keys | {"lead": lead} | spread | counts | {"fragile": fragile})
+    for model, baseline, use in _contests(whole, study):
+        if {model, baseline}.isdisjoint(refits[0].scores):
+            continue
+        keys = {"model": model, "baseline": baseline, "use": use}
+        lead = _lead(study, model, baseline, use)
+        again = np.array([_lead(merits, model, baseline, use) for merits in refitted])
+        each_refit += [keys | {"kind": refits[at].kind, "position": at, "lead": each} for at, each in enumerate(again)]
+        decision = whole.config.decision
+        margin = decision.gini_margin if use == "ranking" else decision.log_loss_margin
+        survives = (again > 0).mean() >= AHEAD_IN and np.median(again) >= KEPT_OF_MARGIN * margin
+        gain = difference(statistics[model, use], statistics[baseline, use])
+        fragile = not survives and lead >= margin and _is_significant(whole, gain)
+        spread = {"median": np.median(again), "lowest": again.min(), "highest": again.max()}
+        counts = {"refits": len(again), "ahead": int((again > 0).sum())}
+        leads.append(keys | {"lead": lead} | spread | counts | {"fragile": fragile})
     return each_refit, leads
 
 
-def _merits(whole: Slice, scores: Mapping[str, Floats]) -> dict[tuple[str, str], float]:
-    """Return by model and use its Gini, or its log loss."""
-    merits = {}
+def _merits(
+    whole: Slice, scores: Mapping[str, Floats], term_structures: Mapping[str, Floats]
+) -> Iterator[tuple[tuple[str, str], Statistic]]:
+    """Yield by model and use its Gini, or its log loss."""
     for model, values in scores.items():
         own = Scores(values, whole.sample)
-        merits[model, "ranking"] = ranking.gini(own).value
+        yield (model, "ranking"), ranking.gini(own)
         if model not in whole.predictions.ranks:
-            merits[model, "pricing"] = accuracy.log_loss(own).value
-    return merits
+            yield (model, "pricing"), accuracy.log_loss(own)
+    if lifetime := whole.predictions.lifetime:
+        from pdbench.metrics.survival import lifetime_loss_per_loan
+
+        for model, pds in term_structures.items():
+            losses = lifetime_loss_per_loan(lifetime.histories, lifetime.horizons, pds.astype(float))
+            yield (model, "lifetime"), mean_of(losses, whole.sample)
 
 
-def _baselines(whole: Slice, model: str, merits: Mapping[tuple[str, str], float]) -> dict[str, str]:
-    champion, recalibrated = whole.predictions.champion, whole.predictions.recalibrated
-    if not recalibrated or (model, "pricing") not in merits:
-        return {"ranking": champion}
-    return {"ranking": champion, "pricing": min(champion, recalibrated, key=lambda each: merits[each, "pricing"])}
+def _contests(whole: Slice, merits: Merits) -> Iterator[tuple[str, str, str]]:
+    """Yield each challenger, its baseline and the use. A log loss must beat the better of the two champions."""
+    predictions = whole.predictions
+    for model, use in merits:
+        if model in predictions.challengers and (predictions.champion, use) in merits:
+            losses = {
+                name: merits.get((name or "", use), np.inf) for name in (predictions.champion, predictions.recalibrated)
+            }
+            yield model, predictions.champion if use == "ranking" else str(min(losses, key=losses.__getitem__)), use
 
 
-def _lead(merits: Mapping[tuple[str, str], float], model: str, baseline: str, use: str) -> float:
+def _lead(merits: Merits, model: str, baseline: str, use: str) -> float:
     own, other = merits[model, use], merits[baseline, use]
     return own - other if use == "ranking" else 1 - own / other
 
 
-def _is_significant(whole: Slice, model: str, baseline: str, use: str) -> bool:
+def _is_significant(whole: Slice, gain: Statistic) -> bool:
     """A lead that the test loans do not show anyway is no finding."""
-    function = ranking.gini_difference if use == "ranking" else accuracy.loss_uplift
-    estimate = whole.intervals.estimate(
-        function(whole.scores(model), whole.scores(baseline)), whole.sample, whole.periods
-    )
-    return estimate.p_value is not None and estimate.p_value < 1 - whole.intervals.confidence
+    p_value = whole.intervals.estimate(gain, whole.sample).p_value
+    return p_value is not None and p_value < 1 - whole.intervals.confidence
 
 
 def _fragile(row: dict[str, Any]) -> Finding:

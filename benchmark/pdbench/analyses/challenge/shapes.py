@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from pdbench.analyses.challenge.decisions import distinct_models, drawn_sample
 from pdbench.analyses.slicing.slices import intervals_of
@@ -14,7 +15,7 @@ from pdbench.analyses.unit import Review
 from pdbench.metrics.logistic import log_odds
 from pdbench.metrics.sample import Floats, Sample
 from pdbench.metrics.shares import Share, for_many
-from pdbench.metrics.uncertainty import Intervals, mean_of
+from pdbench.metrics.uncertainty import ROUNDING, Intervals, mean_of
 from pdbench.schema.evidence import FEWEST_OBLIGORS, Evidence
 from pdbench.schema.findings import Finding, Kind
 from pdbench.schema.tables import MODEL, TableSchema, count, flag, number, text
@@ -23,7 +24,7 @@ from pdbench.schema.trials import Sweep
 # Every fitted curve wiggles, and every scorecard has steps. These say what is more than that.
 REVERSAL, REVERSAL_END_TO_END = math.log(1.4), math.log(1.1)
 REVERSED_SHARE = 0.1
-CLIFF, CLIFF_IF_SMOOTH = math.log(2), math.log(1.5)
+CLIFF, CLIFF_IF_SMOOTH = math.log(2.5), math.log(1.5)
 STANDS_OUT = 2
 FEWEST_VALUES = 10  # an input with fewer moves in steps by nature
 NAMED = 3
@@ -56,7 +57,7 @@ SHAPES = TableSchema(
         "jump": number("The largest factor by which the odds change over two neighbouring steps of the input."),
         "jump_from": number("The input's value before that jump."),
         "jump_to": number("Its value after."),
-        "cliff": flag("Whether the jump is twice any other, and surely a factor of 2, or 1.5 on a smooth curve."),
+        "cliff": flag("Whether it is twice any other and, beyond the trend, surely 2.5, or 1.5 on a smooth curve."),
     },
 )
 
@@ -85,20 +86,22 @@ class _Curves:
         curve = self.log_odds @ self.sample.weights / self.sample.total
         jumps = curve[2:] - curve[:-2]
         at = int(np.abs(jumps).round(9).argmax())
-        size = abs(jumps[at])
-        elsewhere = np.abs(np.delete(jumps, slice(max(at - 1, 0), at + 2))).max()
-        # A straight line through a skewed input takes long steps in the tail, and is no cliff.
-        if_straight = np.abs(np.diff(curve)).sum() * (self.values[at + 2] - self.values[at]) / np.ptp(self.values)
         own = np.sign(jumps[at]) * (self.log_odds[at + 2] - self.log_odds[at])
         least = together.estimate(mean_of(own, self.sample), self.sample).lower or 0
-        smooth = np.mean(np.abs(np.diff(curve)) > 1e-9) > 0.5
-        cliff = least > (CLIFF_IF_SMOOTH if smooth else CLIFF) and size > STANDS_OUT * max(elsewhere, if_straight)
-        return {
-            "jump": math.exp(jumps[at]),
-            "jump_from": self.values[at],
-            "jump_to": self.values[at + 2],
-            "cliff": cliff,
-        }
+        ends = {"jump_from": self.values[at], "jump_to": self.values[at + 2]}
+        return {"jump": math.exp(jumps[at]), **ends, "cliff": self._is_cliff(curve, at, least)}
+
+    def _is_cliff(self, curve: Floats, at: int, least: float) -> bool:
+        """`least` is the lower end of the jump's interval."""
+        steps = np.abs(np.diff(curve))
+        jumps = np.abs(curve[2:] - curve[:-2])
+        elsewhere = np.delete(jumps, slice(max(at - 1, 0), at + 2)).max()
+        # Quantiles lie further apart in the tails, the more so if the input is skewed, so any curve jumps more there.
+        places = ndtri(np.arange(1, len(curve) + 1) / (len(curve) + 1))
+        trend = (steps.sum() - jumps[at]) * (places[at + 2] - places[at]) / np.ptp(places)
+        if_straight = steps.sum() * (self.values[at + 2] - self.values[at]) / np.ptp(self.values)
+        limit = CLIFF_IF_SMOOTH if np.mean(steps > ROUNDING) > 0.5 else CLIFF
+        return bool(least - trend > limit and jumps[at] > STANDS_OUT * max(elsewhere, if_straight))
 
 
 def judge_sweeps(review: Review, sweeps: list[Sweep]) -> Evidence:

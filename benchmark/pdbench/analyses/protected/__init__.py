@@ -1,6 +1,6 @@
 """How each model treats the groups of each protected column. This measures, and draws no legal conclusion."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -25,7 +25,7 @@ from pdbench.schema.tables import INTERVAL, MODEL, TableSchema, number, text
 LOW_RATIO = 0.8
 MATERIAL_ERROR = 1.1
 SHARE_OF_ALARMS = 1 / 3  # of the false alarms that the study's confidence allows; weak spots take another third
-BADNESS = {
+BADNESS: dict[str, Callable[[float], float]] = {
     "approval_ratio": np.negative,
     "approval_ratio_equal": np.negative,
     "goods_declined_gap": np.positive,
@@ -64,7 +64,7 @@ def measure_groups(review: Review) -> Evidence:
     for model, scores in predictions.scores.items():
         at_cutoff = None if model in predictions.ranks else (scores <= terms["cutoff"]).astype(float)
         decisions = Decisions(at_cutoff, money.approved_part(whole.scores(model), terms["approval_rate"]))
-        found = []
+        found: list[Extreme] = []
         for grouping in groupings:
             treatment = Treatment(grouping, model, decisions)
             treatment.record()

@@ -35,7 +35,7 @@ class Grouping:
     def of(cls, review: Review, column: str) -> Self:
         config, predictions = review.config, review.predictions
         levels = predictions.loans.segments[column].remove_unused_categories()
-        findings = []
+        findings: list[Finding] = []
         if column not in config.data.segments:  # a segment's levels are already those that may be shown
             levels, findings = _shown_levels(column, levels, review)
         [name] = segment_names([column])

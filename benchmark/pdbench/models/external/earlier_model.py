@@ -1,7 +1,7 @@
 """A model that an earlier run saved, with its derivations and calibration maps, as a model of this study."""
 
 import datetime
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -123,6 +123,17 @@ class EarlierModel(ExternalModel):
         for column, shift in self.saved.score(loans, accept_shift=self.saved.watched).shifts.items():
             message = f"The loans are unlike those that {name} was fitted on: '{column}' {shift}. Check that column."
             yield Finding(UNLIKE_DEVELOPMENT, message, column, name)
+
+    @property
+    def contributions(self) -> Callable[[pd.DataFrame], dict[str, Floats]] | None:
+        """Return the saved model's own way to give reasons, if it has one."""
+        if self.saved.scored or not (own := getattr(self.saved.base.estimator, "contributions", None)):
+            return None
+        return lambda frame: own(replace(self.saved, profiles={}).score(self._as_read(self.conformed(frame))).frame)
+
+    @property
+    def affordable_loans(self) -> int | None:
+        return getattr(self.saved.base.estimator, "affordable_loans", None)
 
     def _pds(self, frame: pd.DataFrame) -> Floats:
         """Shifts are looked for once, in `findings`, and then against this study's own profiles."""

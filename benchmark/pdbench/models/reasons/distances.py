@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import Any, Protocol, get_args
 
 import numpy as np
@@ -15,6 +16,7 @@ from pdbench.schema.loans import Feature, Floats, Ints
 from pdbench.support.errors import InputError
 
 MOST_REASONS = 20
+MOST_APPLICANTS = 30_000
 BATCH = 32_768
 GIVE_APPLICANTS = "Give applicants: `--applicants FILE` or, in Python, `model.among(applicants, cutoff=...)`."
 NEGLIGIBLE = 1e-9  # in log-odds
@@ -32,21 +34,31 @@ class Explained(Protocol):
     def raw(self, frame: pd.DataFrame, scores: None) -> Floats: ...
 
 
-def reference_of(base: Explained, applicants: Applicants, share_of_effort: float = 1.0) -> Reference:
+def sampled(base: Explained, applicants: Applicants, share_of_effort: float = 1.0) -> Applicants:
+    affordable = getattr(base.estimator, "affordable_loans", None) or MOST_APPLICANTS
+    return applicants.at_most(max(round(affordable * share_of_effort), FEWEST_APPLICANTS))
+
+
+def references_of(base: Explained, read: Callable[[Ints], pd.DataFrame], groups: list[Applicants]) -> list[Reference]:
+    """Return the reference of each group. `read` gives the features of some rows."""
     if not _has_contributions(base):
-        return Reference.of_values(list(base.features), applicants)
-    if affordable := getattr(base.estimator, "affordable_loans", None):
-        applicants = applicants.at_most(max(round(affordable * share_of_effort), 200))
-    return Reference.of_contributions(base.estimator.contributions(applicants.frame), applicants)
+        return [Reference.of_values(read(group.rows), group) for group in groups]
+    contributions = base.estimator.contributions(read(np.concatenate([group.rows for group in groups])))
+    ends = pairwise(np.cumsum([0, *(len(group.rows) for group in groups)]))
+    return [
+        Reference.of_contributions({name: each[start:stop] for name, each in contributions.items()}, group)
+        for group, (start, stop) in zip(groups, ends, strict=True)
+    ]
 
 
 def references_among(base: Explained, frame: pd.DataFrame, pds: Any, cutoff: float | None) -> dict[str, Reference]:
     if len(frame) < FEWEST_APPLICANTS:
         problem = f"a reference for reasons takes at least {FEWEST_APPLICANTS} applicants, not {len(frame):,}."
         raise InputError(f"{problem} {GIVE_APPLICANTS}")
-    applicants = Applicants(frame)
+    applicants = Applicants(np.arange(len(frame)))
     groups = {"average": applicants} | ({} if cutoff is None else {"cutoff": applicants.just_approved(pds, cutoff)})
-    return {name: reference_of(base, group) for name, group in groups.items()}
+    references = references_of(base, frame.take, [sampled(base, group) for group in groups.values()])
+    return dict(zip(groups, references, strict=True))
 
 
 def chosen(model: str, references: Mapping[str, Reference], against: str) -> Reference:

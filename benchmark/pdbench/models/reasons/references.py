@@ -9,8 +9,9 @@ import pandas as pd
 
 from pdbench.metrics.disclosure import count_obligors
 from pdbench.metrics.quantiles import quantiles
+from pdbench.metrics.scores import sort
 from pdbench.schema.evidence import FEWEST_OBLIGORS
-from pdbench.schema.loans import Feature, Floats, Ints, evenly_spread
+from pdbench.schema.loans import Floats, Ints, evenly_spread
 
 Against = Literal["average", "cutoff"]
 FEWEST_APPLICANTS = 100
@@ -20,27 +21,27 @@ TYPICAL = 10
 
 @dataclass(frozen=True)
 class Applicants:
-    """Loans with their features, from which a reference is made."""
+    """The loans from which a reference is made."""
 
-    frame: pd.DataFrame
+    rows: Ints
     weight: Floats | None = None
     obligor: Ints | None = None
 
     def take(self, rows: Ints) -> "Applicants":
         weight, obligor = (None if column is None else column[rows] for column in (self.weight, self.obligor))
-        return Applicants(self.frame.iloc[rows], weight, obligor)
+        return Applicants(self.rows[rows], weight, obligor)
 
     def at_most(self, count: int) -> "Applicants":
-        return self if count >= len(self.frame) else self.take(evenly_spread(len(self.frame), count))
+        return self.take(evenly_spread(len(self.rows), count))
 
     def just_approved(self, pds: Floats, cutoff: float) -> "Applicants":
         """Return those at the cut-off or just under it. Where too few are approved, the nearest others make it up."""
-        nearest_first = np.lexsort([np.abs(pds - cutoff), pds > cutoff])
+        nearest_first = sort(np.abs(pds - cutoff) + (pds > cutoff))[0]
         return self.take(nearest_first[: max(FEWEST_APPLICANTS, round(NEAR_THE_CUTOFF * len(pds)))])
 
     @property
     def obligors(self) -> int:
-        return len(self.frame) if self.obligor is None else len(np.unique(self.obligor))
+        return len(self.rows) if self.obligor is None else len(np.unique(self.obligor))
 
 
 @dataclass(frozen=True)
@@ -57,10 +58,10 @@ class Reference:
         return cls({name: float(np.average(each, weights=applicants.weight)) for name, each in contributions.items()})
 
     @classmethod
-    def of_values(cls, features: list[Feature], applicants: Applicants) -> "Reference":
+    def of_values(cls, frame: pd.DataFrame, applicants: Applicants) -> "Reference":
         """Deal each feature's quantiles out afresh, so that no made-up applicant resembles a real one."""
         random = np.random.default_rng(0)
-        typical = {each.name: _quantiles(applicants.frame[each.name], applicants) for each in features}
+        typical = {name: _quantiles(frame[name], applicants) for name in frame}
         return cls(typical={name: [each[at] for at in random.permutation(TYPICAL)] for name, each in typical.items()})
 
 

@@ -185,7 +185,8 @@ class WoeLogistic(Estimator):
 
     def contributions(self, X: Any) -> dict[str, Floats]:
         """Return each selected feature's term in the log-odds of default."""
-        return dict(self._terms(self._read(X)))
+        selected = [grid.cells(column) if grid.name in self.coefficients_ else None for grid, column in self._select(X)]
+        return dict(self._terms(selected))
 
     def explain(self, X: Any = None, *, obligor: Any = None) -> dict[str, pd.DataFrame]:
         """Return the tables `bins` (with points), `selection` and `coefficients`."""

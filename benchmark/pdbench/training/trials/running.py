@@ -36,7 +36,7 @@ def _with_refits(
     if len(frozen) == len(config.models):
         return trials
     try:
-        refits = list(refit(config, book.loans, folds, train))
+        refits = list(refit(config, book, folds, train))
     except InputError as error:
         problem = f"a refit on fewer obligors or under another seed failed: {error.problem} To skip them, write 0."
         raise InputError(problem, ("challenge", "refits")) from None

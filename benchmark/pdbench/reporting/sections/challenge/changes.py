@@ -8,6 +8,7 @@ from pdbench.reporting.document import Axis, Block, Cell, Chart, ReportTable, Se
 from pdbench.reporting.formatting import figure
 from pdbench.reporting.lookup import Lookup, StoredRow, ordered_by
 from pdbench.reporting.tables import MODEL, Field, field_table
+from pdbench.schema.loans import Floats
 
 CHARTS = 4
 INPUT = Field("input", "Input")
@@ -81,18 +82,21 @@ def _responses(study: Lookup) -> Iterator[Chart]:
         curves.setdefault(row["input"], {}).setdefault(row["model"], []).append(row)
     faulty = {row["input"] for row in study.table("shapes") if row["reversed"] or row["cliff"]}
     reach = {
-        name: max(np.ptp([row["mean_pd"] for row in rows]) for rows in by_model.values())
-        for name, by_model in curves.items()
+        name: max(np.ptp(_column(rows, "mean_pd")) for rows in by_model.values()) for name, by_model in curves.items()
     }
     dates = {each.name for each in study.record.features if each.dates}
     for name in sorted(curves, key=lambda name: (name not in faulty, -reach[name], name))[:CHARTS]:
         series = [
-            Series(model, *(np.array([row[axis] for row in rows]) for axis in ("value", "mean_pd")), model=model)
+            Series(model, _column(rows, "value"), _column(rows, "mean_pd"), model=model)
             for model, rows in curves[name].items()
         ]
         sentence = "The mean PD of a sample of loans if each had this value, with all else as it is."
         x = Axis(name, "date" if name in dates else "plain")
         yield Chart(f"Response to {name}", sentence, x, Axis("Mean PD", "rate"), series)
+
+
+def _column(rows: list[StoredRow], name: str) -> Floats:
+    return np.array([row[name] for row in rows])
 
 
 def in_brief(study: Lookup) -> str | None:

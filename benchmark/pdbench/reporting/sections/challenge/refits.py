@@ -41,8 +41,8 @@ def _leads(study: Lookup) -> ReportTable:
     fields = [MODEL, Field("use", "Use"), *figures, Field("ahead", "Ahead in"), Field("fragile", "Blocked")]
     sentence = (
         "Every trained model was fitted again, half of the times under another seed, and half on four fifths of the "
-        "obligors too. A lead is in Gini for ranking, and a share of the champion's log loss, recalibrated if that is "
-        "lower, for pricing."
+        "obligors too. A lead is in Gini for ranking. Otherwise it is a share of the champion's log loss, recalibrated "
+        "if that is lower."
     )
     return field_table("Each challenger's lead over the refits", rows, fields, sentence)
 
