@@ -145,6 +145,13 @@ def test_digits_that_may_be_codes_are_a_question_for_a_model_that_does_not_tell(
         pdbench.check(config(PYTHON, data=data), loans, models={"model": Rule(lambda dti: dti / 4)})
 
 
+def test_a_column_in_another_coding_than_the_models_needs_attention():
+    findings = pdbench.check(config(PYTHON), LOANS.assign(term=LOANS.term.str[:3]), models={"model": fitted()})[
+        "findings"
+    ]
+    assert [(each["column"], each["severity"]) for each in findings] == [("term", "attention")]
+
+
 def test_another_estimator_under_the_same_name_shows_in_a_diff(tmp_path):
     first = fitted()
     models = [first, first, fitted(LogisticRegression(C=0.9))]

@@ -12,14 +12,16 @@ import pandas as pd
 
 from pdbench.config import Config
 from pdbench.data.parsing.levels import label_key
+from pdbench.models.external.columns import as_levels
 from pdbench.models.external.model import ExternalModel, Input
 from pdbench.models.external.native import FILL_FIX, Native
 from pdbench.models.external.spec import Classifier
 from pdbench.schema.findings import UNSEEN_LEVELS, Finding
-from pdbench.schema.loans import Book, Floats
+from pdbench.schema.loans import Book, Floats, evenly_spread
 from pdbench.support.errors import InputError
 
 ROUNDING = 1e-5  # of a probability that was summed in float32
+SAMPLE = 10_000
 LABELS = "the model gives labels, not probabilities. Supply one that gives the probability of each class."
 
 
@@ -49,7 +51,21 @@ class ForeignModel(ExternalModel):
             columns=stored({name: each.settled(described[name]) for name, each in self.columns.items()})
         )
 
+    def unseen(self, frame: pd.DataFrame) -> dict[str, int]:
+        counts = {name: as_levels(frame[name]).value_counts() for name, each in self.columns.items() if each.known}
+        return {
+            name: sum(count for level, count in own.items() if self.columns[name].is_unknown(level))
+            for name, own in counts.items()
+        }
+
     def findings(self, name: str, book: Book) -> Iterator[Finding]:
+        sample = book.features.window(evenly_spread(len(book.loans), SAMPLE), list(self.inputs))
+        for column, count in self.unseen(sample).items():
+            if (share := count / len(sample)) > 1 / 2:
+                message = (
+                    f"{name} does not know the level of '{column}' for {share:.0%} of the loans. Check its coding."
+                )
+                yield Finding(UNSEEN_LEVELS, message, column, name)
         for column, native in self.columns.items():
             values = book.features.window(slice(None), [column])[column] if native.blanks else pd.Series()
             if count := int(values.isin(native.blanks).sum()):

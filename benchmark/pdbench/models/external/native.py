@@ -1,5 +1,6 @@
 """Turn a study's columns back into what another library's model was given: its types, spellings and blanks."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -32,8 +33,20 @@ class Native:
 
     @cached_property
     def _known_by_level(self) -> dict[str, Any]:
-        named = zip(level_names(self.known), self.known, strict=True)
-        return {level: value for level, value in named if level}
+        return {level: value for level, value in zip(level_names(self.known), self.known, strict=True) if level}
+
+    @cached_property
+    def _known_by_code(self) -> dict[str, Any]:
+        """A code that has lost or gained leading zeros is the model's, if the model has only one like it."""
+        codes = defaultdict(list)
+        for level in filter(str.isdecimal, self._known_by_level):
+            codes[level.lstrip("0")].append(self._known_by_level[level])
+        return {code: alike[0] for code, alike in codes.items() if len(alike) == 1}
+
+    def is_unknown(self, level: str) -> bool:
+        """Return whether the model lists its levels, and this is neither one of them nor a blank."""
+        known = level in self._known_by_level or level.lstrip("0") in self._known_by_code
+        return bool(self._known_by_level) and not known and level not in self.blanks
 
     @property
     def input(self) -> Input:
@@ -104,4 +117,4 @@ class Native:
         written = self.written.get(level, level)
         if level in self._known_by_level:
             return written if written in self.known else self._known_by_level[level]
-        return np.nan if level in self.blanks else written
+        return np.nan if level in self.blanks else self._known_by_code.get(level.lstrip("0"), written)

@@ -119,15 +119,14 @@ def _outputs(engine: Any, spec: Pmml, config: Config) -> list[str]:
 
 def _engine(content: bytes) -> Any:
     checked = ElementTree.tostring(_parsed(content))  # in ASCII, whatever the file's encoding
-    java = _java()
+    java = _java(Path(extra("pypmml", "pmml").__file__).with_name("jars"))
     with library_errors("the PMML engine cannot load the model", "Export it as standard PMML 4.", "path"):
         return java.jvm.org.pmml4s.model.Model.fromBytes(bytearray(checked))
 
 
 @cache
-def _java() -> Any:
+def _java(jars: Path) -> Any:
     """pypmml's own gateway asks for no token, so any account on the machine could run code through it."""
-    jars = Path(extra("pypmml", "pmml").__file__).with_name("jars")
     py4j = extra("py4j.java_gateway", "pmml")
     home = os.environ.get("JAVA_HOME")
     if not (java := shutil.which("java", path=Path(home, "bin") if home else None)):
