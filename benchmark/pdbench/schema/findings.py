@@ -69,6 +69,7 @@ UNSTABLE = Kind("unstable", "The PSI of scores or features is past its limit.")
 
 # Monitoring
 SEEN_LOANS = Kind("seen_loans", "Some loans are, or may be, those that the study fitted or tested on.")
+UNLIKE_DEVELOPMENT = Kind("unlike_development", "An earlier run's model meets other units, or another horizon.")
 ACCEPTED_SHIFT = Kind("accepted_shift", "A column's change of units or emptying was accepted as real.")
 REFIT = Kind("refit", "Which models `--refit` saved with a new level, and why not the others.")
 

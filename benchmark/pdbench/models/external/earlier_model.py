@@ -18,7 +18,7 @@ from pdbench.models.saved import SavedModel, model_folder
 from pdbench.record.development import fitted_until, fitted_windows
 from pdbench.record.results import Results
 from pdbench.record.run_folder import load
-from pdbench.schema.findings import SEEN_LOANS, Finding, Kind
+from pdbench.schema.findings import SEEN_LOANS, UNLIKE_DEVELOPMENT, Finding
 from pdbench.schema.loans import Book, Flags, Floats, Loans, evenly_spread
 from pdbench.support.errors import InputError, under
 from pdbench.support.scratch import scratch_folder
@@ -26,7 +26,6 @@ from pdbench.support.scratch import scratch_folder
 RECORD = "model.json"
 SEPARATOR = "--"  # a model's files lie in one folder, so this stands for the slash
 ROWS_COMPARED = 2_000
-UNLIKE_DEVELOPMENT = Kind("unlike_development", "An earlier run's model meets other units, or another horizon.")
 
 
 class EarlierModel(ExternalModel):
