@@ -10,14 +10,15 @@ from reporting import studies
 NAME = "retail_unsecured_application_gbm_{}_2024_candidate_with_reject_inference"
 SEGMENTS = [f"Secured lending to small and medium enterprises, through partner network {n}" for n in range(10)]
 POINTS = 'feature,bin,points\nx,"(-inf, -0.5)",580\nx,"[-0.5, 0.5)",560\nx,"[0.5, inf)",530\n'
+GRADES = {"A": 0.05, "B": 0.1, "C": 0.2, "D": 1}
 SENTENCE = "Broker loans have defaulted more often than their PDs predicted since the change of lending policy. "
 
 
-def book(loans=6000):
-    """Seven years of loans, in which `z` drifts and production gives one bin of the champion the wrong points."""
+def book(loans=4000):
+    """Eight years of loans, in which `z` drifts and production gives one bin of the champion the wrong points."""
     frame = studies.book(loans, level=-2, segments=SEGMENTS)
     rng = np.random.default_rng(1)
-    frame["date"] = pd.Timestamp("2012-01-01") + pd.to_timedelta(rng.integers(0, 7 * 365, loans), "D")
+    frame["date"] = pd.Timestamp("2012-01-01") + pd.to_timedelta(rng.integers(0, 8 * 365, loans), "D")
     months = np.ceil(np.log(rng.random(loans)) / np.log1p(-frame["new"]) * 12)
     frame["defaulted_on"] = (frame["date"] + pd.to_timedelta(29 * months.clip(upper=99), "D")).where(months < 40)
     frame["z"] += 0.2 * (frame["date"].dt.year - 2012)
@@ -41,10 +42,10 @@ def run(folder):
         challengers,
         outcome | {"features": ["x", "z"], "exposure": "balance", "protected": ["sex"]},
         title="Annual review of the application scorecard for unsecured lending to retail customers",
-        split={"test_from": "2016-01-01", "test_months": 24},
+        split={"test_from": "2015-01-01", "test_months": 60},
         lifetime={"horizons": [12, 24]},
         challenge={"scenarios": {"worse": {"x": "x + 1"}}, "refits": 2, "ladder": False},
-        evaluation={"capital": {"asset_class": "retail_other"}, "cohorts": {"period": "year"}},
+        evaluation={"capital": {"asset_class": "retail_other"}, "cohorts": {"period": "year"}, "grades": GRADES},
     )
     loans = book()
     study = pdbench.run(config, loans, out=folder / "study", mlflow=False)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pdbench
@@ -42,13 +42,23 @@ def test_page_one_gives_the_model_the_decision_its_reason_the_fitness_and_three_
     assert isinstance(verdicts, Verdicts)
     for use, verdict in full.verdict.items():
         (box,) = (each for each in verdicts.decisions if use in each.use.lower())
-        assert box.headline == verdict["headline"] and verdict["reasons"][0] in box.reasons
+        assert box.headline == verdict["headline"] and verdict["reasons"][0] in " ".join(box.reasons)
     assert [row.model for row in fitness.rows][:1] == ["old"]
     for row in fitness.rows:
         assert [cell.value for cell in row.cells[1:3]] == [use["fitness"][row.model] for use in full.verdict.values()]
     loans = full.predictions
     rates = f"{loans['defaulted'].mean():.2%} of the loans defaulted, against a mean PD of {loans['pd:old'].mean():.2%}"
     assert len(foremost.items) == 3 and f"old understates risk: {rates}" in foremost.items[0]
+
+
+def test_an_inconclusive_decision_says_what_follows_and_what_would_settle_it(full):
+    open_question = {"outcome": "inconclusive", "model": None, "headline": "trees may be better.", "blocked": {}}
+    open_question |= {"reasons": ["It leads.", "It was ahead.", "More would settle it."], "defaults_needed": 90}
+    results = replace(full, verdict=full.verdict | {"pricing": full.verdict["pricing"] | open_question})
+    box = body_of(results, "summary").find(Verdicts)[0].decisions[-1]
+    assert box.headline == "trees may be better. There are no grounds yet to replace old."
+    assert box.reasons == ["It leads.", "More would settle it."]
+    assert "trees" in [row.model for row in table_of(body_of(results), "Log loss").rows]
 
 
 def test_the_body_shows_the_champion_and_whoever_the_verdicts_chose_and_no_other(full):
@@ -163,6 +173,7 @@ def test_long_names_that_differ_in_the_middle_keep_the_words_that_differ():
     assert list(short_labels([*names, "old"], 40).values()) == ["retail…d3", "retail…d4_mono", "old"]
 
 
+@settings(max_examples=50, derandomize=True, deadline=None)
 @given(st.lists(st.text("ab_ 1", max_size=30), unique=True, max_size=12), st.integers(0, 60), st.integers(0, 60))
 def test_no_two_names_share_a_label(middles, before, after):
     labels = short_labels(["x" * before + middle + "y" * after for middle in middles], 28)

@@ -141,7 +141,7 @@ def _findings(champion: Battery, config: Config) -> list[Finding]:
     grades = [grade for grade in red if grade != ALL]
     places = ["overall"] * (ALL in red) + [f"in grade{'s' * (len(grades) > 1)} {', '.join(grades)}"] * bool(grades)
     fault = "misstate" if is_two_sided(config) else "understate"
-    failed = f"fails the binomial back-test {' and '.join(places)}, after Holm's correction"
+    failed = f"fails the binomial back-test {' and '.join(places)}, allowing for the number of grades"
     message = f"{champion.model} {failed}: its PDs {fault} risk there."
     return [Finding(BACKTEST, message, model=champion.model)]
 

@@ -193,9 +193,7 @@ def _findings(model: str, table: Columns, config: Config) -> Iterator[Finding]:
         first, *others = named
         places = [_place(cell) for cell in others]
         if more := int(alarmed.sum()) - len(named):
-            places.append(
-                f"{more:,} {'other ' * bool(places)}{'cohort or segment' if more == 1 else 'cohorts and segments'}"
-            )
+            places.append(f"{more:,} other {'cohort or segment' if more == 1 else 'cohorts and segments'}")
         message = _fault(model, first, kind, config)
         if places:
             message += f" Its PDs are also off in {', and in '.join(places)}."

@@ -124,6 +124,6 @@ def _add_key(figure: Figure, line: Line2D, left: float, middle: float, font: axe
     sample.update_from(line)
     sample.set(transform=figure.dpi_scale_trans, markevery=[1], gid=line.get_gid())
     figure.add_artist(sample)
-    name = axes.fitted(line.get_label())
+    name = axes.fitted(str(line.get_label()))
     place = (left + KEY + EDGE / 2, middle - 0.04)
     figure.text(*place, name, transform=figure.dpi_scale_trans, gid=line.get_gid(), **font)

@@ -15,6 +15,7 @@ from pdbench.reporting.document import Cell, Series
 from pdbench.reporting.indexes import CurveIndex, MetricIndex
 from pdbench.reporting.labels import LONGEST_MODEL_NAME, short_labels
 from pdbench.schema.evidence import ALL, COHORT, POOLED, WHOLE, MetricRow, Place, segment_names
+from pdbench.schema.loans import Floats
 
 StoredRow = dict[str, Any]
 """A row of one of the run folder's further tables."""
@@ -136,8 +137,8 @@ class Lookup:
         for model in self.models:
             for baseline in (None, self.champion):
                 if points := self._curves.get(model, curve, baseline, place):
-                    given = {name: points[name] for name in ("lower", "upper", "n") if not np.isnan(points[name]).all()}
-                    found.append(Series(model, points["x"], points["y"], model=model, **given))
+                    lower, upper, n = (_if_any(points[name]) for name in ("lower", "upper", "n"))
+                    found.append(Series(model, points["x"], points["y"], lower, upper, n, model))
         return found
 
     def table(self, name: str, /, **equal: Any) -> list[StoredRow]:
@@ -179,6 +180,10 @@ def ordered_by(rows: Iterable[StoredRow], column: str, order: Iterable[str]) -> 
     """Return the rows with a column's values in the order given, and any other values last. Ties keep their order."""
     positions = {value: position for position, value in enumerate(order)}
     return sorted(rows, key=lambda row: positions.get(row.get(column, ""), len(positions)))
+
+
+def _if_any(values: Floats) -> Floats | None:
+    return None if np.isnan(values).all() else values
 
 
 def _plain_columns(name: str, table: pd.DataFrame) -> dict[str, Any]:

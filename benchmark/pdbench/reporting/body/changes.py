@@ -19,7 +19,10 @@ def in_brief(study: Lookup) -> Iterator[Block]:
         return
     chosen = {verdict["model"] for verdict in study.verdict.values()} & {*study.challengers}
     models = [study.champion, *chosen] if len(chosen) == 1 else [study.champion]
-    yield Bullets("What changed", [story for model in models if (story := _story(study, model))])
+    stories = [story for model in models if (story := _story(study, model))]
+    if stories and len(models) <= len(study.challengers):
+        stories[-1] += " The next section has every model."
+    yield Bullets("What changed", stories)
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
@@ -80,7 +83,9 @@ def _cells(study: Lookup, model: str) -> dict[str, Cell]:
 
 
 def _cell(row: StoredRow) -> Cell:
-    cell = Cell(row["cohort"], tone=cohorts.ALARM_LIGHTS.get(row["diagnosis"]), detail=_outcome(row, ", PD "))
+    cell = Cell(
+        row["cohort"], tone=cohorts.ALARM_LIGHTS.get(row["diagnosis"]), detail=_outcome(row, ", PD\N{NO-BREAK SPACE}")
+    )
     return cell._replace(status="thin", note=THIN) if row["diagnosis"] == "not judged" and row["mean_pd"] else cell
 
 

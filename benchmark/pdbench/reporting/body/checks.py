@@ -60,7 +60,7 @@ def stability_blocks(study: Lookup) -> Iterator[Block]:
         return
     yield Paragraph(f"{stability.introduction(study)} Among {among}, these have moved, overall or in some cohort.")
     fields = [Field("name", "What moved"), *metric_fields(study, "psi"), *stability.WORST]
-    sentence = f"{MOVES_SHOWN} of {len(moved)} moves; the annex has the others." * (len(moved) > MOVES_SHOWN)
+    sentence = f"These are {MOVES_SHOWN} of the {len(moved)}; the annex has them all." * (len(moved) > MOVES_SHOWN)
     yield field_table("What has moved", moved[:MOVES_SHOWN], fields, sentence)
 
 
@@ -70,7 +70,7 @@ def data_blocks(study: Lookup) -> Iterator[Block]:
     sentences += [_counted("Of the loans left, these are in no window", record.unused)]
     if changed := sum(record.changes.values()):
         sentences.append(f"The annex lists {count(changed, 'value')} not read as written.")
-    yield Paragraph(" ".join(filter(None, sentences)))
+    yield Paragraph(study.prose(" ".join(filter(None, sentences))))
     yield Paragraph(f"{data.outcome(study)} {_breaks(study)}".strip())
     folds = list(dict.fromkeys(window.fold for window in record.windows))
     table = data.windows(record.changed(windows=[each for each in record.windows if each.fold in folds[-FOLDS_SHOWN:]]))

@@ -27,6 +27,8 @@ def ranking_blocks(study: Lookup) -> Iterator[Block]:
         "Gini is 0 for a random order of loans and 1 for a perfect one. KS is the widest gap between the scores of "
         f"goods and bads. Under each figure is its {study.confidence * 100:.4g}% interval."
     )
+    if study.challengers:
+        sentence += " The p-value is that of this difference alone, without allowing for other challengers."
     yield model_table(study, "Gini", RANKING, sentence)
     yield ranking.cap(study)
 
@@ -66,7 +68,10 @@ def _spread_of_gini(study: Lookup) -> Iterator[str]:
     cells = {names[place]: study.cell("gini", study.champion, place) for place in study.segments}
     if judged := {name: cell.value for name, cell in cells.items() if cell.status == "ok" and cell.value is not None}:
         name = min(judged, key=judged.__getitem__)
-        yield f"Its weakest segment is “{name}”, with a Gini of {figure(judged[name], 'number')}."
+        yield (
+            f"Within segments, whose loans are more alike, the champion's Gini is lowest for “{name}”: "
+            f"{figure(judged[name], 'number')}."
+        )
 
 
 def _ece(study: Lookup) -> ReportTable:

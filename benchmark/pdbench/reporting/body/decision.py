@@ -21,11 +21,12 @@ def models(study: Lookup) -> Iterator[Block]:
     leading = study.focused().challengers
     facts = [("Champion", _introduced(study, study.champion, described[study.champion]))]
     if len(leading) == 1:
-        among = f", the leader of {len(study.challengers)}" if len(study.challengers) > 1 else ""
+        among = f", which leads the {len(study.challengers)} challengers" if len(study.challengers) > 1 else ""
         facts.append(("Challenger", _introduced(study, leading[0], described[leading[0]]) + among))
     elif leading:
         names = listed([study.labels[model] for model in leading], len(leading))
-        facts.append(("Challengers", f"{names}, which lead the {len(study.challengers)} for different uses"))
+        among = f", which lead the {len(study.challengers)}" if len(study.challengers) > len(leading) else ""
+        facts.append(("Challengers", names + among))
     yield Facts(facts)
 
 
@@ -42,7 +43,9 @@ def decisions(study: Lookup) -> Iterator[Block]:
         headline = headline.replace(FIT_FOR_USE, f"fit for {names}")
         if boxes:
             headline = _without_shared_opening(headline, boxes[0].headline)
-        reasons = list(dict.fromkeys(study.prose(reason) for use in alike for reason in main[use]))
+        if outcome == "inconclusive" and any(map(study.leader, alike)):
+            headline += f" There are no grounds yet to replace {study.champion}."
+        reasons = [*map(study.prose, main[alike[0]] if len(alike) == 1 else _by_use(main, alike))]
         purpose = summary.PURPOSES[alike[0]] if len(alike) == 1 else ""
         boxes.append(VerdictBox(capitalised(names), purpose, outcome.title(), headline, reasons, range(0)))
     yield Verdicts(boxes)
@@ -79,6 +82,14 @@ def grounds(study: Lookup) -> Iterator[Block]:
 def _introduced(study: Lookup, model: str, description: str) -> str:
     label = study.labels[model]
     return f"{model} ({description})" + (f", here called {label}" if label != model else "")
+
+
+def _by_use(reasons: dict[str, list[str]], uses: list[str]) -> list[str]:
+    """Return one item for each use of a shared box, which says which use it is about."""
+    texts = {use: " ".join(reasons[use]) for use in uses}
+    if len(set(texts.values())) == 1:
+        return [texts[uses[0]]]
+    return [text if f"for {use}" in text else f"{use.title()}: {text}" for use, text in texts.items()]
 
 
 def _without_shared_opening(headline: str, earlier: str) -> str:

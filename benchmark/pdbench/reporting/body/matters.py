@@ -42,18 +42,17 @@ def _foremost(study: Lookup) -> list[str]:
     urgent = list(first_of_kind.values())
     shown = study.focused().models
     notes = [each for each in _findings(study, "note") if each.kind in FAULTS and each.model in shown]
-    if level := _level(study):  # which says it better than these findings do
-        urgent, notes = (
-            [each for each in findings if each.kind not in OF_THE_LEVEL or each.model != study.champion]
-            for findings in (urgent, notes)
-        )
+    level = _level(study)
+    # That sentence says most of what these would, so they wait their turn.
+    echoes = [each for each in urgent + notes if level and each.kind in OF_THE_LEVEL and each.model == study.champion]
     candidates = [
         *(each.message for each in urgent if each.kind in DOUBTS),
         level,
-        *(each.message for each in urgent if each.kind not in DOUBTS),
+        *(each.message for each in urgent if each not in echoes),
         _worth(study),
         _worst_segment(study),
-        *(each.message for each in notes),
+        *(each.message for each in notes if each not in echoes),
+        *(each.message for each in echoes if each.kind == "backtest"),
         *study.record.limits,
     ]
     return [study.prose(each) for each in dict.fromkeys(filter(None, candidates))][:FOREMOST]

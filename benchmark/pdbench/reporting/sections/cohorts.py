@@ -130,7 +130,7 @@ def _refits(study: Lookup) -> ReportTable:
 
 def _diagnosed(row: StoredRow) -> StoredRow:
     tone = ALARM_LIGHTS.get(row["diagnosis"])
-    diagnosis = DIAGNOSES.get(row["diagnosis"], row["diagnosis"])
+    diagnosis = DIAGNOSES.get(row["diagnosis"]) or row["diagnosis"]
     action = f"{capitalised(diagnosis)}: {row['action']}" if tone else None
     segment = ALL if row["segment_by"] == ALL else place_name(Place(POOLED, row["segment_by"], row["segment"]))
     return row | {"diagnosis": Cell(diagnosis, note=action, tone=tone), "segment": segment}

@@ -20,8 +20,9 @@ from pdbench.reporting.tables import (
 )
 from pdbench.schema.evidence import ALL
 
+GRAVITY = {"amber": 1, "red": 2}
 LIMIT = Field("limit", "Chance limit", "number")
-WORST = [Field("worst", "Highest in a cohort"), Field("worst_cohort", "That cohort")]
+WORST = [Field("worst", "In the worst cohort"), Field("worst_cohort", "That cohort")]
 
 
 def introduction(study: Lookup) -> str:
@@ -72,10 +73,11 @@ def _train_test(study: Lookup) -> ReportTable:
 
 
 def summed_up(study: Lookup, kind: str) -> list[StoredRow]:
-    """Return each model's or feature's overall PSI, with its highest in any one cohort."""
+    """Return each model's or feature's overall PSI, with that of its worst cohort: by light, and then by PSI."""
     rows = study.table("stability", kind=kind)
     in_cohorts = sorted(
-        (row for row in rows if row["cohort"] != ALL and row["psi"] is not None), key=lambda row: row["psi"]
+        (row for row in rows if row["cohort"] != ALL and row["psi"] is not None),
+        key=lambda row: (GRAVITY.get(row["light"], 0), row["psi"]),
     )
     worst = {row["name"]: {"worst": _psi(row), "worst_cohort": row["cohort"]} for row in in_cohorts}
     return [
