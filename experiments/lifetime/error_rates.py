@@ -120,13 +120,12 @@ def rates(kind, shock, books):
     return np.mean(false), *np.mean(true, axis=0)
 
 
-def main(books=400, *kinds):
+def main(books=200, *kinds):
     print("| Book | Shocks | False promote | Truth over its flat extension | Truth over a leaning model |")
     for kind in kinds or ("loans", "panel"):
         for shock in (each for each in SHOCKS if kind == "loans" or "vintage" not in each):
-            count = int(books) if kind == "loans" else int(books) // 2
             print(
-                f"| {kind} | {shock} | " + " | ".join(f"{each:.1%}" for each in rates(kind, shock, count)) + " |",
+                f"| {kind} | {shock} | " + " | ".join(f"{each:.1%}" for each in rates(kind, shock, int(books))) + " |",
                 flush=True,
             )
 
