@@ -15,7 +15,7 @@ data:
   segments: [BusinessType]
   exposure: GrossApproval
   lgd: 0.7                              # an assumption, for provisions and capital
-split: {test_from: 2000-01-01, test_months: 36}   # vintages whose seven years end before most of the bias begins
+split: {test_from: 2000-01-01, test_months: 36}   # later vintages are more biased still
 lifetime: {horizons: [36, 60, 84]}
 champion: {name: scorecard, type: woe_logistic}
 challengers:

@@ -28,9 +28,14 @@ def hazard(learner, book):
     return lambda new: model.term_structures(new[FEATURES], [MONTHS])[0][0]
 
 
-def cox(book):
-    """Fit a model for each cause, and join them into the cumulative incidence of default."""
+def cox(book, days=False):
+    """Fit a model for each cause, and join them into the cumulative incidence of default.
+
+    With `days`, each loan ends on some day of its last month, as in a file of dates. Fewer ties make Cox slower.
+    """
     table = book[[*FEATURES, "months"]]
+    if days:
+        table = table.assign(months=table["months"] - np.random.default_rng(0).integers(0, 30, len(book)) / 30)
     fits = [CoxPHFitter().fit(table.assign(event=book["fate"] == fate), "months", "event") for fate in (1, 2)]
 
     def pds(new):

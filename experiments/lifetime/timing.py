@@ -5,14 +5,16 @@ python experiments/lifetime/timing.py [LOANS] [REPEATS]
 
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from books import applications, outcomes
-from contenders import CONTENDERS, MONTHS, censored
+from contenders import CONTENDERS, MONTHS, censored, cox
 
 COHORTS = 60
 NEW_SHARE = 0.25
+TIMED = CONTENDERS | {"cox, on days": partial(cox, days=True)}
 
 
 def seconds(fit, book, new):
@@ -28,10 +30,10 @@ def main(loans=200_000, repeats=3):
     book = applications(rng, loans, COHORTS)
     book = censored(book, *outcomes(rng, book, MONTHS, "curved"), COHORTS)
     new = applications(rng, int(loans * NEW_SHARE), 1)
-    for fit in CONTENDERS.values():  # imports
+    for fit in TIMED.values():  # imports
         seconds(fit, book.iloc[:: loans // 5_000], new.head(100))
-    runs = [[seconds(fit, book, new) for fit in CONTENDERS.values()] for _ in range(repeats)]
-    table = pd.DataFrame(np.median(runs, axis=0), list(CONTENDERS), ["fit", "fit and score"])
+    runs = [[seconds(fit, book, new) for fit in TIMED.values()] for _ in range(repeats)]
+    table = pd.DataFrame(np.median(runs, axis=0), list(TIMED), ["fit", "fit and score"])
     faster = (table.loc["cox"] / table).add_prefix("times faster: ")
     print(f"Seconds, the median of {repeats}: {loans:,} loans fitted and {len(new):,} scored")
     print(table.join(faster).round(2).to_string())

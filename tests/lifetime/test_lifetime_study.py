@@ -140,6 +140,26 @@ def test_the_study_verifies_and_is_monitored_over_its_horizons(study, loans, tmp
     assert not changed.duplicated(["model", "baseline", "fold", "segment_by", "segment", "metric", "horizon"]).any()
 
 
+def test_a_later_release_verifies_it_by_its_saved_models_where_the_files_have_moved(study, tmp_path, monkeypatch):
+    moved = shutil.copytree(study.folder.parent, tmp_path / "moved")
+    monkeypatch.setattr("pdbench.study.audit.verification.versions", lambda: {"pdbench": "9.0"})
+    assert "saved models give the same" in repr(pdbench.verify(moved / "run", moved / "loans.parquet"))
+    write_economy(moved, lambda months: 6.0)
+    assert "economy.csv has changed" in repr(pdbench.verify(moved / "run", moved / "loans.parquet"))
+
+
+def test_a_hazard_model_needs_no_gap_and_says_which_months_it_never_saw(loans, config, judge):
+    champion = {"name": "old", "type": "scored", "column": "true_36"}
+    settings = config(
+        {"horizon_months": 36}, split={"test_from": "2017-01"}, champion=champion, challengers=HAZARDS[1:]
+    )
+    results = judge(settings, loans.iloc[::2])
+    assert [each.end for each in results.record.windows if each.window != "test"] == ["2016-12-31"]
+    assert (results.predictions["pd:card"] == results.predictions["pd:card@36"]).all()
+    reach = [each for each in results.record.findings if each.kind == "hazard_reach"]
+    assert [(each.severity, "more than 23 months" in each.message) for each in reach] == [("attention", True)]
+
+
 def test_a_registered_hazard_model_gives_any_of_its_horizons(loans, config, home):
     import mlflow.pyfunc
 

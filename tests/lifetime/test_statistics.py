@@ -11,7 +11,7 @@ from pdbench.metrics.term_structure import at_horizons, rescaled
 from pdbench.schema.lifetime import DEFAULT, EXIT, RUNNING, VANISHED, Histories
 
 PDS = st.floats(0, 1)
-# The Basel Framework, CRE99 table 1: percent, at an LGD of 45% and a maturity of 2.5 years.
+# The Basel Committee's illustrative IRB risk weights (Basel II, Annex 5): percent, at LGD 45% and maturity 2.5.
 PUBLISHED = {
     ("corporate", None): {0.0005: 19.65, 0.001: 29.65, 0.01: 92.32, 0.05: 149.86, 0.2: 238.23},
     ("corporate", 5): {0.0005: 15.39, 0.001: 23.30, 0.01: 72.40, 0.05: 112.27, 0.2: 188.42},

@@ -1,5 +1,6 @@
 """The whole config, and the checks that span its sections."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -208,6 +209,9 @@ class Config(Section):
         for model in self.models.values():
             if model.type == "hazard" or (isinstance(model, Scored) and model.term_structure):
                 check_model(model, self.lifetime, self.data, self.key_of(model.name))
+            if self.lifetime and re.search(r"@\d+$", model.name):
+                problem = "ends as a horizon's column does, such as `pd:model@24`. Rename it."
+                raise InputError(problem, (*self.key_of(model.name), "name"))
         if self.lifetime:
             self.lifetime.check_against(self.data, self.features, reads_economy=bool(self.hazards))
 

@@ -93,11 +93,11 @@ class HazardTraining(NamedTuple):
     economy: EconomicSeries | None = None
 
     def arrays(self) -> list[Any]:
-        """Return all that decides a fit, besides the loans' dates, weights and obligors."""
+        """Return all that decides a fit, besides the loans' dates and weights."""
         economy = self.economy
         settings = f"{self.months} {self.longest} {self.age} {economy and economy.first_month}".encode()
         histories = self.loans.histories
-        outcomes = [histories.months, histories.fate, histories.entry]
+        outcomes = [histories.months, histories.fate, histories.entry, self.loans.obligor]
         return [np.frombuffer(settings, np.uint8), *outcomes, economy and economy.figures]
 
 

@@ -9,17 +9,18 @@ import pandas as pd
 
 from pdbench.config import Config
 from pdbench.data.parsing.dates import ONE_DAY
+from pdbench.schema.evidence import FEWEST_OBLIGORS
 from pdbench.schema.findings import HAZARD_REACH, Finding
 from pdbench.schema.lifetime import DEFAULT, Followed, HazardTraining, calendar_months
 from pdbench.schema.loans import Book, Ints, Loans
+from pdbench.support.errors import InputError
 from pdbench.training.fits import Job
 from pdbench.training.splits import Fold, positions
 
 
 def as_hazard_job(job: Job, config: Config, book: Book, fold: Fold) -> Job:
     rows, followed = seen_before(config, book, fold)
-    defaulted = followed.histories.fate == DEFAULT
-    loans = Loans(rows, defaulted, followed.date, followed.weight, followed.obligor)
+    loans = Loans(rows, followed.histories.fate == DEFAULT, followed.date, followed.weight)
     return replace(job, train=rows, loans=loans, histories=_training(config, book, fold, followed))
 
 
@@ -43,6 +44,7 @@ def hazard_windows(config: Config, book: Book, folds: list[Fold]) -> tuple[list[
     for fold in folds:
         rows, followed = seen_before(config, book, fold)
         defaults = followed.histories.defaulted_by(config.lifetime.horizons[-1])
+        _check_defaults(fold, followed.take(defaults))
         end = _opening(fold) - ONE_DAY if fold.spans else followed.date.max()
         span = {"start": str(followed.date.min()), "end": str(end)}
         records.append(
@@ -68,6 +70,16 @@ def hazard_findings(config: Config, hazards: pd.DataFrame) -> Iterator[Finding]:
         if not (own["cause"] == "exit").any():
             message = f"{model} has no hazard of exit, since no repayments are given, or too few to learn from."
             yield Finding(HAZARD_REACH, message, model=model, severity="note")
+
+
+def _check_defaults(fold: Fold, defaults: Followed) -> None:
+    count = len(defaults.date if defaults.obligor is None else np.unique(defaults.obligor))
+    if count < FEWEST_OBLIGORS:
+        raise InputError(
+            f"only {count} obligors are known to default before fold {fold.name} is tested, and a `hazard` model needs "
+            f"{FEWEST_OBLIGORS}. Test on later or fewer loans.",
+            ("split",),
+        )
 
 
 def _opening(fold: Fold) -> np.datetime64:

@@ -284,7 +284,8 @@ def _too_few_to_fit(loans: Loans, rows: Rows, fewest: int) -> str | None:
 
 
 def _check_windows(config: Config, loans: Loans, fold: Fold) -> None:
-    trains = any(isinstance(model, Trained) for model in config.models.values())
+    # A hazard model has a window of its own, with no gap.
+    trains = any(isinstance(model, Trained) and model.type != "hazard" for model in config.models.values())
     needed = {"test": True, "calibration": _needs_calibration(config), "train": trains}
     for window in filter(needed.get, needed):
         rows = fold.windows()[window]

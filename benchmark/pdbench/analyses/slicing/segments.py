@@ -67,9 +67,10 @@ class Segments:
         slices = sum(len(self.loans.segments[column].unique()) for column in set(config.data.segments))
         slices += sum(int(shown.sum()) for shown in self.within_folds.values())
         models = len(config.models) + 1
-        if slices * models > MOST_MEASURED:
+        if (sets := slices * models * _horizons(config)) > MOST_MEASURED:
+            measured = f"{models} models" + (f" at {_horizons(config)} horizons" if config.lifetime else "")
             raise InputError(
-                f"make {slices:,} slices of the test loans, and with {models} models that is {slices * models:,} sets "
+                f"make {slices:,} slices of the test loans, and with {measured} that is {sets:,} sets "
                 f"of metrics, against a limit of {MOST_MEASURED:,}. Use fewer or coarser segments, or fewer folds.",
                 ("data", "segments"),
             )
@@ -78,11 +79,15 @@ class Segments:
 def check_segments(config: Config, loans: Loans, tested: dict[str, Ints]) -> None:
     """Refuse too many segments before anything is trained. `tested` holds each fold's test rows."""
     levels = sum(len(loans.segments[column].categories) for column in config.data.segments)
-    if levels * (len(tested) + 1) * (len(config.models) + 1) > MOST_MEASURED:
+    if levels * (len(tested) + 1) * (len(config.models) + 1) * _horizons(config) > MOST_MEASURED:
         codes = np.repeat(np.arange(len(tested)), [len(rows) for rows in tested.values()])
         Segments.of(
             config, loans.take(np.concatenate([*tested.values()])), pd.Categorical.from_codes(codes, list(tested))
         )
+
+
+def _horizons(config: Config) -> int:
+    return 1 + len(config.lifetime.horizons if config.lifetime else ())
 
 
 def _surplus(

@@ -14,7 +14,7 @@ from pdbench.data.scores import read_scores
 from pdbench.data.sources.table import Column, Table
 from pdbench.metrics.term_structure import at_horizons, rescaled
 from pdbench.schema.lifetime import EconomicSeries, calendar_months
-from pdbench.schema.loans import Floats
+from pdbench.schema.loans import Floats, Ints
 from pdbench.support.errors import InputError
 
 
@@ -42,7 +42,7 @@ class Terms:
             of_base = rescaled(of_base, self.months, pds)
         return at_horizons(of_base, self.horizons)
 
-    def look_up(self, table: Table) -> dict[str, Floats]:
+    def look_up(self, table: Table, rows: Ints | None = None) -> dict[str, Floats]:
         """Return the series that new loans come without, as the study's file of the economy has them."""
         absent = [name for name in self.economy.names if name not in table.names] if self.economy else []
         if not self.economy or not absent:
@@ -52,8 +52,9 @@ class Terms:
             raise InputError(f"the model reads the economy, and there is no '{self.date}' to look it up by. {fix}")
         column = table.column(self.date)
         dates = read_dates(column)
-        column.require(~np.isnat(dates), "hold a date for every loan", fix)
-        figures = known_on(self.economy, dates, (), fix)
+        if rows is None:
+            column.require(~np.isnat(dates), "hold a date for every loan", fix)
+        figures = known_on(self.economy, dates if rows is None else dates[rows], (), fix)
         is_later = calendar_months(dates) >= self.economy.first_month + len(self.economy.figures)
         column.count("loans later than the study's economic series, given its last figures", is_later)
         return {name: figures[name] for name in absent}

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -48,8 +48,9 @@ class Scorer:
 
     def scores(self, model: SavedModel, rows: Ints) -> Floats:
         levels = model.levels
-        features = {}
-        for feature in model.features:
+        looked_up = model.lifetime.look_up(self.table, rows) if model.lifetime else {}
+        features: dict[str, Any] = dict(looked_up)
+        for feature in (each for each in model.features if each.name not in looked_up):
             column = self.table.column(feature.name)
             features[feature.name] = read_known_feature(column, feature, levels.get(feature.name, ()))[rows]
         segments = {}

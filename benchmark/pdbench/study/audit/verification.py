@@ -9,6 +9,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from pdbench.config import Config
+from pdbench.config.data import Source
 from pdbench.config.database import Sql
 from pdbench.config.output import Execution
 from pdbench.data.roles import path_of
@@ -135,7 +136,7 @@ def _check_by_rerun(
 ) -> None:
     recorded = load(folder)
     config = recorded_config(folder)
-    config = _with_moved_scores(config, source).changed(execution=_execution(recorded))
+    config = _with_moved_files(config, source).changed(execution=_execution(recorded))
     monitored = _monitored_study(recorded.record, study)
     refuse_imports(config, recorded.record.invocation, allowed)
     exported = is_export(recorded.record, source)
@@ -170,7 +171,7 @@ def _check_by_saved_models(
     from pdbench.study.audit.rescoring import rescore
 
     recorded = load(folder)
-    config = _with_moved_scores(recorded.record.settings, source)
+    config = _with_moved_files(recorded.record.settings, source)
     monitored = _monitored_study(recorded.record, study)
     if is_export(recorded.record, source):
         raise InputError("its predictions know their rows by place in the query's result. Add `--allow-query`.")
@@ -191,6 +192,8 @@ def _check_data_files(recorded: Results, config: Config, source: Path | pd.DataF
     known = recorded.record.data.files
     scores = config.data.scores
     second_file = list_files(path_of(config, scores.path, ("data", "scores"))) if scores else []
+    if economy := config.lifetime and config.lifetime.economy:
+        second_file += list_files(path_of(config, economy.path, ("lifetime", "economy")))
     if isinstance(source, pd.DataFrame) or len(known) <= len(second_file):
         found.notes.append("The data's hash was not checked: a DataFrame has one only as its release reads it.")
         return
@@ -224,13 +227,16 @@ def _execution(recorded: Results) -> Execution:
     return Execution(jobs=None, dask="local" if partitions else None, partitions=partitions[0] if partitions else None)
 
 
-def _with_moved_scores(config: Config, source: LoanSource) -> Config:
-    """Look for a second file of scores where it would be had it moved with the loans."""
-    data = config.data
-    if not (data.scores and data.scores.path and data.path and isinstance(source, Path)):
+def _with_moved_files(config: Config, source: LoanSource) -> Config:
+    """Look for the files of scores and of the economy where they would be had they moved with the loans."""
+    data, lifetime = config.data, config.lifetime
+    if not (data.path and isinstance(source, Path)):
         return config
-    beside_loans = os.path.relpath(config.folder / data.scores.path, (config.folder / data.path).parent)
-    moved = source.resolve().parent / beside_loans
-    if not moved.exists():
-        return config
-    return config.changed(data=data.changed(scores=data.scores.changed(path=str(moved))))
+    studied, found = (config.folder / data.path).parent, source.resolve().parent
+
+    def moved(file: Source | None) -> Source | None:
+        beside_loans = found / os.path.relpath(config.folder / file.path, studied) if file and file.path else None
+        return file.changed(path=str(beside_loans)) if file and beside_loans and beside_loans.exists() else file
+
+    lifetime = lifetime and lifetime.changed(economy=moved(lifetime.economy))
+    return config.changed(data=data.changed(scores=moved(data.scores)), lifetime=lifetime)
