@@ -81,7 +81,7 @@ def test_each_config_in_the_guides_is_valid():
             continue
         own = example.get("data", {})
         source = {} if "sql" in own else {"path": "loans.csv"}
-        outcome = {} if "default_when" in own else {"target": "bad"}
+        outcome = {} if own.keys() & {"default_when", "default_date"} else {"target": "bad"}
         pdbench.load_config(study | example | {"data": source | outcome | data | own})
 
 
