@@ -74,7 +74,7 @@ class Bench:
             output.seek(0)
             errors.seek(0)
             if process.returncode != status:
-                raise SystemExit(f"{command} exited with {process.returncode}:\n{output.read()}{errors.read()}")
+                raise ChildProcessError(f"{command} exited with {process.returncode}:\n{output.read()}{errors.read()}")
             return Timed(seconds, sum(os.times()[2:4]) - cpu_before, peak / 1e9, output.read())
 
 

@@ -49,7 +49,15 @@ def print_commands(bench, shapes, entries):
     subjects = [Subject(bench, shape) for shape in shapes]
     header("Seconds", *shapes)
     for name in entries:
-        row(f"`{name}`", *(f"{ENTRIES[name](each):.1f}" for each in subjects))
+        row(f"`{name}`", *(_cell(ENTRIES[name], each) for each in subjects))
+
+
+def _cell(entry, subject):
+    try:
+        return f"{entry(subject):.1f}"
+    except ChildProcessError as error:
+        print(error, file=sys.stderr)
+        return "failed"
 
 
 class Subject:
