@@ -115,7 +115,8 @@ def measure(title: str, cache: Path | None) -> Iterator[dict[str, object]]:
     draws, loans, seconds = [], [], []
     for seed in SEEDS:
         book = BOOKS[title](seed)
-        names = [name for name in MODELS if name != "catboost" or not draws]  # it is slower than all the rest together
+        with_catboost = not draws and not title.startswith("Simulated")  # it is slower than all the rest together
+        names = [name for name in MODELS if name != "catboost" or with_catboost]
         fits = {name: predict(name, book, cache and cache / f"{title} {seed} {name}.npz") for name in names}
         draws.append({name: terms(book.defaulted[book.test], pds) for name, (pds, _) in fits.items()})
         seconds.append({name: taken for name, (_, taken) in fits.items()})
@@ -123,7 +124,8 @@ def measure(title: str, cache: Path | None) -> Iterator[dict[str, object]]:
         if book.date is not None:  # a time split has nothing to draw again
             break
     for (model, rival), metric in product(RIVALS, METRICS):
-        shared = [draw for draw in draws if rival in draw]
+        if not (shared := [draw for draw in draws if rival in draw]):
+            continue
         own, theirs = (np.mean([draw[name][metric][0] for draw in shared]) for name in (model, rival))
         gaps = np.concatenate([draw[model][metric][1] - draw[rival][metric][1] for draw in shared])
         error = np.linalg.norm(np.bincount(np.concatenate(loans[: len(shared)]), gaps)) / len(shared)

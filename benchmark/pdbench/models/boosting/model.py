@@ -39,6 +39,7 @@ LADDER: tuple[dict[str, Any], ...] = (
 RATE, RATE_AFTER_A_START = 0.05, 0.1
 PATIENCE = (20, 200)  # trees; between these, as many as have rates that add up to 2
 LEAST_GAIN = 0.001  # share of the holdout log loss
+CHANCE_GAIN = 0.07  # over the root of the defaults judged: about the standard error of that share
 
 
 def default_settings(events: float) -> dict[str, Any]:
@@ -206,12 +207,13 @@ class BoostedTrees(Estimator):
         """Return the best settings and their loss, trying more flexible trees for as long as they do better."""
         best = {}
         lowest = np.inf
+        least_gain = max(LEAST_GAIN, CHANCE_GAIN / math.sqrt(sum(each.sample.events for each in stoppings) + 1))
         start_is_open = self.additive_start is None and not self.n_estimators
         start = {"additive_start": best_share(stoppings)} if start_is_open else {}
         for rung in [{}] if self.max_depth or self.max_leaves or self.n_estimators else LADDER:
             settings = self._settings(sample, rung | start)
             rounds, loss = best_rounds(stoppings, settings, threads)
-            if loss > lowest * (1 - LEAST_GAIN):
+            if loss > lowest * (1 - least_gain):
                 break
             best = settings | {"n_estimators": rounds}
             lowest = loss
