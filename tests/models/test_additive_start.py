@@ -51,6 +51,15 @@ def test_a_rare_and_decisive_flag_is_not_overshot(is_ordered):
     assert curve[1] - curve[0] == pytest.approx(measured, abs=0.3)
 
 
+def test_a_jump_at_a_cut_off_stays_a_jump():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.random((10_000, 3)))
+    defaulted = rng.random(10_000) < expit(-3.5 + 1.4 * (frame[0] > 0.6) + frame[1])
+    model = BoostedTrees(n_jobs=1).fit(frame, defaulted)
+    below, above = logit(pds_of(model, pd.DataFrame([[0.57, 0.5, 0.5], [0.63, 0.5, 0.5]])))
+    assert above - below == pytest.approx(1.4, abs=0.3)
+
+
 def test_idle_columns_and_the_levels_of_a_few_obligors_get_no_effect():
     rng = np.random.default_rng(0)
     coded = rng.integers(0, 5, (4000, 200)).astype(np.uint8)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_factor, cho_solve, orth
 from scipy.optimize import isotonic_regression
 from scipy.special import chdtrc, expit, ndtri
 
@@ -16,10 +16,14 @@ from pdbench.metrics.logistic import newton
 from pdbench.models.estimator import batches
 from pdbench.models.sample import DevelopmentSample
 from pdbench.models.tallies import excess_chi_squared
+from pdbench.schema.evidence import FEWEST_OBLIGORS
 from pdbench.schema.loans import Floats, Ints
 
 BENDS = 4
 WAVE = 6.5  # in normal scores: wider than they range, so that a curve need not level off at its ends
+MOST_STEPS = 2
+STEP_CHI_SQUARED = 12.0  # which the best of some sixty cuts passes by chance in about one column of thirty
+STEP_SIZE = 4.0  # against a bend, under the penalty that they share
 MOST_TERMS = 400
 FALSE_DISCOVERIES = 0.3
 """The share of the columns with a curve that may be noise."""
@@ -61,9 +65,13 @@ class Basis(NamedTuple):
     values: Floats
     """A row a term and a column a code."""
     is_ordered: bool
-    loans: Floats
+    tally: Floats
     p_value: float
     """Of the hypothesis that the column, taken alone, says nothing."""
+
+    @property
+    def loans(self) -> Floats:
+        return self.tally.sum(axis=0)
 
 
 def fit_curves(coded: Ints, columns: list[Column], sample: DevelopmentSample) -> dict[int, Floats]:
@@ -81,14 +89,14 @@ def _basis(codes: Ints, column: Column, sample: DevelopmentSample) -> Basis:
         known = (loans > 0) & ~sample.obligors.thin(codes, np.arange(column.codes))
         freedom = known.sum() - 1
         p_value = chdtrc(freedom, excess_chi_squared(tally[:, known]) + freedom) if freedom > 0 else 1.0
-        return Basis(np.eye(column.codes)[known], False, loans, p_value)
+        return Basis(np.eye(column.codes)[known], False, tally, p_value)
     shares = loans / loans.sum()
     scores = ndtri((np.cumsum(shares) - shares / 2).clip(0.005, 0.995))
     order = np.arange(1, BENDS + 1)[:, None]
     values = np.vstack([scores, np.cos((order + 1) * np.pi * (scores / WAVE + 0.5)) / order])
     values -= (values @ shares)[:, None]
     values[1:] -= np.outer(values[1:] * values[0] @ shares / (values[0] ** 2 @ shares + 1e-12), values[0])
-    return Basis(values, True, loans, min(1.0, 2 * min(_score_test(values[:1], tally), _score_test(values, tally))))
+    return Basis(values, True, tally, min(1.0, 2 * min(_score_test(values[:1], tally), _score_test(values, tally))))
 
 
 def _score_test(values: Floats, tally: Floats) -> float:
@@ -108,9 +116,28 @@ def _worth_fitting(bases: list[Basis]) -> dict[int, Basis]:
     room = MOST_TERMS
     for j in order[: passing.max(initial=-1) + 1].tolist():
         if len(bases[j].values) <= room:
-            chosen[j] = bases[j]
-            room -= len(bases[j].values)
+            chosen[j] = _with_steps(bases[j]) if bases[j].is_ordered else bases[j]
+            room -= len(chosen[j].values)
     return dict(sorted(chosen.items()))
+
+
+def _with_steps(basis: Basis) -> Basis:
+    """Add a term for each evident jump, as at a policy's cut-off. Once it is smoothed over, trees hardly find it."""
+    loans = basis.loans
+    root = np.sqrt(loans)
+    # On Anscombe's scale, each code's default rate has a variance of one.
+    rates = 2 * root * np.arcsin(np.sqrt((basis.tally[1] + 3 / 8) / (loans + 3 / 4)))
+    steps = np.triu(np.ones((len(loans), len(loans))))
+    above = steps @ loans
+    steps = (steps - above[:, None] / loans.sum())[np.minimum(above, loans.sum() - above) >= FEWEST_OBLIGORS]
+    for _ in range(MOST_STEPS if len(steps) else 0):
+        drawn = orth(np.vstack([root, basis.values * root]).T, 1e-9)
+        left = steps * root - (steps * root @ drawn) @ drawn.T
+        chi_squared = (left @ rates) ** 2 / (np.square(left).sum(axis=1) + 1e-6)
+        if chi_squared.max() < STEP_CHI_SQUARED:
+            break
+        basis = basis._replace(values=np.vstack([basis.values, STEP_SIZE * steps[chi_squared.argmax()]]))
+    return basis
 
 
 def _bound(curve: Floats, direction: int, loans: Floats) -> Floats:
@@ -178,11 +205,11 @@ class _Regression:
         gradient = np.r_[residuals.sum(), np.zeros(len(self.family))]
         diagonal = np.r_[curvatures.sum(), np.zeros(len(self.family))]
         for rows in batches(len(pds)):
-            for j, (values, is_ordered, loans, _) in self.bases.items():
+            for j, (values, is_ordered, _, _) in self.bases.items():
                 codes = self.coded[rows, j].astype(np.intp)
-                gradient[self.terms[j]] += values @ np.bincount(codes, residuals[rows], len(loans))
+                gradient[self.terms[j]] += values @ np.bincount(codes, residuals[rows], values.shape[1])
                 if not is_ordered:
-                    diagonal[self.terms[j]] += values @ np.bincount(codes, curvatures[rows], len(loans))
+                    diagonal[self.terms[j]] += values @ np.bincount(codes, curvatures[rows], values.shape[1])
         return gradient, diagonal
 
     def _shrunk(self, information: Floats, target: Floats) -> Floats:
