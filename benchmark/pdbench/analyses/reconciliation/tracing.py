@@ -10,10 +10,12 @@ import pandas as pd
 from pdbench.analyses.reconciliation.groups import NEARLY_ALL, Dimension, Group, GroupSearch
 from pdbench.analyses.unit import Review
 from pdbench.models.grid import Grid, as_text, is_amount
+from pdbench.schema.evidence import FEWEST_OBLIGORS
 from pdbench.schema.loans import MISSING_LEVEL, Feature, Flags, Floats, Ints, Loans
 from pdbench.schema.replicas import Replica
 
 MOST_ROUNDS = 12
+OPENINGS = 3
 LEAST_EVIDENCE = 30.0
 FEWEST_LOANS = 3
 COMMON_GAP = 0.1  # of the mismatches
@@ -30,7 +32,26 @@ class Cause(NamedTuple):
 
 
 def trace(replica: Replica, dimensions: list[Dimension]) -> list[Cause]:
-    """Points add up, so each error that is found is taken off the gaps, and a loan's second error then shows."""
+    """Return the simplest account. The commonest gap may be the sum of two errors, so others are tried first too."""
+    accounts = [_account(replica, dimensions, 0)]
+    if replica.point_gaps is not None and len(accounts[0]) > 1:
+        accounts += [_account(replica, dimensions, passed_over) for passed_over in range(1, OPENINGS)]
+    return min(accounts, key=lambda causes: _complexity(replica, causes))
+
+
+def _complexity(replica: Replica, causes: list[Cause]) -> tuple[int, int]:
+    """An account that traces more loans is better, and then one with fewer causes and conditions."""
+    untraced = replica.mismatched.copy()
+    for cause in causes:
+        untraced[cause.explained] = False
+    return np.count_nonzero(untraced) // FEWEST_OBLIGORS, sum(1 + len(cause.group.conditions) for cause in causes)
+
+
+def _account(replica: Replica, dimensions: list[Dimension], passed_over: int) -> list[Cause]:
+    """Points add up, so each error that is found is taken off the gaps, and a loan's second error then shows.
+
+    The search opens with the commonest gap but for that many.
+    """
     additive = replica.point_gaps is not None
     gaps = np.array(replica.gaps if replica.point_gaps is None else replica.point_gaps)
     slack = max(2 * replica.tolerance, LEAST_SLACK) if replica.unit == "points" else SLACK_OF_PDS
@@ -40,7 +61,8 @@ def trace(replica: Replica, dimensions: list[Dimension]) -> list[Cause]:
     for _ in range(MOST_ROUNDS):
         if np.count_nonzero(unexplained) < FEWEST_LOANS:
             break
-        sought = _commonest_gap(gaps, unexplained, slack) if additive else unexplained.copy()
+        sought = _commonest_gap(gaps, unexplained, slack, passed_over) if additive else unexplained.copy()
+        passed_over = 0
         group = GroupSearch(dimensions, np.flatnonzero(in_play), sought, ~unexplained).best()
         hits = group.rows[sought[group.rows]]
         if group.evidence < LEAST_EVIDENCE or len(hits) < FEWEST_LOANS:
@@ -58,14 +80,16 @@ def trace(replica: Replica, dimensions: list[Dimension]) -> list[Cause]:
     return causes
 
 
-def _commonest_gap(gaps: Floats, unexplained: Flags, slack: float) -> Flags:
+def _commonest_gap(gaps: Floats, unexplained: Flags, slack: float, passed_over: int = 0) -> Flags:
     """Return the mismatches that share the commonest gap or, if none is common, all of them."""
     ordered = np.sort(gaps[unexplained])
     ends = np.searchsorted(ordered, ordered + slack, side="right")
     first = int((ends - np.arange(len(ordered))).argmax())
     if ends[first] - first < max(COMMON_GAP * len(ordered), FEWEST_LOANS):
         return unexplained.copy()
-    return unexplained & (gaps >= ordered[first]) & (gaps <= ordered[ends[first] - 1])
+    commonest = unexplained & (gaps >= ordered[first]) & (gaps <= ordered[ends[first] - 1])
+    rest = unexplained & ~commonest
+    return _commonest_gap(gaps, rest, slack, passed_over - 1) if passed_over and rest.any() else commonest
 
 
 def dimensions_of(review: Review, loans: Loans, replica: Replica, features: list[str]) -> list[Dimension]:
