@@ -45,6 +45,8 @@ def test_a_clean_replica_raises_nothing_though_production_rounds(tmp_path):
         (WRONG_POINTS.where(LATER, LOANS.score), ["points", "home", "rent"], "on or after 2022-05-1"),
         (scores(LOANS.replace("mortgage", "rent")), ["level", "home", "own|mortgage"], "home is 'mortgage'"),
         (LOANS.score + 7 * (LOANS.channel == "web"), ["segment", "", ""], "channel is 'web'"),
+        (LOANS.score.mask(LOANS.income.isna(), 0), ["missing", "income", "Missing"], "always records 0"),
+        (LOANS.score * 1.1, ["all", "", ""], "differs, and is typically 5"),
         (LOANS.score + 10, ["all", "", ""], "Throughout, production is 10 points higher"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
@@ -111,6 +113,12 @@ def test_a_replica_is_never_promoted_over_the_production_that_garbles_it(tmp_pat
     assert seeing["headline"].startswith(
         f"Production differs from the approved model on {(loans.enquiries >= 3).mean():.1%}"
     )
+
+
+def test_a_standard_on_the_share_rates_production_and_calls_for_no_new_model(tmp_path):
+    standards = {"standards": {"reconciled": {"amber": 0.999, "red": 0.99}}}
+    verdict = study(tmp_path, WRONG_POINTS, sections=standards).verdict["pricing"]
+    assert verdict["fitness"]["card"] == "red" and not verdict["beyond_repair"] and verdict["outcome"] == "inconclusive"
 
 
 def test_a_few_mismatches_are_counted_but_their_cause_stays_in_the_run_folder(tmp_path):

@@ -57,7 +57,7 @@ def describe(
 
 
 def finding_entries(findings: list[Finding]) -> list[FindingEntry]:
-    urgent_first = sorted(findings, key=lambda each: each.severity != "attention")
+    urgent_first = sorted(findings, key=lambda each: (each.severity != "attention", each.kind != "mismatch"))
     return [FindingEntry(**asdict(each) | {"kind": str(each.kind)}) for each in urgent_first]
 
 

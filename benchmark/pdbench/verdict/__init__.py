@@ -32,7 +32,7 @@ def decide(config: Config, evidence: Evidence, models: list[str], recalibrated: 
         challengers = {name: own for name, own in challengers.items() if name not in production.twins(config)}
         contests = hold_contests(use, challengers, benchmark)
         if use.champion in entrants:
-            outcome = Judge(use, fitness, contests, benchmark).decide()
+            outcome = Judge(use, production.as_approved(fitness), contests, benchmark).decide()
         else:
             why = "is a rank and gives no PDs" if use.champion in measured else "has no mature loans to be judged on"
             outcome = Outcome("inconclusive", None, "There is nothing to compare.", [f"{use.champion} {why}."])

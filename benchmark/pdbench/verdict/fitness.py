@@ -75,8 +75,8 @@ def _rate(use: Use, model: str) -> Fitness:
 
 def _applies(use: Use, model: str, yardstick: Yardstick) -> bool:
     """A fall needs an earlier value, and the champion has no difference from itself."""
-    if yardstick.name == "gini_fall":
-        return bool(use.overall(model, "gini_fall"))
+    if yardstick.name in ("gini_fall", "reconciled"):
+        return bool(use.overall(model, yardstick.name))
     return model != use.champion or not yardstick.metric.paired
 
 
@@ -102,7 +102,7 @@ def _rating(use: Use, model: str, yardstick: Yardstick) -> Rating:
         reason += f", {yardstick.beyond(light, f'the {light} limit of ')}"
     if light == AMBER and yardstick.is_past(RED, row.value):
         reason += ", and not surely unfit"
-    return Rating(name, light, reason, repairable=of_calibration)
+    return Rating(name, light, reason, repairable=of_calibration or name == "reconciled")
 
 
 def _red_lately(use: Use, model: str, yardstick: Yardstick) -> str | None:

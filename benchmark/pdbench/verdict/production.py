@@ -5,6 +5,7 @@ from dataclasses import replace
 from pdbench.config import Config
 from pdbench.config.models import Scored
 from pdbench.schema.evidence import ALL, Evidence
+from pdbench.verdict.fitness import Fitness
 from pdbench.verdict.outcomes import NO_OUTLOOK, Outcome
 
 MATERIAL = 0.01
@@ -28,6 +29,13 @@ def mismatched(evidence: Evidence) -> dict[str, float]:
     return dict(zip(whole["model"], whole["mismatches"] / whole["n"], strict=True))
 
 
+def as_approved(fitness: dict[str, Fitness]) -> dict[str, Fitness]:
+    """A standard on `reconciled` rates production. Neither a new model nor a new map would meet it."""
+    return {
+        model: Fitness([each for each in own.ratings if each.metric != "reconciled"]) for model, own in fitness.items()
+    }
+
+
 def qualified(outcome: Outcome, config: Config, shares: dict[str, float]) -> Outcome:
     """Return the outcome with what the reconciliation means for it. `shares` is what `mismatched` returns."""
     champion = config.champion.name
@@ -44,10 +52,10 @@ def qualified(outcome: Outcome, config: Config, shares: dict[str, float]) -> Out
     fault = f"Production differs from the approved model on {_percent(share)} of the loans"
     if share < MATERIAL:
         return replace(outcome, headline=f"{outcome.headline} {fault}: correct that.")
-    as_approved = champion in shares
-    if as_approved and outcome.name in ("promote", "recalibrate", "redevelop"):
+    is_approved = champion in shares
+    if is_approved and outcome.name in ("promote", "recalibrate", "redevelop"):
         return replace(outcome, headline=f"{fault}: correct that first. As approved: {outcome.headline}")
-    judged = "as approved, which is not what runs" if as_approved else "as it runs, with its errors"
+    judged = "as approved, which is not what runs" if is_approved else "as it runs, with its errors"
     said = [f"The figures are of {champion} {judged}. On those alone: {outcome.headline}", *said]
     return Outcome("inconclusive", None, f"{fault}: correct that first.", said, outcome.gain, NO_OUTLOOK)
 

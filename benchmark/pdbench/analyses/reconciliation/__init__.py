@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from pdbench.analyses.reconciliation.tables import CAUSES, MISMATCHES, RECONCILIATION
-from pdbench.analyses.reconciliation.tracing import Cause, dimensions_of, trace
+from pdbench.analyses.reconciliation.tracing import Cause, dimensions_of, trace, written
 from pdbench.analyses.reconciliation.wording import describe
 from pdbench.analyses.slicing.cohorts import cohorts_of
 from pdbench.analyses.slicing.slices import Slice, groups
 from pdbench.analyses.unit import Analysis, Review
 from pdbench.metrics.disclosure import count_obligors, pool_levels
-from pdbench.models.grid import as_text
 from pdbench.schema.evidence import ALL, COHORT, FEWEST_OBLIGORS, Evidence, MetricRow, Place, segment_names
 from pdbench.schema.findings import Finding, Kind
 from pdbench.schema.loans import Ints, Loans, Rows
@@ -147,7 +146,7 @@ def _worst(
         binned = replica.bins.get(str(name))
         for own, row, value in zip(inputs, rows, values, strict=True):
             points = f" ({binned.points[binned.of_loans[row]]:g})" if binned else ""
-            own.append(f"{name} = {'blank' if pd.isna(value) else as_text(value)}{points}")
+            own.append(f"{name} = {'blank' if pd.isna(value) else written(value)}{points}")
     table = {
         "row": loans.row,
         "id": loans.labels.get(review.config.data.id or ""),

@@ -20,7 +20,7 @@ RECONCILIATION = TableSchema(
 )
 CAUSES = TableSchema(
     "mismatch_causes",
-    "The groups of loans that the mismatches were traced to, in the order found. Each has ten obligors or more.",
+    "The groups of loans that the mismatches were traced to. Each has ten obligors or more.",
     {
         **MODEL,
         "cause": text("`points`, `edge`, `level`, `missing`, `values`, `date`, `segment` or `all`."),

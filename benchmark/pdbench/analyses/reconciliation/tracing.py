@@ -9,9 +9,8 @@ import pandas as pd
 
 from pdbench.analyses.reconciliation.groups import NEARLY_ALL, Dimension, Group, GroupSearch
 from pdbench.analyses.unit import Review
-from pdbench.models.grid import Grid, as_text, is_amount
 from pdbench.schema.evidence import FEWEST_OBLIGORS
-from pdbench.schema.loans import MISSING_LEVEL, Feature, Flags, Floats, Ints, Loans
+from pdbench.schema.loans import MISSING_LEVEL, SAS_NAMES, Feature, Flags, Floats, Ints, Loans
 from pdbench.schema.replicas import Replica
 
 MOST_ROUNDS = 12
@@ -33,10 +32,19 @@ class Cause(NamedTuple):
 
 def trace(replica: Replica, dimensions: list[Dimension]) -> list[Cause]:
     """Return the simplest account. The commonest gap may be the sum of two errors, so others are tried first too."""
-    accounts = [_account(replica, dimensions, 0)]
-    if replica.point_gaps is not None and len(accounts[0]) > 1:
-        accounts += [_account(replica, dimensions, passed_over) for passed_over in range(1, OPENINGS)]
-    return min(accounts, key=lambda causes: _complexity(replica, causes))
+    complexity = partial(_complexity, replica)
+    best = _account(replica, dimensions, additive=replica.point_gaps is not None)
+    if replica.point_gaps is not None and len(best) > 1:
+        others = (_account(replica, dimensions, additive=True, passed_over=each) for each in range(1, OPENINGS))
+        best = min(best, *others, key=complexity)
+        # A fault that overwrites the score gives a gap for each combination of bins, and none of those is its cause.
+        if any(len(_features(cause.group)) > 1 for cause in best):
+            return min(best, _account(replica, dimensions, additive=False), key=complexity)
+    return best
+
+
+def _features(group: Group) -> set[str]:
+    return {each.dimension.name for each in group.conditions if each.dimension.role != "date"}
 
 
 def _complexity(replica: Replica, causes: list[Cause]) -> tuple[int, int]:
@@ -44,15 +52,14 @@ def _complexity(replica: Replica, causes: list[Cause]) -> tuple[int, int]:
     untraced = replica.mismatched.copy()
     for cause in causes:
         untraced[cause.explained] = False
-    return np.count_nonzero(untraced) // FEWEST_OBLIGORS, sum(1 + len(cause.group.conditions) for cause in causes)
+    return int(untraced.sum()) // FEWEST_OBLIGORS, sum(1 + len(cause.group.conditions) for cause in causes)
 
 
-def _account(replica: Replica, dimensions: list[Dimension], passed_over: int) -> list[Cause]:
+def _account(replica: Replica, dimensions: list[Dimension], *, additive: bool, passed_over: int = 0) -> list[Cause]:
     """Points add up, so each error that is found is taken off the gaps, and a loan's second error then shows.
 
     The search opens with the commonest gap but for that many.
     """
-    additive = replica.point_gaps is not None
     gaps = np.array(replica.gaps if replica.point_gaps is None else replica.point_gaps)
     slack = max(2 * replica.tolerance, LEAST_SLACK) if replica.unit == "points" else SLACK_OF_PDS
     unexplained = replica.mismatched.copy()
@@ -115,7 +122,7 @@ def _of_feature(review: Review, loans: Loans, replica: Replica, name: str) -> It
     if feature.kind == "categorical":
         yield Dimension(name, "level", lambda: _by_level(column().array), bins)
     else:
-        yield Dimension(name, "level", lambda: _by_code(feature, column()), bins)
+        yield Dimension(name, "level", lambda: _by_code(feature, column().to_numpy()), bins)
         yield Dimension(name, "amount", lambda: _by_amount(feature, column().to_numpy()), bins)
 
 
@@ -128,14 +135,20 @@ def _by_level(levels: Any) -> tuple[Ints, list[str]]:
     return levels.codes.astype(np.int32) + 1, [MISSING_LEVEL, *levels.categories]
 
 
-def _by_code(feature: Feature, column: pd.Series) -> tuple[Ints, list[str]]:
+def _by_code(feature: Feature, values: Floats) -> tuple[Ints, list[str]]:
     """Set blanks and each special code apart. Amounts get -1."""
-    cells = Grid(feature.name, special=feature.special).cells(column).astype(np.int32)
-    return cells - 1, [MISSING_LEVEL, *map(as_text, feature.special), MISSING_LEVEL]
+    codes = np.select(
+        [np.isnan(values), *(values == code for code in feature.special)], [*range(len(feature.special) + 1)], -1
+    )
+    return codes.astype(np.int32), [MISSING_LEVEL, *map(written, feature.special)]
+
+
+def written(value: float | str) -> str:
+    return value if isinstance(value, str) else SAS_NAMES.get(value) or f"{value:.15g}"
 
 
 def _by_amount(feature: Feature, values: Floats) -> tuple[Ints, Floats]:
-    ordinary = is_amount(values, feature.special)
+    ordinary = ~np.isnan(values) & ~np.isin(values, feature.special)
     codes = np.full(len(values), -1, np.int32)
     codes[ordinary], distinct = _in_order(values[ordinary])
     return codes, distinct

@@ -18,7 +18,7 @@ def describe(cause: Cause, replica: Replica) -> dict[str, Any]:
     of_features = [each for each in conditions if each.dimension.role in ("bin", "level", "amount")]
     own = [each for each in of_features if each.dimension.name == of_features[0].dimension.name]
     in_bin = own[0] if own and own[0].dimension.role == "bin" else None
-    kind, effect = _kind(own, conditions), _effect(cause, replica)
+    kind, effect = _kind(own, conditions, replica), _effect(cause, replica)
     if in_bin and cause.is_constant:
         kind, effect = _in_a_bin(replica.bins[in_bin.dimension.name], own, cause.gap)
     since = [each for each in conditions if each.dimension.role == "date" and each.relation == "from"]
@@ -36,13 +36,19 @@ def describe(cause: Cause, replica: Replica) -> dict[str, Any]:
     }
 
 
-def _kind(own: list[Condition], conditions: tuple[Condition, ...]) -> str:
+def _kind(own: list[Condition], conditions: tuple[Condition, ...], replica: Replica) -> str:
     if own:
-        return "missing" if own[0].dimension.role == "level" and own[0].value == MISSING_LEVEL else "values"
+        first = own[0]
+        binned = replica.bins.get(first.dimension.name)
+        is_missing = first.code == binned.missing if binned else first.value == MISSING_LEVEL
+        return "missing" if is_missing else "values"
     return conditions[0].dimension.role if conditions else "all"
 
 
 def _effect(cause: Cause, replica: Replica) -> str:
+    recorded = replica.production[cause.explained]
+    if not cause.is_constant and not np.ptp(recorded):
+        return f"always records {recorded[0]:g}"
     unit = "points" if replica.point_gaps is not None else replica.unit
     by = f"{amount(abs(cause.gap), unit)} {'higher' if cause.gap > 0 else 'lower'}"
     return f"is {by}" if cause.is_constant else f"differs, and is typically {by}"

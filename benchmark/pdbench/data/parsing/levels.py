@@ -117,8 +117,8 @@ def _spelt_as_known(column: Column, levels: pd.Categorical, known: Collection[st
     if {"False", "True"} <= set(known):
         fitted = _as_booleans({_without_zeros(name) for name in names}) | fitted
     spelt = [fitted.get(_without_zeros(name), name) for name in names]
-    changed = (np.array(spelt, object) != np.array(names, object)) & _used(levels)
-    if not changed.any():
+    changed = np.array(spelt, object) != np.array(names, object)
+    if not changed.any() or not (changed & _used(levels)).any():
         return levels
     column.count("levels respelt as the model has them", by_row(changed, levels.codes, False))
     return _categorical(spelt, levels.codes)

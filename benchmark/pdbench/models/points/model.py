@@ -25,17 +25,31 @@ from pdbench.models.points.reading import read_rows
 from pdbench.models.points.spec import PointsTable
 from pdbench.schema.loans import Book, Floats
 from pdbench.schema.replicas import Binned
+from pdbench.schema.tables import FEATURE, FOLD, MODEL, TableSchema, count, number, text
 from pdbench.support.errors import InputError
 from pdbench.support.files import json_bytes
 
 # The file itself is not kept: a workbook's other sheets may hold loans, and a model may be published.
 BINS = "bins.json"
 PLAUSIBLE_PDS = (1e-6, 0.95)
+POINTS = TableSchema(
+    "points",
+    "A `scorecard` model's table, as it was read.",
+    {
+        **MODEL,
+        **FOLD,
+        **FEATURE,
+        "bin": text("As it was written."),
+        "points": number("Added to a loan's score."),
+        "position": count("The row's place, from 0. Sort by it."),
+    },
+)
 
 
 class PointsModel(ExternalModel):
     """A loan's score is the base score plus the points of its bin of each characteristic."""
 
+    table_schemas: ClassVar = (POINTS,)
     batch: ClassVar = 262_144
 
     @classmethod
@@ -77,12 +91,12 @@ class PointsModel(ExternalModel):
     @property
     def description(self) -> str:
         settings = self.settings
-        count = len(self.characteristics)
-        text = f"the points of {count} characteristic{'s' * (count > 1)} in {settings['file']}"
-        text += f", on a base score of {settings['base']:g}" if settings["base"] else ""
+        size = len(self.characteristics)
+        words = f"the points of {size} characteristic{'s' * (size > 1)} in {settings['file']}"
+        words += f", on a base score of {settings['base']:g}" if settings["base"] else ""
         if unused := settings["without_points"]:
-            text += f"; it gives no points for {', '.join(unused[:10])}{' and others' * (len(unused) > 10)}"
-        return text
+            words += f"; it gives no points for {', '.join(unused[:10])}{' and others' * (len(unused) > 10)}"
+        return words
 
     def points_by_feature(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Return each loan's points from each characteristic. With the base score, they add up to its score."""
@@ -113,6 +127,11 @@ class PointsModel(ExternalModel):
             found = each.bins_of(column).astype(np.int16)
             binned[each.name] = Binned(found, labels, each.points, each.bin_called(FOR_MISSING), zero)
         return binned
+
+    def explain(self) -> dict[str, pd.DataFrame]:
+        rows = [("base score", "", self.settings["base"])] if self.settings["base"] else []
+        rows += [(each.name, own.label, own.points) for each in self.characteristics for own in each.bins]
+        return {"points": pd.DataFrame(rows, columns=["feature", "bin", "points"]).assign(position=range(len(rows)))}
 
     def unseen(self, frame: pd.DataFrame) -> dict[str, int]:
         """The table says what every level scores, or else the loans are refused."""

@@ -15,19 +15,21 @@ SEGMENTS_SHOWN = 40
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
-    rows = [row | {"unscored": row["unscored"] or None} for row in study.table("reconciliation")]
+    rows: list[StoredRow] = [row | {"unscored": row["unscored"] or None} for row in study.table("reconciliation")]
     sentence = "Every loan since the model went live is compared, whether it is a test loan or not."
-    wholes = [row | {"tolerance": _tolerance(row)} for row in rows if row["segment_by"] == ALL]
+    wholes: list[StoredRow] = [row | {"tolerance": _tolerance(row)} for row in rows if row["segment_by"] == ALL]
     fields = [MODEL, Field("tolerance", "Tolerance"), *COUNTS, Field("unscored", "Not scored by production", "count")]
     yield field_table("Each model against production", wholes, fields, sentence)
     for model in (row["model"] for row in wholes if row["mismatches"]):
-        causes = [row for row in study.table("mismatch_causes") if row["model"] == model]
+        causes = _causes(study, model)
         sentence = "The worst loans are listed in the run folder, and are never published."
         yield field_table(f"Causes of the mismatches of {model}", causes, CAUSES, sentence)
         own = [row for row in rows if row["model"] == model and row["segment_by"] != ALL]
         cohorts = [row for row in own if row["segment_by"] == COHORT]
         yield field_table(f"{model} against production, by cohort", cohorts, [Field("segment", "Cohort"), *COUNTS])
-        segments = [row | {"segment": "{segment_by} = {segment}".format(**row)} for row in own if row not in cohorts]
+        segments: list[StoredRow] = [
+            row | {"segment": "{segment_by} = {segment}".format(**row)} for row in own if row not in cohorts
+        ]
         segments.sort(key=lambda row: row["reconciled"] if row["n"] else 1)
         fields = [Field("segment", "Segment"), *COUNTS]
         title = f"{model} against production, by segment"
@@ -39,14 +41,21 @@ def summary(study: Lookup) -> Iterator[Block]:
     if not wholes:
         return
     worst = min(wholes, key=lambda row: row["reconciled"])
-    loans = f"{worst['n'] - worst['mismatches']:,} of {worst['n']:,}" if worst["mismatches"] else f"all {worst['n']:,}"
+    loans = (
+        f"only {worst['n'] - worst['mismatches']:,} of {worst['n']:,}" if worst["mismatches"] else f"all {worst['n']:,}"
+    )
     sentence = f"Production matches {worst['model']}, as approved, on {loans} loans, within {_tolerance(worst)}."
-    causes = [row for row in study.table("mismatch_causes") if row["model"] == worst["model"]]
+    causes = _causes(study, worst["model"])
     if traced := list(
         dict.fromkeys(row["feature"] or f"the {row['cause']}" for row in causes if row["cause"] != "all")
     ):
         sentence += f" Mismatches are traced to {', '.join(traced[:3])}{' and more' * (len(traced) > 3)}."
     yield Paragraph(sentence)
+
+
+def _causes(study: Lookup, model: str) -> list[StoredRow]:
+    own = (row for row in study.table("mismatch_causes") if row["model"] == model)
+    return sorted(own, key=lambda row: -row["mismatches"])
 
 
 def _tolerance(row: StoredRow) -> str:
