@@ -130,7 +130,7 @@ def main() -> None:
     loans = pd.read_csv(DATA / "lending_club_2007_2011.csv.gz", parse_dates=["issue_d"])
     loans = loans.sample(LOANS, random_state=0, ignore_index=True)
     card = Card(loans.assign(bad=loans.loan_status.str.contains("Charged Off").astype(int)))
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(2)
     right: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as scratch:
         card.table.to_csv(table := Path(scratch, "points.csv"), index=False)

@@ -39,7 +39,8 @@ def trace(replica: Replica, dimensions: list[Dimension]) -> list[Cause]:
         best = min(best, *others, key=complexity)
         # A fault that overwrites the score gives a gap for each combination of bins, and none of those is its cause.
         if any(len(_features(cause.group)) > 1 for cause in best):
-            return min(best, _account(replica, dimensions, additive=False), key=complexity)
+            plain = _account(replica, dimensions, additive=False)
+            return min(best, plain, key=complexity) if len(plain) < len(best) else best
     return best
 
 
@@ -61,7 +62,7 @@ def _account(replica: Replica, dimensions: list[Dimension], *, additive: bool, p
     The search opens with the commonest gap but for that many.
     """
     gaps = np.array(replica.gaps if replica.point_gaps is None else replica.point_gaps)
-    slack = max(2 * replica.tolerance, LEAST_SLACK) if replica.unit == "points" else SLACK_OF_PDS
+    slack = _slack(replica)
     unexplained = replica.mismatched.copy()
     in_play = replica.compared.copy()
     causes = []
@@ -85,6 +86,14 @@ def _account(replica: Replica, dimensions: list[Dimension], *, additive: bool, p
         unexplained[explained] = is_constant & (np.abs(gaps[explained]) > slack)
         in_play[explained] = is_constant
     return causes
+
+
+def _slack(replica: Replica) -> float:
+    """Return how far apart two gaps of one error may be. The loans that reconcile show how much production rounds."""
+    if replica.unit != "points":
+        return SLACK_OF_PDS
+    rounding = np.abs(replica.gaps[replica.compared & ~replica.mismatched])
+    return max(replica.tolerance + float(rounding.max() if len(rounding) else replica.tolerance), LEAST_SLACK)
 
 
 def _commonest_gap(gaps: Floats, unexplained: Flags, slack: float, passed_over: int = 0) -> Flags:
