@@ -98,7 +98,12 @@ def _curves(study: Lookup, place: Place, title: str) -> Chart:
     sentence = f"After {count(observed.x[-1], 'month')}, {figure(observed.y[-1], 'rate')} had defaulted"
     sentence += f" and {figure(repaid, 'share')} had been repaid." if repaid else "."
     sentence += " The observed curve is Aalen and Johansen's. The models' points are at the horizons."
-    series = [*predicted, observed._replace(label="Observed", model=None, style="observed")]
+    last = len(observed.x) - 1
+    marked = [*range(0, last, 3 * max(round(last / 36), 1)), last]  # a mark a month would blot out the line
+    series = [
+        *predicted,
+        Series("Observed", observed.x[marked], observed.y[marked], n=observed.n[marked], style="observed"),
+    ]
     return Chart(title, sentence, MONTHS, CUMULATIVE, series)
 
 
