@@ -33,7 +33,7 @@ def calendar_shocks(
     cells = cohort * shape[1] + ends
 
     def by_cell(terms: Floats) -> Floats:
-        return np.bincount(cells, terms * sample.weights, shape[0] * shape[1]).reshape(shape)
+        return np.bincount(cells, terms * sample.weights, shape[0] * shape[1]).astype(float).reshape(shape)
 
     def while_running(terms: Floats) -> Floats:
         return by_cell(terms)[:, ::-1].cumsum(axis=1)[:, ::-1]

@@ -23,7 +23,7 @@ class Incidence(NamedTuple):
 def aalen_johansen(histories: Histories, months: int, weights: Floats | None = None) -> Incidence:
     """Return the cumulative incidence of default, with repayment as a competing risk."""
     histories = histories.until(months)
-    counted = histories.months > histories.entry
+    counted = (histories.months > histories.entry).astype(float)
     weights = counted if weights is None else weights * counted
     at_risk = _at_risk(histories, months, weights)
     defaults, exits = (
@@ -76,5 +76,5 @@ def _at_risk(histories: Histories, months: int, weights: Any) -> Floats:
     return np.append(0.0, (arrivals - departures).cumsum()[:-1]).round(9)
 
 
-def _share(part: Floats, whole: Floats) -> Floats:
+def _share(part: Any, whole: Any) -> Floats:
     return np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0)

@@ -1,6 +1,7 @@
 """Cumulative PDs over several horizons, from those over a few."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ def at_horizons(known: Mapping[int, Floats], horizons: Sequence[int]) -> Floats:
     [[0.1], [0.19]]
     """
     months = [0, *sorted(known)]
-    hazards = [0.0, *(_cumulative_hazard(known[each]) for each in months[1:])]
+    hazards: list[Any] = [0.0, *(_cumulative_hazard(known[each]) for each in months[1:])]
 
     def between(horizon: int) -> Floats:
         later = min(int(np.searchsorted(months, horizon)), len(months) - 1)

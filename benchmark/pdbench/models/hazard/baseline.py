@@ -74,4 +74,4 @@ def _cells(run: Ints, calendar: Ints, loan_months: LoanMonths) -> tuple[Ints, In
     first, runs = calendar.min(), run.max() + 1
     sums = np.bincount((calendar - first) * runs + run, loan_months.weights)
     held = np.flatnonzero(sums)
-    return held % runs, held // runs + first, sums[held]
+    return held % runs, held // runs + first, sums[held].astype(float)
