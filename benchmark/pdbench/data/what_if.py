@@ -81,9 +81,9 @@ class WhatIf:
     def inputs_of(self, terms: Iterable[str]) -> list[str]:
         """Return these features, and the columns of numbers or text that they are derived from."""
         terms = list(terms)
-        features = {name_key(name): name for name in self.book.features.described}
-        behind = (name for name in self.derivations.sources(terms) if name in self.book.sources.values)
-        return list(dict.fromkeys([*terms, *(features.get(name_key(name), name) for name in behind)]))
+        behind = [name for name in self.derivations.sources(terms) if name in self.book.sources.values]
+        spellings = {name_key(name): name for name in (*behind, *self.book.features.described)}
+        return list(dict.fromkeys([*terms, *(spellings[name_key(name)] for name in behind)]))
 
     def values(self, name: str, rows: Ints) -> Values:
         if name in self.book.features.described:
