@@ -1,6 +1,6 @@
 """How often the challenge finds each planted fault, and how often it faults a sound model.
 
-Usage: python error_rates.py [--books 100] [--planted 30] [--loans 10000] [--seed 1000]
+Usage: python error_rates.py [--books 100] [--loans 10000] [--seed 1000]
 """
 
 import argparse
@@ -16,6 +16,7 @@ from pdbench.record.manifest import Invocation
 from pdbench.study import runner
 from pdbench.study.fitting import Study
 
+EVERY = 5  # books: refits and planted faults are costly
 KINDS = ["cliff", "reversed_effect", "fragile_lead", "weak_spot", "proxy", "group_error", "disparity"]
 FEATURES = ["income", "debt", "history", "tenure", "noise", "region"]
 DIRECTIONS = {"income": "decreasing", "debt": "increasing", "history": "decreasing"}
@@ -72,11 +73,11 @@ def found(results):
     return {(each["kind"], each["model"], each["column"]) for each in results.manifest["findings"]}
 
 
-def sound(size, seed):
+def sound(size, seed, refits):
     """Each model is studied alone, as a challenger, so that none gains from the correction for the others."""
     loans = book(size, seed)
     for model in (TRUTH, CARD, TREES):
-        results = study(loans, [OLD, model], seed, refits=10)
+        results = study(loans, [OLD, model], seed, refits)
         kinds = {kind for kind, name, _ in found(results) if kind in KINDS and name in (model["name"], None)}
         yield from ((model["name"], kind) for kind in [*kinds, *(["any"] if kinds else [])])
 
@@ -128,18 +129,21 @@ def outcome(results):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in {"books": 100, "planted": 30, "loans": 10_000, "seed": 1_000}.items():
+    for name, default in {"books": 100, "loans": 10_000, "seed": 1_000}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     given = parser.parse_args()
-    alarms = Counter(each for seed in range(given.books) for each in sound(given.loans, given.seed + seed))
-    print(f"Sound models with a finding, of {given.books} books")
-    for model in (TRUTH, CARD, TREES):
-        counts = {kind: alarms[model["name"], kind] for kind in ["any", *KINDS]}
-        print(model["name"], counts, flush=True)
-    for fault in (cliff, cliff_in_trees, reversed_effect, proxy, weak_region, lucky_seed):
-        hits = sum(fault(given.loans, given.seed + seed) for seed in range(given.planted))
-        print(f"{fault.__name__}: found in {hits} of {given.planted}", flush=True)
+    alarms, hits = Counter(), Counter()
+    for number in range(given.books):
+        seed = given.seed + number
+        costly = number % EVERY == 0
+        alarms.update(sound(given.loans, seed, refits=10 * costly))
+        hits.update({fault.__name__: int(fault(given.loans, seed)) for fault in FAULTS if costly})
+        if (number + 1) % EVERY == 0:
+            print(f"Sound, of {number + 1} books: {dict(alarms)}")
+            print(f"Planted and found, of {(number + 1) // EVERY} books: {dict(hits)}", flush=True)
 
+
+FAULTS = (cliff, cliff_in_trees, reversed_effect, proxy, weak_region, lucky_seed)
 
 if __name__ == "__main__":
     main()

@@ -66,6 +66,12 @@ def test_the_report_has_each_part(study):
         assert words in page
 
 
+def test_the_body_gives_the_ladders_steps_in_their_order(study):
+    first, second = study.tables["ladder"].query("against == 'step' and metric == 'gini_difference'").value
+    page = (study.folder / "report.html").read_text("utf-8").replace("−", "-")
+    assert f"change the Gini by {first:z.3f}" in page and f"by a further {second:z.3f}" in page
+
+
 def test_a_monitor_run_changes_the_frozen_models_inputs_and_fits_nothing(study):
     newer = book(1_500, seed=5).assign(loan=range(10_000, 11_500))
     tables = pdbench.monitor(study.folder, newer, mlflow=False).tables

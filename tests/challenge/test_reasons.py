@@ -1,4 +1,5 @@
 from itertools import permutations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -111,3 +112,10 @@ def test_what_has_no_reasons_is_refused_and_nothing_is_written(study, tmp_path, 
     with pytest.raises(pdbench.InputError, match=problem):
         score_file(study.folder, study.folder.parent / "loans.csv", name, tmp_path / "out.csv", reasons=reasons)
     assert not (tmp_path / "out.csv").exists()
+
+
+def test_a_model_of_the_first_release_takes_the_scored_loans_as_its_reference_and_says_so(tmp_path):
+    stored = Path(__file__).parents[1] / "record" / "format_1"
+    said = score_file(stored / "run", stored / "test_loans.csv", "xgb", tmp_path / "out.csv", reasons=Reasons(2))
+    assert said[1] == "Reasons are against the average of the loans in test_loans.csv."
+    assert pd.read_csv(tmp_path / "out.csv").reason_1.nunique() > 1

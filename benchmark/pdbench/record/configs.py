@@ -22,6 +22,8 @@ def redact_config(written: dict[str, Any]) -> dict[str, Any]:
     public: dict[str, Any] = redact_all(written)
     if isinstance(data := written["data"], dict):  # anything else is refused later, by its key
         public["data"] |= {key: _redact_sql(data[key]) for key in SQL_KEYS if key in data}
+    if isinstance(challenge := written.get("challenge"), dict) and "scenarios" in challenge:
+        public["challenge"]["scenarios"] = _redact_sql(challenge["scenarios"])
     for model in (public["champion"], *public["challengers"]):
         if spec_class(model["type"]).free_params:
             model.update(without_secrets(model))

@@ -26,6 +26,8 @@ ALTERNATIVES = TableSchema(
         "group": text("The group that the baseline approves least."),
         "ratio_difference": number("The model's approval ratio for that group, minus the baseline's."),
         **INTERVAL,
+        "lowest_ratio": number("The model's lowest approval ratio in that column, which may be another group's."),
+        "baseline_lowest_ratio": number("The baseline's."),
         "gini_difference": number("The model's Gini minus the baseline's."),
         "less_disparate": flag("Whether its ratio is surely and materially higher, and its Gini within the margin."),
     },
@@ -63,6 +65,8 @@ def compare_disparities(whole: Slice, lowest: Lowest) -> Iterator[dict[str, Any]
         yield {
             **{"model": model, "baseline": baseline, "protected": column, "group": other_lowest.group},
             **{"ratio_difference": value, "lower": lower, "upper": upper, "gini_difference": lead},
+            "lowest_ratio": own_lowest.estimate.value,
+            "baseline_lowest_ratio": other_lowest.estimate.value,
             "less_disparate": surely and materially and as_accurate,
         }
 

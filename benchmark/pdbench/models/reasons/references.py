@@ -28,8 +28,8 @@ class Applicants:
     obligor: Ints | None = None
 
     def take(self, rows: Ints) -> "Applicants":
-        weight, obligor = (None if column is None else column[rows] for column in (self.weight, self.obligor))
-        return Applicants(self.rows[rows], weight, obligor)
+        weight = None if self.weight is None else self.weight[rows]
+        return Applicants(self.rows[rows], weight, None if self.obligor is None else self.obligor[rows])
 
     def at_most(self, count: int) -> "Applicants":
         return self.take(evenly_spread(len(self.rows), count))

@@ -75,19 +75,21 @@ def _proxies(study: Lookup) -> ReportTable:
 
 def _alternatives(study: Lookup) -> ReportTable:
     rows = [
-        row | {"ratio_difference": Cell(row["ratio_difference"], "number", row["lower"], row["upper"])}
+        row
+        | {"gain": Cell(row["ratio_difference"], "number", row["lower"], row["upper"], detail=f"for {row['group']}")}
+        | {"lowest": Cell(row["lowest_ratio"], "ratio", detail=f"against {row['baseline_lowest_ratio']:.2f}")}
         for row in study.table("alternatives")
     ]
     fields = [
         MODEL,
         Field("baseline", "Against"),
         PROTECTED,
-        GROUP,
-        Field("ratio_difference", "Gain in approval ratio"),
+        Field("gain", "Gain in approval ratio"),
+        Field("lowest", "Lowest ratio"),
         Field("gini_difference", "Gini difference", "number"),
         Field("less_disparate", "As accurate and less disparate"),
     ]
-    sentence = "At equal approval rates, for the group that the other model approves least."
+    sentence = "At equal approval rates. The gain is for the group that the other model approves least."
     return field_table("Disparity, model against model", rows, fields, sentence)
 
 

@@ -15,7 +15,7 @@ INPUT = Field("input", "Input")
 MEASURES = [
     Field("mean_pd", "Change in mean PD", "rate"),
     Field("gini", "Change in Gini", "number"),
-    Field("regraded", "Change grade", "share"),
+    Field("regraded", "Loans regraded", "share"),
     Field("approval_rate", "Change in approvals", "share"),
 ]
 MOVES = {
@@ -90,7 +90,7 @@ def _responses(study: Lookup) -> Iterator[Chart]:
             Series(model, _column(rows, "value"), _column(rows, "mean_pd"), model=model)
             for model, rows in curves[name].items()
         ]
-        sentence = "The mean PD of a sample of loans if each had this value, with all else as it is."
+        sentence = "Mean PD if every loan had this value."
         x = Axis(name, "date" if name in dates else "plain")
         yield Chart(f"Response to {name}", sentence, x, Axis("Mean PD", "rate"), series)
 

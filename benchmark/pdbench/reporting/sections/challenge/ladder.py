@@ -26,7 +26,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
 
 def _rungs(study: Lookup) -> list[StoredRow]:
     rungs: dict[str, StoredRow] = {}
-    for row in study.table("ladder"):
+    for row in sorted(study.table("ladder"), key=lambda row: row["position"]):
         name = row["rung"] + (f" ({row['model']})" if row["model"] not in (None, row["rung"]) else "")
         cell = Cell(row["value"], study.catalogue[row["metric"]].unit, row["lower"], row["upper"])
         rungs.setdefault(name, {"rung": name})[f"{row['against'] or ''} {row['metric']}".strip()] = cell

@@ -18,7 +18,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
         Field("kind", "Refitted with"),
         Field("typical", "Odds move, median loan", "ratio"),
         Field("high", "Odds move, 95th percentile", "ratio"),
-        Field("regraded", "Change grade", "share"),
+        Field("regraded", "Loans regraded", "share"),
         Field("switched", "Cross the cut-off", "share"),
     ]
     rows = [row | {"kind": KINDS[row["kind"]]} for row in study.table("pd_spread")]
