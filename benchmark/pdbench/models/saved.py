@@ -326,7 +326,9 @@ class SavedModel:
     def recalibrated(self, name: str, scores: Floats, loans: Loans, method: str = "intercept") -> Self:
         """Return a new model with one more map, fitted to this model's `scores` on `loans`."""
         fitted = Recipe(method, rank=not self.gives_pds).fit(ScoredLoans.of(scores, loans)).map
-        return replace(self, name=name, calibrations=(*self.calibrations, Calibration(fitted)))
+        # Other loans now lie at the cut-off.
+        references = {against: each for against, each in self.references.items() if against != "cutoff"}
+        return replace(self, name=name, calibrations=(*self.calibrations, Calibration(fitted)), references=references)
 
     def save(self, folder: Path) -> None:
         """Write the model into a new folder, which then holds all that it needs."""
