@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from pdbench.analyses import ANALYSES, analysis
-from pdbench.record.long_tables import metric_rows, metrics_table
+from pdbench.record.long_tables import metrics_table
+from pdbench.reporting.indexes import MetricIndex
 from pdbench.schema.catalogue import METRICS
 from pdbench.schema.evidence import WHOLE, Evidence, MetricRow, Place
 from pdbench.schema.findings import LEAK, Finding
@@ -43,5 +44,6 @@ assert "performance" in ran and "cohorts" not in ran and "pdbench.analyses.own_m
 
 def test_metric_rows_survive_their_table_which_has_a_horizon_only_when_one_is_used():
     rows = [MetricRow("old", "gini", None, place, 100, 10, 0.4) for place in (WHOLE, Place(horizon=24))]
-    assert list(metric_rows(metrics_table(rows))) == rows
+    index = MetricIndex(metrics_table(rows))
+    assert [index.get(*row.key) for row in rows] == rows
     assert "horizon" not in metrics_table(rows[:1])

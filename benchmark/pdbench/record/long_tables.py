@@ -1,6 +1,6 @@
 """Metric rows and curves as the long tables of a run folder, and back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import compress
 from operator import itemgetter
 from typing import Any
@@ -21,14 +21,6 @@ def metrics_table(rows: list[MetricRow]) -> pd.DataFrame:
     places = _columns(columns.pop("place"), Place._fields)
     table = METRICS.conform(pd.DataFrame({name: _typed(name, values) for name, values in (columns | places).items()}))
     return table if table["horizon"].notna().any() else table.drop(columns="horizon")
-
-
-def metric_rows(table: pd.DataFrame) -> Iterator[MetricRow]:
-    """Yield the rows of a table that `metrics_table` made."""
-    columns = {name: plain_values(column) for name, column in table.items()}
-    horizons = columns.get("horizon", [None] * len(table))
-    columns["place"] = list(map(Place, columns["fold"], columns["segment_by"], columns["segment"], horizons))
-    return map(MetricRow._make, zip(*(columns[name] for name in MetricRow._fields), strict=True))
 
 
 def curves_table(curves: list[Curve]) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from pdbench.reporting.indexes import CurveIndex, MetricIndex
 from pdbench.reporting.labels import LONGEST_MODEL_NAME, short_labels
 from pdbench.schema.evidence import ALL, COHORT, POOLED, WHOLE, MetricRow, Place, segment_names
 from pdbench.schema.loans import Floats
+from pdbench.verdict.production import twins
 
 StoredRow = dict[str, Any]
 """A row of one of the run folder's further tables."""
@@ -90,7 +91,8 @@ class Lookup:
         metric = LEADING_METRICS[use]
         best = max if self.catalogue[metric].better == "higher" else min
         values = {model: round(value, 10) for model, value in self.values(metric).items() if model in self.challengers}
-        return best(values, key=values.__getitem__, default=None)
+        rivals = [model for model in values if model not in twins(self.settings)]
+        return best(rivals or values, key=values.__getitem__, default=None)
 
     def prose(self, message: str) -> str:
         """Put the config keys of a message in quotes, not backticks. A user's own name keeps its backticks."""

@@ -38,10 +38,10 @@ def backtest_blocks(study: Lookup) -> Iterator[Block]:
     failed = [failure for column in table.columns[1:] if (failure := _failed_grades(study, column.label))]
     yield Paragraph(" ".join([sentence, *failed]))
     table.title = "Back-tests that raise a warning"
-    table.sentence = (
-        "Cells are p-values: the smaller, the less chance explains the gap. Concentration is an index, high where "
-        "loans crowd into few grades. Among many tests, a few will warn by chance."
-    ) + backtests.on_power(table.rows)
+    table.sentence = "Cells are p-values. The smaller, the surer the fault, but a few of many will warn by chance."
+    if lights.get(study.catalogue["concentration"].label, set()) & {*ALARMS}:
+        table.sentence += " Concentration is no p-value but an index, high where loans crowd into few grades."
+    table.sentence += backtests.on_power(table.rows)
     yield table
 
 
@@ -56,7 +56,7 @@ def stability_blocks(study: Lookup) -> Iterator[Block]:
     moved += [row | {"name": shortened(row["name"], LONGEST_REASON)} for row in features if _moved(row)]
     among = f"the PDs and {count(len(features), 'feature')}" if features else "the PDs"
     if not moved:
-        yield Paragraph(f"Among {among}, the population stability index (PSI) shows no material move.")
+        yield Paragraph(f"The population stability index (PSI) shows no material move in {among}.")
         return
     yield Paragraph(f"{stability.introduction(study)} Among {among}, these have moved, overall or in some cohort.")
     fields = [Field("name", "What moved"), *metric_fields(study, "psi"), *stability.WORST]

@@ -44,7 +44,7 @@ def accuracy_blocks(study: Lookup) -> Iterator[Block]:
     if study.values("loss_uplift"):
         yield accuracy.uplift_by_class(study)
     if (leader := study.leader("pricing")) and study.values("payout"):
-        yield Paragraph(f"{accuracy.stakes(study)} {accuracy.won(study, leader)}")
+        yield Paragraph(f"{accuracy.stakes(study)} {accuracy.won(study, leader)}{money.averaging(study)}")
         yield from (accuracy.payout_curves(study, name) for name in accuracy.CLASSES)
     if leader and (worth := money.worth(study, leader)):
         yield Paragraph(worth)

@@ -29,7 +29,7 @@ def others(study: Lookup) -> Iterator[Block]:
     messages = dict.fromkeys(study.prose(each.message) for each in _findings(study, "attention"))
     further = [message for message in messages if message not in said]
     if not further:
-        yield Paragraph("Nothing needs attention beyond what the first page says.")
+        yield Paragraph("The study raised no further finding.")
     yield Bullets(f"Further {URGENT.lower()}", capped(further, FINDINGS_SHOWN), urgent=True)
     yield Bullets("What this study cannot show", capped([*map(study.prose, study.record.limits)], LIMITS_SHOWN))
 

@@ -56,6 +56,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
 
 
 def _explanation(study: Lookup, model: str) -> Iterator[Block]:
+    yield _approved_points(study, model)
     if (fold := study.last_fitted(model)) is None:
         return
     if study.folds:
@@ -65,6 +66,13 @@ def _explanation(study: Lookup, model: str) -> Iterator[Block]:
     yield _tuning(study, model)
     chosen = "; ".join(f"{row['setting']}: {row['value']}" for row in study.fitted("settings", model))
     yield Bullets("Settings", [chosen])
+
+
+def _approved_points(study: Lookup, model: str) -> ReportTable:
+    rows = study.table("points", model=model)
+    last = [row for row in rows if row["fold"] == rows[-1]["fold"]]
+    fields = [FEATURE, Field("bin", "Bin"), Field("points", "Points")]
+    return field_table(f"Points of {model}", last, fields, "Its table, as it was read.", limit=BINS_SHOWN)
 
 
 def _tuning(study: Lookup, model: str) -> ReportTable:

@@ -31,12 +31,13 @@ def worth(study: Lookup, challenger: str) -> str:
     gain = study.cell("profit_difference", challenger)
     if not terms or gain.value is None:
         return ""
+    approving = f"Approving loans up to a PD of {figure(terms.cutoff, 'rate')}, {challenger} would have"
+    if not (gain.value or gain.size):
+        return f"{approving} earned the same as the champion."
     currency = f" {terms.currency}" if terms.currency else ""
     interval = f" ({gain.interval})" if gain.interval else ""
-    return (
-        f"Approving loans up to a PD of {figure(terms.cutoff, 'rate')}, {challenger} would have changed the profit on "
-        f"the test loans by {'+' if gain.value > 0 else ''}{gain.text}{currency}{interval}.{basis(study)}"
-    )
+    amount = f"{'+' if gain.value > 0 else ''}{gain.text}{currency}{interval}"
+    return f"{approving} changed the profit on the test loans by {amount}.{basis(study)}"
 
 
 def basis(study: Lookup, profit: bool = True) -> str:
