@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 # In the report's order: each analysis's module, and the config key without which it is not even imported.
 ANALYSES: dict[str, str | None] = {
-    "reconciliation": "reconciled",
+    "reconciliation": "reconcile",
     "quality": None,
     "performance": None,
     "own_metrics": "evaluation.metrics",

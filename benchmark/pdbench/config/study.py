@@ -94,7 +94,7 @@ class Config(Section):
         return agreed | (self.challenge.directions if self.challenge else {})
 
     @property
-    def reconciled(self) -> list[tuple[MadeElsewhere, Reconcile]]:
+    def reconcile(self) -> list[tuple[MadeElsewhere, Reconcile]]:
         """Return each frozen model that is compared with production, and how."""
         frozen = (model for model in self.models.values() if isinstance(model, MadeElsewhere))
         return [(model, model.reconcile) for model in frozen if model.reconcile]

@@ -18,7 +18,7 @@ WIDEST_FOR_PDS = 0.1
 def read_production(config: Config, table: Table, joined: Joined | None) -> dict[str, Floats]:
     """Return by model what production recorded. A code such as 0 or 9999 is kept: it is a mismatch, not bad input."""
     recorded = {}
-    for model, rule in config.reconciled:
+    for model, rule in config.reconcile:
         key = (*config.key_of(model.name), "reconcile")
         if rule.column in table.names:
             values = _read(table.column(rule.column, (*key, "column")), model, rule)

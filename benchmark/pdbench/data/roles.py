@@ -50,7 +50,7 @@ def segment_keys(config: Config) -> dict[str, Key]:
 
 def score_keys(config: Config) -> dict[str, Key]:
     """Return each scored model's column, those of its term structure, and production's."""
-    keys = {rule.column: (*config.key_of(model.name), "reconcile", "column") for model, rule in config.reconciled}
+    keys = {rule.column: (*config.key_of(model.name), "reconcile", "column") for model, rule in config.reconcile}
     for model in scored_models(config):
         keys |= dict.fromkeys(model.term_structure.values(), (*config.key_of(model.name), "term_structure"))
         keys[model.column] = (*config.key_of(model.name), "column")

@@ -83,7 +83,7 @@ class Study:
         manifest = manifest.changed(models=trained.described, limits=limits(config, predictions))
         windows = [fold.windows() for fold in folds]
         replicas = {}
-        if config.reconciled:
+        if config.reconcile:
             from pdbench.training.replicas import replicate
 
             replicas = replicate(config, book, {name: folds[-1] for name, folds in trained.models.items() if folds})

@@ -26,7 +26,7 @@ TOLERANCES = {"points": 0.5, "pd": 0.00005, "percent": 0.005, "rank": 0.0}
 
 def replicate(config: Config, book: Book, models: Mapping[str, SavedModel]) -> dict[str, Replica]:
     replicas = {}
-    for spec, rule in config.reconciled:
+    for spec, rule in config.reconcile:
         with under(config.key_of(spec.name)):
             replicas[spec.name] = _replica(spec, rule, models[spec.name], book)
     return replicas

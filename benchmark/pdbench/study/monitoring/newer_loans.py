@@ -82,7 +82,7 @@ class Monitoring:
             limits=limits(config, mature) + [CROSS_FITTED] * mature.cross_fitted,
         )
         replicas = {}
-        if config.reconciled:
+        if config.reconcile:
             from pdbench.training.replicas import replicate
 
             replicas = replicate(config, book, frozen.models)
