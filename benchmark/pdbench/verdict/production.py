@@ -15,9 +15,7 @@ MATERIAL = 0.01
 def twins(config: Config) -> list[str]:
     """Return the challengers that are the champion in its other form: as approved, or as production recorded it."""
     columns = {model.name: model.column for model in config.models.values() if isinstance(model, Scored)}
-    pairs = [
-        {model.name, name} for model, rule in config.reconcile for name in columns if columns[name] == rule.column
-    ]
+    pairs = [{model.name, name} for model, rule in config.reconcile for name in columns if columns[name] == rule.column]
     return [model.name for model in config.challengers if {config.champion.name, model.name} in pairs]
 
 
