@@ -189,3 +189,11 @@ def test_the_shipped_history_of_sp_gives_ccc_its_long_run_rate(real_data, tmp_pa
         0.188,
         0.219,
     )
+
+
+def test_one_ruinous_year_is_said_to_pass_the_traffic_lights_and_to_be_no_usual_cycle(loans):
+    some = loans[loans["grade"] == "D"]
+    results = study(some.assign(bad=(some["year"] == 2020) & (some["age"] > 0)))
+    lights = own(results, "backtests").query("grade == 'all' and test == 'traffic_lights'")
+    assert lights["light"].item() == "green" and "a few very bad ones" in lights["note"].item()
+    assert any("usual cycle" in block.text for block in build_document(results).find(Paragraph))

@@ -17,6 +17,7 @@ from pdbench.metrics.year_colours import traffic_lights
 from pdbench.schema.loans import Ints
 
 LEAST_EXPECTED = 5  # defaults, and goods, for a test that is not exact
+COUNTS_YEARS = "The traffic lights count bad years, not how bad they were, so a few very bad ones can pass"
 
 
 @dataclass
@@ -116,6 +117,7 @@ class LevelTests:
             partial(traffic_lights, n, defaults, pds, two_sided=self.two_sided),
             floor=self.binomial,
             catches=lambda: max(self._exact_catches, power.traffic_lights(n, pds, self.level)),
+            if_green=COUNTS_YEARS if self.binomial < self.level else None,
         )
 
     @cached_property

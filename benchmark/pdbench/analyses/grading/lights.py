@@ -50,10 +50,11 @@ class Battery:
         *,
         floor: float = 0.0,
         catches: Callable[[], float] | None = None,
+        if_green: str | None = None,
     ) -> None:
         """Record the test, or why it is undefined. The light takes the p-value to be at least `floor`.
 
-        `catches` gives the smallest fault that the light would show.
+        `catches` gives the smallest fault that the light would show, and `if_green` is a note on a green one.
         """
         try:
             result = function()
@@ -64,6 +65,7 @@ class Battery:
         part.record(self.model, test, Estimate(p_value, p_value=p_value))
         light = light_below(max(p_value, floor), part.config.evaluation.backtests.p_value)
         row = Light(self.model, part.place.segment, test, statistic, p_value, light)
+        row = row._replace(note=if_green) if light == "green" else row
         try:
             self.rows.append(row._replace(detectable=catches() if catches else None))
         except Undefined as reason:
@@ -101,7 +103,7 @@ LIGHTS = TableSchema(
         "statistic": number("The test statistic, or the index."),
         "p_value": number("One-sided or two-sided, by the purpose of the back-tests."),
         "light": text("`green`, `amber` or `red`."),
-        "note": text("Why the test is undefined, or that it could not have caught an understatement."),
+        "note": text("Why the test is undefined, or what it could not have caught."),
         "detectable": number(
             "The true default rate, as a multiple of the PD, at which the light would leave green four times in five. "
             "For `auc_test`, the fall in Gini."

@@ -19,6 +19,8 @@ FIELDS = [
     Field("p_value", "p-value", "p_value"),
     Field("estimated_correlation", "Asset correlation", "share"),
 ]
+USUAL_CORRELATION = 0.3  # at most
+UNUSUAL = " These years differ far more than a usual cycle makes them, as when risk has a trend, so both say little."
 COVERS = {
     "rate and margin": "covers both",
     "rate": "covers the rate, but not the margin",
@@ -34,6 +36,8 @@ def in_brief(study: Lookup) -> Iterator[Block]:
         yield Paragraph(
             f"Over {overall['years']} years the long-run default rate is {rate}, with a margin of {margin} for "
             f"estimation error. The mean PD of {study.champion}, {mean_pd}, {COVERS[overall['pd_covers']]}."
+            + UNUSUAL
+            * (overall["correlation"] > USUAL_CORRELATION)
         )
 
 
