@@ -60,6 +60,14 @@ def test_a_jump_at_a_cut_off_stays_a_jump():
     assert above - below == pytest.approx(1.4, abs=0.3)
 
 
+def test_less_of_the_start_is_taken_where_it_misleads():
+    """The columns are alike, and risk is high if either is. Additive curves count that twice."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(6000, 1)) + 0.7 * rng.normal(size=(6000, 3)))
+    defaulted = rng.random(6000) < np.where(frame.max(axis=1) > 1, 0.7, 0.03)
+    assert 0 < BoostedTrees(max_depth=3, n_jobs=1).fit(frame, defaulted).settings_["additive_start"] <= 0.5
+
+
 def test_idle_columns_and_the_levels_of_a_few_obligors_get_no_effect():
     rng = np.random.default_rng(0)
     coded = rng.integers(0, 5, (4000, 200)).astype(np.uint8)

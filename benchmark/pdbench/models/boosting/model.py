@@ -21,7 +21,7 @@ from pdbench.models.boosting.encoding import Encoding, fit_encodings, matrix
 from pdbench.models.boosting.rounds import Encoded, EncodedLoans
 from pdbench.models.boosting.shap import DEPENDENCE, IMPORTANCE, affordable_loans, shap_tables, shap_values
 from pdbench.models.boosting.spec import BoostingParams
-from pdbench.models.boosting.stopping import Stopping, best_rounds, best_share
+from pdbench.models.boosting.stopping import Stopping, best_rounds, best_share, with_half_the_start
 from pdbench.models.estimator import Columns, Estimator, Threads, check_monotone, take
 from pdbench.models.grid import Grid
 from pdbench.models.obligors import Obligors
@@ -39,6 +39,7 @@ LADDER: tuple[dict[str, Any], ...] = (
 RATE, RATE_AFTER_A_START = 0.05, 0.1
 PATIENCE = (20, 200)  # trees; between these, as many as have rates that add up to 2
 LEAST_GAIN = 0.001  # share of the holdout log loss
+PLENTY_OF_DEFAULTS = 10_000  # from here on, trees have the loans to undo a start's mistakes
 CHANCE_GAIN = 0.07  # over the root of the defaults judged: about the standard error of that share
 
 
@@ -217,6 +218,8 @@ class BoostedTrees(Estimator):
                 break
             best = settings | {"n_estimators": rounds}
             lowest = loss
+        if start.get("additive_start") and sample.events < PLENTY_OF_DEFAULTS:
+            return with_half_the_start(stoppings, best, lowest, threads)
         return best, lowest
 
     def _pds(self, columns: Columns) -> Floats:

@@ -18,6 +18,7 @@ TREES_BETWEEN_LOOKS = 5
 SHARES = (1.0, 0.9, 0.75, 0.5, 0.25, 0.0)
 LEAST_PROGRESS = 0.00005
 """The share of the loss that later trees must save. Without it, chance would choose the count on a flat curve."""
+FAR_FROM_ADDITIVE = 0.0025  # the share of the start's loss that trees save
 
 
 class Stopping:
@@ -49,6 +50,18 @@ def best_share(holdouts: list[Stopping]) -> float:
             break
         best, lowest = share, loss
     return best
+
+
+def with_half_the_start(
+    holdouts: list[Stopping], settings: dict[str, Any], loss: float, threads: Threads
+) -> tuple[dict[str, Any], float]:
+    """Return these settings or, where risk is far from additive and it does better, the same with half their start."""
+    share = settings["additive_start"]
+    if loss > (1 - FAR_FROM_ADDITIVE) * np.mean([holdout.loss_of_start(share) for holdout in holdouts]):
+        return settings, loss
+    halved = {name: value for name, value in settings.items() if name != "n_estimators"} | {"additive_start": share / 2}
+    rounds, other = best_rounds(holdouts, halved, threads)
+    return (halved | {"n_estimators": rounds}, other) if other < loss else (settings, loss)
 
 
 def best_rounds(holdouts: list[Stopping], settings: dict[str, Any], threads: Threads) -> tuple[int, float]:
