@@ -19,6 +19,7 @@ LONGEST_SLICE_NAME = 100
 
 
 def ranking_blocks(study: Lookup) -> Iterator[Block]:
+    several = len(study.challengers) > 1
     study = study.focused().without_benchmark()
     if not study.values("gini"):
         return
@@ -27,7 +28,7 @@ def ranking_blocks(study: Lookup) -> Iterator[Block]:
         "Gini is 0 for a random order of loans and 1 for a perfect one. KS is the widest gap between the scores of "
         f"goods and bads. Under each figure is its {study.confidence * 100:.4g}% interval."
     )
-    if study.challengers:
+    if several:
         sentence += " The p-value is that of this difference alone, without allowing for other challengers."
     yield model_table(study, "Gini", RANKING, sentence)
     yield ranking.cap(study)

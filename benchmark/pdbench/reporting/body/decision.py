@@ -54,8 +54,8 @@ def decisions(study: Lookup) -> Iterator[Block]:
 def fitness(study: Lookup) -> Iterator[Block]:
     table = summary.fitness(study.focused(), brief=True)
     table.sentence = (
-        "Green meets the standards, amber needs watching, red is unfit. Gini is 0 for a random order of loans and 1 "
-        "for a perfect one. Observed / expected is the defaults seen over those that the PDs predicted."
+        "Green meets the standards, amber needs watching, red is unfit. Gini measures how well loans are ordered, "
+        "and log loss the error of the PDs. Observed / expected above 1 means understated risk."
     )
     yield table
 
@@ -67,7 +67,7 @@ def method(study: Lookup) -> Iterator[Block]:
         return
     yield Paragraph(
         f"{rated}, and compared with {count(len(study.challengers), 'challenger')} on the same loans. A challenger "
-        "replaces it only if it is fit, is better by a set margin and beyond chance, and is clearly worse in no "
+        "replaces it only if it is not red, is better by a set margin and beyond chance, and is clearly worse in no "
         "segment. The annex has the rules, and the figures of every model."
     )
 

@@ -38,7 +38,7 @@ def subtitle(study: Lookup) -> str:
     record = study.record
     parts = []
     if record.kind == "monitor":
-        parts.append("Monitoring of the study's frozen models")
+        parts.append("Monitoring run")
     if study.values("default_rate"):
         size = study.sizes[WHOLE]
         parts.append(f"{count(size.loans, 'test loan')} with {count(size.defaults, 'default')}")
