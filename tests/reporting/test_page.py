@@ -112,8 +112,10 @@ def test_a_link_unfolds_its_section_and_back_returns_within_the_page(browser, fu
 def test_the_keyboard_reaches_the_controls_and_the_sections(browser, full):
     with opened(browser, full, unfolded=False) as frame:
         keyboard = frame.page.keyboard
-        for key in ("Tab", "Tab", "Tab", "Enter"):
-            keyboard.press(key)
+        for link in frame.locator("nav a").all()[:3]:
+            keyboard.press("Tab")
+            expect(link).to_be_focused()
+        keyboard.press("Enter")
         expect(frame.locator("#ranking > h2")).to_be_in_viewport()
         frame.get_by_role("link", name="Annex").first.press("Enter")
         for key in ("Tab", "Tab", "ArrowDown", "Tab", "Enter"):

@@ -20,7 +20,7 @@ def account(use: Use, contest: Contest) -> list[str]:
     margin = f"the margin of {use.amount(use.margin)}"
     p_value = "p < 0.001" if contest.adjusted_p < 0.001 else f"p = {contest.adjusted_p:.3f}"
     if len(use.config.challengers) > 1:
-        p_value += ", allowing for the number of challengers"
+        p_value += " after Holm's correction for several challengers"
     if contest.is_ruled_out(use):
         return [f"{measured}, which rules out a gain of {margin}.{_lacks_a_map(use, contest)}"]
     if contest.is_better(use):
