@@ -6,15 +6,14 @@ import zipfile
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import docx
-from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.opc.exceptions import PackageNotFoundError
 from docx.oxml import OxmlElement, parse_xml
 from docx.oxml.ns import nsdecls, qn
-from docx.shared import Inches, Length, Mm, Pt, RGBColor
+from docx.shared import Inches, Length, Mm, Pt
 
 from pdbench.reporting import charts, word_layout
 from pdbench.reporting.document import (
@@ -31,45 +30,10 @@ from pdbench.reporting.document import (
     Verdicts,
 )
 from pdbench.reporting.formatting import printable
-from pdbench.reporting.palette import INK, MUTED, NAVY
 from pdbench.reporting.templating import template
+from pdbench.reporting.word_styles import STYLES, define_style, plain_bullets
 from pdbench.support.errors import InputError
 
-
-class TextStyle(NamedTuple):
-    """A paragraph's style. Its size and the space before and after it are in points."""
-
-    size: float
-    colour: str = INK
-    bold: bool = False
-    before: float = 0
-    after: float = 0
-    keep_with_next: bool = False
-    font: str | None = None
-
-
-BUILT_IN_STYLES = {
-    "Normal": TextStyle(9, after=5, font="Arial"),
-    "Title": TextStyle(16, NAVY, bold=True, after=4, keep_with_next=True),
-    "Subtitle": TextStyle(9, MUTED, after=4, keep_with_next=True),
-    "Heading 1": TextStyle(13, NAVY, bold=True, before=14, after=4, keep_with_next=True),
-    "Heading 2": TextStyle(11, NAVY, bold=True, before=8, after=2, keep_with_next=True),
-    "Heading 3": TextStyle(10, NAVY, bold=True, before=8, after=3, keep_with_next=True),
-    "Caption": TextStyle(9, bold=True, before=8, after=2, keep_with_next=True),
-    "List Bullet": TextStyle(9, after=2),
-    "TOC Heading": TextStyle(13, NAVY, bold=True, after=4, keep_with_next=True),
-    "toc 1": TextStyle(9, NAVY, after=1),
-}
-OWN_STYLES = {
-    "Caption Text": TextStyle(8.5, MUTED, after=4, keep_with_next=True),
-    "Decision": TextStyle(9.5, bold=True, after=2, keep_with_next=True),
-    "Fact": TextStyle(9, after=1),
-    "Table Text": TextStyle(word_layout.TEXT_SIZE),
-    "Table Detail": TextStyle(word_layout.DETAIL_SIZE, MUTED),
-    "Table Note": TextStyle(8, MUTED, before=2),
-    "Listing": TextStyle(8, font="Courier New"),
-}
-STYLES = BUILT_IN_STYLES | OWN_STYLES
 # The settings that the schema puts after `updateFields`.
 LATER_SETTINGS = ["w:hdrShapeDefaults", "w:footnotePr", "w:endnotePr", "w:compat", "w:docVars", "w:rsids", "m:mathPr"]
 INDENT = 6  # millimetres, of each level of a list
@@ -82,7 +46,7 @@ def render(document: Document, template_path: Path | None = None) -> bytes:
     file = _blank() if template_path is None else open_template(template_path)
     for name in STYLES:
         if template_path is None or name not in file.styles:
-            _define_style(file, name)
+            define_style(file, name)
     properties = file.core_properties
     properties.title = printable(document.title)[:255]
     properties.author = "pdbench"
@@ -120,38 +84,8 @@ def _blank() -> Any:
     footer = page.footer.paragraphs[0]
     footer.alignment = WD_ALIGN_PARAGRAPH.RIGHT
     _add_field(footer, "PAGE", "1")
-    _plain_bullets(file)
+    plain_bullets(file)
     return file
-
-
-def _plain_bullets(file: Any) -> None:
-    """Draw bullets in the text's own font, since not every machine has Symbol, and set the items apart."""
-    for level in file.part.numbering_part.element.xpath(".//w:lvl[w:numFmt/@w:val='bullet']"):
-        level.find(qn("w:lvlText")).set(qn("w:val"), "•")
-        level.remove(level.find(qn("w:rPr")))
-    for spacing in file.styles["List Bullet"].element.xpath(".//w:contextualSpacing"):
-        spacing.getparent().remove(spacing)
-
-
-def _define_style(file: Any, name: str) -> None:
-    wanted = STYLES[name]
-    if name not in file.styles:
-        added = file.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH, builtin=name not in OWN_STYLES)
-        added.base_style = file.styles.default(WD_STYLE_TYPE.PARAGRAPH)
-        if name.startswith("Heading"):
-            added.element.get_or_add_pPr().append(OxmlElement("w:outlineLvl", {qn("w:val"): str(int(name[-1]) - 1)}))
-    style = file.styles[name]
-    if style.element.rPr is not None:
-        style.element.rPr.clear()  # its theme font would win over the one named here
-    style.font.name = wanted.font
-    style.font.size = Pt(wanted.size)
-    style.font.bold = wanted.bold
-    style.font.color.rgb = RGBColor.from_string(wanted.colour.removeprefix("#"))
-    spacing = style.paragraph_format
-    spacing.space_before = Pt(wanted.before)
-    spacing.space_after = Pt(wanted.after)
-    spacing.keep_with_next = wanted.keep_with_next
-    spacing.line_spacing = 1.05
 
 
 def _ask_for_page_numbers(file: Any) -> None:
