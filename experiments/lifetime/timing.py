@@ -18,11 +18,11 @@ TIMED = CONTENDERS | {"cox, on days": partial(cox, days=True)}
 
 
 def seconds(fit, book, new):
-    start = time.perf_counter()
+    start, on_cores = time.perf_counter(), time.process_time()
     score = fit(book)
     fitted = time.perf_counter()
     score(new)
-    return fitted - start, time.perf_counter() - start
+    return fitted - start, time.perf_counter() - start, time.process_time() - on_cores
 
 
 def main(loans=200_000, repeats=3):
@@ -33,7 +33,7 @@ def main(loans=200_000, repeats=3):
     for fit in TIMED.values():  # imports
         seconds(fit, book.iloc[:: loans // 5_000], new.head(100))
     runs = [[seconds(fit, book, new) for fit in TIMED.values()] for _ in range(repeats)]
-    table = pd.DataFrame(np.median(runs, axis=0), list(TIMED), ["fit", "fit and score"])
+    table = pd.DataFrame(np.median(runs, axis=0), list(TIMED), ["fit", "fit and score", "CPU"])
     faster = (table.loc["cox"] / table).add_prefix("times faster: ")
     print(f"Seconds, the median of {repeats}: {loans:,} loans fitted and {len(new):,} scored")
     print(table.join(faster).round(2).to_string())

@@ -1,5 +1,6 @@
 """A lifetime study through every door."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -96,15 +97,19 @@ def test_the_lifetime_verdict_sees_a_term_structure_that_the_other_two_cannot(lo
 
 def test_expected_loss_and_capital_are_sums_over_the_test_loans_and_reach_the_body(study, tested):
     losses = study.tables["expected_loss"].query("horizon == 36").set_index(["model", "scenario"])
-    totals = {model: 0.4 * tested["balance"] @ tested[f"pd:{model}@36"] for model in ("flat", "truth", "trees")}
+    totals = {model: 0.4 * tested["balance"] @ tested[f"pd:{model}@36"] for model in ("flat", "trees")}
     of_trees = losses.loc["trees", "expected_loss"]
     assert of_trees["as known"] == pytest.approx(totals["trees"]) == of_trees["calm"] != of_trees["slump"]
     assert of_trees["weighted"] == pytest.approx(0.75 * of_trees["calm"] + 0.25 * of_trees["slump"])
     assets = risk_weights(tested["pd:trees"].clip(0.0005), 0.4, "retail_other") @ tested["balance"]
     assert study.tables["capital"].set_index("model").loc["trees", "rwa"] == pytest.approx(assets)
     body = (study.folder / "report.html").read_text().partition('id="annex')[0]
-    saved = totals["flat"] - totals["truth"]
-    assert f"expected loss over 36 months by {saved:,.0f} ({saved / totals['flat']:.1%})" in body
+    leader, way, share = re.search(
+        r"Switching to (\w+) would (\w+) [^(]* over 36 months by [^(]*\((.*?)\)", body
+    ).groups()
+    change = losses.loc[(leader, "weighted"), "expected_loss"] / totals["flat"] - 1
+    assert (way, share) == ("raise" if change > 0 else "lower", f"{abs(change):.1%}")
+    assert body.count(f"Switching to {leader} ") == 2
     assert "risk-weighted assets" in body and "a floor of 0.05% on PD" in body
 
 

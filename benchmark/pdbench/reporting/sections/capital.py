@@ -18,7 +18,7 @@ CLASSES = {
 
 
 def cost_of_switching(study: Lookup) -> Iterator[Block]:
-    leader = study.leader("pricing")
+    leader = study.leader("lifetime" if study.settings.lifetime else "pricing")
     for row in (row for row in study.table("capital", model=leader) if row["change"] is not None):
         amount = change_of(study, row, "the test loans' risk-weighted assets")
         assumed = "" if study.settings.lifetime else basis(study, profit=False)  # or the sentence before has said it
