@@ -1,3 +1,5 @@
+import csv
+import hashlib
 import io
 from pathlib import Path
 
@@ -124,7 +126,7 @@ def test_a_number_that_fits_two_decimal_marks_is_asked_about(tmp_path):
         (TYPED.replace(",rent,3", ",rent,three"), {}, "'three' in row 11"),
         (TYPED.replace("Points", "Weight"), {}, "no column 'points'"),
         (TYPED + "ltv,<80%,0\n,80%+,0\n", {"ltv": LOANS.age + 30}, "remove the % signs"),
-        (TYPED + "late,(-inf, 1),0\n", {}, "row 18 has 4"),
+        (TYPED + "late,a, b,0\n", {}, "row 18 has 4"),
         (TYPED + "m,<9,0\n,9+,0\n,Special,0\n", {"m": LOANS.age.mask(LOANS.age > 65, 999)}, "which codes.*999"),
     ],
 )
@@ -151,3 +153,64 @@ def test_a_table_of_points_is_judged_saved_scored_and_verified(tmp_path):
     newer = book(300, seed=1)
     saved = pdbench.load_model(results.folder, "card")
     assert saved.predict(newer.assign(home=newer.home.str.upper())) == pytest.approx(pds(newer.score), rel=1e-12)
+
+
+NO_BASE = TYPED.replace("Base score,,500\n", "")
+ON_SCALE = NO_BASE.replace("<=25,-12", "<=25,488").replace("26-34,0", "26-34,500").replace("35+,14", "35+,514")
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Base score,500\n" + NO_BASE,
+        "Retail card v3 (base score: 500)\n\n" + NO_BASE,
+        "Base score,Odds\n500,50\n" + NO_BASE,
+        "Base score 600 at odds of 50:1\nIntercept = 500\n" + NO_BASE,
+        NO_BASE.replace("\n", ",,\n").replace("-12,,", "-12,Base points,500"),
+        "Base score,600\nPDO,20\n" + ON_SCALE,
+        "Offset 487.12\n" + ON_SCALE,
+        "Base score,600\n" + TYPED,
+    ],
+    ids=range(8),
+)
+def test_a_base_score_outside_the_table_counts_unless_it_names_the_scale(tmp_path, table):
+    rows = pd.DataFrame([dict(enumerate(row)) for row in csv.reader(io.StringIO(table))])
+    rows.to_excel(tmp_path / "card.xlsx", index=False, header=False)
+    for each in (table, tmp_path / "card.xlsx"):
+        assert opened(tmp_path, each).pds(as_read(LOANS)) == pytest.approx(pds(LOANS.score), rel=1e-12)
+
+
+def test_a_small_base_score_outside_the_table_is_asked_about(tmp_path):
+    with pytest.raises(InputError, match="does every loan get the points of 'base points -15' in row 2"):
+        opened(tmp_path, "Card\nBase points,-15\n" + ON_SCALE)
+
+
+def test_intervals_need_no_quotes_and_the_hash_is_of_the_file_as_typed(tmp_path):
+    table = 'feature,bin,points\nx,(-inf, 25),0\n, [25,35) ,1\n,"[35, 1,000)",2\n,[1,000, inf)|(missing),3\n'
+    model = opened(tmp_path, table)
+    assert model.scores(pd.DataFrame({"x": [24, 25, 35, 1_000, np.nan]})).tolist() == [0, 1, 2, 3, 3]
+    assert model.sha256 == hashlib.sha256((tmp_path / "points.csv").read_bytes()).hexdigest()
+
+
+@pytest.mark.parametrize(
+    ("table", "changed", "message"),
+    [
+        (TYPED + "ltv,<30,0\n,30+,0\n", {"ltv": LOANS.age / 100}, "they fall in '<30' in row 18"),
+        (TYPED + "ltv,<0.3,0\n,0.3+,0\n", {"ltv": LOANS.age}, "they fall in '0.3.' in row 19"),
+        (TYPED + "ltv,<40.000,0\n,40.000+,0\n", {"ltv": LOANS.age * 1_000}, "in percent or in thousands"),
+        (TYPED.replace("mortgage", "morgage"), {}, "no loan has the level 'morgage' of row 10.*'mortgage'"),
+    ],
+    ids=range(4),
+)
+def test_bins_in_other_units_or_another_spelling_are_asked_about(tmp_path, table, changed, message):
+    loans = LOANS.assign(**changed)
+    with pytest.raises(InputError, match=message):
+        pdbench.check(config_of(tmp_path, table), loans)
+    pdbench.check(config_of(tmp_path, table, accept_unused=["ltv", "home"]), loans)
+
+
+def test_bins_that_a_book_rightly_leaves_empty_stop_nothing_but_a_lost_level_is_a_finding(tmp_path):
+    table = TYPED + "late,<30,0\n,30+,0\nowed,<1,0\n,1+,0\nzone,region 11,0\n,(other),0\n"
+    loans = LOANS.assign(late=LOANS.id % 3, owed=LOANS.age * 100, zone="region 12")
+    findings = pdbench.check(config_of(tmp_path, table), loans)["findings"]
+    assert [each["column"] for each in findings if each["kind"] == "unused_bin"] == ["zone"]

@@ -35,6 +35,7 @@ class Head(NamedTuple):
     """Those of the title and the header."""
     below: list[list[str]]
     changes: dict[str, int]
+    title: list[list[str]]
     spare_fields: int = 0
     """The separators that end each row but not the header. `header` ends in as many blanks."""
 
@@ -66,6 +67,7 @@ def read_text(path: Path, wanted: Wanted, options: Source) -> Part:
     part = rows_of_loans(path.name, header, body, positions, decimal, options)
     part.changes |= head.changes
     part.findings += text.findings
+    part.top_rows = [*head.title, header, *head.below]
     return part
 
 
@@ -94,7 +96,7 @@ def _text_head(name: str, lines: list[str], wanted: Wanted) -> Head:
     if not found.names and not found.full_width:
         _refuse_fixed_width(name, lines, separated=widths[separator] > 1)
     top, changes = require_header(name, rows, found.row)
-    head = Head(separator, rows[top], list(records[separator])[top], rows[top + 1 :], changes)
+    head = Head(separator, rows[top], list(records[separator])[top], rows[top + 1 :], changes, rows[:top])
     return _as_wide_as_its_rows(head)
 
 

@@ -48,6 +48,8 @@ class Part:
     findings: list[Finding] = field(default_factory=list)
     stamp: Hashed | None = None
     provenance: Provenance = PLAIN_SOURCE
+    top_rows: Sequence[Sequence[str]] = ()
+    """The first rows of a text file or a sheet, with any title and the header."""
 
 
 class Table:

@@ -40,6 +40,7 @@ def read_workbook(path: Path, wanted: Wanted, options: Source) -> Part:
     _refuse_larger(path.name, too_large, extents.get(sheet.name, Extent()))
     part = _loans(path.name, sheet, header, positions, options)
     part.changes |= sheet.changes
+    part.top_rows = [_texts(row) for row in sheet.rows[:HEAD_ROWS]]
     for name in too_large:
         message = f"The sheet '{name}' has a far cell, so it was not searched. The loans are those of '{sheet.name}'."
         part.findings.append(Finding(SHEET_NOT_SEARCHED, message, severity="note"))

@@ -84,6 +84,20 @@ class Characteristic:
         cells, bin_of_cell = self._cells(column)
         return np.append(self.points, np.nan).take(bin_of_cell).take(cells)
 
+    def unmatched(self, levels: list[str]) -> tuple[dict[str, Bin], list[str]]:
+        """Return the listed levels that a column lacks, each with its bin, and the column's that no bin lists."""
+        known, held = set(levels), set(map(_key, levels))
+        absent = {
+            item.text: each
+            for each in self.bins
+            for item in labels.as_spoken(each.label, known)
+            if not item.is_one_of(labels.WORDS) and _key(level_name(item.text)) not in held
+        }
+        listed = {_key(level) for level in self._listed_by(lambda label: labels.as_spoken(label, known))}
+        other = self.bin_called(labels.FOR_OTHER, levels)
+        found = zip(levels, self._match(tuple(levels)), strict=False)
+        return absent, [level for level, number in found if number == other and _key(level) not in listed]
+
     def _cells(self, column: pd.Series) -> tuple[Ints, Ints]:
         """Return each loan's level or interval, and the bin of each of those."""
         if not isinstance(values := column.array, pd.Categorical):

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +23,8 @@ from pdbench.models.points.characteristic import Characteristic
 from pdbench.models.points.labels import FOR_MISSING, SPECIAL
 from pdbench.models.points.reading import read_rows
 from pdbench.models.points.spec import PointsTable
+from pdbench.models.points.unused import check_spelling, check_units
+from pdbench.schema.findings import UNUSED_BIN, Finding
 from pdbench.schema.loans import Book, Floats
 from pdbench.schema.replicas import Binned
 from pdbench.schema.tables import FEATURE, FOLD, MODEL, TableSchema, count, number, text
@@ -32,6 +34,7 @@ from pdbench.support.files import json_bytes
 # The file itself is not kept: a workbook's other sheets may hold loans, and a model may be published.
 BINS = "bins.json"
 PLAUSIBLE_PDS = (1e-6, 0.95)
+MANY_OTHERS = 0.02  # of the loans
 POINTS = TableSchema(
     "points",
     "A `scorecard` model's table, as it was read.",
@@ -66,7 +69,7 @@ class PointsModel(ExternalModel):
                 characteristics.append(asdict(Characteristic(name, tuple(bins), special, rows.decimal, spec.edges)))
         return cls.of(
             {BINS: json_bytes(characteristics, indent=1)},
-            **spec.model_dump(include={"points", "odds", "pdo", "higher_is"}),
+            **spec.model_dump(include={"points", "odds", "pdo", "higher_is", "accept_unused"}),
             base=rows.base,
             file=path.name,
             sha256=rows.sha256,
@@ -143,9 +146,16 @@ class PointsModel(ExternalModel):
         for each in self.characteristics:
             column = _column(book, each.name)
             scores += each.points.take(each.bins_of(column))
-            if each.has_ranges and column.dtype != "category":
+            accepted = self._is_accepted(each)
+            if column.dtype == "category":
+                if not accepted:
+                    check_spelling(each, column)
+            elif each.has_ranges:
                 values = column.to_numpy()
-                _check_amounts(each, values[is_amount(values, [*each.special, *each.number_line.codes])])
+                amounts = values[is_amount(values, [*each.special, *each.number_line.codes])]
+                _check_amounts(each, amounts)
+                if not accepted:
+                    check_units(each, amounts)
         lowest, highest = PLAUSIBLE_PDS
         if not lowest < self.pds_of(np.median(scores)) < highest:
             scale = "`points: {points:g}`, `odds: {odds:g}` and `pdo: {pdo:g}`".format(**self.settings)
@@ -154,6 +164,25 @@ class PointsModel(ExternalModel):
                 f"{self.pds_of(np.median(scores)):.4%}. Check those, and whether the table lacks a row `base score`.",
                 ("table",),
             )
+
+    def findings(self, name: str, book: Book) -> Iterator[Finding]:
+        """A level may be called something else altogether, as `owner` is `OWN`, and so be left to `(other)`."""
+        for each in self.characteristics:
+            column = _column(book, each.name)
+            if column.dtype != "category" or self._is_accepted(each):
+                continue
+            absent, unlisted = each.unmatched(column.cat.remove_unused_categories().cat.categories.tolist())
+            loans = np.bincount(each.bins_of(column), minlength=len(each.bins))
+            empty = [own for own, held in zip(each.bins, loans, strict=True) if not held and own in absent.values()]
+            if empty and (share := column.isin(unlisted).mean()) >= MANY_OTHERS:
+                message = (
+                    f"In the table of {name}, no loan has {each.name} {empty[0]}, while {share:.0%} of the loans have "
+                    "a level that no bin lists, and get the points for other levels. Check the table's spelling."
+                )
+                yield Finding(UNUSED_BIN, message, each.name, name)
+
+    def _is_accepted(self, characteristic: Characteristic) -> bool:
+        return name_key(characteristic.name) in map(name_key, self.settings.get("accept_unused", ()))
 
     def _pds(self, frame: pd.DataFrame) -> Floats:
         return self.pds_of(self.scores(frame))

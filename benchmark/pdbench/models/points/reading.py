@@ -1,7 +1,10 @@
 """From a file to the rows of a table of points."""
 
+import hashlib
 import re
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +18,11 @@ from pdbench.data.sources.decimal_marks import suggested_mark
 from pdbench.data.sources.files import read_table
 from pdbench.data.sources.header import Wanted, name_key
 from pdbench.data.sources.table import Table
+from pdbench.models.points.base_score import BASE, base_in_notes
 from pdbench.models.points.bins import Bin, question
 from pdbench.models.points.labels import CUT_SHORT
 from pdbench.models.points.spec import PointsTable
+from pdbench.models.points.unquoted import with_quotes
 from pdbench.support.errors import Advice, InputError
 
 KEY = ("table",)
@@ -26,9 +31,6 @@ HEADERS = {
     "bin": ("bin", "bins", "attribute", "band", "range", "interval", "category", "value"),
     "points": ("points", "scorecard points", "score points", "partial score", "score"),
 }
-BASE = re.compile(
-    r"\(?(?:(?:base|basic|starting) ?(?:score|points?|line)?|intercept|constant|offset)\)?:?", re.IGNORECASE
-)
 ALSO_LEVELS = ("base", "basic", "baseline", "starting", "offset", "constant")
 MOST_ROWS = 20_000
 LARGEST_FILE = 50 * 2**20
@@ -44,7 +46,7 @@ class Rows(NamedTuple):
 
 
 def read_rows(spec: PointsTable, path: Path) -> Rows:
-    table = _read(spec, path)
+    table, sha256 = _read(spec, path)
     names = {role: _header(table, role, path.name) for role in HEADERS}
     cells = pd.DataFrame({role: _texts(table, name) for role, name in names.items()})
     numbers = table.parts[0].row_numbers
@@ -58,7 +60,20 @@ def read_rows(spec: PointsTable, path: Path) -> Rows:
     if not any(bins.values()):
         raise InputError(f"{path.name} gives points to no bin. Check that it is the right file.", KEY)
     decimal = spec.decimal or _mark_of_bins(table, _texts(table, names["points"]), cells["bin"])
-    return Rows(base, bins, decimal, *table.hashes().values())
+    if base is None:
+        base = base_in_notes(_notes(table, names), bins, spec, decimal or table.decimal or ".")
+    return Rows(base, bins, decimal, sha256)
+
+
+def _notes(table: Table, names: dict[str, str]) -> list[list[str]]:
+    """Return the first rows, without the table's own three columns."""
+    part = table.parts[0]
+    own = Wanted(dict.fromkeys(names.values(), KEY)).locate(part.header, part.name).values()
+    top = next((at for at, row in enumerate(part.top_rows) if list(row) == list(part.header)), 0)
+    return [
+        ["" if number >= top and at in own else cell.strip() for at, cell in enumerate(row)]
+        for number, row in enumerate(part.top_rows)
+    ]
 
 
 def _mark_of_bins(table: Table, points: list[str], bins: pd.Series) -> str | None:
@@ -67,21 +82,39 @@ def _mark_of_bins(table: Table, points: list[str], bins: pd.Series) -> str | Non
     return None if mark == "," and bins.str.contains(r"\d[.,]\d{3}(?!\d)").any() else mark
 
 
-def _read(spec: PointsTable, path: Path) -> Table:
+def _read(spec: PointsTable, path: Path) -> tuple[Table, str]:
+    """Return the table, and the SHA-256 of its file."""
     if not path.is_file():
         raise InputError(f"there is no file {path}. A path in a config is relative to it.", KEY)
     too_large = InputError(f"{path.name} is over the limit of {MOST_ROWS:,} rows or 50 MiB. Is it the data file?", KEY)
     if path.stat().st_size > LARGEST_FILE:
         raise too_large
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path.name} cannot be read: {error.strerror}.", KEY) from None
+    if path.suffix.lower() in (".csv", ".txt") and (mended := with_quotes(content)) != content:
+        with TemporaryDirectory() as folder:
+            (copy := Path(folder, path.name)).write_bytes(mended)
+            table = _table(spec, copy)
+            # Columns are fetched late, from a file that must not have changed.
+            part = table.parts[0]
+            part.columns = {name: partial(pa.chunked_array, fetch()) for name, fetch in part.columns.items()}
+    else:
+        table = _table(spec, path)
+    if table.rows > MOST_ROWS:
+        raise too_large
+    return table, hashlib.sha256(content).hexdigest()
+
+
+def _table(spec: PointsTable, path: Path) -> Table:
     headers = [*(name for names in HEADERS.values() for name in names), "model", "fold"]
     options = Source(sheet=spec.sheet, decimal=spec.decimal, encoding=spec.encoding, footer_rows=spec.footer_rows)
     try:
-        table = read_table(path, Wanted(dict.fromkeys(headers, KEY), optional=headers), options, ())
+        return read_table(path, Wanted(dict.fromkeys(headers, KEY), optional=headers), options, ())
     except InputError as error:
-        raise InputError(error.problem, KEY if error.key == ("path",) else error.key) from None
-    if table.rows > MOST_ROWS:
-        raise too_large
-    return table
+        problem = error.problem.replace("a total, not a loan", "a total, not a bin")
+        raise InputError(problem, KEY if error.key == ("path",) else error.key) from None
 
 
 def _header(table: Table, role: str, file: str) -> str:
@@ -115,7 +148,7 @@ def _of_one_fit(spec: PointsTable, table: Table) -> np.ndarray:
     return wanted
 
 
-def _by_feature(cells: pd.DataFrame) -> tuple[float, dict[str, list[Bin]]]:
+def _by_feature(cells: pd.DataFrame) -> tuple[float | None, dict[str, list[Bin]]]:
     """A feature may be named only on its first row, or on a row of its own above its bins."""
     bases: list[Bin] = []
     bins: dict[str, list[Bin]] = {}
@@ -134,7 +167,7 @@ def _by_feature(cells: pd.DataFrame) -> tuple[float, dict[str, list[Bin]]]:
         bins.setdefault(feature, []).append(Bin(label, points, row))
     if len(bases) > 1:
         raise InputError(f"rows {bases[0].row} and {bases[1].row} both give a base score. Keep one.", KEY)
-    return sum(each.points for each in bases), {feature: _checked(feature, own) for feature, own in bins.items()}
+    return bases[0].points if bases else None, {feature: _checked(feature, own) for feature, own in bins.items()}
 
 
 def _is_base(name: str, label: str) -> bool:

@@ -1,11 +1,11 @@
 """A `scorecard` model in the config."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
 from pdbench.config.models import External
-from pdbench.config.section import Name
+from pdbench.config.section import Name, OneOrMore
 
 
 class PointsTable(External):
@@ -24,6 +24,8 @@ class PointsTable(External):
     """Which way the score runs."""
     edges: Literal["lower", "upper"] | None = None
     """Which of its ends a bin holds, where two share one, as `25-35` and `35-45` do."""
+    accept_unused: Annotated[list[Name], OneOrMore] = Field(default_factory=list)
+    """Features whose bins are right, though the loans look as if they were in other units or another spelling."""
     model: Name | None = None
     """Whose rows to take from a study's `bins` table, if it has several scorecards."""
     fold: Name | None = None
