@@ -127,6 +127,7 @@ def fitted(classifier=None, outcome=LOANS.bad):
         (lambda: {"model": fitted(outcome=1 - LOANS.bad)}, "chance of repaying"),
         (lambda: {"model": Rule(lambda dti: (dti > 0.8) * 1.0)}, "labels"),
         (lambda: {"model": Rule(lambda dti: dti * 0 + 0.85)}, "chance of repaying"),
+        (lambda: {"model": Rule(lambda dti: dti * 0 + 1e-9)}, "the order and the units"),
         (lambda: {"model": LogisticRegression().fit(LOANS[["dti", "bad"]], LOANS.bad)}, "'bad', which is the outcome"),
         (lambda: {"model": LogisticRegression().fit(LOANS[NUMBERS].fillna(0), LOANS.bad)}, "blanks in 'income'"),
     ],

@@ -46,6 +46,9 @@ def test_a_clean_replica_raises_nothing_though_production_rounds(tmp_path):
         (scores(LOANS.replace("mortgage", "rent")), ["level", "home", "own|mortgage"], "home is 'mortgage'"),
         (LOANS.score + 7 * (LOANS.channel == "web"), ["segment", "", ""], "channel is 'web'"),
         (LOANS.score.mask(LOANS.income.isna(), 0), ["missing", "income", "Missing"], "always records 0"),
+        (LOANS.score.clip(upper=555), ["cap", "", ""], "more than 555, production records 555"),
+        (LOANS.score.clip(lower=500), ["floor", "", ""], "it has a floor"),
+        (LOANS.score.mask(LOANS.id % 30 == 0, 9999), ["code", "", ""], "records 9999, which the model never gives"),
         (LOANS.score * 1.1, ["all", "", ""], "differs, and is typically 5"),
         (LOANS.score + 10, ["all", "", ""], "Throughout, production is 10 points higher"),
     ],
@@ -105,14 +108,35 @@ def test_a_replica_is_never_promoted_over_the_production_that_garbles_it(tmp_pat
     config = config_of(tmp_path, name="replica") | {"output": {"formats": ["html"]}}
     replica = config["champion"]
     config["champion"] = {"name": "production", "type": "scored", "column": "recorded", "kind": "points", **SCALE}
-    blind, seeing = (
-        pdbench.run(config | {"challengers": [each]}, loans, mlflow=False).verdict["ranking"]
+    without, reconciled = (
+        pdbench.run(config | {"challengers": [each]}, loans, mlflow=False)
         for each in (replica, replica | {"reconcile": RECONCILE})
     )
+    assert "add `reconcile` to replica" in found(without, "looks_like_replica")[0].message
+    assert not found(reconciled, "looks_like_replica")
+    blind, seeing = without.verdict["ranking"], reconciled.verdict["ranking"]
     assert blind["outcome"] == "promote" and seeing["outcome"] == "inconclusive"
     assert seeing["headline"].startswith(
         f"Production differs from the approved model on {(loans.enquiries >= 3).mean():.1%}"
     )
+
+
+def test_productions_score_and_its_pd_are_one_model_but_another_models_pd_is_not(tmp_path):
+    recorded = LOANS.score + 60 * (LOANS.enquiries >= 3)
+    loans = LOANS.assign(recorded=recorded, same=pds(recorded).round(2), other=pds(590 - LOANS.id % 40 + LOANS.age / 2))
+    replica = config_of(tmp_path, name="replica", reconcile=RECONCILE)["champion"]
+    config = {"data": {"target": "bad"}, "challengers": [replica], "output": {"formats": []}}
+    for column, outcome in (("same", "inconclusive"), ("other", "promote")):
+        champion = {"name": "production", "type": "scored", "column": column}
+        assert (
+            pdbench.run(config | {"champion": champion}, loans, mlflow=False).verdict["ranking"]["outcome"] == outcome
+        )
+
+
+def test_pds_that_production_rounded_reconcile_and_still_show_an_error(tmp_path):
+    assert not found(study(tmp_path, pds(LOANS.score).round(3), reconcile={"column": "recorded"}))
+    results = study(tmp_path, pds(WRONG_POINTS).round(3), reconcile={"column": "recorded"})
+    assert causes(results) == [["points", "home", "rent"]] and results.tables["reconciliation"].tolerance[0] == 0.0005
 
 
 def test_a_standard_on_the_share_rates_production_and_calls_for_no_new_model(tmp_path):
@@ -156,9 +180,12 @@ def test_a_model_without_bins_is_traced_to_a_range_of_a_feature():
         ({"column": "home"}, "must hold numbers"),
         ({"column": "score", "kind": "pd"}, "holds no PDs"),
         ({"column": "pd", "tolerance": 0.5}, "would pass nearly any error"),
+        ({"column": "percent"}, "Give `kind: percent`"),
         ({"column": "score", "since": "2022-01"}, "Add `data.date`"),
     ],
 )
 def test_a_comparison_that_cannot_be_meant_is_refused(tmp_path, reconcile, message):
     with pytest.raises(InputError, match=message):
-        pdbench.check(config_of(tmp_path, reconcile=reconcile), LOANS.assign(pd=pds(LOANS.score)))
+        pdbench.check(
+            config_of(tmp_path, reconcile=reconcile), LOANS.assign(pd=pds(LOANS.score)).eval("percent = 100 * pd")
+        )

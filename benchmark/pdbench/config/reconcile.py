@@ -15,7 +15,8 @@ class Reconcile(Section):
     column: Name
     """Production's output, in the data or in `data.scores`."""
     tolerance: float | None = Field(None, ge=0)
-    """The largest difference that counts as equal, in the column's units. Default: 0.5 points, or 0.00005 of PD."""
+    """The largest difference that counts as equal, in the column's units. Default: 0.5 points, or 0.00005 of PD, or
+    half the last digit of PDs that were stored with two or three decimals."""
     kind: Literal["pd", "percent", "points"] | None = None
     """What the column holds. Default: what the model gives, or PDs for a `scorecard` if it lies between 0 and 1."""
     points: float | None = None

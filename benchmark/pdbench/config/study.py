@@ -1,7 +1,7 @@
 """The whole config, and the checks that span its sections."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -98,6 +98,18 @@ class Config(Section):
         """Return each frozen model that is compared with production, and how."""
         frozen = (model for model in self.models.values() if isinstance(model, MadeElsewhere))
         return [(model, model.reconcile) for model in frozen if model.reconcile]
+
+    def twins(self, shown: Iterable[tuple[str, str | None]]) -> list[str]:
+        """Return the challengers that are the champion in its other form: as approved, or as production recorded it.
+
+        `shown` has further such pairs, which only the data shows.
+        """
+        scored = [model for model in self.models.values() if isinstance(model, Scored)]
+        named = [
+            (model.name, each.name) for model, rule in self.reconcile for each in scored if each.column == rule.column
+        ]
+        pairs = [set(pair) for pair in (*named, *shown)]
+        return [model.name for model in self.challengers if {self.champion.name, model.name} in pairs]
 
     @property
     def own_metrics(self) -> dict[str, Metric]:

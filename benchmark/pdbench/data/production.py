@@ -1,5 +1,7 @@
 """The scores that production recorded, which a frozen model is reconciled with."""
 
+from typing import Any
+
 import numpy as np
 
 from pdbench.config import Config
@@ -13,6 +15,7 @@ from pdbench.schema.loans import Floats
 from pdbench.support.errors import InputError, under
 
 WIDEST_FOR_PDS = 0.1
+OFF_SCALE = 12  # doublings of the odds
 
 
 def read_production(config: Config, table: Table, joined: Joined | None) -> dict[str, Floats]:
@@ -46,6 +49,11 @@ def _has_scale(model: MadeElsewhere) -> bool:
     return getattr(model, "pdo", None) is not None
 
 
+def _may_be_percent(model: Any, values: Floats) -> bool:
+    typical = np.median(values) if len(values) else 0
+    return bool(typical > 0 and values.max() <= 100 and abs(typical - model.points) > OFF_SCALE * model.pdo)
+
+
 def _read(column: Column, model: MadeElsewhere, rule: Reconcile) -> Floats:
     if isinstance(model, Scored) and model.kind == "grade" and not rule.kind:
         return read_scores(column, model, np.ones(column.table.rows, bool))
@@ -68,6 +76,9 @@ def _check(config: Config, model: MadeElsewhere, rule: Reconcile, values: Floats
     if unit == "pd" and len(values) and np.median(values) > 1:
         problem = f"'{rule.column}' holds no PDs: it runs from {values.min():g} to {values.max():g}."
         raise InputError(f"{problem} Give `kind: percent`, or `kind: points` with its scale.", ("column",))
+    if unit == "points" and not rule.kind and not isinstance(model, Scored) and _may_be_percent(model, values):
+        problem = f"'{rule.column}' runs from {values.min():g} to {values.max():g}, far off the model's scale."
+        raise InputError(f"{problem} Give `kind: percent` if it holds PDs, or else `kind: points`.", ("column",))
     if unit == "pd" and (rule.tolerance or 0) > WIDEST_FOR_PDS:
         problem = f"'{rule.column}' holds PDs, so {rule.tolerance:g} would pass nearly any error."
         raise InputError(f"{problem} Give it as a difference of PD, such as 0.0001.", ("tolerance",))

@@ -16,7 +16,6 @@ from pdbench.reporting.indexes import CurveIndex, MetricIndex
 from pdbench.reporting.labels import LONGEST_MODEL_NAME, short_labels
 from pdbench.schema.evidence import ALL, COHORT, POOLED, WHOLE, MetricRow, Place, segment_names
 from pdbench.schema.loans import Floats
-from pdbench.verdict.production import twins
 
 StoredRow = dict[str, Any]
 """A row of one of the run folder's further tables."""
@@ -91,7 +90,8 @@ class Lookup:
         metric = LEADING_METRICS[use]
         best = max if self.catalogue[metric].better == "higher" else min
         values = {model: round(value, 10) for model, value in self.values(metric).items() if model in self.challengers}
-        rivals = [model for model in values if model not in twins(self.settings)]
+        twins = self.settings.twins((row["model"], row.get("same_as")) for row in self.table("reconciliation"))
+        rivals = [model for model in values if model not in twins]
         return best(rivals or values, key=values.__getitem__, default=None)
 
     def prose(self, message: str) -> str:

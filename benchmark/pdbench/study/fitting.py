@@ -32,7 +32,7 @@ from pdbench.study.external import named_by_user
 from pdbench.study.runner import Predicted
 from pdbench.support.progress import progress
 from pdbench.support.scratch import scratch_folder
-from pdbench.training.external import check_output, settle
+from pdbench.training.external import check_output, settle, unreconciled
 from pdbench.training.splits import Fold, make_folds, positions, split_findings
 from pdbench.training.study import TrainedModels, train, train_again
 
@@ -145,7 +145,7 @@ class Study:
             findings = [*screen_leaks(config, book), *book.findings, *split_findings(config, book.loans, folds)]
             for name, model in external.items():
                 check_output(config, name, model, book)
-                findings += model.findings(name, book)
+                findings += [*model.findings(name, book), *unreconciled(config, name, model, book)]
         return Prepared(book, folds, findings, Opened(config, external))
 
 

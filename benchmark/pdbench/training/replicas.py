@@ -49,9 +49,20 @@ def _replica(spec: MadeElsewhere, rule: Reconcile, model: SavedModel, book: Book
         recorded = production if unit == "points" else _as_points(production / (100 if unit == "percent" else 1), scale)
         point_gaps = recorded - points
     own = np.where(np.arange(len(own)) < _first_in_production(spec, rule, book.loans), np.nan, own)
-    tolerance = TOLERANCES[unit] if rule.tolerance is None else rule.tolerance
+    tolerance = _default_tolerance(unit, production) if rule.tolerance is None else rule.tolerance
     replica = Replica(rule.column, unit, tolerance, own, production, point_gaps)
     return replace(replica, bins=card.binned(book)) if card and replica.mismatched.any() else replica
+
+
+def _default_tolerance(unit: str, production: Floats) -> float:
+    """A PD that was stored with fewer digits cannot be compared more closely than it was rounded."""
+    recorded = production[~np.isnan(production)]
+    if unit in ("pd", "percent") and len(recorded) and np.ptp(recorded):
+        for coarser in (100, 10):
+            steps = recorded / (2 * coarser * TOLERANCES[unit])
+            if np.allclose(steps, steps.round(), rtol=0, atol=1e-4):
+                return round(coarser * TOLERANCES[unit], 6)
+    return TOLERANCES[unit]
 
 
 def _scores(model: SavedModel, card: PointsModel | None, book: Book) -> Floats:

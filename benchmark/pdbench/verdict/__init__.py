@@ -22,14 +22,14 @@ def decide(config: Config, evidence: Evidence, models: list[str], recalibrated: 
     """Return the verdict, and the evidence with the models' ratings and with advice that agrees with it."""
     measured = {row.model for row in evidence.metrics if row.metric == "gini"}
     with_pds = {row.model for row in evidence.metrics if row.metric == "log_loss" and row.value is not None}
-    mismatched = production.mismatched(evidence)
+    twins = production.twins(config, evidence)
     verdict = Verdict()
     ratings = []
     for use, fitness in _rated(config, evidence, models, recalibrated):
         name = use.name
         entrants, benchmark = (measured, None) if use.ranking else (with_pds, recalibrated)
         challengers = {model.name: fitness[model.name] for model in config.challengers if model.name in entrants}
-        challengers = {name: own for name, own in challengers.items() if name not in production.twins(config)}
+        challengers = {name: own for name, own in challengers.items() if name not in twins}
         contests = hold_contests(use, challengers, benchmark)
         if use.champion in entrants:
             outcome = Judge(use, production.as_approved(fitness), contests, benchmark).decide()
@@ -38,7 +38,7 @@ def decide(config: Config, evidence: Evidence, models: list[str], recalibrated: 
             outcome = Outcome("inconclusive", None, "There is nothing to compare.", [f"{use.champion} {why}."])
         if left_out := [model.name for model in config.challengers if model.name in measured - entrants]:
             outcome.reasons.append(f"Not in the running, since a rank gives no PDs: {reasons.listed(left_out)}.")
-        outcome = production.qualified(outcome, config, mismatched)
+        outcome = production.qualified(outcome, config, evidence)
         verdict[name] = _record(use, outcome, fitness, contests)
         for model, own in fitness.items():
             ratings += [(model, name, each.metric, each.light, each.reason) for each in own.ratings]

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from pdbench.config import Config
-from pdbench.config.models import Scored
 from pdbench.schema.evidence import ALL, Evidence
 from pdbench.verdict.fitness import Fitness
 from pdbench.verdict.outcomes import NO_OUTLOOK, Outcome
@@ -12,11 +11,9 @@ MATERIAL = 0.01
 """From this share of the loans on, the mismatches may have decided the outcome."""
 
 
-def twins(config: Config) -> list[str]:
-    """Return the challengers that are the champion in its other form: as approved, or as production recorded it."""
-    columns = {model.name: model.column for model in config.models.values() if isinstance(model, Scored)}
-    pairs = [{model.name, name} for model, rule in config.reconcile for name in columns if columns[name] == rule.column]
-    return [model.name for model in config.challengers if {config.champion.name, model.name} in pairs]
+def twins(config: Config, evidence: Evidence) -> list[str]:
+    table = evidence.tables.get("reconciliation")
+    return config.twins([] if table is None else zip(table["model"], table["same_as"], strict=True))
 
 
 def mismatched(evidence: Evidence) -> dict[str, float]:
@@ -34,10 +31,11 @@ def as_approved(fitness: dict[str, Fitness]) -> dict[str, Fitness]:
     }
 
 
-def qualified(outcome: Outcome, config: Config, shares: dict[str, float]) -> Outcome:
-    """Return the outcome with what the reconciliation means for it. `shares` is what `mismatched` returns."""
+def qualified(outcome: Outcome, config: Config, evidence: Evidence) -> Outcome:
+    """Return the outcome with what the reconciliation means for it."""
     champion = config.champion.name
-    same = twins(config)
+    shares = mismatched(evidence)
+    same = twins(config, evidence)
     said = [*outcome.reasons, *(f"{name} is {champion} in another form, so it is no challenger." for name in same)]
     outcome = replace(outcome, reasons=said)
     if outcome.model in shares and outcome.model != champion:

@@ -1,13 +1,16 @@
 """Whether production computes each frozen model as it was approved, and if not, where and why."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pdbench.analyses.reconciliation.groups import Dimension
+from pdbench.analyses.reconciliation.overwritten import FEWEST_OUTPUTS, codes, limits
 from pdbench.analyses.reconciliation.tables import CAUSES, MISMATCHES, RECONCILIATION
-from pdbench.analyses.reconciliation.tracing import Cause, dimensions_of, trace, written
+from pdbench.analyses.reconciliation.tracing import Cause, dimensions_of, trace, untraced_by, written
 from pdbench.analyses.reconciliation.wording import describe
 from pdbench.analyses.slicing.cohorts import cohorts_of
 from pdbench.analyses.slicing.slices import Slice, groups
@@ -22,6 +25,7 @@ MISMATCH = Kind("mismatch", "Production's scores differ from those of the approv
 NOT_RECONCILED = Kind("not_reconciled", "Production recorded no score for some loans, so they could not be compared.")
 WORST_LOANS = 1_000
 CAUSES_SAID = 4
+SAME_ORDER = 0.999  # the rank correlation that a few overrides leave
 
 
 def reconcile(review: Review) -> Evidence:
@@ -30,13 +34,30 @@ def reconcile(review: Review) -> Evidence:
     evidence = Evidence()
     for model, replica in review.replicas.items():
         shares = pd.DataFrame(_shares(review, loans, replica))
-        evidence += Evidence(tables={"reconciliation": shares.assign(model=model)}, findings=_unscored(model, replica))
+        shares = shares.assign(model=model, same_as=_same_as(review.config.champion.name, loans, model, replica))
+        evidence += Evidence(tables={"reconciliation": shares}, findings=_unscored(model, replica))
         if replica.mismatched.any():
             evidence += _mismatches(review, loans, model, replica)
     for part in _further_slices(review):
         _record(review, part)
         evidence += part.evidence
     return evidence
+
+
+def _same_as(champion: str, loans: Loans, model: str, replica: Replica) -> str | None:
+    """Production often records a score and a PD. They are one model if they never order two loans differently."""
+    if not replica.mismatched.any():
+        return None
+    for other in [name for name in loans.scores if name != model and champion in (name, model)]:
+        both = replica.compared & ~np.isnan(loans.scores[other])
+        recorded, scores = replica.production[both], loans.scores[other][both]
+        if min(len(pd.unique(recorded)), len(pd.unique(scores))) < FEWEST_OUTPUTS:
+            continue
+        agreement = pd.Series(recorded).rank().corr(pd.Series(scores).rank())
+        in_order = scores[np.lexsort((scores, np.sign(agreement) * recorded))]
+        if abs(agreement) > SAME_ORDER or (np.diff(in_order) >= 0).all():
+            return other
+    return None
 
 
 def _on_slices(review: Review) -> Callable[[Slice], None]:
@@ -101,16 +122,14 @@ def _unscored(model: str, replica: Replica) -> list[Finding]:
 
 def _mismatches(review: Review, loans: Loans, model: str, replica: Replica) -> Evidence:
     features = review.config.features_of(model) or list(review.features.described)
-    causes = trace(replica, dimensions_of(review, loans, replica, features))
+    causes = _causes(replica, dimensions_of(review, loans, replica, features))
     described = [describe(cause, replica) for cause in causes]
     shown = [at for at, cause in enumerate(causes) if _obligors(loans, cause.explained) >= FEWEST_OBLIGORS]
     tables = {"mismatches": _worst(review, loans, replica, features, list(zip(causes, described, strict=True)))}
     if shown:
         tables["mismatch_causes"] = pd.DataFrame([described[at] for at in shown])
 
-    untraced = replica.mismatched.copy()
-    for at in shown:
-        untraced[causes[at].explained] = False
+    untraced = untraced_by([causes[at] for at in shown], replica)
     mismatches, compared = np.count_nonzero(replica.mismatched), np.count_nonzero(replica.compared)
     said = [
         f"Production differs from the approved model, {model}, on {mismatches:,} of {compared:,} loans "
@@ -125,6 +144,16 @@ def _mismatches(review: Review, loans: Loans, model: str, replica: Replica) -> E
     column = next(filter(None, (described[at]["feature"] for at in shown)), replica.column)
     finding = Finding(MISMATCH, " ".join(said), column, model)
     return Evidence(tables={name: table.assign(model=model) for name, table in tables.items()}, findings=[finding])
+
+
+def _causes(replica: Replica, dimensions: list[Dimension]) -> list[Cause]:
+    """A cap hides a loan's other errors, so its loans are set aside. A code comes last, as it may have a cause."""
+    causes = list(limits(replica))
+    rest = replica.production.copy()
+    for cause in causes:
+        rest[cause.explained] = np.nan
+    causes += trace(replace(replica, production=rest), dimensions)
+    return [*causes, *codes(replica, untraced_by(causes, replica))]
 
 
 def _obligors(loans: Loans, rows: Ints) -> int:

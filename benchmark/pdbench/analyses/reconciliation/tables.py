@@ -16,6 +16,7 @@ RECONCILIATION = TableSchema(
         "unscored": count("Further loans, for which production recorded nothing."),
         "unit": text("What production's column holds: `points`, `pd`, `percent` or `rank`."),
         "tolerance": number("In that unit."),
+        "same_as": text("Where loans differ: the `scored` model whose column is production's in other units."),
     },
 )
 CAUSES = TableSchema(
@@ -23,7 +24,9 @@ CAUSES = TableSchema(
     "The groups of loans that the mismatches were traced to. Each has ten obligors or more.",
     {
         **MODEL,
-        "cause": text("`points`, `edge`, `level`, `missing`, `values`, `date`, `segment` or `all`."),
+        "cause": text(
+            "`points`, `edge`, `level`, `missing`, `values`, `date`, `segment`, `cap`, `floor`, `code` or `all`."
+        ),
         "feature": text("The characteristic, if the group is of one."),
         "bin": text("Its bin or, for a model without bins, its values."),
         "since": text("The date of the first such loan, if earlier ones reconcile."),

@@ -28,6 +28,8 @@ class Cause(NamedTuple):
     gap: float
     is_constant: bool
     """Whether the gap is the same number of points for most of the group's mismatches."""
+    overwritten_by: str | None = None
+    """`cap`, `floor` or `code`, where the group is told by the output and by no condition."""
 
 
 def trace(replica: Replica, dimensions: list[Dimension]) -> list[Cause]:
@@ -50,10 +52,15 @@ def _features(group: Group) -> set[str]:
 
 def _complexity(replica: Replica, causes: list[Cause]) -> tuple[int, int]:
     """An account that traces more loans is better, and then one with fewer causes and conditions."""
+    untraced = np.count_nonzero(untraced_by(causes, replica))
+    return untraced // FEWEST_OBLIGORS, sum(1 + len(cause.group.conditions) for cause in causes)
+
+
+def untraced_by(causes: list[Cause], replica: Replica) -> Flags:
     untraced = replica.mismatched.copy()
     for cause in causes:
         untraced[cause.explained] = False
-    return int(untraced.sum()) // FEWEST_OBLIGORS, sum(1 + len(cause.group.conditions) for cause in causes)
+    return untraced
 
 
 def _account(replica: Replica, dimensions: list[Dimension], *, additive: bool, passed_over: int = 0) -> list[Cause]:

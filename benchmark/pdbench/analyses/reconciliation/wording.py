@@ -10,6 +10,12 @@ from pdbench.schema.loans import MISSING_LEVEL
 from pdbench.schema.replicas import Binned, Replica, amount
 
 SAME_POINTS = 0.51
+LEAST_SHOWN = 0.1  # points
+OVERWRITTEN = {
+    "cap": "Where the model gives more than {0:g}, production records {0:g}: it has a cap",
+    "floor": "Where the model gives less than {0:g}, production records {0:g}: it has a floor",
+    "code": "Production records {0:g}, which the model never gives: it may be a code for no score",
+}
 
 
 def describe(cause: Cause, replica: Replica) -> dict[str, Any]:
@@ -19,11 +25,16 @@ def describe(cause: Cause, replica: Replica) -> dict[str, Any]:
     own = [each for each in of_features if each.dimension.name == of_features[0].dimension.name]
     in_bin = own[0] if own and own[0].dimension.role == "bin" else None
     kind, effect = _kind(own, conditions, replica), _effect(cause, replica)
-    if in_bin and cause.is_constant:
+    if cause.overwritten_by:
+        kind = cause.overwritten_by
+    elif in_bin and cause.is_constant and abs(cause.gap) >= LEAST_SHOWN:
         kind, effect = _in_a_bin(replica.bins[in_bin.dimension.name], own, cause.gap)
     since = [each for each in conditions if each.dimension.role == "date" and each.relation == "from"]
     where = " and ".join(map(_clause, [*own, *(each for each in conditions if each not in own)]))
     loans = f"{len(cause.explained):,} of {len(cause.group.rows):,} loans"
+    said = f"{f'Where {where}' if where else 'Throughout'}, production {effect}"
+    if cause.overwritten_by:
+        said = OVERWRITTEN[kind].format(replica.production[cause.explained[0]])
     return {
         "cause": kind,
         "feature": own[0].dimension.name if own else None,
@@ -32,7 +43,7 @@ def describe(cause: Cause, replica: Replica) -> dict[str, Any]:
         "n": len(cause.group.rows),
         "mismatches": len(cause.explained),
         "gap": cause.gap,
-        "explanation": f"{f'Where {where}' if where else 'Throughout'}, production {effect} ({loans}).",
+        "explanation": f"{said} ({loans}).",
     }
 
 

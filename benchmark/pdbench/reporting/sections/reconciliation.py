@@ -12,6 +12,7 @@ MISMATCHES = Field("mismatches", "Mismatches", "count")
 COUNTS = [LOANS, MISMATCHES, Field("reconciled", "Within tolerance", "rate")]
 CAUSES = [Field("cause", "Cause"), FEATURE, Field("explanation", "What production does")]
 SEGMENTS_SHOWN = 40
+OVERWRITTEN = ("cap", "floor", "code")
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
@@ -47,7 +48,11 @@ def summary(study: Lookup) -> Iterator[Block]:
     sentence = f"Production matches {worst['model']}, as approved, on {loans} loans, within {_tolerance(worst)}."
     causes = _causes(study, worst["model"])
     if traced := list(
-        dict.fromkeys(row["feature"] or f"the {row['cause']}" for row in causes if row["cause"] != "all")
+        dict.fromkeys(
+            row["feature"] or f"{'a' if row['cause'] in OVERWRITTEN else 'the'} {row['cause']}"
+            for row in causes
+            if row["cause"] != "all"
+        )
     ):
         sentence += f" Mismatches are traced to {', '.join(traced[:3])}{' and more' * (len(traced) > 3)}."
     yield Paragraph(sentence)
