@@ -197,7 +197,7 @@ def test_intervals_need_no_quotes_and_the_hash_is_of_the_file_as_typed(tmp_path)
     [
         (TYPED + "ltv,<30,0\n,30+,0\n", {"ltv": LOANS.age / 100}, "they fall in '<30' in row 18"),
         (TYPED + "ltv,<0.3,0\n,0.3+,0\n", {"ltv": LOANS.age}, "they fall in '0.3.' in row 19"),
-        (TYPED + "ltv,<40.000,0\n,40.000+,0\n", {"ltv": LOANS.age * 1_000}, "in percent or in thousands"),
+        (TYPED + "ltv,<40.000,0\n,40.000+,0\n", {"ltv": LOANS.age * 1_000}, r"such as 4\d000, .* or in thousands"),
         (TYPED.replace("mortgage", "morgage"), {}, "no loan has the level 'morgage' of row 10.*'mortgage'"),
     ],
     ids=range(4),
@@ -210,7 +210,7 @@ def test_bins_in_other_units_or_another_spelling_are_asked_about(tmp_path, table
 
 
 def test_bins_that_a_book_rightly_leaves_empty_stop_nothing_but_a_lost_level_is_a_finding(tmp_path):
-    table = TYPED + "late,<30,0\n,30+,0\nowed,<1,0\n,1+,0\nzone,region 11,0\n,(other),0\n"
-    loans = LOANS.assign(late=LOANS.id % 3, owed=LOANS.age * 100, zone="region 12")
+    table = TYPED + "late,<30,0\n,30+,0\nowed,<1,0\n,1+,0\nsince,<2.5,0\n,2.5+,0\nzone,region 11,0\n,(other),0\n"
+    loans = LOANS.assign(late=LOANS.id % 3, owed=LOANS.age * 100, since=LOANS.id % 2 * LOANS.age, zone="region 12")
     findings = pdbench.check(config_of(tmp_path, table), loans)["findings"]
     assert [each["column"] for each in findings if each["kind"] == "unused_bin"] == ["zone"]

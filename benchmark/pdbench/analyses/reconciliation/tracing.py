@@ -52,7 +52,7 @@ def _features(group: Group) -> set[str]:
 
 def _complexity(replica: Replica, causes: list[Cause]) -> tuple[int, int]:
     """An account that traces more loans is better, and then one with fewer causes and conditions."""
-    untraced = np.count_nonzero(untraced_by(causes, replica))
+    untraced = int(untraced_by(causes, replica).sum())
     return untraced // FEWEST_OBLIGORS, sum(1 + len(cause.group.conditions) for cause in causes)
 
 

@@ -7,6 +7,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from pdbench.models.grid import as_text
 from pdbench.models.points.bins import question
 from pdbench.models.points.characteristic import Characteristic
 from pdbench.schema.loans import Floats
@@ -27,12 +28,13 @@ def check_units(characteristic: Characteristic, amounts: Floats) -> None:
         return
     typical = float(np.median(sizes))
     too_small = FAR * typical < min(edges) and sizes.max() < min(edges)
-    # One edge, at 1 or below, parts nothing from something in any unit.
-    is_a_flag = len(edges) == 1 and edges[0] in (0.01, 1)
+    # A lone edge may only part nothing from something, which it does in any unit.
+    is_a_flag = len(edges) == 1 and (edges[0] in (0.01, 1) or len(sizes) < NEARLY_ALL * len(amounts))
     too_large = typical > 2 * FAR * max(edges) and np.mean(sizes > max(edges)) >= NEARLY_ALL and not is_a_flag
     if too_small or too_large:
         crowded = characteristic.bins[np.bincount(characteristic.bins_of(pd.Series(amounts))).argmax()]
-        problem = f"the column holds amounts such as {typical:.3g}, far from every edge, so they fall in {crowded}."
+        rounded = as_text(float(f"{typical:.2g}"))
+        problem = f"the column holds amounts such as {rounded}, far from every edge, so they fall in {crowded}."
         fix = "Is one in percent or in thousands? Write the bins in the column's units, as in 30% or 40k."
         raise question(characteristic.name, f"{problem} {fix} {_if_right(characteristic)}")
 
