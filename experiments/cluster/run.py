@@ -1,6 +1,6 @@
 """Fit on Dask workers that are each capped below the size of the training window, and compare with one process.
 
-python experiments/cluster/run.py [--loans N] [--features N] [--workers N] [--cap GB] [--kill MODEL]
+python experiments/cluster/run.py [--loans N] [--features N] [--workers N] [--cap GB] [--partitions N] [--kill MODEL]
 """
 
 import argparse
@@ -58,9 +58,8 @@ def start_cluster(stack, folder, workers, cap):
 
 
 def study(folder, name, config, watch=lambda: None):
-    """Run the command. Return its test loans' PDs, its peak memory in GB, and its seconds."""
+    """Run the command. Return its test loans' PDs, and its peak memory in GB."""
     (folder / f"{name}.yaml").write_text(yaml.safe_dump(config), encoding="utf-8")
-    began = time.perf_counter()
     command = [sys.executable, "-m", "pdbench", "run", f"{name}.yaml", "--out", name]
     process = psutil.Popen(
         command, cwd=folder, stdout=subprocess.DEVNULL, env=os.environ | {"PDBENCH_HOME": str(folder)}
@@ -73,7 +72,7 @@ def study(folder, name, config, watch=lambda: None):
         time.sleep(0.1)
     if process.returncode:
         sys.exit(f"The {name} study ended with exit {process.returncode}.")
-    return pd.read_parquet(folder / name / "predictions.parquet"), peak / 1e9, time.perf_counter() - began
+    return pd.read_parquet(folder / name / "predictions.parquet"), peak / 1e9
 
 
 def main(options, folder):
@@ -103,9 +102,9 @@ def main(options, folder):
                 if killed:
                     psutil.Process(client.run(os.getpid, workers=killed[:1])[killed[0]]).kill()
 
-        execution = {"dask": client.scheduler.address, "reuse_fits": False}
-        shared, driver, seconds = study(folder, "shared", config | {"execution": execution}, watch)
-    local, alone, local_seconds = study(folder, "local", config | {"execution": {"reuse_fits": False}})
+        execution = {"dask": client.scheduler.address, "partitions": options.partitions, "reuse_fits": False}
+        shared, driver = study(folder, "shared", config | {"execution": execution}, watch)
+    local, alone = study(folder, "local", config | {"execution": {"reuse_fits": False}})
     losses = [log_loss(each["defaulted"], each["pd:xgb"]) for each in (shared, local)]
     window = training * len(features) * 8 / 1e9
     rows = {
@@ -115,7 +114,6 @@ def main(options, folder):
         "Peak memory of the driver": f"{driver:.2f} GB, against {alone:.2f} without Dask",
         "Largest gap in a scorecard PD": f"{(shared['pd:scorecard'] - local['pd:scorecard']).abs().max():.1e}",
         "XGBoost's log loss against the local fit's": f"{losses[0] / losses[1] - 1:+.3%}",
-        "Seconds": f"{seconds:.0f}, against {local_seconds:.0f} without Dask",
     }
     print("| | Measured |\n|---|---|", *(f"| {name} | {value} |" for name, value in rows.items()), sep="\n")
 
@@ -126,6 +124,7 @@ if __name__ == "__main__":
     parser.add_argument("--features", type=int, default=100)
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--cap", type=float, default=1.1)
+    parser.add_argument("--partitions", type=int)
     parser.add_argument("--kill", choices=SHARED_STEP)
     with tempfile.TemporaryDirectory() as scratch:
         main(parser.parse_args(), Path(scratch))
