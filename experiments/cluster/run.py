@@ -42,12 +42,18 @@ def write_book(path, loans, features):
     )
 
 
+def stop(process):
+    for each in [process, *process.children(recursive=True)]:
+        with suppress(psutil.Error):
+            each.kill()
+
+
 def start_cluster(stack, folder, workers, cap):
     def start(*arguments):
         log = stack.enter_context((folder / "dask.log").open("a"))
         command = [sys.executable, "-m", "dask", *arguments, "--scheduler-file", "scheduler.json", *LOOPBACK]
-        process = psutil.Popen(command, cwd=folder, stderr=log)
-        stack.callback(process.terminate)
+        process = psutil.Popen(command, cwd=folder, stdout=log, stderr=log)
+        stack.callback(stop, process)
         return process
 
     start("scheduler", "--port", "0")
