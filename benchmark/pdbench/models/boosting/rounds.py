@@ -107,7 +107,7 @@ class EncodedLoans:
         booster = xgboost.Booster(self.params_of(settings, start) | {"nthread": 1}, [self.cuts])
         using = 1
         # A change of group costs about five trees, but a long turn would fit that group's own noise.
-        turn = min(round(2 / settings["learning_rate"]), LONGEST_TURN)
+        turn = min(round((2 if start.curves else 1) / settings["learning_rate"]), LONGEST_TURN)
         for tree in count():
             if (allowed := min(threads(), self.most_threads)) != using:
                 using = allowed
