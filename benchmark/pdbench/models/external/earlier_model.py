@@ -132,7 +132,7 @@ class EarlierModel(ExternalModel):
 
     @property
     def affordable_loans(self) -> int | None:
-        return getattr(self.saved.base.estimator, "affordable_loans", None)
+        return None if self.saved.scored else getattr(self.saved.base.estimator, "affordable_loans", None)
 
     def _pds(self, frame: pd.DataFrame) -> Floats:
         """Shifts are looked for once, in `findings`, and then against this study's own profiles."""
