@@ -1,11 +1,10 @@
 """How often the challenge finds each planted fault, and how often it faults a sound model.
 
-Usage: python error_rates.py [--books 100] [--loans 10000] [--seed 1000]
+Usage: python error_rates.py [--books 100] [--loans 10000] [--seed 1000] [--quick]
 """
 
 import argparse
 from collections import Counter
-from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -116,10 +115,11 @@ def lucky_seed(size, seed):
     params = {"n_estimators": 2, "max_depth": 3, "learning_rate": 0.8, "colsample_bytree": 0.17}
     models = [OLD, TREES | {"params": params}]
     keys = {"split": {"column": "sample"}}
-    promoted = (
-        own for own in count(seed * 100) if outcome(study(loans, models, own, **keys, challenge=False)) == "promote"
-    )
-    results = study(loans, models, next(promoted), refits=10, **keys)
+    seeds = range(seed * 100, seed * 100 + 100)
+    promoted = (own for own in seeds if outcome(study(loans, models, own, **keys, challenge=False)) == "promote")
+    if (lucky := next(promoted, None)) is None:
+        raise SystemExit("No seed was lucky enough. Use more loans.")
+    results = study(loans, models, lucky, refits=10, **keys)
     return ("fragile_lead", TREES["name"], None) in found(results) and outcome(results) != "promote"
 
 
@@ -131,16 +131,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name, default in {"books": 100, "loans": 10_000, "seed": 1_000}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--quick", action="store_true", help="No refits, and no planted faults.")
     given = parser.parse_args()
     alarms, hits = Counter(), Counter()
     for number in range(given.books):
         seed = given.seed + number
-        costly = number % EVERY == 0
+        costly = number % EVERY == 0 and not given.quick
         alarms.update(sound(given.loans, seed, refits=10 * costly))
         hits.update({fault.__name__: int(fault(given.loans, seed)) for fault in FAULTS if costly})
         if (number + 1) % EVERY == 0:
             print(f"Sound, of {number + 1} books: {dict(alarms)}")
-            print(f"Planted and found, of {(number + 1) // EVERY} books: {dict(hits)}", flush=True)
+            print(f"Planted and found, of {0 if given.quick else (number + 1) // EVERY}: {dict(hits)}", flush=True)
 
 
 FAULTS = (cliff, cliff_in_trees, reversed_effect, proxy, weak_region, lucky_seed)
