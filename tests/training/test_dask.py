@@ -114,8 +114,8 @@ def test_fits_are_partitioned_unasked_only_where_a_worker_is_too_small(cluster, 
         return partitions_for([job], Execution(dask=cluster.address), cluster.client)
 
     assert partitions(10**9, 8 * 10**9) == 40
-    assert partitions(10**8, 8 * 10**9) is None
-    assert partitions(10**9, None) is None
+    assert partitions(10**8, 8 * 10**9) == 0
+    assert partitions(10**9, None) == 0
 
 
 def test_a_worker_with_other_versions_is_refused(cluster, trained, configure, monkeypatch):

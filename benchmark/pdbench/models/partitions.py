@@ -175,7 +175,9 @@ def _partition(pieces: list[list[Ints]], whole: DevelopmentSample, rows: Ints) -
     # Both depend on the whole window, so a partition must not work them out from its own loans.
     vars(sample)["weights"] = None if whole.weights is None else whole.weights[rows]
     if whole.obligor is not None:
-        vars(sample.obligors)["one_row_each"] = np.flatnonzero(np.isin(rows, whole.obligors.one_row_each))
+        chosen = np.zeros(len(whole), bool)
+        chosen[whole.obligors.one_row_each] = True
+        vars(sample.obligors)["one_row_each"] = np.flatnonzero(chosen[rows])
     return Partition([column for piece in pieces for column in piece], sample)
 
 
@@ -191,7 +193,7 @@ def _take(partition: Partition, places: Ints) -> Ints:
     return np.array([column[places] for column in partition.columns])
 
 
-def _equal(cell: int, cells: Ints, sample: DevelopmentSample) -> Flags:
+def _equal(cell: object, cells: Ints, sample: DevelopmentSample) -> Flags:
     return cells == cell
 
 

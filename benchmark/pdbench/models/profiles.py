@@ -48,15 +48,16 @@ class Profile:
     def of(cls, values: InputValues, special: Collection[float] = ()) -> Self:
         """Summarise a column that has one row an obligor."""
         if isinstance(values, pd.Categorical):
-            counts = values.value_counts()
+            counts = np.bincount(values.codes[values.codes >= 0], minlength=len(values.categories))
             rare = _share(counts[counts < FEWEST_OBLIGORS].sum(), len(values))
-            return cls(_share(values.isna().sum(), len(values)), common=_common(counts, len(values)), rare=rare)
+            common = _common(values.categories, counts, len(values))
+            return cls(_share(values.isna().sum(), len(values)), common=common, rare=rare)
         amounts = values[is_amount(values, special)]
         distinct, times = np.unique(amounts, return_counts=True)
         return cls(
             missing=_share(len(values) - len(amounts), len(values)),
             sizes=_sizes(amounts),
-            common=_common(pd.Series(times, distinct + 0.0), len(values)),
+            common=_common(distinct + 0.0, times, len(values)),
             distinct=len(distinct),
             whole=bool((distinct % 1 == 0).all()),
             negative=_negative_share(amounts),
@@ -139,9 +140,10 @@ def _negative_share(amounts: Floats) -> float:
     return _share(negative, negative + positive)
 
 
-def _common(counts: pd.Series, total: int) -> dict[str, float]:
-    common = counts[counts >= max(FEWEST_OBLIGORS, COMMON_SHARE * total)].nlargest(MOST_COMMON)
-    return {str(value): _share(count, total) for value, count in common.items()}
+def _common(values: Any, counts: Ints, total: int) -> dict[str, float]:
+    common = np.flatnonzero(counts >= max(FEWEST_OBLIGORS, COMMON_SHARE * total))
+    commonest = common[np.argsort(-counts[common], kind="stable")[:MOST_COMMON]]
+    return {str(values[at]): _share(counts[at], total) for at in commonest}
 
 
 def _due_for(empty: Flags, partitions: dict[str, pd.Categorical]) -> dict[str, list[str]]:

@@ -64,14 +64,15 @@ class Publisher:
             self._helper.connected.add_done_callback(self._warn)
         return self
 
-    def publish(self, folder: Path) -> Link | None:
+    def publish(self, results: "Results") -> Link | None:
         """Return the link to the published report, or None when publishing is off."""
         if not self._destination:
             return None
-        advice = f"The run is saved. Finish with: {self._destination.publish_command(folder)}"
+        assert results.folder
+        advice = f"The run is saved. Finish with: {self._destination.publish_command(results.folder)}"
         try:
             with _if_interrupted(advice):
-                return self._helper.publish(folder, self._settings)
+                return self._helper.publish(results, self._settings)
         except PublishError as error:
             raise PublishError(f"{error}\n{advice}") from None
 
@@ -90,9 +91,8 @@ def published(
     """Connect to MLflow while `write` makes a run folder, then publish that folder."""
     with Publisher(config, enabled, destination) as publisher:
         results = write()
-        assert results.folder
         try:
-            return replace(results, link=publisher.publish(results.folder))
+            return replace(results, link=publisher.publish(results))
         except PublishError as error:
             error.results = results
             raise
@@ -107,7 +107,7 @@ def publish(folder: str | os.PathLike[str], tracking_uri: str | None = None) -> 
     from pdbench.record.configs import redact_config
     from pdbench.record.hashes import check_files
     from pdbench.record.manifest_file import read_manifest
-    from pdbench.record.run_folder import MODELS, PREDICTIONS
+    from pdbench.record.run_folder import MODELS, PREDICTIONS, load
 
     folder = Path(folder).resolve()
     manifest = read_manifest(folder)
@@ -124,7 +124,7 @@ def publish(folder: str | os.PathLike[str], tracking_uri: str | None = None) -> 
             )
             raise InputError(problem, place=str(folder))
         with closing(_Helper(destination)) as helper:
-            return helper.publish(folder, settings)
+            return helper.publish(load(folder, predictions=False), settings)
 
 
 @contextmanager
@@ -187,12 +187,11 @@ class _Helper:
         store = {"tracking_uri": destination.uri, "file": destination.file and str(destination.file)}
         self.connected: Future[Any] = self._waiter.submit(self._ask, store)
 
-    def publish(self, folder: Path, settings: Mlflow) -> Link:
-        from pdbench.record.run_folder import load
+    def publish(self, results: "Results", settings: Mlflow) -> Link:
         from pdbench.reporting.formatting import printable
         from pdbench.tracking.mlflow.runs import describe_study
 
-        study = describe_study(load(folder, predictions=False), settings)
+        study = describe_study(results, settings)
         self.awaited = True
         self.connected.result()
         answer = self._ask(study | {"named_by_user": self._destination.named_by_user})

@@ -15,15 +15,15 @@ CELLS_A_PARTITION = 25_000_000
 LOOK_SECONDS = 1
 
 
-def partitions_for(jobs: list[Job], execution: Execution, client: Any) -> int | None:
-    """Return in how many partitions to fit, or None if every window fits in the smallest worker."""
+def partitions_for(jobs: list[Job], execution: Execution, client: Any) -> int:
+    """Return in how many partitions to fit, or 0 if every window fits in the smallest worker."""
     if not any(job.explain for job in jobs):  # these are refits, which are of a bounded sample
-        return None
+        return 0
     limits = client.run(lambda dask_worker: dask_worker.memory_manager.memory_limit).values()
     cells = max((job.cells for job in jobs if job.spec.partitions), default=0)
     too_large = any(limit and BYTES_AT_REST + cells * BYTES_A_CELL > USABLE * limit for limit in limits)
     needed = max(2 * len(limits), math.ceil(cells / CELLS_A_PARTITION))
-    return execution.partitions or (needed if too_large else None)
+    return execution.partitions or (needed if too_large else 0)
 
 
 def watched(client: Any, job: Job, lead: Callable[[], Fit]) -> Fit:
