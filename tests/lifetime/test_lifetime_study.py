@@ -134,6 +134,24 @@ def test_a_saved_hazard_takes_a_given_economy_keeps_its_direction_and_gives_reas
     assert model.reasons(new.assign(rate=5.0, score=-2.5), 1, accept_shift="score")["reason_1"].mode().item() == "score"
 
 
+def test_a_series_in_other_units_stops_a_saved_hazard(study, loans):
+    model, new = pdbench.load_model(study.folder, "card"), loans.tail(50).assign(rate=0.05)
+    with pytest.raises(pdbench.InputError, match="'rate' seems to be in other units"):
+        model.score(new)
+    assert model.score(new, accept_shift="rate").shifts.keys() == {"rate"}
+
+
+def test_the_cost_of_switching_says_which_model_no_scenario_moves(loans, config, tmp_path):
+    lifetime = {"horizons": [36], "economy": write_economy(tmp_path, cycle), "scenarios": SCENARIOS}
+    settings = config({"exposure": "balance", "lgd": 0.4}, lifetime=lifetime, challengers=HAZARDS[1:])
+    results = pdbench.run(settings, data=loans.iloc[::3], out=tmp_path / "run", mlflow=False)
+    change = results.tables["expected_loss"].query("model == 'card' and scenario == 'as known'")["relative_change"]
+    page = (results.folder / "report.html").read_text()
+    sentence = page.split("No scenario moves flat. With the economy held as known, the switch would ")[1]
+    assert f"({abs(change.item()):.1%})" in sentence[:50]
+    assert "recorded as before" not in page and "breaks" not in results.tables
+
+
 def test_the_study_verifies_and_is_monitored_over_its_horizons(study, loans, tmp_path):
     assert pdbench.verify(study.folder)
     monitored = pdbench.monitor(study.folder, loans, out=tmp_path / "later", observed_until="2022-07-31", mlflow=False)

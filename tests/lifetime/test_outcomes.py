@@ -7,7 +7,8 @@ import pytest
 import pdbench
 from pdbench.config import load_config
 from pdbench.data import read_book
-from pdbench.schema.lifetime import DEFAULT, EXIT, RUNNING, VANISHED
+from pdbench.data.lifetime.economy import in_other_units
+from pdbench.schema.lifetime import DEFAULT, EXIT, RUNNING, VANISHED, EconomicSeries
 
 HAZARD = {"name": "term", "type": "hazard", "learner": "woe_logistic"}
 PANEL = {"date": "month_end", "id": "loan_id", "default_when": "dpd >= 90", "exit_when": "status = 'prepaid'"}
@@ -119,6 +120,74 @@ def test_a_term_structure_that_falls_names_its_columns(loans, config):
 def test_an_economy_that_does_not_reach_the_loans_is_refused(loans, config, tmp_path):
     lifetime = {"horizons": [24], "economy": economy(tmp_path, [f"2016-{month:02}" for month in range(1, 13)])}
     assert "known from 2016-03 to 2017-02" in refusal(config(lifetime=lifetime, challengers=[HAZARD]), loans)
+
+
+def test_defaults_that_follow_an_exit_are_counted_and_flagged(loans, config):
+    closed = (loans["defaulted_on"] - pd.DateOffset(months=1)).where(loans["loan"] % 2 == 0)
+    closed = closed.where(closed > loans["opened"])
+    clean, book = (
+        read_book(load_config(config()), frame)
+        for frame in (loans, loans.assign(repaid_on=loans["repaid_on"].fillna(closed)))
+    )
+    cancelled = closed.notna().iloc[book.loans.row].sum()
+    assert cancelled <= book.changes["defaulted_on: defaults in a later month than the exit, read as none"]
+    assert ["default_after_exit" in {each.kind for each in read.findings} for read in (clean, book)] == [False, True]
+
+
+def test_missing_periods_of_the_economy_are_counted_and_a_long_gap_is_refused(loans, config, tmp_path):
+    quarters = pd.period_range("2014Q1", "2021Q4", freq="Q").astype(str)
+
+    def without(rows):
+        lifetime = {"horizons": [24], "economy": economy(tmp_path, quarters.delete(rows))}
+        return config(lifetime=lifetime, challengers=[HAZARD])
+
+    changes = read_book(load_config(without([5, 6, 20])), loans).changes
+    assert changes["file of the economy, period: periods with no row, given the latest earlier figures"] == 3
+    assert "'rate' has no figure between 2015-03 and 2016-09" in refusal(without(range(5, 10)), loans)
+
+
+@pytest.mark.parametrize(
+    ("history", "level", "is_doubted"),
+    [
+        ((4, 9), 0.085, True),
+        ((0.04, 0.09), 8.5, True),
+        ((-0.03, 0.04), -4, True),
+        ((4, 9), 15, False),
+        ((4.9, 5.2), 10, False),
+        ((-3, 4), -9, False),
+        ((0.25, 6), 0.05, False),
+        ((1, 6), 0, False),
+    ],
+)
+def test_a_level_in_other_units_is_told_from_an_unprecedented_one(history, level, is_doubted):
+    series = EconomicSeries(["rate"], 0, np.array(history, float)[:, None])
+    assert bool(in_other_units(series, "rate", np.array([level]))) == is_doubted
+
+
+def test_a_scenario_in_other_units_is_refused_unless_it_is_meant(loans, config, tmp_path):
+    source = economy(tmp_path, [str(year) for year in range(2012, 2022)])
+    scenario = {"weight": 1, "series": {"rate": {24: 850}}}
+
+    def under(scenario):
+        return config(
+            lifetime={"horizons": [24], "economy": source, "scenarios": {"bad": scenario}}, challengers=[HAZARD]
+        )
+
+    assert "lifetime.scenarios.bad.series.rate: seems to be in other units" in refusal(under(scenario), loans)
+    assert read_book(load_config(under(scenario | {"accept_shift": "rate"})), loans).lifetime.economy
+
+
+def test_rows_that_vanish_before_the_first_horizon_are_stood_in_for(months, judge):
+    """Leaving them out would keep their like only where they defaulted in time."""
+    months = months[months["month_end"] < "2023-01"]
+    last_seen = np.random.default_rng(0).choice(months["month_end"].unique(), months["loan_id"].max() + 1)
+    frame = months[(months["month_end"] <= last_seen[months["loan_id"]]) | (months["loan_id"] % 4 == 0)]
+    results = judge({"data": PANEL, "lifetime": {"horizons": [12]}, "champion": PRODUCTION}, frame)
+    whole = "segment_by == 'all' and fold == 'pooled' and model == 'production'"
+    rates = results.metrics.query(f"{whole} and metric == 'default_rate'").set_index("horizon")["value"]
+    curve = results.curves.query(f"{whole} and curve == 'cumulative_default'")["y"]
+    assert rates.loc[12] == pytest.approx(curve.iloc[-1])
+    assert rates.loc[12] < 0.9 * results.predictions["defaulted"].mean()
 
 
 SERIES = {"horizons": [12, 36], "economy": {"path": "economy.csv", "date": "period", "series": "rate"}}

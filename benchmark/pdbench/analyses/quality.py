@@ -66,11 +66,12 @@ def measure_quality(review: Review) -> Evidence:
     months = spans(None if loans.date is None else loans.date[rows], "month")
     profiles: list[dict[str, Any]] = []
     breaks: list[dict[str, Any]] = []
+    moving = review.config.lifetime.moving if review.config.lifetime else []
     for name, feature in features.described.items():
         column = features.window(rows, [name])[name]
         readings = Readings(feature, column.array if feature.kind == "categorical" else column.to_numpy())
         profiles += _profiles(readings, windows, obligors)
-        if months and not feature.dates:  # a date moves on by its nature
+        if months and not feature.dates and name not in moving:  # a date moves on by its nature
             breaks += _breaks(readings, months, windows.get("train"), review)
     tables = {"quality": profiles, "breaks": breaks}
     return Evidence(

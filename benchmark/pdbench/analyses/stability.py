@@ -241,9 +241,12 @@ def _causes(
         when = "" if feature.cohort == ALL else f" in {feature.cohort}"
         message = (
             f"The move in {feature.name} (PSI {feature.psi:.2f}{when}) explains most of the move in the scores of "
-            f"{', '.join(models)}. Check that it is recorded as before."
+            f"{', '.join(models)}."
         )
-        yield Finding(MOVED_FEATURE, message, feature.name)
+        if review.config.lifetime and feature.name in review.config.lifetime.moving:
+            yield Finding(MOVED_FEATURE, message, feature.name, severity="note")
+        else:
+            yield Finding(MOVED_FEATURE, f"{message} Check that it is recorded as before.", feature.name)
 
 
 def _psi_with_earlier_mix(moved: PsiRow, feature: str, baselines: Baselines, review: Review, rows: Ints) -> float:

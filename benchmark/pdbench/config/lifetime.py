@@ -37,6 +37,8 @@ class Scenario(Section):
     series: dict[Name, dict[Horizon, float]] = {}
     """Per series, its level so many months ahead, as `{12: 7.5, 36: 6}`. Months between lie on straight lines from
     the level known on the loan's date. A series that is left out stays at that level."""
+    accept_shift: Names = []
+    """Series whose levels here are meant, though they look as if in other units than the file's."""
 
 
 class Lifetime(Section):
@@ -55,6 +57,11 @@ class Lifetime(Section):
     @property
     def series(self) -> list[str]:
         return list(dict.fromkeys(self.economy.series)) if self.economy else []
+
+    @property
+    def moving(self) -> list[str]:
+        """Return the features that are meant to change over time."""
+        return [*self.series, *filter(None, [self.age])]
 
     @field_validator("horizons")
     @classmethod

@@ -29,7 +29,7 @@ from pdbench.data.parsing.dates import NO_DAY, ONE_DAY, Spans, add_months, impli
 from pdbench.data.parsing.levels import blank_keys, label_key, read_levels
 from pdbench.data.sources.table import Column, Table, by_row
 from pdbench.schema.evidence import FEWEST_OBLIGORS
-from pdbench.schema.findings import FILTERED_DEFAULTS, OBSERVED_UNTIL, Finding
+from pdbench.schema.findings import DEFAULT_AFTER_EXIT, FILTERED_DEFAULTS, OBSERVED_UNTIL, Finding
 from pdbench.schema.loans import Dates, Flags, Loans
 from pdbench.support.errors import Advice, InputError, Setting
 
@@ -75,7 +75,9 @@ def read_outcomes(
                 defaults = carry_default_dates(table.column(data.outcome), panel, defaults)
             failed = _exclude_defaulted(_as_declared(defaults, data), opened, panel, tally)
             if data.exit_when or data.exit_date:
-                failed = _until_repaid(data, table, panel or Snapshots.of(dated.first, owners), failed, tally)
+                counted = _until_repaid(data, table, panel or Snapshots.of(dated.first, owners), failed, tally)
+                findings += _defaults_after_exit(data, table, failed, counted, tally.kept)
+                failed = counted
             defaulted = _within_horizon(data, table, opened, failed, tally.kept & mature)
             loans = replace(loans, defaulted=defaulted, default_date=defaults.first)
     if not keep_immature:
@@ -215,6 +217,22 @@ def _until_repaid(data: Data, table: Table, snapshots: Snapshots, failed: Spans,
     tally.exclude(REPAID, exits.closed)
     repaid_first = exits.month < snapshots.month_of(failed.first)
     return Spans(*(np.where(repaid_first, NO_DAY, days) for days in failed))
+
+
+def _defaults_after_exit(data: Data, table: Table, given: Spans, counted: Spans, kept: Flags) -> list[Finding]:
+    """Account for the defaults that an exit cancels. Many systems close an account before they book its write-off."""
+    has_default = kept & ~np.isnat(given.first)
+    cancelled = has_default & np.isnat(counted.first)
+    table.column(str(data.default_date)).count("defaults in a later month than the exit, read as none", cancelled)
+    if cancelled.sum() <= NOTABLE_SHARE * has_default.sum():
+        return []
+    key = "exit_date" if data.exit_date else "exit_when"
+    message = (
+        f"Of {has_default.sum():,} rows with a default date, {cancelled.sum():,} count as good, since `{key}` has the "
+        "loan repaid in an earlier month. If it also marks accounts that were closed for a write-off, risk is "
+        f"understated: make `{key}` cover repayments alone."
+    )
+    return [Finding(DEFAULT_AFTER_EXIT, message, data.default_date)]
 
 
 def _by_label(labels: pd.Categorical, target: Target, excluded: Flags, owners: Owners) -> dict[str, Flags]:

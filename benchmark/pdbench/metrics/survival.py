@@ -58,9 +58,9 @@ def last_horizons(histories: Histories, horizons: Sequence[int]) -> Ints:
 def lifetime_loss_per_loan(histories: Histories, horizons: Sequence[int], pds: Floats) -> Floats:
     """Return minus the log of the chance given to what was seen: a default between two horizons, or none so far.
 
-    `pds` has a row a horizon. Every loan must have been followed through the first.
+    `pds` has a row a horizon. The loss of a loan that was not followed through the first is not to be used.
     """
-    last = last_horizons(histories, horizons)
+    last = last_horizons(histories, horizons).clip(0)
     band = np.searchsorted(horizons, histories.months)
     defaulted = (histories.fate == DEFAULT) & (band <= last)
     band = np.where(defaulted, band, last)

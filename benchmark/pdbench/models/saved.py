@@ -205,7 +205,7 @@ class SavedModel:
 
     def shifts(self, expected: Mapping[str, Expected], columns: Mapping[str, InputValues]) -> dict[str, str]:
         """Return, by column, what has evidently changed. A derived one is not blamed for what its source did."""
-        found = find_shifts(expected, columns)
+        found = find_shifts(expected, columns) | (self.lifetime.shifts(columns) if self.lifetime else {})
         sources = self.derived.derivations.sources
         return {name: shift for name, shift in found.items() if found.keys().isdisjoint(sources([name]))}
 

@@ -36,6 +36,9 @@ class Histories:
     def take(self, rows: Any) -> Self:
         return type(self)(self.months[rows], self.fate[rows], self.entry[rows], self.followed[rows])
 
+    def joined(self, others: Self) -> Self:
+        return type(self)(*map(np.concatenate, zip(vars(self).values(), vars(others).values(), strict=True)))
+
     def until(self, months: Any) -> Self:
         """Return what was known after so many months."""
         followed = np.minimum(self.followed, months).clip(0).astype(self.months.dtype)

@@ -40,11 +40,12 @@ def seen_before(config: Config, book: Book, fold: Fold) -> tuple[Ints, Followed]
 def hazard_windows(config: Config, book: Book, folds: list[Fold]) -> tuple[list[dict[str, Any]], list[Fold]]:
     """Return a record of each fold's window, and the folds with its loans among those that are trained on."""
     assert config.lifetime
+    months = max(config.data.horizon_months, *config.lifetime.horizons)
     records, widened = [], []
     for fold in folds:
         rows, followed = seen_before(config, book, fold)
-        defaults = followed.histories.defaulted_by(config.lifetime.horizons[-1])
-        _check_defaults(fold, followed.take(defaults))
+        defaults = followed.histories.defaulted_by(months)
+        _check_defaults(fold, followed.take(defaults), months)
         end = _opening(fold) - ONE_DAY if fold.spans else followed.date.max()
         span = {"start": str(followed.date.min()), "end": str(end)}
         records.append(
@@ -72,12 +73,12 @@ def hazard_findings(config: Config, hazards: pd.DataFrame) -> Iterator[Finding]:
             yield Finding(HAZARD_REACH, message, model=model, severity="note")
 
 
-def _check_defaults(fold: Fold, defaults: Followed) -> None:
+def _check_defaults(fold: Fold, defaults: Followed, months: int) -> None:
     count = len(defaults.date if defaults.obligor is None else np.unique(defaults.obligor))
     if count < FEWEST_OBLIGORS:
         raise InputError(
-            f"only {count} obligors are known to default before fold {fold.name} is tested, and a `hazard` model needs "
-            f"{FEWEST_OBLIGORS}. Test on later or fewer loans.",
+            f"only {count} obligors are known to default within {months} months and before fold {fold.name} is tested, "
+            f"and a `hazard` model needs {FEWEST_OBLIGORS}. Test on later or fewer loans.",
             ("split",),
         )
 

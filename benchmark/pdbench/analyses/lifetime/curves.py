@@ -1,7 +1,6 @@
 """Predicted against observed cumulative default, for all test loans, each vintage and each of the champion's grades."""
 
 from collections.abc import Iterator
-from dataclasses import astuple
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from pdbench.analyses.unit import Review
 from pdbench.metrics.disclosure import pool_levels
 from pdbench.metrics.survival import aalen_johansen
 from pdbench.schema.evidence import FEWEST_OBLIGORS, POOLED, RATING_GRADE, WHOLE, Curve, Place
-from pdbench.schema.lifetime import Followed, Histories
+from pdbench.schema.lifetime import Followed
 from pdbench.schema.loans import Floats, Rows
 
 
@@ -52,8 +51,7 @@ def _groups(review: Review) -> Iterator[tuple[Place, Rows, Followed]]:
 
 def _observed(champion: str, place: Place, loans: Followed, partly_seen: Followed, longest: int) -> list[Curve]:
     """A curve ends with the last month that enough obligors have reached."""
-    both = zip(astuple(loans.histories), astuple(partly_seen.histories), strict=True)
-    histories = Histories(*map(np.concatenate, both))
+    histories = loans.histories.joined(partly_seen.histories)
     weights: Floats | None = None if loans.weight is None else np.r_[loans.weight, partly_seen.weight]
     incidence = aalen_johansen(histories, longest, weights)
     months = np.arange(min(_reached(loans), longest) + 1)

@@ -34,8 +34,7 @@ class View(NamedTuple):
         histories = lifetime_of(review).histories
         weight = predictions.loans.weight
         judged = histories.followed >= months
-        if (histories.fate == VANISHED).any():
-            stands_for = weights_for_vanishing(histories, months, weight)
+        if (stands_for := _standing_for_vanished(lifetime_of(review), months, weight)) is not None:
             judged &= stands_for > 0
             weight = stands_for if weight is None else stands_for * weight
         loans = replace(predictions.loans, defaulted=histories.defaulted_by(months), weight=weight)
@@ -50,6 +49,17 @@ class View(NamedTuple):
             return None
         own = Slice(self.predictions, self.config, rows, part.place._replace(horizon=horizon), part.evidence)
         return own if own.sample.obligors >= FEWEST_OBLIGORS else None
+
+
+def _standing_for_vanished(lifetime: TermStructures, months: Any, weight: Floats | None) -> Floats | None:
+    """Rows that vanished too soon to be test loans need standing in for as much as those that vanished later."""
+    early = lifetime.partly_seen.take(lifetime.partly_seen.histories.entry == 0)
+    histories = lifetime.histories.joined(early.histories)
+    if not (histories.fate == VANISHED).any():
+        return None
+    tested = len(lifetime.histories.months)
+    months = np.r_[np.broadcast_to(months, tested), early.histories.months]
+    return weights_for_vanishing(histories, months, None if weight is None else np.r_[weight, early.weight])[:tested]
 
 
 def lifetime_of(review: Review) -> TermStructures:

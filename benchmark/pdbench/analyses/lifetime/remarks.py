@@ -42,10 +42,11 @@ def _follow_up(review: Review) -> Iterator[Finding]:
     if unseen := [months for months, count in counts.items() if not count]:
         message = f"No test loan has been followed for {_months(unseen)}, so PDs over that time are not judged."
         yield Finding(FOLLOW_UP, f"{message} They still enter the expected losses.")
-    if vanished := np.count_nonzero((histories.fate == VANISHED) & (histories.months < longest)):
+    seen = histories.joined(lifetime.partly_seen.histories)
+    if vanished := np.count_nonzero((seen.fate == VANISHED) & (seen.months < longest)):
         message = (
             f"{vanished:,} test rows vanish within {longest} months, with neither a default nor a stated repayment. "
-            "Each is judged at the horizons that it reached. At longer ones, the loans still seen stand in for it."
+            "At each horizon at which one is not judged, the loans still seen stand in for it."
         )
         yield Finding(FOLLOW_UP, message, severity="note")
 

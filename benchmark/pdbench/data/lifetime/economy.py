@@ -1,22 +1,25 @@
 """Economic series from a second file, as they were known in each month."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from pdbench.config.lifetime import Economy
+from pdbench.config.lifetime import Economy, Scenario
 from pdbench.data.parsing.dates import Spans, read_spans
 from pdbench.data.parsing.numbers import read_amounts
 from pdbench.data.sources.files import read_table
 from pdbench.data.sources.header import Wanted
-from pdbench.data.sources.table import Table
+from pdbench.data.sources.table import Column, Table
 from pdbench.schema.lifetime import STALE_MONTHS, EconomicSeries, calendar_months
 from pdbench.schema.loans import Dates, Floats, Ints
 from pdbench.support.errors import InputError, Key
 
 SECTION = ("lifetime", "economy")
 LATER_SERIES = 3  # months by which one series may run on after another has stopped
+PERCENT = 100
+FAR = 10  # times a series' largest figure, by which a level may lie outside its range
 
 
 def read_economy(economy: Economy, path: Path) -> tuple[EconomicSeries, Table]:
@@ -34,6 +37,7 @@ def read_economy(economy: Economy, path: Path) -> tuple[EconomicSeries, Table]:
     last = min(figures[name].last_valid_index() for name in names)
     if last < first:
         raise InputError("have no period in common. Supply more figures, or fewer series.", (*SECTION, "series"))
+    _account_for_gaps(dated, figures.loc[first:], economy.lag_months)
     monthly = figures.reindex(range(published.min(), published.max() + 1)).ffill()
     last = min(last + LATER_SERIES, published.max())
     return EconomicSeries(names, int(first), monthly.loc[first:last].to_numpy()), table
@@ -53,6 +57,51 @@ def known_on(economy: EconomicSeries, dates: Dates, key: Key, fix: str) -> dict[
             key,
         )
     return {name: np.ascontiguousarray(column) for name, column in zip(economy.names, figures.T, strict=True)}
+
+
+def in_other_units(economy: EconomicSeries, name: str, levels: Floats) -> str | None:
+    """Return why levels of a series seem not to be in its units. One that is merely unprecedented passes."""
+    history = economy.figures[:, economy.names.index(name)]
+    low, high = history.min(), history.max()
+    if low == high:  # such a series moves no PD
+        return None
+    beyond = np.maximum(low - levels, levels - high)
+    size = np.abs(history).max()
+    # Where a series has been near 0, a hundredth of any level is one that it may well take.
+    are_fractions = (beyond > (high - low) / 10) & (np.abs(levels) * PERCENT <= 2 * size) & (levels != 0)
+    if not len(odd := levels[are_fractions | (beyond > FAR * size)]):
+        return None
+    return f"seems to be in other units: it has {odd[0]:g}, but the study's file runs from {low:g} to {high:g}"
+
+
+def check_scenarios(economy: EconomicSeries, scenarios: Mapping[str, Scenario]) -> None:
+    for name, scenario in scenarios.items():
+        for series, levels in scenario.series.items():
+            doubt = in_other_units(economy, series, np.array([*levels.values()]))
+            if doubt and series not in scenario.accept_shift:
+                raise InputError(
+                    f"{doubt}. Give levels, not changes, in the file's units. If these are meant, add "
+                    f"`accept_shift: [{series}]` to the scenario.",
+                    ("lifetime", "scenarios", name, "series", series),
+                )
+
+
+def _account_for_gaps(dated: Column, figures: pd.DataFrame, lag_months: int) -> None:
+    """Count the periods that have no row, and refuse a gap that is longer than a figure stands."""
+    steps = np.diff(figures.index)
+    if not len(steps):
+        return
+    absent = int((steps // steps.min() - 1).sum())
+    dated.count("periods with no row, given the latest earlier figures", np.ones(absent, bool))
+    for name in figures:
+        published = figures[name].dropna().index.to_numpy()
+        if len(gaps := np.flatnonzero(np.diff(published) > STALE_MONTHS + steps.min())):
+            start, end = (published[gaps[0] : gaps[0] + 2] - 1 - lag_months).astype("M8[M]")
+            raise InputError(
+                f"'{name}' has no figure between {start} and {end}, and one stands for only {STALE_MONTHS} months. "
+                "Fill the gap, or remove the rows before it.",
+                (*SECTION, "series"),
+            )
 
 
 def _last_months(periods: Spans) -> Ints:

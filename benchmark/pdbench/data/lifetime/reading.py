@@ -12,7 +12,7 @@ from pdbench.config.models import Scored
 from pdbench.data import roles
 from pdbench.data.exclusions import LATE_ENTRY, NO_WEIGHT, VANISHED, Tally, no_score_from
 from pdbench.data.joining import Joined
-from pdbench.data.lifetime.economy import SECTION, known_on, read_economy
+from pdbench.data.lifetime.economy import SECTION, check_scenarios, known_on, read_economy
 from pdbench.data.lifetime.given import read_term_structure
 from pdbench.data.lifetime.histories import follow_loans
 from pdbench.data.panels.snapshots import Owners, Snapshots
@@ -106,6 +106,7 @@ class LifetimeReader:
         source = self.lifetime.economy
         assert source
         economy, table = read_economy(source, roles.path_of(self.config, source.path, SECTION))
+        check_scenarios(economy, self.lifetime.scenarios)
         fix = "Extend the file, or leave those loans out with `data.where`."
         for name, values in known_on(economy, lifetime.followed.date[:rows], SECTION, fix).items():
             features.put(Feature(name, "numeric", dates=False), values)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from pdbench.config.models import Scored
-from pdbench.data.lifetime.economy import known_on
+from pdbench.data.lifetime.economy import in_other_units, known_on
 from pdbench.data.lifetime.given import read_term_structure
 from pdbench.data.parsing.dates import read_dates
 from pdbench.data.scores import read_scores
@@ -58,6 +58,13 @@ class Terms:
         is_later = calendar_months(dates) >= self.economy.first_month + len(self.economy.figures)
         column.count("loans later than the study's economic series, given its last figures", is_later)
         return {name: figures[name] for name in absent}
+
+    def shifts(self, columns: Mapping[str, Any]) -> dict[str, str]:
+        """Return, by series, why new loans' figures seem to be in other units than those of the study."""
+        if not (economy := self.economy):
+            return {}
+        given = (name for name in economy.names if name in columns)
+        return {name: doubt for name in given if (doubt := in_other_units(economy, name, np.asarray(columns[name])))}
 
     def read_given(self, table: Table, scored: Scored | None, pds: Floats | None) -> dict[int, Floats]:
         """Return a scored model's own term structure, if it has one."""

@@ -166,7 +166,8 @@ class Frozen:
             loans = book.loans.take(part)
             checked = set[str]()
             for model in self.models.values():
-                if expected := {name: each for name, each in model.expected.items() if name not in checked}:
+                expected = {name: each for name, each in model.expected.items() if name not in checked}
+                if expected or (model.lifetime and model.lifetime.economy):
                     frame = book.features.window(part, [feature.name for feature in model.features])
                     scores = loans.scores[model.scored.name] if model.scored else None
                     columns = model.columns(frame, scores, loans.segments, book.sources.at(part))

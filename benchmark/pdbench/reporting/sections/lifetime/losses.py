@@ -19,7 +19,7 @@ def cost_of_switching(study: Lookup) -> Iterator[Block]:
     for row in (row for row in rows if row["change"] is not None):
         weighted = f", weighted over {count(len(scenarios), 'scenario')}" if scenarios else ""
         amount = change_of(study, row, f"the test loans' expected loss over {longest} months")
-        remarks = basis(study, profit=False) + _flat(study, str(leader))
+        remarks = basis(study, profit=False) + _flat(study, str(leader)) + _unmoved(study, row)
         yield Paragraph(f"Switching to {leader} would {amount}{weighted}.{remarks}")
 
 
@@ -27,6 +27,16 @@ def _flat(study: Lookup, leader: str) -> str:
     extended = {each.model for each in study.record.findings if each.kind == "extended"}
     names = [model for model in (study.champion, leader) if model in extended]
     return f" The PDs of {' and '.join(names)} are extended at a constant hazard." if names else ""
+
+
+def _unmoved(study: Lookup, row: StoredRow) -> str:
+    """Where scenarios move only one of the two models, part of the change is the scenarios' and not the switch's."""
+    as_known = {each["model"]: each for each in study.table("expected_loss", horizon=row["horizon"], scenario=AS_KNOWN)}
+    unmoved = [model for model in (study.champion, row["model"]) if not as_known[model]["reads_economy"]]
+    if not _scenarios(study) or len(unmoved) != 1:
+        return ""
+    amount = change_of(study, as_known[row["model"]], "it")
+    return f" No scenario moves {unmoved[0]}. With the economy held as known, the switch would {amount}."
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
