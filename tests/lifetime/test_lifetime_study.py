@@ -268,6 +268,12 @@ def test_a_rank_is_judged_on_its_order_and_a_horizon_that_no_loan_reached_is_not
     assert any("followed for 60 months" in each.message for each in results.record.findings)
 
 
+def test_no_light_is_borrowed_from_twelve_months_where_no_horizon_is_reached(loans, config, judge):
+    verdict = judge(config(lifetime={"horizons": [120]}, challengers=[TRUTH]), loans).verdict["lifetime"]
+    assert verdict["outcome"] == "inconclusive"
+    assert set(verdict["fitness"].values()) == {"not assessed"}
+
+
 def test_the_demo_promotes_a_hazard_model_that_learnt_the_economy(tmp_path):
     config = pdbench.load_config(write_demo(tmp_path, lifetime=True))
     results = pdbench.run(config.changed(output=config.output.changed(formats=["html"])), mlflow=False)

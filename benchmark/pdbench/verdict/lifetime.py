@@ -7,7 +7,7 @@ from pdbench.config import Config
 from pdbench.schema.evidence import WHOLE, Evidence, MetricKey, MetricRow, Place
 from pdbench.verdict.fitness import Fitness, Rating, rate_all
 from pdbench.verdict.use import Use
-from pdbench.verdict.yardstick import WORST_FIRST
+from pdbench.verdict.yardstick import NOT_ASSESSED, WORST_FIRST
 
 
 class LifetimeUse(Use):
@@ -46,7 +46,8 @@ class LifetimeUse(Use):
         def worst(model: str, rating: Rating) -> Rating:
             if rating.metric not in self.by_horizon:
                 return rating
-            lights = {months: _on(rating.metric, own[model]) or rating for months, own in at.items()}
+            unreached = Rating(rating.metric, NOT_ASSESSED, "too few test loans have been followed for that long")
+            lights = {months: _on(rating.metric, own[model]) or unreached for months, own in at.items()}
             months = min(lights, key=lambda each: WORST_FIRST.index(lights[each].light))
             return lights[months]._replace(reason=f"at {months} months, {lights[months].reason}")
 
