@@ -4,6 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
+import docx
 import pandas as pd
 import pytest
 import yaml
@@ -107,3 +108,38 @@ def test_a_config_that_fails_does_not_stop_the_next(tmp_path):
     failure, results = pdbench.run_all([tmp_path / "absent.yaml", good], out=tmp_path / "again", mlflow=False)
     assert isinstance(failure, InputError)
     assert results.folder == tmp_path / "again" / "study"
+
+
+def test_a_monitor_run_made_late_on_older_loans_is_not_the_latest(tmp_path):
+    shutil.copytree(FORMAT_1 / "run", tmp_path / "study")
+    for name, created, year in [("newer", "2090-01-01", 2041), ("older", "2090-02-01", 2040)]:
+        another_run(FORMAT_1 / "monitor", tmp_path / name, created)
+        with edited_manifest(tmp_path / name) as manifest:
+            manifest["windows"][-1] |= {"start": f"{year}-01-01", "end": f"{year}-12-31"}
+    assert list(pdbench.history(tmp_path)["folder"].unique()) == ["study", "older", "newer"]
+
+
+def test_runs_a_level_down_are_not_left_out(scored_run, tmp_path):
+    another_run(scored_run.folder, tmp_path / "old", "2020-01-01")
+    another_run(scored_run.folder, tmp_path / "2021" / "new", "2021-01-01")
+    assert list(pdbench.history(tmp_path)["folder"].unique()) == ["old", "new"]
+
+
+def test_copies_of_a_run_with_different_reviews_are_refused(runs, scored_run, tmp_path):
+    another_run(scored_run.folder, tmp_path / "b", "2021-01-01", {"conclusion": "Rejected"})
+    with pytest.raises(InputError, match="one run with two reviews"):
+        pdbench.history([runs, tmp_path])
+
+
+@pytest.mark.parametrize("name", ["signed.html", "signed.docx", "signed.xlsx"])
+def test_only_an_earlier_history_is_written_over(scored_run, tmp_path, name):
+    for _ in range(2):
+        pdbench.history(scored_run.folder, tmp_path / name)
+    if name.endswith("html"):
+        shutil.copy(scored_run.folder / "report.html", tmp_path / name)
+    else:
+        docx.Document().save(tmp_path / name)
+    before = (tmp_path / name).read_bytes()
+    with pytest.raises(InputError, match="is not a history"):
+        pdbench.history(scored_run.folder, tmp_path / name)
+    assert (tmp_path / name).read_bytes() == before

@@ -27,6 +27,7 @@ from pdbench.reporting.frame.review import FINDING_COLUMNS, finding_cells, gist,
 from pdbench.reporting.lookup import Lookup
 from pdbench.reporting.series import level
 
+TITLE = "History of models"
 COURSE = ("gini", "observed_to_expected", "psi")
 CHAMPION = "The champion"
 NOT_ASSESSED = "not assessed"
@@ -66,8 +67,9 @@ class Course(NamedTuple):
 
     @property
     def reviewed(self) -> Visit | None:
-        """Return the last run that has a review."""
-        return next((visit for visit in reversed(self.visits) if visit.review), None)
+        """Return the reviewed run that was made last, whose review took over the open findings of the others."""
+        reviewed = [visit for visit in reversed(self.visits) if visit.review]
+        return max(reviewed, key=lambda visit: visit.study.record.created, default=None)
 
     @property
     def review(self) -> ReviewFile | None:
@@ -103,7 +105,7 @@ def history_document(courses: Sequence[Course], today: datetime.date) -> Documen
         for number, course in enumerate(courses, 1)
     ]
     return Document(
-        title="History of models",
+        title=TITLE,
         subtitle=f"{count(len(courses), 'model')} · {count(runs, 'run')} · As of {today}",
         created=today.isoformat(),
         models=[CHAMPION],
