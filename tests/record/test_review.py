@@ -106,6 +106,7 @@ def test_a_review_changes_no_byte_of_the_results_and_the_folder_verifies(reviewe
     verification = pdbench.verify(reviewed)
     assert verification.ok
     assert sha256(reviewed / "manifest.json") in repr(verification)
+    assert read_review(reviewed / "report.review.yaml").words_sha256 in repr(verification)
     assert "not checked" not in repr(verification)
 
 
@@ -215,6 +216,7 @@ def test_sections_go_where_the_review_says_and_what_is_omitted_is_named(scored_r
     assert "annex-data" in body.keys() - annex.keys()
     assert "annex-every-model" not in body | annex
     assert "Left out: By the validator's choice: Every model (annex)" in body["sign-off"].blocks[0].text
+    assert [label for label, _ in body["sign-off"].blocks[0].pairs[-3:]] == ["Signature", "Approver", "Date"]
 
 
 @pytest.mark.parametrize(
@@ -289,3 +291,35 @@ def test_markdown_never_drops_a_word(pieces):
         else:
             shown += "".join([each.label for each in block.columns] + [c.text for row in block.rows for c in row.cells])
     assert shown.count("w") == typed.count("w") or "```" in typed
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [">5% of loans", "> 90 days past due", ">= 3", "> €500", "Loans\n>90 days", r"C:\_new\*.csv", r"\\bank\risk\_pd."],
+)
+def test_a_comparison_and_a_path_keep_their_signs(typed):
+    assert [block.text for block in passages(typed)] == [typed.replace("\n", " ")]
+
+
+def test_quotes_escapes_and_emphasis_still_work_beside_them():
+    quote, item = passages("> As agreed \\*\n\n- >90 days, in **D:\\pd\\_old**")
+    assert (quote.style, quote.text, item.text) == ("quote", "As agreed *", "• >90 days, in D:\\pd\\_old")
+    assert [span.text for span in item.spans if span.bold] == ["D:\\pd\\_old"]
+
+
+def test_a_first_word_that_yaml_would_take_for_an_anchor_is_refused(draft, read):
+    with pytest.raises(InputError, match=r"review\.yaml:\d: `&Co` would be left out"):
+        read(draft.replace("  owner:\n", "  owner: &Co Partners\n", 1))
+
+
+def test_the_sign_off_shows_an_edit_of_the_words_after_signing(copied, draft, read, tmp_path, capsys):
+    signed = draft.replace("name:\n      date:", "name: Zoë\n      date: 2099-01-01")
+    hashes, warned = [], []
+    for outcome in ("Rejected", "Approved"):
+        review = read(signed.replace("outcome:", f"outcome: {outcome}"))
+        pdbench.report(copied, "html", review=tmp_path / "review.yaml")
+        assert review.words_sha256 in words_of(copied / "report.html")
+        hashes.append(review.words_sha256)
+        warned.append("changed since it was signed" in capsys.readouterr().err)
+    assert (len(set(hashes)), warned) == (2, [False, True])
+    assert read(f"# A remark\n{signed}".replace("\n", "\r\n"), "utf-16").words_sha256 == read(draft).words_sha256

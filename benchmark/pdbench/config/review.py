@@ -1,6 +1,8 @@
 """The review file: the validator's own part of a report. Every key but the two that name the run may be left blank."""
 
 import datetime
+import hashlib
+import json
 import re
 from contextlib import suppress
 from itertools import pairwise
@@ -152,6 +154,12 @@ class ReviewFile(Section):
         signatories = self.sign_off.signatories
         return bool(signatories) and all(each.name and each.date for each in signatories)
 
+    @property
+    def words_sha256(self) -> str:
+        """Return the hash of what is signed: all but the sign-off, whatever the file's layout, comments or encoding."""
+        words = self.model_dump(mode="json", exclude={"sign_off"}, exclude_defaults=True)
+        return hashlib.sha256(json.dumps(words, sort_keys=True).encode()).hexdigest()
+
     def error(self, problem: str, *key: str | int) -> InputError:
         """Return an error that names the file and the key's line."""
         return self._origin.locate(InputError(problem, key))
@@ -162,6 +170,7 @@ def read_review(path: Path) -> ReviewFile:
     text = read_text(path)
     document = parse_yaml(text, origin, HINT)
     _refuse_cut_text(text, path.name)
+    _refuse_lost_word(text, path.name)
     review = validated(ReviewFile, document, origin)
     review._origin = origin
     review._text = text
@@ -182,3 +191,13 @@ def _refuse_cut_text(text: str, name: str) -> None:
                 "quotes, or on lines of its own after `|`. If it is a comment, give it a line of its own."
             )
             raise InputError(problem, place=f"{name}:{event.end_mark.line + 1}")
+
+
+def _refuse_lost_word(text: str, name: str) -> None:
+    """YAML takes a first word such as `&Co` for an anchor, and drops it."""
+    events = list(yaml.parse(text, Loader=LOADER))
+    used = {event.anchor for event in events if isinstance(event, yaml.AliasEvent)}
+    for event in events:
+        if isinstance(event, yaml.ScalarEvent) and event.anchor and event.anchor not in used and event.start_mark:
+            problem = f"`&{event.anchor}` would be left out of the report. Put the whole value in quotes."
+            raise InputError(problem, place=f"{name}:{event.start_mark.line + 1}")

@@ -1,16 +1,22 @@
 """The validator's Markdown as blocks of the document. It stays text: nothing in it runs, loads or links."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, blockquote
+from markdown_it.rules_inline import StateInline
 from markdown_it.tree import SyntaxTreeNode as Node
 
 from pdbench.reporting.document import Cell, Heading, Passage, ReportTable, Row, Span
 
 BULLET = "•"
 TABLE_TITLE = "From the validator's commentary"
+MORE_THAN = re.compile(r">(=|\s?[-+−$€£¥]?\.?\d)")
+PATH = re.compile(r"(?<=\b[A-Za-z]:)\\[^\s`]*|\\\\?[^\W_][^\s`]*")
+AFTER_PATH = ".,;:!?)*_"
 
 
 class _Parser(MarkdownIt):
@@ -26,7 +32,28 @@ class _Parser(MarkdownIt):
 @cache
 def _parser() -> MarkdownIt:
     # A reference, such as `[1]: the policy`, would vanish.
-    return _Parser("commonmark", {"html": False}).enable("table").disable(["reference", "entity"])
+    parser = _Parser("commonmark", {"html": False}).enable("table").disable(["reference", "entity"])
+    parser.block.ruler.at("blockquote", _quote, {"alt": ["paragraph", "blockquote", "list"]})
+    parser.inline.ruler.before("escape", "path", _path)
+    return parser
+
+
+def _quote(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """The sign of `> 90 days` opens no quotation: without it the sentence would say something else."""
+    if MORE_THAN.match(state.src, state.bMarks[line] + state.tShift[line], state.eMarks[line]):
+        return False
+    return blockquote(state, line, end, silent)
+
+
+def _path(state: StateInline, silent: bool) -> bool:
+    """The backslashes of a Windows path escape nothing. A closing mark after the path is not part of it."""
+    if not (found := PATH.match(state.src, state.pos, state.posMax)):
+        return False
+    path = found[0].rstrip(AFTER_PATH)
+    if not silent:
+        state.pending += path
+    state.pos += len(path)
+    return True
 
 
 def passages(markdown: str) -> list[Passage | ReportTable]:

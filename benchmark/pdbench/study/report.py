@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
@@ -58,6 +59,7 @@ def render_again(
         check_signs(review, folder, results.record)
         if hashlib.sha256(review.as_written.encode()).hexdigest() != hashes.get(REVIEW):
             wanted |= {name for name, file in FILE_NAMES.items() if file in hashes}  # none may keep the last review
+            _warn_if_signed_before(folder, review)
     if "ecb" in wanted:
         results = _with_ecb_tables(results, folder, asked="ecb" in formats)
     shown = review or recorded_review(folder, results.record)
@@ -67,6 +69,17 @@ def render_again(
     written = write_reports(results, folder, wanted, template, shown)
     record_reports(folder, [*written, keep_review(folder, review)] if review else written)
     return written
+
+
+def _warn_if_signed_before(folder: Path, review: ReviewFile) -> None:
+    with suppress(InputError):  # there is no copy, or a damaged one that this review replaces
+        last = read_review(folder / REVIEW)
+        if last.is_signed and last.sign_off == review.sign_off and last.words_sha256 != review.words_sha256:
+            print(
+                "The review has changed since it was signed, and its names and dates have not. Its hash in the "
+                "sign-off no longer matches the signed copy: have it signed again.",
+                file=sys.stderr,
+            )
 
 
 def _with_ecb_tables(results: Results, folder: Path, *, asked: bool) -> Results:

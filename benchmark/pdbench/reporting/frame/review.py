@@ -193,10 +193,11 @@ def _sign_off(review: ReviewFile, omitted: list[ReportSection]) -> ReportSection
         ("Run", sign_off.run),
         ("Manifest", f"SHA-256 {sign_off.manifest_sha256.lower()}"),
         ("It covers", "The data, the models and every result, each by its hash"),
+        ("Review", f"SHA-256 {review.words_sha256}"),
     ]
     if omitted:
         titles = (f"{each.title} (annex)" if each.folded else each.title for each in omitted)
         facts.append(("Left out", f"By the validator's choice: {'; '.join(titles)}"))
     for each in sign_off.signatories:
-        facts += [(each.role or "Name", each.name), ("Date", str(each.date or "")), ("Signature", "")]
+        facts += [("Signature", ""), (each.role or "Name", each.name), ("Date", str(each.date or ""))]
     return ReportSection("Sign-off", [Facts(facts)], id="sign-off")

@@ -96,6 +96,7 @@ def verify(
     try:
         if review := recorded_review(folder, record):
             found.notes.append(f"The review's sign-off has this manifest's SHA-256, {review.sign_off.manifest_sha256}.")
+            found.notes.append(f"The review's own words have the SHA-256 {review.words_sha256}.")
     except InputError as error:
         found.problems.append(f"The review does not sign this manifest. {error}")
         return found
