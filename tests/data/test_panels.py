@@ -12,6 +12,7 @@ import pytest
 import pdbench
 from pdbench.config import load_config
 from pdbench.data import Known, read_book
+from pdbench.reporting.sections import build_document
 from pdbench.support.errors import InputError
 
 KEYS = {"date": "date", "id": "loan", "obligor": "who", "default_when": "dpd >= 90", "exit_when": "repaid"}
@@ -169,7 +170,9 @@ def test_amounts_are_a_plain_loops_average_over_reference_dates(seed):
         "evaluation": {"money": {"margin": 0.05, "cutoff": 0.2}},
         "output": {"formats": []},
     }
-    metrics = pdbench.run(study, data=pd.DataFrame(rows), mlflow=False).metrics.query("model == 'production'")
+    results = pdbench.run(study, data=pd.DataFrame(rows), mlflow=False)
+    assert "test snapshots of loans" in build_document(results).subtitle
+    metrics = results.metrics.query("model == 'production'")
     for metric in ("realised_loss", "provisions", "profit"):
         expected = np.mean([amounts[metric] for amounts in by_date.values()])
         values = metrics[metrics["metric"] == metric].groupby("segment_by", observed=True)["value"].sum()
@@ -329,6 +332,7 @@ def test_a_months_default_curve_ends_at_its_default_rate():
     rows = [row for row in simulate(1, loans=1200, shared=False) if 1 <= row["month"] <= 13]
     study = {"data": KEYS, "champion": {"name": "production", "type": "scored", "column": "pd"}}
     results = pdbench.run(study | {"output": {"formats": []}}, data=pd.DataFrame(rows), mlflow=False)
+    assert "test loans with" in build_document(results).subtitle  # one date, so each loan once
     curve = results.curves.query("curve == 'default_curve'")
     assert curve["x"].max() == 12
     assert curve["y"].max() == pytest.approx(np.mean(list(judged(by_plain_loop(rows)).values())))

@@ -116,6 +116,9 @@ def test_a_monitor_opens_on_each_models_worst_and_newest_cohorts_though_they_are
     assert f"the worst cohort is {table.rows[0].cells[1].value}" in document.body[0].blocks[1].items[0]
     assert len(table_of(document, "new by cohort").rows) > len(quarters)
 
+    results.tables["stability"] = results.tables["stability"].assign(psi=0.179, light="green")
+    assert "(PSI 0.179, within chance for so few loans)" in build_document(results).body[0].blocks[1].items[0]
+
 
 @pytest.fixture(scope="module", params=["study", "monitor"])
 def reviewed(request, loaded):

@@ -55,6 +55,13 @@ class Lookup:
     def _levels(self, segment_by: str) -> list[Place]:
         return [place for place in self.sizes if place.fold == POOLED and place.segment_by == segment_by]
 
+    @property
+    def is_panel(self) -> bool:
+        """Whether a loan is tested on several dates. A study of ranks alone has no amounts to tell by."""
+        if money := self.record.money:
+            return (money.reference_dates or 1) > 1
+        return bool(self.settings.data.default_when)
+
     def without_benchmark(self) -> Self:
         """Return the study of the champion and its challengers alone."""
         study = copy(self)

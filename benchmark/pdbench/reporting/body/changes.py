@@ -48,7 +48,9 @@ def _story(study: Lookup, model: str) -> str:
     if (row := _newest_psi(study, model)) and row["light"] and (row["light"] != "green" or model == study.champion):
         loans = "the loans" if row["cohort"] == ALL else f"the newest loans ({row['cohort']})"
         moved = "show no clear move" if row["light"] == "green" else "have moved"
-        sentences.append(f"The PDs of {loans} {moved} (PSI {figure(row['psi'], 'number')}, {row['light']}).")
+        by_chance = row["light"] == "green" and row["psi"] > study.settings.evaluation.backtests.psi.amber
+        reading = "within chance for so few loans" if by_chance else row["light"]
+        sentences.append(f"The PDs of {loans} {moved} (PSI {figure(row['psi'], 'number')}, {reading}).")
     story = " ".join(sentences)
     return story and f"For {model}, {story[0].lower()}{story[1:]}"
 

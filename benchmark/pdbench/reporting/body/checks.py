@@ -108,5 +108,5 @@ def _counted(opening: str, counts: dict[str, int]) -> str:
 
 def _breaks(study: Lookup) -> str:
     if features := sorted({row["feature"] for row in study.table("breaks")}):
-        return f"The data changes abruptly on some date in {listed(features, REASONS_SHOWN)}."
+        return f"The values of {listed(features, REASONS_SHOWN)} change abruptly. The annex has the dates."
     return "No feature changes abruptly over time." if study.table("quality") and study.settings.data.date else ""

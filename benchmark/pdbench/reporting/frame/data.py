@@ -62,6 +62,8 @@ def outcome(study: Lookup) -> str:
     else:
         sentences = [f"The outcome is the column “{data.target.column}”."]
     sentences += [each.message for each in study.record.findings if each.kind == PANEL_OUTCOMES]
+    if study.is_panel:
+        sentences.append("Counts of loans and defaults are of snapshots: a loan counts once for each of its dates.")
     if data.obligor:
         sentences.append(f"Intervals treat rows that share “{data.obligor}” as one borrower.")
     if data.weight:

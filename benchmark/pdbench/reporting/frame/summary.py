@@ -41,7 +41,10 @@ def subtitle(study: Lookup) -> str:
         parts.append("Monitoring run")
     if study.values("default_rate"):
         size = study.sizes[WHOLE]
-        parts.append(f"{count(size.loans, 'test loan')} with {count(size.defaults, 'default')}")
+        if study.is_panel:
+            parts.append(f"{count(size.loans, 'test snapshot')} of loans, {size.defaults:,} followed by a default")
+        else:
+            parts.append(f"{count(size.loans, 'test loan')} with {count(size.defaults, 'default')}")
     else:
         parts.append("No loan is mature yet")
     if tested := [window for window in record.windows if window.window == "test" and window.start]:
