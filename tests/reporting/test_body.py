@@ -17,6 +17,7 @@ import pdbench
 from pdbench.reporting import palette
 from pdbench.reporting.document import Block, Bullets, Chart, Document, Facts, ReportTable, Verdicts
 from pdbench.reporting.labels import short_labels
+from pdbench.reporting.lookup import Lookup
 from pdbench.reporting.sections import build_document
 from reporting import everything, studies
 
@@ -186,3 +187,11 @@ def test_no_two_names_share_a_label(middles, before, after):
 
 def test_no_two_of_fifty_models_share_a_colour():
     assert len({palette.look(position).colour for position in range(50)}) == 50
+
+
+def test_a_copy_of_the_champion_does_not_lead_a_real_challenger():
+    rng = np.random.default_rng(0)
+    pds = rng.uniform(0.02, 0.3, 3_000)
+    book = pd.DataFrame({"bad": rng.random(len(pds)) < pds, "old": pds, "copy": pds, "weak": rng.permutation(pds)})
+    results = pdbench.compare(book, target="bad", champion="old", challengers=["copy", "weak"])
+    assert [Lookup(results).leader(use) for use in results.verdict] == ["weak", "weak"]

@@ -98,7 +98,9 @@ class Lookup:
         best = max if self.catalogue[metric].better == "higher" else min
         values = {model: round(value, 10) for model, value in self.values(metric).items() if model in self.challengers}
         twins = self.settings.twins((row["model"], row.get("same_as")) for row in self.table("reconciliation"))
-        rivals = [model for model in values if model not in twins]
+        # One that measures just as the champion does would fill the body with zeros.
+        own = round(self.value(metric, self.champion) or 0, 10)
+        rivals = [model for model, value in values.items() if model not in twins and value != own]
         return best(rivals or values, key=values.__getitem__, default=None)
 
     def prose(self, message: str) -> str:
