@@ -13,6 +13,8 @@ from typer.testing import CliRunner
 import pdbench
 from pdbench.cli import app
 from pdbench.metrics.capital import risk_weights
+from pdbench.models.hazard.learners import aged
+from pdbench.schema.loans import Feature
 from pdbench.study.demo import write_demo
 
 HORIZONS = [12, 24, 36]
@@ -296,3 +298,12 @@ def test_the_sba_study_runs_as_shipped_and_states_its_bias(real_data, tmp_path):
     rate = (tested["ChargeOffDate"] <= tested["ApprovalDate"] + pd.DateOffset(months=84)).mean()
     curve = results.curves.query("curve == 'cumulative_default' and segment_by == 'all'")
     assert curve["y"].iloc[-1] == pytest.approx(rate)
+
+
+@pytest.mark.parametrize("name", ["trees", "card"])
+@pytest.mark.parametrize("age", [None, Feature("score", "numeric")])
+def test_scoring_all_bands_together_equals_scoring_each_afresh(name, age, study, loans):
+    risk, new = pdbench.load_model(study.folder, name).base.estimator.risks_["default"], loans.tail(200)
+    bands = np.arange(6)[:, None].repeat(len(new), axis=1)  # two more than were learnt
+    afresh = [risk.log_odds(aged(new, age, band), band) for band in bands]
+    assert np.array([*risk.in_each_band(new, age, 5)]) == pytest.approx(np.array(afresh))

@@ -1,7 +1,7 @@
 """What the trained models share: the scikit-learn contract, columns by name, and saving without pickle."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
@@ -84,11 +84,24 @@ class Estimator(PdClassifier):
 
     def predict_proba(self, X: Any) -> Floats:
         """Return two float64 columns, the second of which is the PD. A DataFrame's columns are found by name."""
-        columns = self._read(X)
+        pds = self.pds_of_cells(self._read(X))
+        return np.c_[1 - pds, pds]
+
+    def pds_of_cells(self, columns: Columns) -> Floats:
+        """Return the PDs of what `quantise` or `cells_of_versions` gave."""
         pds = np.empty(len(columns[0]))
         for rows in batches(len(pds)):
             pds[rows] = self._pds(take(columns, rows))
-        return np.c_[1 - pds, pds]
+        return pds
+
+    def cells_of_versions(self, frames: Iterable[pd.DataFrame], differing: Collection[str]) -> Iterator[Columns]:
+        """Yield the cells of each version of the same loans, reading again only the features that differ."""
+        cells: dict[str, Any] = {}
+        for frame in frames:
+            for grid, column in self._select(frame):
+                if grid.name in differing or grid.name not in cells:
+                    cells[grid.name] = self._cells(grid, column)
+            yield list(cells.values())
 
     def unseen(self, X: Any) -> dict[str, int]:
         """Count, for each feature that has any, the rows with a level or SAS missing code that the model lacks."""

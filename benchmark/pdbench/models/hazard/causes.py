@@ -1,7 +1,7 @@
 """Fit the hazard of one event: default, or exit."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from pdbench.models.profiles import columns_of
 from pdbench.models.sample import DevelopmentSample
 from pdbench.schema.evidence import FEWEST_OBLIGORS
 from pdbench.schema.lifetime import DEFAULT, EXIT, EconomicSeries, Followed, HazardTraining
-from pdbench.schema.loans import Feature, Floats
+from pdbench.schema.loans import Feature
 
 
 class Cause(NamedTuple):
@@ -84,7 +84,8 @@ class Development:
         risk.fit(aged(self.frame.take(drawn.rows), self.age, bands), self.features, bands, sample, threads)
         # The level rests on a fresh draw, since a learner makes its own controls look safer than they are.
         exposure = risk_sets.exposure(cause.exposure)
-        relative = relative_risk(risk, self.frame.take(exposure.rows), self.age, band_of(exposure.months))
+        bands = band_of(exposure.months)
+        relative = np.exp(risk.log_odds(aged(self.frame.take(exposure.rows), self.age, bands), bands))
         baseline = fit_baseline(loans, events, exposure, relative, self.economy)
         return FittedHazard(risk, baseline, self._described(risk, baseline, events, exposure))
 
@@ -107,8 +108,3 @@ class Development:
             kept = bins.loc[bins.feature.isin(risk.learner.coefficients_), ["feature", "bin", "woe", "position"]]
             described[tables.BINS.name] = kept.to_dict("records")
         return described
-
-
-def relative_risk(risk: RelativeRisk, frame: pd.DataFrame, age: Feature | None, bands: Any) -> Floats:
-    """Return each loan's odds against others'. Past the last band that was learnt, that one holds."""
-    return np.exp(risk.log_odds(aged(frame, age, bands), np.minimum(bands, len(risk.weights) - 1)))

@@ -1,7 +1,8 @@
 """How the features move one hazard, in each band of the horizon. Its level by month is no concern of theirs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import repeat
 from pkgutil import resolve_name
 from typing import Any, ClassVar
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pdbench.metrics.logistic import fit_logistic, log_odds
-from pdbench.models.estimator import Records, Threads
+from pdbench.models.estimator import Columns, Records, Threads
 from pdbench.models.grid import is_amount
 from pdbench.models.sample import DevelopmentSample
 from pdbench.schema.loans import Feature, Floats, Ints
@@ -55,8 +56,17 @@ class RelativeRisk:
 
     def log_odds(self, frame: pd.DataFrame, bands: Any) -> Floats:
         """Return each loan's log-odds in its band, against others of that band."""
-        bands = np.broadcast_to(bands, len(frame))
-        return np.einsum("ij,ji->i", np.array(self.weights)[bands], self._terms(frame, bands))
+        (cells,) = self.learner.cells_of_versions([_in_band(frame, self._learnt(bands))], ())
+        return np.einsum("ij,ji->i", np.array(self.weights).take(self._learnt(bands), axis=0), self._terms(cells))
+
+    def in_each_band(self, frame: pd.DataFrame, age: Feature | None, last_band: int) -> Iterator[Floats]:
+        """Yield all loans' log-odds band by band. Their terms are made again only if the band can change them."""
+        bands = range(last_band + 1)
+        differing = {BAND, age and age.name} & self.learner.used_features
+        frames = (_in_band(aged(frame, age, band), self._learnt(band)) for band in bands)
+        terms = map(self._terms, self.learner.cells_of_versions(frames, differing))
+        for band, own in zip(bands, terms if differing else repeat(next(terms)), strict=False):
+            yield np.einsum("j,ji->i", self.weights[self._learnt(band)], own)
 
     def fit(
         self, frame: pd.DataFrame, features: list[Feature], bands: Ints, sample: DevelopmentSample, threads: Threads
@@ -67,18 +77,22 @@ class RelativeRisk:
         """Return how far each feature moves these loans' log-odds in a band."""
         raise NotImplementedError
 
-    def _terms(self, frame: pd.DataFrame, bands: Ints) -> Floats:
+    def _terms(self, cells: Columns) -> Floats:
         raise NotImplementedError
 
-    def _by_band(self, frame: pd.DataFrame, bands: Ints, sample: DevelopmentSample, pooled: Floats) -> Floats:
+    def _learnt(self, bands: Any) -> Any:
+        """Past the last band that was learnt, that one holds."""
+        return np.minimum(bands, len(self.weights) - 1)
+
+    def _by_band(self, cells: Columns, bands: Ints, sample: DevelopmentSample, pooled: Floats) -> Floats:
         """Refit the terms' weights in each band, pulled towards the `pooled` ones. One may fade away, but not turn."""
-        terms = np.vstack([np.ones(len(bands)), self._terms(frame, bands)])
+        terms = np.vstack([np.ones(len(bands)), self._terms(cells)])
         start = np.r_[0.0, pooled]
         ridge = np.r_[1e-6, np.full(len(pooled), BAND_RIDGE)]
         weights = sample.fitting_weights()
         fits = (
-            fit_logistic(terms[:, rows], sample.defaulted[rows], weights[rows], start=start, ridge=ridge)
-            for rows in (bands == band for band in range(bands.max() + 1))
+            fit_logistic(terms.take(rows, axis=1), sample.defaulted[rows], weights[rows], start=start, ridge=ridge)
+            for rows in (np.flatnonzero(bands == band) for band in range(bands.max() + 1))
         )
         slopes = np.array([fit.coefficients[1:] for fit in fits])
         return np.where(slopes * pooled > 0, slopes, 0.0)
@@ -94,7 +108,7 @@ class Trees(RelativeRisk):
     ) -> None:
         columns = self.learner.quantise(_in_band(frame, bands), [*features, Feature(BAND, "numeric")], sample)
         self.learner.learn(columns, sample, threads)
-        slopes = self._by_band(frame, bands, sample, np.ones(1))
+        slopes = self._by_band(columns, bands, sample, np.ones(1))
         # On their own loans, trees look as if they should be steeper in every band.
         self.weights = (slopes / max(slopes[bands].mean(), 1.0)).tolist()
 
@@ -103,8 +117,8 @@ class Trees(RelativeRisk):
         (weight,) = self.weights[band]
         return [{"feature": name, "effect": weight * _spread(part)} for name, part in parts.items() if name != BAND]
 
-    def _terms(self, frame: pd.DataFrame, bands: Ints) -> Floats:
-        return log_odds(self.learner.predict_proba(_in_band(frame, bands))[:, 1])[None]
+    def _terms(self, cells: Columns) -> Floats:
+        return log_odds(self.learner.pds_of_cells(cells))[None]
 
 
 class Scorecard(RelativeRisk):
@@ -115,15 +129,22 @@ class Scorecard(RelativeRisk):
     def fit(
         self, frame: pd.DataFrame, features: list[Feature], bands: Ints, sample: DevelopmentSample, threads: Threads
     ) -> None:
-        self.learner.learn(self.learner.quantise(frame, features, sample), sample, threads)
-        self.weights = self._by_band(frame, bands, sample, np.array([*self.learner.coefficients_.values()])).tolist()
+        columns = self.learner.quantise(frame, features, sample)
+        self.learner.learn(columns, sample, threads)
+        self.weights = self._by_band(columns, bands, sample, np.array([*self.learner.coefficients_.values()])).tolist()
 
     def effects(self, frame: pd.DataFrame, band: int) -> Records:
-        terms = zip(self.learner.coefficients_, self.weights[band], self._terms(frame, np.array(band)), strict=True)
+        (cells,) = self.learner.cells_of_versions([frame], ())
+        terms = zip(self.learner.coefficients_, self.weights[band], self._terms(cells), strict=True)
         return [{"feature": name, "coefficient": slope, "effect": _spread(slope * woe)} for name, slope, woe in terms]
 
-    def _terms(self, frame: pd.DataFrame, bands: Ints) -> Floats:
-        return self.learner.woe(frame)[list(self.learner.coefficients_)].to_numpy().T
+    def _terms(self, cells: Columns) -> Floats:
+        binned = {bins.grid.name: (bins, own) for bins, own in zip(self.learner.bins_, cells, strict=True)}
+        terms = np.empty((len(self.learner.coefficients_), len(cells[0])))
+        for term, name in zip(terms, self.learner.coefficients_, strict=True):
+            bins, own = binned[name]
+            term[:] = bins.woe_of_cell.take(own)
+        return terms
 
 
 RISKS: dict[str, type[RelativeRisk]] = {"xgboost": Trees, "woe_logistic": Scorecard}

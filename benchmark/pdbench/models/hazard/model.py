@@ -17,7 +17,7 @@ import pandas as pd
 from pdbench.models.estimator import Estimator, Records, Threads
 from pdbench.models.hazard import tables
 from pdbench.models.hazard.baseline import Baseline
-from pdbench.models.hazard.causes import CAUSES, Development, FittedHazard, relative_risk
+from pdbench.models.hazard.causes import CAUSES, Development, FittedHazard
 from pdbench.models.hazard.learners import BAND, BANDS, RISKS, RelativeRisk, aged, band_of, new_risk
 from pdbench.schema.evidence import FEWEST_OBLIGORS
 from pdbench.schema.lifetime import HazardTraining
@@ -142,7 +142,7 @@ class HazardModel(Estimator):
                     self.tables_.setdefault(table, []).extend({"cause": name} | row for row in rows)
 
     def _relative_risks(self, name: str, frame: pd.DataFrame, months: int) -> list[Floats]:
-        return [relative_risk(self.risks_[name], frame, self.age_, band) for band in range(band_of(months) + 1)]
+        return [np.exp(each) for each in self.risks_[name].in_each_band(frame, self.age_, band_of(months))]
 
     def _accumulate(self, risks: dict[str, list[Floats]], months: Sequence[int], path: EconomyPath) -> Floats:
         defaulted = np.zeros(len(risks["default"][0]))

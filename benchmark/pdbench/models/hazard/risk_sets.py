@@ -50,18 +50,20 @@ class RiskSets:
     def exposure(self, wanted: int) -> LoanMonths:
         """Return evenly spaced loans that ran on through each month, weighted to stand for all that did."""
         each_month = wanted // int(self.loans.histories.months.max())
+        weight = self.loans.weight
         parts = []
         for month, rows in self._survivors():
             count = min(each_month, len(rows))
             drawn = rows[((np.arange(count) + self.generator.random()) * (len(rows) / count)).astype(int)]
-            parts.append(self._standing_for(drawn, month, self._weights(rows).sum()))
+            parts.append(self._standing_for(drawn, month, len(rows) if weight is None else weight[rows].sum()))
         return joined(parts)
 
     def _survivors(self) -> Iterator[tuple[int, Ints]]:
         histories = self.loans.histories
-        last = histories.months - ((histories.fate == DEFAULT) | (histories.fate == EXIT))
+        last = (histories.months - ((histories.fate == DEFAULT) | (histories.fate == EXIT))).astype(np.int16)
+        entry = histories.entry.astype(np.int16)
         for month in range(1, int(last.max()) + 1):
-            if len(rows := np.flatnonzero((histories.entry < month) & (last >= month))):
+            if len(rows := np.flatnonzero((entry < month) & (last >= month))):
                 yield month, rows
 
     def _standing_for(self, rows: Ints, month: int, total: float) -> LoanMonths:
