@@ -233,6 +233,52 @@ def test_a_trained_champion_is_reported_for_the_latest_year_that_has_its_grades_
     assert results.tables["ecb"]["upper_bandwidth"].item() > 0
 
 
+def test_a_loan_that_stops_meeting_where_keeps_its_closing_grade_and_another_product_gives_none(snapshots):
+    own = snapshots[snapshots["loan"] == snapshots["customer"]].assign(product="mortgage")
+    cards = own.assign(loan=-1 - own["loan"], product="card", grade="E")
+    settings = config(PANEL | {"where": "product = 'mortgage' and grade in ('A', 'B')"})
+    cells = results_of(settings, pd.concat([own, cards])).private_tables["ecb_migration"]
+    start, end = (own[own["day"] == day].set_index("loan") for day in DAYS[1:])
+    start = start[start["grade"].isin(["A", "B"]) & ~start["failed"] & ~start["repaid"] & (start["amount"] > 0)]
+    to = end["grade"].mask(end["repaid"]).mask(end["failed"], "default").reindex(start.index).fillna("terminated")
+    expected = start.groupby(["grade", to.rename("to")]).size().to_dict()
+    assert expected["B", "C"] > 20
+    assert cells[cells["n"] > 0].set_index(["from_grade", "to"])["n"].to_dict() == expected
+
+
+def test_where_hides_no_technical_default_and_no_move_to_another_model(snapshots):
+    loans = snapshots[(snapshots["day"] != DAYS[1]) | (snapshots["method"] == "irb")]
+    whole, filtered = (
+        results_of(config(PANEL | where, **MARKS), loans).private_tables
+        for where in ({}, {"where": "method = 'irb' and not failed"})
+    )
+    assert whole["ecb_migration"].groupby("to")["n"].sum()["other model"] > 10
+    for name in ("ecb_process", "ecb_migration"):
+        pd.testing.assert_frame_equal(filtered[name], whole[name])
+
+
+def test_text_for_a_pd_in_a_row_that_where_hides_stops_no_run_and_loses_no_other_grade(snapshots):
+    pds = snapshots["grade"].map(SCALE).fillna(0.1).astype(str)
+    loans = snapshots.assign(pd=pds.mask(snapshots["method"] != "irb", "see the other model"))
+    results = results_of(config(PANEL | {"where": "method = 'irb' and grade in ('A', 'B')"}, SCORED), loans)
+    moves = results.private_tables["ecb_migration"].groupby("to")["n"].sum()
+    assert moves["H"] > 20  # the PD of grade C, on the default scale
+    assert results.private_tables["ecb_process"].set_index("item").loc["unrated_at_end", "n"] > 5
+
+
+def test_the_matrix_says_how_many_of_its_terminated_are_customers_without_a_rating(snapshots, sample, folder):
+    end = customers_on(snapshots, DAYS[2])
+    unrated = sample.index.isin(end.index[~end["repaid"]]) & (sample["status"] == 7)
+    sheet = next(each for each in openpyxl.load_workbook(folder / "ecb.xlsx") if "Migration counts" in each.title)
+    assert f"{unrated.sum()} are still customers at the end, but have no rating" in sheet["A2"].value
+
+
+@pytest.mark.parametrize("days", [["2023-02-28", "2024-02-29"], ["2022-12-30", "2023-12-29"]])
+def test_the_period_ends_on_the_day_of_the_closing_snapshot(snapshots, days):
+    moved = snapshots.assign(day=snapshots["day"].map(dict(zip(DAYS[1:], days, strict=True)))).dropna(subset="day")
+    assert results_of(config(), moved).tables["ecb_samples"][["start", "end"]].to_numpy().tolist() == [days]
+
+
 @pytest.fixture(scope="module")
 def loans():
     rng = np.random.default_rng(0)
@@ -289,8 +335,20 @@ def test_asking_for_a_workbook_that_lacks_its_results_is_refused_and_writes_none
         ({"outdated_when": "stale"}, "outdated_when.*stale"),
         ({"override_when": "amount"}, "true or false"),
         ({"initial": {"auc": 78}}, "initial.auc"),
+        ({"initial": {"auc": 0.45}}, "Gini, write 0.725"),
+        ({"initial": {"start": "2019-12", "end": "2018-12"}}, "initial.end.*after `start`"),
     ],
 )
 def test_bad_keys_are_refused_before_anything_is_judged(loans, keys, message):
     with pytest.raises(pdbench.InputError, match=message):
         pdbench.check(config(DATED, SCORED, **keys), loans)
+
+
+def test_a_start_without_a_year_of_outcomes_is_refused_before_anything_is_judged(snapshots):
+    with pytest.raises(pdbench.InputError, match=r"supervisory.start.*The latest is 2021-12"):
+        pdbench.check(config(start="2022-12"), snapshots)
+
+
+def test_a_condition_that_excludes_everyone_is_named(loans):
+    results = results_of(config(DATED, SCORED, outdated_when="amount > 0"), loans)
+    assert "outdated_when" in results.tables["ecb"]["lacking"].item()

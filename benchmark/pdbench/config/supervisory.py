@@ -17,7 +17,7 @@ class Initial(Section):
     """The champion at its initial validation. The ECB's tests take these values as fixed."""
 
     auc: float | None = Field(None, gt=0, le=1)
-    """AUC on the grades. Default: that of the champion's `initial_gini`."""
+    """AUC on the grades, above 0.5. Default: that of the champion's `initial_gini`."""
     auc_variance: float | None = Field(None, ge=0)
     """Its variance, which is reported and not used."""
     grades: list[Annotated[float, Field(ge=0)]] | None = Field(None, min_length=2, max_length=limits.GRADES)
@@ -37,6 +37,15 @@ class Initial(Section):
             raise InputError("says the same as `grades`. Give only one of the two.", ("cv",))
         if self.grades and not any(self.grades):
             raise InputError("holds no customer. Give the count in each grade, safest first.", ("grades",))
+        return self
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        if self.auc is not None and self.auc <= 0.5:
+            problem = f"expected an AUC above 0.5, which is chance, but found {self.auc:g}."
+            raise InputError(f"{problem} If that is a Gini, write {(1 + self.auc) / 2:g}.", ("auc",))
+        if self.start and self.end and self.end < self.start:
+            raise InputError(f"expected a day after `start`, {self.start}, but found {self.end}. Swap them.", ("end",))
         return self
 
 

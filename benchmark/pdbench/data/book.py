@@ -104,7 +104,7 @@ def read_book(
     if data.id and ids is not None:
         meant = bool(panel) or newer or data.obligor == data.id  # newer loans may be little more than one snapshot
         check_repeats(table.column(data.id), ids, loans.date, tally.kept, panel=meant)
-    roster = read_roster(config, table, loans, panel, tally)
+    roster = read_roster(config, table, histories, loans, panel, tally)
     sources = study_sources(config, table)
     kept = _columns_to_change(config, table)
     features = _read_features(config, table, spill, known)

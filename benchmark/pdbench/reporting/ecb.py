@@ -77,6 +77,7 @@ def _process(study: Lookup) -> Iterator[Block]:
             ]
         )
         for row in study.table("ecb_process")
+        if row["item"] in ITEMS
     ]
     columns = _headings("Item", "Customers", "Share", "PD", "Defaults", "Note")
     sentence = "Exclusions are shares of M, each under its first reason. Overrides and technical defaults are of N."
@@ -106,12 +107,12 @@ def _discriminatory_power(study: Lookup) -> Iterator[Block]:
     lines = [
         ("Initial AUC", initial.get("auc"), "number"),
         ("Current AUC", current["auc"], "number"),
-        ("Variance of the current AUC (s²)", current["auc_variance"], "plain"),
+        ("Variance of the current AUC (s²)", current["auc_variance"], "variance"),
         ("Test statistic (S)", results["auc_statistic"], "number"),
         ("p-value", results["auc_p_value"], "p_value"),
         ("Based on several observation periods", "no", "plain"),
         *_initial(initial),
-        ("Initial sample: variance of the AUC", initial.get("auc_variance"), "plain"),
+        ("Initial sample: variance of the AUC", initial.get("auc_variance"), "variance"),
         (f"Fall in AUC caught four times in five, at {_level(study)}", results["auc_detectable"], "number"),
     ]
     sentence = results["auc_note"] or "The AUC is that of the grades, and its initial value is taken as fixed."
@@ -123,7 +124,7 @@ def _stability(study: Lookup) -> Iterator[Block]:
     lacking = results["migration_note"] and study.prose(results["migration_note"])
     lines = [(f"{side.title()} MWB", results[f"{side}_bandwidth"], "number") for side in ("upper", "lower")]
     yield _listed("2.5.5.1 Bandwidths", lines, lacking or "Upper is for moves to worse grades, and lower to better.")
-    moved = "A row is a grade at the start of the period, and a column a status at its end."
+    moved = "A row is a grade at the start of the period, and a column a status at its end." + _unrated(study)
     tested = "Each cell against the next towards the diagonal. It is empty where the statistic is undefined."
     for title, column, unit, sentence in (
         ("2.5.5.1 Migration counts", "n", "count", moved),
@@ -133,6 +134,17 @@ def _stability(study: Lookup) -> Iterator[Block]:
     ):
         yield _matrix(study, title, column, unit, lacking or sentence, ends=sentence == moved)
     yield _concentration(study)
+
+
+def _unrated(study: Lookup) -> str:
+    if not (unrated := sum(row["n"] for row in study.table("ecb_process", item="unrated_at_end"))):
+        return ""
+    unscored = study.table("ecb_process", item="not_scored")
+    cause = "are outside the loans that the champion scored" if unscored else "have no rating"
+    return (
+        f" Of those under “terminated”, {unrated:,.0f} are still customers at the end, but {cause} then. "
+        "Section 2.5.1(h) puts all remaining customers there."
+    )
 
 
 def _matrix(study: Lookup, title: str, column: str, unit: str, sentence: str, *, ends: bool) -> ReportTable:

@@ -23,6 +23,7 @@ STYLES = {
     "share": Style("z.1%", "0.0%"),
     "ratio": Style("z,.2f", "0.00"),
     "p_value": Style(".3f", f'[<{SMALLEST_P_VALUE}]"<{SMALLEST_P_VALUE}";0.000'),
+    "variance": Style(".3e", "0.000E+00"),
     "money": Style("z,.0f", "#,##0"),
     "count": Style("z,.0f", "#,##0"),
     "plain": Style("z,.6g", "General"),

@@ -13,6 +13,7 @@ class Roster:
     """The row of each of the book's loans."""
     open: Flags
     """Whether the row meets `where`, and its loan is not repaid."""
+    repaid: Flags
     in_default: Flags
     no_outcome: Flags
     """Whether the outcome is blank, not known yet, or a label to be left out."""
@@ -21,6 +22,8 @@ class Roster:
     snapshot: Ints | None
     step: int | None
     """For a panel, the months from one of a loan's rows to the next."""
+    loan: Ints | None
+    """For a panel, a code for each loan or, without `data.id`, for each obligor."""
     customer: Ints | None
     """A code for each obligor, and -1 for a row that is its own."""
     exposure: Floats | None

@@ -11,10 +11,19 @@ import pandas as pd
 
 from pdbench.analyses.ecb import tables, tools
 from pdbench.analyses.ecb.customers import YEAR, Customers, Ratings, latest_customers
-from pdbench.analyses.ecb.samples import CURRENT, Graded, initial_samples
+from pdbench.analyses.ecb.samples import CURRENT, Graded, initial_samples, year_after
 from pdbench.analyses.grading.scale import MasterScale
 from pdbench.analyses.unit import Analysis, Need, Review
 from pdbench.schema.evidence import FEWEST_OBLIGORS, Evidence
+
+ANOTHER_PERIOD = "Choose another with `evaluation.supervisory.start`."
+REMEDIES = {
+    "no_exposure": "Customers with no positive exposure are left out, so check `data.exposure`.",
+    "not_scored": f"The champion scored only the test loans. {ANOTHER_PERIOD}",
+    "outdated": "Check `evaluation.supervisory.outdated_when`, which excludes the most.",
+    "transferred": "Check `evaluation.supervisory.transferred_when`, which excludes the most.",
+    "deficient": "Check for blank ratings and `evaluation.supervisory.deficient_when`, which exclude the most.",
+}
 
 
 def report_to_ecb(review: Review) -> Evidence:
@@ -25,10 +34,16 @@ def report_to_ecb(review: Review) -> Evidence:
     if not len(customers.rows) or np.count_nonzero(customers.sample) < FEWEST_OBLIGORS:
         lacking = (
             f"needs {FEWEST_OBLIGORS} customers with a rating and a year of outcomes, but the period from "
-            f"{customers.first} has fewer. Choose another with `evaluation.supervisory.start`."
+            f"{customers.first} has fewer. {_remedy(customers)}"
         )
         return _without_results(review, lacking)
     return _results(review, Graded(customers, MasterScale.configured(review.config)))
+
+
+def _remedy(customers: Customers) -> str:
+    """Name the commonest reason for a customer not to be in the sample."""
+    reasons = customers.left_out | customers.excluded if len(customers) >= FEWEST_OBLIGORS else {}
+    return REMEDIES.get(max(reasons, key=lambda reason: reasons[reason].sum(), default=""), ANOTHER_PERIOD)
 
 
 def _lacking(review: Review) -> str | None:
@@ -60,7 +75,7 @@ def _results(review: Review, graded: Graded) -> Evidence:
     current = graded.summary("the observation period")
     if graded.customers.ratings.roster.date is None:  # the config's day is then all that is known
         start = pd.Timestamp(review.config.evaluation.supervisory.start)
-        current = current._replace(start=str(start.date()), end=str((start + pd.DateOffset(years=1)).date()))
+        current = current._replace(start=str(start.date()), end=str(year_after(start).date()))
     initial = initial_samples(review, graded)
     grades = list(tools.predictive_ability(graded, level))
     bandwidths, cells = tools.migration(graded)

@@ -42,19 +42,19 @@ class Ratings:
         return np.flatnonzero((dates >= start) & (dates < end))
 
     def snapshot(self, first: np.datetime64) -> Ints:
-        """Return the open rows that show each loan once: of one snapshot or, with a row a loan, of a year."""
+        """Return the rows that show each loan once: of one snapshot or, with a row a loan, of a year."""
         roster = self.roster
         rows = self.dated(first, roster.step or YEAR)
         if roster.step == 1 and roster.snapshot is not None and len(rows):  # a month may hold several
             rows = rows[roster.snapshot[rows] == roster.snapshot[rows].max()]
-        return rows[roster.open[rows]]
+        return rows
 
     def customers(self, first: np.datetime64, since: np.datetime64 | None = None) -> "Customers":
         """Return those who are not in default when the period opens, leaving out any row dated before `since`."""
         rows = self.snapshot(first)
         if since is not None and self.roster.date is not None:
             rows = rows[self.roster.date[rows] >= since]
-        return Customers(self, first, rows[~self.roster.in_default[rows]])
+        return Customers(self, first, rows[self.roster.open[rows] & ~self.roster.in_default[rows]])
 
 
 @dataclass(frozen=True)
@@ -144,14 +144,26 @@ class Customers:
 
     @cached_property
     def at_end(self) -> Ints:
-        """Return the open rows of the snapshot a year on. Only a panel has any."""
-        if self.ratings.roster.step is None:
+        """Return the live rows of the snapshot a year on. Only a panel has any.
+
+        `data.where` chooses the opening loans. One that no longer meets it, as by falling into arrears, has not left.
+        """
+        roster = self.ratings.roster
+        if roster.loan is None:
             return self.rows[:0]
-        return self.ratings.snapshot(self.first + np.timedelta64(YEAR, "M"))
+        rows = self.ratings.snapshot(self.first + np.timedelta64(YEAR, "M"))
+        loan, still_open = roster.loan[rows], roster.open[rows]
+        followed = np.isin(loan, roster.loan[self.rows]) & ~np.isin(loan, loan[still_open]) & ~roster.repaid[rows]
+        return rows[still_open | followed]
 
     @cached_property
     def end_pds(self) -> Floats:
         return self._worst(*self._found(self.at_end))
+
+    @cached_property
+    def unrated_at_end(self) -> Flags:
+        """Return those who have not left, but whom the matrix can put only in its last column."""
+        return self._met(self.at_end) & (self.end_pds == NO_RATING) & ~self.defaulted & ~self.other_model
 
     @cached_property
     def other_model(self) -> Flags:

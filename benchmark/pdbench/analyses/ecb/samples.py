@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pdbench.analyses.ecb.customers import Customers, year_before
+from pdbench.analyses.ecb.customers import YEAR, Customers, year_before
 from pdbench.analyses.grading.scale import MasterScale
 from pdbench.analyses.unit import Review
 from pdbench.metrics import ecb
@@ -61,13 +62,19 @@ class Graded:
         dates = self.customers.ratings.roster.date
         days = [self.customers.first] if dates is None else dates[self.customers.rows]
         start = pd.Timestamp(np.min(days))
-        end = pd.Timestamp(np.max(days)) + pd.DateOffset(years=1)
+        closing = self.customers.at_end
+        end = year_after(np.max(days)) if dates is None or not len(closing) else pd.Timestamp(dates[closing].max())
         cv = ecb.variation(self.n)
         summary = Summary(source, str(start.date()), str(end.date()), self.n.sum(), len(self.n))
         with suppress(Undefined):
             auc, variance = ecb.graded_auc(self.n, self.defaults)
             summary = summary._replace(auc=auc, auc_variance=variance)
         return summary._replace(cv=cv, herfindahl=ecb.herfindahl_index(cv, len(self.n)))
+
+
+def year_after(day: np.datetime64 | date) -> pd.Timestamp:
+    start = pd.Timestamp(day)
+    return start + (pd.offsets.MonthEnd(YEAR) if start.is_month_end else pd.DateOffset(years=1))
 
 
 def initial_samples(review: Review, current: Graded) -> dict[str, Summary]:

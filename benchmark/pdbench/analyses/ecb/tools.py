@@ -24,7 +24,7 @@ NO_END = (
 
 
 def process(customers: Customers) -> Iterator[Row]:
-    """Yield who was left out, the portfolio, its exclusions, the sample, and its overrides and technical defaults."""
+    """Yield who was left out, the portfolio, its exclusions, the sample, and what befell some of the sample."""
     marks = customers.ratings.roster.marks
     portfolio, sample = customers.portfolio, customers.sample
     for reason, members in customers.left_out.items():
@@ -41,6 +41,8 @@ def process(customers: Customers) -> Iterator[Row]:
     technical = customers.technical if "technical_default" in marks else None
     for item, known in (("override", customers.overridden), ("technical_default", technical)):
         yield {"item": item} if known is None else _counted(item, known & sample, sample)
+    if customers.ratings.roster.step:
+        yield _counted("unrated_at_end", customers.unrated_at_end & sample, sample)
 
 
 def _counted(item: str, members: Flags, among: Flags) -> Row:
