@@ -11,11 +11,12 @@ import pyarrow as pa
 
 from pdbench.config import Config
 from pdbench.config.models import Calibrated
+from pdbench.config.section import suggest
 from pdbench.data.derivation import Derivations
 from pdbench.data.expressions import columns_of, evaluate
 from pdbench.data.parsing.dates import read_dates
 from pdbench.data.parsing.features import read_known_feature
-from pdbench.data.parsing.levels import read_segment
+from pdbench.data.parsing.levels import read_category, read_segment
 from pdbench.data.parsing.numbers import parse_numbers, sas_codes_in
 from pdbench.data.roles import scenario_keys
 from pdbench.data.sources.header import Wanted, name_key
@@ -114,17 +115,36 @@ class WhatIf:
     def under(self, scenario: str, loans: ChangedLoans, rows: Ints) -> ChangedLoans:
         """Return the `loans` at these rows under one of the config's scenarios."""
         assert self.config.challenge
-        key = ("challenge", "scenarios", scenario)
+        table = self._table_under(scenario, rows)
+        try:
+            return self._read(loans, table, self.affected(self.config.challenge.scenarios[scenario]))
+        except InputError as error:
+            problem = f"gives what the models cannot read: {error.problem}"
+            raise InputError(problem, ("challenge", "scenarios", scenario)) from None
+
+    def check_levels(self, scenario: str, rows: Ints) -> None:
+        """Refuse a level that no loan has. A model would score a misspelt one as unseen, and the stress look mild."""
+        assert self.config.challenge
+        table = self._table_under(scenario, rows)
+        inputs = {name: self.values(name, rows[:1]) for name in self.inputs_of(self.book.features.described)}
+        inputs |= {name: self.book.loans.segments[name] for name in self.by}
+        categories = {name_key(name): _levels(values) for name, values in inputs.items()}
+        for name in self.config.challenge.scenarios[scenario]:
+            known = categories.get(name_key(name))
+            if known and (unknown := _levels(read_category(table.column(name), known)) - known):
+                level = min(unknown)
+                problem = f"gives the level '{level}', which no loan has. {suggest(level, sorted(known))}"
+                raise InputError(problem, ("challenge", "scenarios", scenario, name))
+
+    def _table_under(self, scenario: str, rows: Ints) -> Table:
+        assert self.config.challenge
         table = self._table(rows)
         changes = {}
         for name, expression in self.config.challenge.scenarios[scenario].items():
-            values = evaluate(table, expression, (*key, name))
+            values = evaluate(table, expression, ("challenge", "scenarios", scenario, name))
             reads_itself = name_key(name) in map(name_key, columns_of(expression))
             changes[name] = _with_codes(table, name, values) if reads_itself else values
-        try:
-            return self._read(loans, _overlaid(table, changes), self.affected(changes))
-        except InputError as error:
-            raise InputError(f"gives what the models cannot read: {error.problem}", key) from None
+        return _overlaid(table, changes)
 
     def _table(self, rows: Ints) -> Table:
         kept = self.kept

@@ -59,7 +59,8 @@ def _shown_levels(column: str, levels: pd.Categorical, review: Review) -> tuple[
     surplus = np.argsort(np.argsort(-sizes, kind="stable")) >= MOST_GROUPS
     levels, count = pool_levels(levels, review.predictions.loans.obligor, surplus)
     if count:
-        said.append(f"The smallest groups of {column}, {count:,} in all, are shown as '{levels.categories[-1]}'.")
+        which = f"groups of {column}, {count:,} in all, are" if count > 1 else f"group of {column} is"
+        said.append(f"The smallest {which} shown as '{levels.categories[-1]}'.")
     return levels, [Finding(POOLED_LEVELS, " ".join(said), column, severity="note")] if said else []
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pdbench.reporting.document import Block, Cell, Paragraph, ReportTable
 from pdbench.reporting.formatting import figure
 from pdbench.reporting.lookup import Lookup
-from pdbench.reporting.tables import FEATURE, MODEL, Field, field_table, model_table, slice_table
+from pdbench.reporting.tables import FEATURE, MODEL, Field, field_table, slice_table
 from pdbench.schema.evidence import POOLED, Place, segment_names
 
 NO_CONCLUSION = "These are measurements. They draw no legal conclusion."
@@ -28,7 +28,9 @@ def blocks(study: Lookup) -> Iterator[Block]:
         "Each figure is of the group that fares worst, among those of 100 obligors or more in any protected column. "
         f"Intervals allow for the number of groups. Only accepted loans are seen. {NO_CONCLUSION}"
     )
-    yield model_table(study, "The protected group that fares worst", WORST, sentence)
+    rows = [{"model": model} | {name: _with_its_group(study, name, model) for name in WORST} for model in study.models]
+    fields = [MODEL, *(Field(name, study.catalogue[name].label) for name in WORST)]
+    yield field_table("The protected group that fares worst", rows, fields, sentence)
     columns = segment_names(study.settings.data.protected)
     places = [
         place
@@ -39,6 +41,13 @@ def blocks(study: Lookup) -> Iterator[Block]:
     yield from _by_group(study, places)
     yield _proxies(study)
     yield _alternatives(study)
+
+
+def _with_its_group(study: Lookup, metric: str, model: str) -> Cell:
+    cell = study.cell(metric, model)
+    for row in study.table("disparities", model=model, metric=metric, value=cell.value):
+        return cell._replace(detail=f"{row['protected']}: {row['group']}")
+    return cell
 
 
 def _in_order(place: Place) -> tuple[float, str]:

@@ -29,7 +29,10 @@ ROWS_SHOWN = 30
 
 def blocks(study: Lookup) -> Iterator[Block]:
     scenarios = _side_by_side(study, study.table("scenarios"), "scenario")
-    sentence = f"{_sample(scenarios)} Outcomes stay as they were. Changes in shares are in percentage points."
+    sentence = (
+        f"{_sample(scenarios)} Outcomes stay as they were. Changes in PDs and shares are in percentage points. "
+        "A model that reads nothing that a scenario changes has no row for it."
+    )
     yield field_table("Scenarios", scenarios, [Field("scenario", "Scenario"), MODEL, *MEASURES], sentence)
     for move, (title, meaning) in MOVES.items():
         rows = _side_by_side(study, study.table("sensitivity", move=move), "input")
