@@ -1,6 +1,6 @@
 """How often the challenge finds each planted fault, and how often it faults a sound model.
 
-Usage: python error_rates.py [--books 100] [--loans 10000] [--seed 1000] [--quick]
+Usage: python error_rates.py [--books 100] [--loans 10000] [--seed 5000] [--quick]
 """
 
 import argparse
@@ -129,19 +129,20 @@ def outcome(results):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in {"books": 100, "loans": 10_000, "seed": 1_000}.items():
+    for name, default in {"books": 100, "loans": 10_000, "seed": 5_000}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
-    parser.add_argument("--quick", action="store_true", help="No refits, and no planted faults.")
+    parser.add_argument("--quick", action="store_true", help="No refits, and of the planted faults only the cliffs.")
     given = parser.parse_args()
+    faults = (cliff, cliff_in_trees) if given.quick else FAULTS
     alarms, hits = Counter(), Counter()
     for number in range(given.books):
         seed = given.seed + number
-        costly = number % EVERY == 0 and not given.quick
-        alarms.update(sound(given.loans, seed, refits=10 * costly))
-        hits.update({fault.__name__: int(fault(given.loans, seed)) for fault in FAULTS if costly})
+        costly = number % EVERY == 0
+        alarms.update(sound(given.loans, seed, refits=10 * (costly and not given.quick)))
+        hits.update({fault.__name__: int(fault(given.loans, seed)) for fault in faults if costly})
         if (number + 1) % EVERY == 0:
             print(f"Sound, of {number + 1} books: {dict(alarms)}")
-            print(f"Planted and found, of {0 if given.quick else (number + 1) // EVERY}: {dict(hits)}", flush=True)
+            print(f"Planted and found, of {(number + 1) // EVERY}: {dict(hits)}", flush=True)
 
 
 FAULTS = (cliff, cliff_in_trees, reversed_effect, proxy, weak_region, lucky_seed)

@@ -3,11 +3,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, logit
+from scipy.stats import norm
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import pdbench
 from challenge.planted import FEATURES, book, messages, scored
+from pdbench.analyses.challenge.shapes import _Curves
+from pdbench.metrics.sample import Sample
+from pdbench.metrics.uncertainty import Intervals
 from pdbench.training.trials.moves import moved
 
 LOGISTIC = {"name": "own", "type": "python"}
@@ -52,6 +56,21 @@ def test_a_cliff_and_a_reversed_effect_are_found_and_nothing_else_is(study):
     assert set(shapes.query("input == 'income'").direction) == {"decreasing"}, "one model's `monotone` declares it"
 
 
+def test_a_trained_step_is_no_cliff_if_its_few_defaults_could_give_it_by_chance():
+    """Two bins, so Woolf's error of a log odds ratio is the oracle. The same step in a frozen model is a cliff."""
+    defaults, goods = np.array([4, 200]), np.array([296, 3_400])
+    curves = np.tile(np.repeat(np.log(defaults / goods), [3, 18])[:, None], 50)
+    # The jump is read over two steps, and the value between them belongs to neither side.
+    information = np.repeat(1 / (1 / defaults + 1 / goods) / [2, 18], [3, 18])
+    few, many, frozen = (
+        _Curves(np.arange(21.0), curves, Sample(np.arange(50) < 10), each).steepest(Intervals())
+        for each in (information, 10 * information, None)
+    )
+    woolf = np.sqrt((1 / defaults + 1 / goods).sum())
+    assert few["jump_by_chance"] == pytest.approx(np.exp(norm.isf(0.025 / 19) * woolf))
+    assert (few["cliff"], many["cliff"], frozen["cliff"]) == (False, True, True)
+
+
 def test_what_cannot_be_done_is_said_and_the_rest_is_done(study):
     said = " ".join(messages(study, "not_challenged"))
     assert "sound is a column of scores" in said and "The scenario idle changes nothing" in said
@@ -66,6 +85,12 @@ def test_the_report_has_each_part(study):
         assert words in page
 
 
+def test_the_report_names_the_protected_group_that_fares_worst(study):
+    page = (study.folder / "report.html").read_text("utf-8")
+    table = page.split("The protected group that fares worst")[1].split("</table>")[0]
+    assert all(f"sex: {group}" in table for group in study.tables["disparities"].query("model == 'card'").group)
+
+
 def test_the_body_gives_the_ladders_steps_in_their_order(study):
     first, second = study.tables["ladder"].query("against == 'step' and metric == 'gini_difference'").value
     page = (study.folder / "report.html").read_text("utf-8").replace("−", "-")
@@ -76,6 +101,8 @@ def test_a_monitor_run_changes_the_frozen_models_inputs_and_fits_nothing(study):
     newer = book(1_500, seed=5).assign(loan=range(10_000, 11_500))
     tables = pdbench.monitor(study.folder, newer, mlflow=False).tables
     assert {"scenarios", "sensitivity", "disparities"} <= tables.keys() and not {"leads", "ladder"} & tables.keys()
+    then, now = (each["shapes"].query("model == 'card' and input == 'tenure'") for each in (study.tables, tables))
+    assert now.cliff.item() and now.jump_by_chance.item() == pytest.approx(then.jump_by_chance.item(), rel=0.1)
 
 
 def frozen_study(loans, challenge, **data):
@@ -102,6 +129,7 @@ def test_a_sample_of_a_frozen_models_loans_stands_for_them_all_and_a_refused_bla
         ({"scenarios": {"a": {"incme": "1"}}}, "scenarios.a.incme.*income"),
         ({"scenarios": {"a": {"income": "read_text('x')"}}}, "scenarios.a.income"),
         ({"scenarios": {"a": {"income": "region"}}}, "scenarios.a.*cannot read"),
+        ({"scenarios": {"a": {"region": "'nort'"}}}, "scenarios.a.region.*no loan has. Did you mean 'north'"),
         ({"directions": {"region": "increasing"}}, "directions.region.*no order"),
         ({"inputs": ["dept"]}, "Did you mean 'debt'"),
     ],

@@ -12,7 +12,7 @@ from pdbench.training.trials.refits import _drawn
 CARD = {"name": "card", "type": "woe_logistic"}
 
 
-def run(loans, challengers, challenge, features=FEATURES, **keys):
+def run(loans, challengers, challenge, features=FEATURES, out=None, **keys):
     config = {
         "data": {"target": "bad", "features": features},
         "split": {"column": "sample"},
@@ -21,7 +21,7 @@ def run(loans, challengers, challenge, features=FEATURES, **keys):
         "challenge": challenge,
         "output": {"formats": []},
     }
-    return pdbench.run(config | keys, loans, mlflow=False)
+    return pdbench.run(config | keys, loans, out=out, mlflow=False)
 
 
 def with_weak_champion(loans):
@@ -31,7 +31,7 @@ def with_weak_champion(loans):
     )
 
 
-def test_a_lead_that_rests_on_a_lucky_seed_blocks_promotion():
+def test_a_lead_that_rests_on_a_lucky_seed_blocks_promotion_in_a_monitor_run_too(tmp_path):
     loans = with_weak_champion(book(6_000, hidden=lambda loans: loans.debt + 0.5 * (loans.region == "north")))
     loans["old"] = expit(-2 + 0.6 * (loans.region == "north"))
     noise = {f"noise_{number}": np.random.default_rng(number + 1).normal(size=len(loans)) for number in range(5)}
@@ -41,10 +41,11 @@ def test_a_lead_that_rests_on_a_lucky_seed_blocks_promotion():
     params["random_state"] = next(each.random_state for each in stumps if each.tree_.feature[0] == 0)
     lucky = [{"name": "lucky", "type": "sklearn", "class": "sklearn.tree.DecisionTreeClassifier", "params": params}]
     assert run(loans, lucky, False, features).verdict["ranking"]["outcome"] == "promote"
-    results = run(loans, lucky, {"ladder": False, "refits": 4, "inputs": "debt"}, features)
-    verdict = results.verdict["ranking"]
-    assert verdict["outcome"] != "promote" and "does not survive refitting" in verdict["blocked"]["lucky"][0]
-    assert messages(results, "fragile_lead", "lucky")
+    results = run(loans, lucky, {"ladder": False, "refits": 4, "inputs": "debt"}, features, tmp_path / "study")
+    for each in (results, pdbench.monitor(results.folder, loans[loans["sample"] == "test"], mlflow=False)):
+        verdict = each.verdict["ranking"]
+        assert verdict["outcome"] != "promote" and "does not survive refitting" in verdict["blocked"]["lucky"][0]
+        assert messages(each, "fragile_lead", "lucky")
 
 
 def test_a_sound_lead_survives_and_a_scorecard_ignores_the_seed(study):

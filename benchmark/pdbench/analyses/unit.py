@@ -38,6 +38,10 @@ class EarlierStudy(NamedTuple):
     """The hash of the source of each of the bank's own metrics."""
     ecb_samples: pd.DataFrame | None = None
     """Its table of that name."""
+    leads: pd.DataFrame | None = None
+    """Likewise."""
+    trained_on: tuple[int, int] = (0, 0)
+    """The good loans and the defaults in its last training window."""
 
 
 class Need(Enum):

@@ -38,6 +38,8 @@ class Sweep(NamedTuple):
     draw: Draw
     pds: dict[str, Floats]
     """By model, a row a value."""
+    loans: Ints
+    """How many of the loans, as they are, lie nearest to each value."""
 
 
 class Refit(NamedTuple):

@@ -84,6 +84,8 @@ COEFFICIENT_SPREAD = TableSchema(
 
 
 def judge_refits(review: Review, trials: Trials, policy: Policy) -> Evidence:
+    if review.earlier and review.earlier.leads is not None:
+        return _still_fragile(review.earlier.leads, review)
     if not trials.refits:
         return Evidence()
     whole = Slice(review.predictions, review.config)
@@ -99,6 +101,14 @@ def judge_refits(review: Review, trials: Trials, policy: Policy) -> Evidence:
     }
     findings = [_fragile(row) for row in leads if row["fragile"]]
     return Evidence(tables={name: pd.DataFrame(each) for name, each in rows.items() if each}, findings=findings)
+
+
+def _still_fragile(leads: pd.DataFrame, review: Review) -> Evidence:
+    """A monitor run fits nothing, so it cannot show that a lead has become steadier. The study's block stands."""
+    fragile = leads[leads["fragile"] & leads["model"].isin(review.predictions.challengers)]
+    if fragile.empty:
+        return Evidence()
+    return Evidence(tables={"leads": fragile}, findings=[_fragile(row) for row in fragile.to_dict("records")])
 
 
 def _leads(whole: Slice, refits: list[Refit]) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:

@@ -12,6 +12,7 @@ from scipy.special import ndtri
 from pdbench.analyses.challenge.decisions import distinct_models, drawn_sample
 from pdbench.analyses.slicing.slices import intervals_of
 from pdbench.analyses.unit import Review
+from pdbench.config.models import Trained
 from pdbench.metrics.logistic import log_odds
 from pdbench.metrics.sample import Floats, Sample
 from pdbench.metrics.shares import Share, for_many
@@ -26,6 +27,7 @@ REVERSAL, REVERSAL_END_TO_END = math.log(1.4), math.log(1.1)
 REVERSED_SHARE = 0.1
 CLIFF, CLIFF_IF_SMOOTH = math.log(2.5), math.log(1.5)
 STANDS_OUT = 2
+ANY_JUMP = math.log(1e6)  # a bound beyond this says only that the stretch held no loans
 FEWEST_VALUES = 10  # an input with fewer moves in steps by nature
 NAMED = 3
 
@@ -57,7 +59,8 @@ SHAPES = TableSchema(
         "jump": number("The largest factor by which the odds change over two neighbouring steps of the input."),
         "jump_from": number("The input's value before that jump."),
         "jump_to": number("Its value after."),
-        "cliff": flag("Whether it is twice any other and, beyond the trend, surely 2.5, or 1.5 on a smooth curve."),
+        "jump_by_chance": number("The factor, up or down, that a trained model's sampling error could leave there."),
+        "cliff": flag("Whether it is over that, twice any other and, beyond the trend, surely 2.5, or 1.5 if smooth."),
     },
 )
 
@@ -69,6 +72,8 @@ class _Curves:
     values: Floats
     log_odds: Floats
     sample: Sample
+    information: Floats | None
+    """What the training loans near each value say of its log-odds, as 1 / variance. None if it was not trained here."""
 
     def against(self, direction: str, intervals: Intervals, together: Intervals) -> dict[str, Any]:
         rising = self.log_odds if direction == "increasing" else -self.log_odds
@@ -89,7 +94,24 @@ class _Curves:
         own = np.sign(jumps[at]) * (self.log_odds[at + 2] - self.log_odds[at])
         least = together.estimate(mean_of(own, self.sample), self.sample).lower or 0
         ends = {"jump_from": self.values[at], "jump_to": self.values[at + 2]}
-        return {"jump": math.exp(jumps[at]), **ends, "cliff": self._is_cliff(curve, at, least)}
+        chance = for_many(together, len(jumps)).z * self._error_of_fit(curve, at)
+        cliff = bool(abs(jumps[at]) > chance) and self._is_cliff(curve, at, least)
+        by_chance = math.exp(chance) if 0 < chance < ANY_JUMP else None
+        return {"jump": math.exp(jumps[at]), **ends, "jump_by_chance": by_chance, "cliff": cliff}
+
+    def _error_of_fit(self, curve: Floats, at: int) -> float:
+        """Return the standard error of a log odds ratio between the stretches on either side of the jump.
+
+        A stretch runs on until the curve has moved by half the jump. A thin bin in a tail rests on a few defaults.
+        """
+        if self.information is None:
+            return 0.0
+        half = abs(curve[at + 2] - curve[at]) / 2
+        variance = 0.0
+        for side in (slice(at, None, -1), slice(at + 2, None)):
+            level = np.logical_and.accumulate(np.abs(curve[side] - curve[side][0]) <= half)
+            variance += 1 / max(self.information[side][level].sum(), ROUNDING)
+        return math.sqrt(variance)
 
     def _is_cliff(self, curve: Floats, at: int, least: float) -> bool:
         """`least` is the lower end of the jump's interval."""
@@ -109,7 +131,9 @@ def judge_sweeps(review: Review, sweeps: list[Sweep]) -> Evidence:
     intervals = intervals_of(config)
     together = for_many(intervals, sum(len(sweep.pds) for sweep in sweeps))
     responses, shapes = [], []
-    for name, values, draw, by_model in sweeps:
+    trained = [name for name in config.models if isinstance(config.root_of(name), Trained)]
+    learnt = _information_in_training(review) if trained and sweeps else 0.0
+    for name, values, draw, by_model, loans in sweeps:
         sample = drawn_sample(review.predictions.loans, draw)
         for model, pds in by_model.items() if sample.obligors >= FEWEST_OBLIGORS else ():
             keys = {"model": model, "input": name}
@@ -117,7 +141,8 @@ def judge_sweeps(review: Review, sweeps: list[Sweep]) -> Evidence:
             responses += [
                 keys | {"value": values[at], "mean_pd": mean, "position": at} for at, mean in enumerate(means)
             ]
-            curves = _Curves(values, log_odds(pds), sample)
+            parts = loans * means * (1 - means) + ROUNDING
+            curves = _Curves(values, log_odds(pds), sample, learnt * parts / parts.sum() if model in trained else None)
             direction = config.directions.get(name)
             against = curves.against(direction, intervals, together) if direction else {}
             row = keys | {"direction": direction, "reversed": False, "cliff": False}
@@ -126,6 +151,21 @@ def judge_sweeps(review: Review, sweeps: list[Sweep]) -> Evidence:
         return Evidence()
     findings = [each for model in distinct_models(config) for each in _findings(model, shapes)]
     return Evidence(tables={"responses": pd.DataFrame(responses), "shapes": pd.DataFrame(shapes)}, findings=findings)
+
+
+def _information_in_training(review: Review) -> float:
+    """Return 1 / the variance of the training window's log-odds. Obligors repeat there as in the judged loans."""
+    if review.earlier:
+        goods, bads = review.earlier.trained_on
+    else:
+        assert review.book is not None
+        defaulted = review.book.defaulted[review.windows[-1]["train"]]
+        goods, bads = int((~defaulted).sum()), int(defaulted.sum())
+    judged = review.predictions.loans
+    sample = Sample(judged.defaulted, obligor=judged.obligor)
+    rows = (sample.n - sample.n_defaults, sample.n_defaults)
+    repeats = np.maximum(rows, 1) / np.maximum(sample.obligors_by_class, 1)
+    return float(1 / (repeats / np.maximum((goods, bads), 1)).sum())
 
 
 def _findings(model: str, shapes: list[dict[str, Any]]) -> Iterator[Finding]:

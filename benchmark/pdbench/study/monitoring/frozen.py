@@ -76,8 +76,15 @@ class Frozen:
         benchmarks = (each.name for each in self.study.record.models if each.role == "recalibrated")
         tables = self.study.tables
         own_code = dict(tables["own_metrics"].dropna().to_numpy()) if "own_metrics" in tables else {}
+        trained = [each for each in self.study.record.windows if each.window == "train"]
         return EarlierStudy(
-            tables["stability_bins"], self._ginis(config), next(benchmarks, None), own_code, tables.get("ecb_samples")
+            tables["stability_bins"],
+            self._ginis(config),
+            next(benchmarks, None),
+            own_code,
+            tables.get("ecb_samples"),
+            tables.get("leads"),
+            (trained[-1].n - trained[-1].n_defaults, trained[-1].n_defaults) if trained else (0, 0),
         )
 
     def _ginis(self, config: Config) -> dict[str, EarlierGini]:

@@ -16,7 +16,7 @@ from pdbench.schema.predictions import Predictions
 from pdbench.schema.trials import Change, Draw, Move, Sweep, Trials
 from pdbench.support.errors import InputError
 from pdbench.support.progress import progress
-from pdbench.training.trials.moves import moved, swept
+from pdbench.training.trials.moves import moved, nearest_to, swept
 
 SAMPLES_FOR_INPUTS = 3  # all the inputs together get this many times `challenge.loans`
 FEWEST_MOVED = 1_000
@@ -37,6 +37,7 @@ def check_challenge(config: Config, book: Book) -> None:
             raise InputError(problem, ("challenge", "directions", name))
     for scenario in config.challenge.scenarios:
         what_if.under(scenario, what_if.as_they_are(rows), rows)
+        what_if.check_levels(scenario, rows)
 
 
 def change_inputs(config: Config, book: Book, predictions: Predictions, models: Mapping[str, SavedModel]) -> Trials:
@@ -119,7 +120,7 @@ class _Bench:
             draw, rows, _ = self._copies(size, 1)
             pds = self._pds_with(name, [np.full(len(rows), value) for value in values], size)
             scored = {model: each for model, each in pds.items() if not isinstance(each, str)}
-            self.sweeps.append(Sweep(name, values, draw, scored))
+            self.sweeps.append(Sweep(name, values, draw, scored, nearest_to(values, usual, special)))
 
     def _pds_with(self, name: str, variants: list[Values], size: int) -> dict[str, Floats | str]:
         """Return each model's PDs, a row for each variant of the input."""

@@ -6,7 +6,7 @@ import pandas as pd
 from pdbench.data.what_if import Values
 from pdbench.metrics.quantiles import quantiles
 from pdbench.schema.evidence import FEWEST_OBLIGORS
-from pdbench.schema.loans import Flags, Floats
+from pdbench.schema.loans import Flags, Floats, Ints
 from pdbench.schema.trials import Move
 
 STEP = 0.1  # of the loans: how far an amount moves up or down
@@ -48,6 +48,12 @@ def swept(usual: Values, special: tuple[float, ...]) -> Floats:
         return distinct[counts >= FEWEST_OBLIGORS]
     rounded = np.unique([float(f"{value:.4g}") for value in quantiles(ascending, SWEPT)])
     return rounded[_is_amount(rounded, special)]
+
+
+def nearest_to(values: Floats, usual: Values, special: tuple[float, ...]) -> Ints:
+    """Return how many of the usual amounts lie nearest to each of these rising values."""
+    amounts = _ascending(np.asarray(usual), special)
+    return np.bincount(np.searchsorted((values[1:] + values[:-1]) / 2, amounts), minlength=len(values))
 
 
 def _ascending(values: Floats, special: tuple[float, ...]) -> Floats:

@@ -44,6 +44,8 @@ def _leads(study: Lookup) -> ReportTable:
         "obligors too. A lead is in Gini for ranking. Otherwise it is a share of the champion's log loss, recalibrated "
         "if that is lower."
     )
+    if study.record.study:
+        sentence += " These refits are the study's, since a monitor run fits nothing. Only blocked leads are listed."
     return field_table("Each challenger's lead over the refits", rows, fields, sentence)
 
 
@@ -51,7 +53,7 @@ def in_brief(study: Lookup) -> str | None:
     for row in study.table("leads", model=study.leader("ranking"), use="ranking"):
         lowest, highest = (figure(row[end], "number") for end in ("lowest", "highest"))
         return (
-            f"Over {row['refits']} refits under other seeds and resampled obligors, {row['model']} led in Gini in "
-            f"{row['ahead']}, with differences from {lowest} to {highest}."
+            f"Over the study's {row['refits']} refits under other seeds and resampled obligors, {row['model']} led "
+            f"in Gini in {row['ahead']}, with differences from {lowest} to {highest}."
         )
     return None
