@@ -9,7 +9,7 @@ import pdbench
 import unwritten
 
 # Sums round differently on other processors, which can move a tree's split. Other seeds move XGBoost by as much.
-GINIS = {"lender": (0.3430, 1e-4), "scorecard": (0.3712, 1e-3), "xgb": (0.3845, 3e-3)}
+GINIS = {"lender": (0.3430, 1e-4), "scorecard": (0.3712, 1e-3), "xgb": (0.3856, 3e-3)}
 
 
 def test_the_shipped_lending_club_study_gives_its_known_ginis(real_data):

@@ -68,6 +68,35 @@ def test_less_of_the_start_is_taken_where_it_misleads():
     assert 0 < BoostedTrees(max_depth=3, n_jobs=1).fit(frame, defaulted).settings_["additive_start"] <= 0.5
 
 
+def additive_loans(seed, loans):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(loans, 4)))
+    return frame, rng.random(loans) < expit(frame @ [0.8, -0.5, 0.3, 0] - 2)
+
+
+@pytest.mark.parametrize(("loans", "depth"), [(3_000, 2), (9_000, 4)])
+def test_chance_does_not_choose_the_settings_of_an_additive_book(loans, depth):
+    for seed in range(4):
+        settings = BoostedTrees(n_jobs=1).fit(*additive_loans(seed, loans)).settings_
+        assert [settings[name] for name in ("additive_start", "max_depth", "n_estimators")] == [1, depth, 40]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"max_depth": 3},
+        {"max_leaves": 5},
+        {"learning_rate": 0.2},
+        {"additive_start": 0.7},
+        {"early_stopping_rounds": 10},
+    ],
+)
+def test_the_standard_settings_yield_to_given_ones(given):
+    settings = BoostedTrees(n_jobs=1, **given).fit(*additive_loans(0, 9_000)).settings_
+    assert given.items() <= settings.items()
+    assert (settings["max_depth"] == 0) == ("max_leaves" in given)
+
+
 def test_idle_columns_and_the_levels_of_a_few_obligors_get_no_effect():
     rng = np.random.default_rng(0)
     coded = rng.integers(0, 5, (4000, 200)).astype(np.uint8)

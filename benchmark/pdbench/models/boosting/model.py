@@ -21,7 +21,14 @@ from pdbench.models.boosting.encoding import Encoding, fit_encodings, matrix
 from pdbench.models.boosting.rounds import Encoded, EncodedLoans
 from pdbench.models.boosting.shap import DEPENDENCE, IMPORTANCE, affordable_loans, shap_tables, shap_values
 from pdbench.models.boosting.spec import BoostingParams
-from pdbench.models.boosting.stopping import Stopping, best_rounds, best_share, with_half_the_start
+from pdbench.models.boosting.stopping import (
+    Stopping,
+    best_rounds,
+    best_share,
+    is_nearly_additive,
+    while_better,
+    with_half_the_start,
+)
 from pdbench.models.estimator import Columns, Estimator, Threads, check_monotone, take
 from pdbench.models.grid import Grid
 from pdbench.models.obligors import Obligors
@@ -38,9 +45,9 @@ LADDER: tuple[dict[str, Any], ...] = (
 """Ever more flexible trees. Most credit data is too noisy to get past the first."""
 RATE, RATE_AFTER_A_START = 0.05, 0.1
 PATIENCE = (20, 200)  # trees; between these, as many as have rates that add up to 2
-LEAST_GAIN = 0.001  # share of the holdout log loss
 PLENTY_OF_DEFAULTS = 10_000  # from here on, trees have the loans to undo a start's mistakes
-CHANCE_GAIN = 0.07  # over the root of the defaults judged: about the standard error of that share
+STANDARD_TREES = 40
+DEFAULTS_FOR_DEPTH = 1_000  # with fewer, the sixteen leaves of a tree of depth 4 hold mostly noise
 
 
 def default_settings(events: float) -> dict[str, Any]:
@@ -50,6 +57,13 @@ def default_settings(events: float) -> dict[str, Any]:
         "min_child_weight": round(float(np.clip(events / 100, 1, 20)), 1),
         "reg_lambda": 20.0,
     }
+
+
+def _in_half_steps(settings: dict[str, Any]) -> dict[str, Any]:
+    """Go as far with twice the trees, which averages out more of the luck in their draws of columns."""
+    if not settings["additive_start"]:
+        return settings
+    return settings | {"learning_rate": settings["learning_rate"] / 2, "n_estimators": 2 * settings["n_estimators"]}
 
 
 def _with_plain_intercept(trees: bytes) -> bytes:
@@ -199,28 +213,36 @@ class BoostedTrees(Estimator):
         if not holdouts:
             return self._settings(sample) | {"n_estimators": self.n_estimators or 50, "holdouts": 0}
         stoppings = [self._stopping(columns, sample, holdout) for holdout in holdouts]
-        settings, _ = self._climb(stoppings, sample, threads)
+        settings, loss = self._climb(stoppings, sample, threads)
+        pace = self.additive_start, self.n_estimators, self.early_stopping_rounds, self.learning_rate
+        if sample.events < PLENTY_OF_DEFAULTS and all(given is None for given in pace):
+            settings = self._standard(sample) if is_nearly_additive(stoppings, loss) else _in_half_steps(settings)
         return settings | {"holdouts": len(holdouts)}
+
+    def _standard(self, sample: DevelopmentSample) -> dict[str, Any]:
+        """Return the settings for a holdout curve so flat that chance would choose its lowest point."""
+        depth = LADDER[1] if sample.events >= DEFAULTS_FOR_DEPTH and not self.max_leaves else {}
+        return self._settings(
+            sample, depth | {"additive_start": 1.0, "learning_rate": RATE, "n_estimators": STANDARD_TREES}
+        )
 
     def _climb(
         self, stoppings: list[Stopping], sample: DevelopmentSample, threads: Threads
     ) -> tuple[dict[str, Any], float]:
         """Return the best settings and their loss, trying more flexible trees for as long as they do better."""
-        best = {}
-        lowest = np.inf
-        least_gain = max(LEAST_GAIN, CHANCE_GAIN / math.sqrt(sum(each.sample.events for each in stoppings) + 1))
         start_is_open = self.additive_start is None and not self.n_estimators
         start = {"additive_start": best_share(stoppings)} if start_is_open else {}
-        for rung in [{}] if self.max_depth or self.max_leaves or self.n_estimators else LADDER:
-            settings = self._settings(sample, rung | start)
-            rounds, loss = best_rounds(stoppings, settings, threads)
-            if loss > lowest * (1 - least_gain):
-                break
-            best = settings | {"n_estimators": rounds}
-            lowest = loss
-        if start.get("additive_start") and sample.events < PLENTY_OF_DEFAULTS:
-            return with_half_the_start(stoppings, best, lowest, threads)
-        return best, lowest
+        rungs = [{}] if self.max_depth or self.max_leaves or self.n_estimators else LADDER
+        best, lowest = while_better(stoppings, [self._settings(sample, rung | start) for rung in rungs], threads)
+        if not start.get("additive_start") or sample.events >= PLENTY_OF_DEFAULTS:
+            return best, lowest
+        best, lowest = with_half_the_start(stoppings, best, lowest, threads)
+        if best["additive_start"] == start["additive_start"]:
+            return best, lowest
+        # With more left to the trees, deeper ones may now pay.
+        halved = [self._settings(sample, rung | {"additive_start": best["additive_start"]}) for rung in rungs]
+        deeper = [each for each in halved if each["max_depth"] > best["max_depth"]]
+        return while_better(stoppings, deeper, threads, (best, lowest))
 
     def _pds(self, columns: Columns) -> Floats:
         log_odds = self.booster_.inplace_predict(matrix(self.encodings_, columns), predict_type="margin")

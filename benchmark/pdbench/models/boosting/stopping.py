@@ -1,5 +1,6 @@
 """Choose on holdouts how much of the additive start to take, and when to stop adding trees."""
 
+import math
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -18,7 +19,9 @@ TREES_BETWEEN_LOOKS = 5
 SHARES = (1.0, 0.9, 0.75, 0.5, 0.25, 0.0)
 LEAST_PROGRESS = 0.00005
 """The share of the loss that later trees must save. Without it, chance would choose the count on a flat curve."""
+LEAST_GAIN = 0.001  # the share of the loss that more flexible trees must save
 FAR_FROM_ADDITIVE = 0.0025  # the share of the start's loss that trees save
+CHANCE_GAIN = 0.07  # over the root of the defaults judged: about the standard error of a share of the loss
 
 
 class Stopping:
@@ -40,16 +43,48 @@ class Stopping:
             yield self.sample.log_loss(pds, self.window.bad_weight)
 
 
+def chance_gain(holdouts: list[Stopping]) -> float:
+    """Return the share of the loss by which chance alone parts two similar models."""
+    return CHANCE_GAIN / math.sqrt(sum(holdout.sample.events for holdout in holdouts) + 1)
+
+
+def mean_loss_of_start(holdouts: list[Stopping], share: float) -> float:
+    return float(np.mean([holdout.loss_of_start(share) for holdout in holdouts]))
+
+
+def is_nearly_additive(holdouts: list[Stopping], searched_loss: float) -> bool:
+    """Tell whether the whole start is of use, and the best that a search found is within two standard errors of it."""
+    whole = mean_loss_of_start(holdouts, 1)
+    return searched_loss > (1 - 2 * chance_gain(holdouts)) * whole and whole < mean_loss_of_start(holdouts, 0)
+
+
 def best_share(holdouts: list[Stopping]) -> float:
     """Return the share of the start to take: less than all where its curves do not last."""
     best = SHARES[0]
     lowest = np.inf
     for share in SHARES:
-        loss = float(np.mean([holdout.loss_of_start(share) for holdout in holdouts]))
+        loss = mean_loss_of_start(holdouts, share)
         if loss >= lowest:
             break
         best, lowest = share, loss
     return best
+
+
+def while_better(
+    holdouts: list[Stopping],
+    candidates: list[dict[str, Any]],
+    threads: Threads,
+    so_far: tuple[dict[str, Any], float] = ({}, np.inf),
+) -> tuple[dict[str, Any], float]:
+    """Try settings in turn until one gains no more than chance would. Return the last that did, and its loss."""
+    best, lowest = so_far
+    least_gain = max(LEAST_GAIN, chance_gain(holdouts))
+    for settings in candidates:
+        rounds, loss = best_rounds(holdouts, settings, threads)
+        if loss > lowest * (1 - least_gain):
+            break
+        best, lowest = settings | {"n_estimators": rounds}, loss
+    return best, lowest
 
 
 def with_half_the_start(
@@ -57,7 +92,7 @@ def with_half_the_start(
 ) -> tuple[dict[str, Any], float]:
     """Return these settings or, where risk is far from additive and it does better, the same with half their start."""
     share = settings["additive_start"]
-    if loss > (1 - FAR_FROM_ADDITIVE) * np.mean([holdout.loss_of_start(share) for holdout in holdouts]):
+    if loss > (1 - FAR_FROM_ADDITIVE) * mean_loss_of_start(holdouts, share):
         return settings, loss
     halved = {name: value for name, value in settings.items() if name != "n_estimators"} | {"additive_start": share / 2}
     rounds, other = best_rounds(holdouts, halved, threads)
