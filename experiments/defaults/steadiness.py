@@ -9,7 +9,12 @@ from compare import ours_fitted
 from scipy.special import logit
 
 DRAWS = 6
-COLUMNS = {"Lending Club, 2011": "annual_inc", "Simulated, 500 levels": "x1"}
+COLUMNS = {
+    "Lending Club, 2011": "annual_inc",
+    "SBA 504, 2004-06": "GrossApproval",
+    "Taiwan cards": "BILL_AMT1",
+    "Simulated, 500 levels": "x1",
+}
 
 if __name__ == "__main__":
     print("| Book | `additive_start` | Trees (depth) | Spread of a loan's log-odds |\n|---|---|---|--:|")

@@ -23,7 +23,6 @@ from pdbench.models.boosting.shap import DEPENDENCE, IMPORTANCE, affordable_loan
 from pdbench.models.boosting.spec import BoostingParams
 from pdbench.models.boosting.stopping import (
     Stopping,
-    best_rounds,
     best_share,
     is_nearly_additive,
     while_better,
