@@ -43,4 +43,4 @@ def test_wrong_signs_are_dropped_as_by_solving_again_without_each(seed):
         if wrongness[1:].max() <= 0:
             break
         dropped.append(kept.pop(1 + wrongness[1:].argmax()))
-    assert _wrong_signs(inverse @ gradient, inverse) == dropped != []
+    assert _wrong_signs(inverse @ gradient, inverse, [False] * (len(gradient) - 1)) == dropped != []

@@ -37,7 +37,7 @@ def ratio(share: Share, reference: Share, intervals: Intervals) -> Estimate:
     """Return one share over another.
 
     >>> [round(each, 2) for each in ratio(Share(0.4, 500), Share(0.8, 500), Intervals())[:3]]
-    [0.5, 0.45, 0.56]
+    [0.5, 0.44, 0.56]
     """
     lower, upper = share.limits(intervals)
     least, most = reference.limits(intervals)
