@@ -1,8 +1,8 @@
 """Time the challenge against the same study without it, and reasons against plain scoring.
 
-Usage: python timing.py --baseline DIR [--loans 1000000] [--tree-loans 1000000]
+Usage: python timing.py [--loans 1000000] [--tree-loans 1000000]
 
-DIR holds tools/simulate_book.py and studies/speed_study.yaml. Each command runs in a process of its own.
+The book and the study are the speed benchmark's. Each command runs in a process of its own.
 """
 
 import argparse
@@ -55,17 +55,18 @@ def time_reasons(folder, model, loans):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--baseline", type=Path, required=True)
     parser.add_argument("--loans", type=int, default=1_000_000)
     parser.add_argument("--tree-loans", type=int, default=1_000_000, help="How many get reasons from the trees.")
     given = parser.parse_args()
-    loans = runpy.run_path(given.baseline / "tools" / "simulate_book.py")["simulate_book"](given.loans, 20)
+    books = runpy.run_path(Path(__file__).parents[1] / "speed" / "books.py")
+    shape = books["Shape"](given.loans)
+    loans = books["simulate"](shape)
     loans["sex"] = np.random.default_rng(0).choice(["F", "M"], len(loans))
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         loans.to_parquet(folder / "book.parquet")
         loans.head(given.tree_loans).to_parquet(folder / "some.parquet")
-        time_studies(folder, yaml.safe_load((given.baseline / "studies" / "speed_study.yaml").read_text("utf-8")))
+        time_studies(folder, books["study"](shape, "book.parquet"))
         time_reasons(folder, "scorecard", "book.parquet")
         time_reasons(folder, "xgb", "some.parquet")
 

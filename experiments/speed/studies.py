@@ -12,8 +12,8 @@ from bench import HERE, PDBENCH, Timed, header, row
 
 import pdbench
 
-BEFORE = "d96db7e"
-"""The commit whose times the targets for reuse and for Excel are shares of."""
+BEFORE = "094d620"
+"""Release 0.1.0, whose times the targets for reuse and for Excel are shares of."""
 AGAINST_THE_BASELINE = {
     "large": ("1,000,000 loans", "3x, in less memory"),
     "small": ("50,000 loans", "2x"),
