@@ -28,7 +28,7 @@ def curves_table(curves: list[Curve]) -> pd.DataFrame:
     columns |= _columns(columns["place"], Place._fields)
     lengths = np.array(list(map(len, columns["x"])), np.int64)
     of_curve = np.repeat(np.arange(len(curves)), lengths)
-    labels = pd.DataFrame({name: _typed(name, columns[name]) for name in [*KEYS, "curve"]}, dtype="str")
+    labels = pd.DataFrame({name: _typed(name, columns[name]) for name in [*KEYS, "curve"]})
     table = labels.take(of_curve).reset_index(drop=True)
     table["point"] = np.arange(len(table)) - (lengths.cumsum() - lengths)[of_curve]
     for name in (name for name, schema in CURVES.columns.items() if schema.type == "number"):
