@@ -45,5 +45,5 @@ def test_the_check_sees_each_way_to_index(source):
 def test_no_module_outside_record_indexes_the_manifest():
     modules = [path for path in PACKAGE.rglob("*.py") if path.parent != PACKAGE / "record"]
     found = {path.relative_to(PACKAGE).as_posix(): indexings(path.read_text("utf-8")) for path in modules}
-    assert "cli.py" in found
+    assert "cli/studies.py" in found
     assert {module: code for module, code in found.items() if code} == {}
