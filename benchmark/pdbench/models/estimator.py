@@ -21,6 +21,7 @@ from pdbench.models.partitions import Workers
 from pdbench.models.sample import DevelopmentSample, Holdout
 from pdbench.schema.loans import Feature, Floats, Rows
 from pdbench.schema.tables import TableSchema
+from pdbench.support.chunks import slices
 from pdbench.support.errors import InputError
 
 FORMAT_VERSION = 1
@@ -316,4 +317,4 @@ def take(columns: Columns, rows: Rows) -> Columns:
 
 
 def batches(rows: int) -> Iterator[slice]:
-    return (slice(start, start + BATCH) for start in range(0, rows, BATCH))
+    return slices(rows, BATCH)

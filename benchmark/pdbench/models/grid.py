@@ -12,6 +12,7 @@ from pdbench.config.section import check_known
 from pdbench.metrics.quantiles import starts_between_ties
 from pdbench.models.obligors import Obligors
 from pdbench.schema.loans import MISSING_LEVEL, SAS_NAMES, Feature, Floats, Ints
+from pdbench.support.chunks import slices
 from pdbench.support.errors import InputError
 
 QUANTILE_SAMPLE = 100_000
@@ -79,8 +80,7 @@ class Grid:
         edges = np.array(self.edges)[:, None]
         cells = np.empty(len(values), small)
         # Counting the edges below is five times faster than a binary search, whose branches cannot be predicted.
-        for start in range(0, len(values), CACHED_ROWS):
-            rows = slice(start, start + CACHED_ROWS)
+        for rows in slices(len(values), CACHED_ROWS):
             (values[rows] >= edges).view(np.uint8).sum(axis=0, dtype=small, out=cells[rows])
         cells += np.isnan(values) * small.type(self.missing)
         if (values <= max(SAS_NAMES)).any():

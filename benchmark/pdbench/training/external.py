@@ -11,6 +11,7 @@ from pdbench.data.separation import Separation, sample_rows
 from pdbench.models.external.model import ExternalModel
 from pdbench.schema.findings import LOOKS_LIKE_REPLICA, Finding
 from pdbench.schema.loans import Book, Floats, Rows, evenly_spread
+from pdbench.support.chunks import slices
 from pdbench.support.errors import InputError, under
 from pdbench.training.fits import CHUNK, Fit
 from pdbench.training.splits import positions
@@ -37,8 +38,8 @@ def score_windows(config: Config, name: str, model: ExternalModel, book: Book, w
         for window, rows in windows.items():
             every = positions(rows)
             parts = [np.empty(0)]
-            for start in range(0, len(every), CHUNK):
-                frame = book.features.window(every[start : start + CHUNK], list(model.inputs))
+            for chunk in slices(len(every), CHUNK):
+                frame = book.features.window(every[chunk], list(model.inputs))
                 parts.append(model.pds(frame))
                 unseen.update(model.unseen(frame) if window == "test" else {})
             scores[window] = np.concatenate(parts)

@@ -12,6 +12,7 @@ import pandas as pd
 from pdbench.config.models import Trained
 from pdbench.models.saved import Files, pack
 from pdbench.schema.loans import Feature, Features, Floats, Loans, Rows
+from pdbench.support.chunks import slices
 from pdbench.support.errors import InputError, Key
 from pdbench.training import reuse
 from pdbench.training.splits import positions
@@ -169,5 +170,5 @@ def _explain(job: Job, estimator: Any) -> dict[str, pd.DataFrame]:
 
 def _chunks(rows: Rows, size: int) -> Iterator[Rows]:
     if isinstance(rows, slice):
-        return (slice(start, min(start + size, rows.stop)) for start in range(rows.start, rows.stop, size))
-    return (rows[start : start + size] for start in range(0, len(rows), size))
+        return slices(rows.stop, size, start=rows.start)
+    return (rows[part] for part in slices(len(rows), size))

@@ -17,6 +17,7 @@ from pdbench.models.points.model import PointsModel
 from pdbench.models.saved import SavedModel
 from pdbench.schema.loans import Book, Floats, Loans
 from pdbench.schema.replicas import Replica
+from pdbench.support.chunks import slices
 from pdbench.support.errors import under
 from pdbench.training.fits import CHUNK
 
@@ -72,9 +73,7 @@ def _scores(model: SavedModel, card: PointsModel | None, book: Book) -> Floats:
         return card.scores(card.conformed(frame)) if card else model.apply(frame, None, {})
 
     names = [feature.name for feature in model.features]
-    loans = len(book.loans)
-    chunks = (slice(start, min(start + CHUNK, loans)) for start in range(0, loans, CHUNK))
-    return np.concatenate([score(book.features.window(rows, names)) for rows in chunks])
+    return np.concatenate([score(book.features.window(rows, names)) for rows in slices(len(book.loans), CHUNK)])
 
 
 def _as_points(pds: Floats, scale: Any) -> Floats:

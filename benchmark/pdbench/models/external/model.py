@@ -21,6 +21,7 @@ from pdbench.models.external.columns import as_levels, as_numbers
 from pdbench.schema.findings import Finding
 from pdbench.schema.loans import Book, Flags, Floats, Loans
 from pdbench.schema.tables import TableSchema
+from pdbench.support.chunks import slices
 from pdbench.support.errors import InputError
 from pdbench.support.files import json_bytes
 
@@ -130,7 +131,7 @@ class ExternalModel:
     def pds(self, frame: pd.DataFrame) -> Floats:
         """Return the PDs of loans whose columns are float64, or categoricals of text."""
         frame = self.conformed(frame)
-        parts = (self._pds(frame.iloc[start : start + self.batch]) for start in range(0, len(frame), self.batch))
+        parts = (self._pds(frame.iloc[rows]) for rows in slices(len(frame), self.batch))
         return np.concatenate([np.empty(0), *parts])
 
     def conformed(self, frame: pd.DataFrame) -> pd.DataFrame:

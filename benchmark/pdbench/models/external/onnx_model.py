@@ -27,6 +27,7 @@ from pdbench.models.external.foreign import (
 from pdbench.models.external.model import model_path, read_model_file
 from pdbench.models.external.native import Dtype, Native
 from pdbench.models.external.spec import Onnx
+from pdbench.support.chunks import slices
 from pdbench.support.errors import InputError
 
 FILE = "model.onnx"
@@ -72,9 +73,7 @@ class OnnxModel(ForeignModel):
         tensors = dict(self._tensors(loans))
         first = self.session.get_inputs()[0].shape[0]
         step = 1 if first == 1 else len(loans)  # exported for one loan at a time
-        parts = (
-            {name: each[start : start + step] for name, each in tensors.items()} for start in range(0, len(loans), step)
-        )
+        parts = ({name: each[rows] for name, each in tensors.items()} for rows in slices(len(loans), step))
         return np.concatenate([self._run(feeds) for feeds in parts])
 
     def _tensors(self, loans: pd.DataFrame) -> Any:

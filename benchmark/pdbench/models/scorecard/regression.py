@@ -13,6 +13,7 @@ from pdbench.models.partitions import summed
 from pdbench.models.sample import DevelopmentSample
 from pdbench.models.scorecard.binning import Bins
 from pdbench.schema.loans import Flags, Floats, Ints, Rows
+from pdbench.support.chunks import slices
 from pdbench.support.errors import InputError
 
 SKETCH_LOANS = 15_000  # of each class
@@ -205,7 +206,7 @@ def _batches(sample: DevelopmentSample, terms: int) -> Iterator[tuple[Rows, Ints
     size = max(CACHED_VALUES // terms, 2_000)
     obligor = sample.obligor
     if obligor is None or not len(obligor):
-        yield from ((slice(start, start + size), None) for start in range(0, len(sample), size))
+        yield from ((rows, None) for rows in slices(len(sample), size))
         return
     order = np.argsort(obligor, kind="stable")
     firsts = np.flatnonzero(np.diff(obligor[order], prepend=-1))
