@@ -7,9 +7,8 @@ import pyarrow as pa
 from pdbench.data.parsing.levels import as_text
 from pdbench.data.parsing.numbers import NO_VALUE
 from pdbench.data.sources.table import by_row
+from pdbench.models.grid import FLAG_DIGITS
 from pdbench.support.errors import InputError
-
-FLAGS = {"False": "0", "True": "1"}
 
 
 def as_numbers(column: pd.Series) -> pd.Series:
@@ -17,7 +16,7 @@ def as_numbers(column: pd.Series) -> pd.Series:
     if column.dtype != "category":
         return column
     levels = column.cat.remove_unused_categories().array
-    texts = pd.Series([FLAGS.get(level, level) for level in levels.categories], dtype=object)
+    texts = pd.Series([FLAG_DIGITS.get(level, level) for level in levels.categories], dtype=object)
     numbers = pd.to_numeric(texts, errors="coerce").to_numpy(float)
     if stray := [text for text in texts[np.isnan(numbers)] if text.lower() not in NO_VALUE]:
         problem = f"the model takes '{column.name}' as a number, but it holds text such as {stray[0]!r:.40}."
