@@ -25,5 +25,12 @@ def cut(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
 
+def root_cause(error: BaseException) -> str:
+    """Return "Connection refused" rather than the three errors that the HTTP libraries wrap around it."""
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return " ".join(str(error).split()) or type(error).__name__
+
+
 class Refusal(Exception):
     """A reason of pdbench's own not to use a store. The user is told it whole."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-from pdbench.tracking.mlflow import Refusal
+from pdbench.tracking.mlflow import Refusal, root_cause
 
 
 def main() -> None:
@@ -43,13 +43,6 @@ def _listen(requests: SimpleQueue[Any]) -> None:
     for line in sys.stdin.buffer:
         requests.put(json.loads(line))
     os.kill(os.getpid(), signal.SIGTERM)  # which removes a copy of loans that is under way
-
-
-def root_cause(error: BaseException) -> str:
-    """Return "Connection refused" rather than the three errors that the HTTP libraries wrap around it."""
-    while cause := error.__cause__ or error.__context__:
-        error = cause
-    return " ".join(str(error).split()) or type(error).__name__
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from pdbench.tracking.mlflow.__main__ import root_cause
+from pdbench.tracking.mlflow import root_cause
 
 REGISTERED = re.compile(r"models:/(?P<name>[^/@]+)(@(?P<alias>[^/]+)|/(?P<version>[^/]+))/?")
 
