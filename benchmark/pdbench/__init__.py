@@ -15,7 +15,7 @@ _HOMES = {
     "export": "study.export",
     "load": "record.run_folder",
     "load_config": "config",
-    "load_model": "models.saved",
+    "load_model": "models.index",
     "monitor": "api",
     "publish": "tracking.publishing",
     "report": "study.report",

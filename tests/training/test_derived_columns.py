@@ -13,7 +13,8 @@ import pdbench
 from pdbench.config import load_config
 from pdbench.data import read_book
 from pdbench.data.derivation import FAILS_WHERE, WHERE_UNKNOWN
-from pdbench.models.saved import SavedModel, model_folder
+from pdbench.models.index import model_folder
+from pdbench.models.saved import SavedModel
 from pdbench.study.score import score_file
 from pdbench.support.errors import InputError
 from pdbench.tracking.mlflow.registry import model_files

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 import pdbench
-from pdbench.models.saved import SavedModel, model_folder
+from pdbench.models.index import model_folder
+from pdbench.models.saved import SavedModel
 from pdbench.study.score import score_file
 from pdbench.support.errors import InputError
 

@@ -15,7 +15,7 @@ MODULE_OF = {
     "SklearnModel": "outside.classifier",
     "WoeLogistic": "scorecard.model",
     "bin_feature": "scorecard.binning",
-    "load_model": "saved",
+    "load_model": "index",
 }
 __all__ = list(MODULE_OF)
 

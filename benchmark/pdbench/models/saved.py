@@ -1,10 +1,7 @@
 """A model's encoding, fit and calibration maps as one unit, in a versioned format without pickle."""
 
-import hashlib
-import json
 import os
-import shlex
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,86 +12,25 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from pdbench.config.data import Source
-from pdbench.config.models import External, Scored, spec_class
-from pdbench.config.section import suggest
+from pdbench.config.models import Scored
 from pdbench.data.derived_inputs import DerivedInputs
 from pdbench.data.inputs import Inputs, read_inputs
+from pdbench.models.base import Base
 from pdbench.models.calibration.recipe import Calibration, Recipe, ScoredLoans
-from pdbench.models.external.model import ExternalModel, Files, holds_code, model_class, permission_for
 from pdbench.models.outside.scored import in_own_units
 from pdbench.models.profiles import InputValues, Profile, columns_of, rows_to_profile
 from pdbench.models.reasons import distances
 from pdbench.models.reasons.references import Against, Reference
 from pdbench.models.shifts import Expected, accepted_columns, find_shifts, refuse_shifts
-from pdbench.record.hashes import check_files
+from pdbench.models.storage import location_of, read_files, read_json, write_files, write_json
 from pdbench.schema.loans import Feature, Floats, Ints, Loans
 from pdbench.support.errors import InputError
-from pdbench.support.files import json_bytes
-from pdbench.support.names import folder_name
-from pdbench.support.scratch import scratch_folder
 
 if TYPE_CHECKING:
     from pdbench.data.lifetime.terms import Terms
 
 FORMAT_VERSION = 1
-INDEX = "models/index.json"
 PathLike = str | os.PathLike[str]
-
-
-@dataclass(frozen=True)
-class Base:
-    """What gives the raw score: a column of the data, or a fitted estimator or external model held as its files."""
-
-    type: str
-    scored: Scored | None = None
-    features: tuple[Feature, ...] = ()
-    files: Files = field(default_factory=dict, repr=False)
-    opened: ExternalModel | None = field(default=None, repr=False, compare=False)
-    """The external model of these files, if it is already open."""
-    trusted: bool = field(default=False, compare=False)
-    """Whether the user has allowed any code in these files to run."""
-
-    @property
-    def external(self) -> bool:
-        return issubclass(spec_class(self.type), External)
-
-    @cached_property
-    def estimator(self) -> Any:
-        if self.opened:
-            return self.opened
-        if holds_code(self.files) and not self.trusted:
-            name = permission_for(self.files)
-            raise InputError(
-                f"{name} is held as a pickle or an MLflow model, and loading it would run its code with your rights. "
-                f"If you trust whoever made this run, add `--allow-class {shlex.quote(name)}` "
-                f"(`allow_classes={[name]}` in Python)."
-            )
-        return model_class(self.type).load(self.files) if self.external else unpack(self.type, self.files)
-
-    @property
-    def grids(self) -> list[Any]:
-        """Return the cells of each feature of a model that pdbench fitted."""
-        return [] if self.scored or self.external else self.estimator.grids_
-
-    @cached_property
-    def fingerprint(self) -> str:
-        files = {name: hashlib.sha256(content).hexdigest() for name, content in self.files.items()}
-        return hashlib.sha256(json.dumps([self.to_json(), files], sort_keys=True).encode()).hexdigest()
-
-    def raw(self, frame: pd.DataFrame, scores: Floats | None) -> Floats:
-        if scores is not None:
-            return scores
-        return self.estimator.pds(frame) if self.external else self.estimator.predict_proba(frame)[:, 1].copy()
-
-    def to_json(self) -> dict[str, Any]:
-        scored = self.scored and self.scored.model_dump(mode="json", exclude_defaults=True)
-        features = [feature.to_json() for feature in self.features]
-        return {"type": self.type, "scored": scored, "features": features}
-
-    @classmethod
-    def from_json(cls, record: dict[str, Any], files: Files) -> Self:
-        features = tuple(map(Feature.from_json, record["features"]))
-        return cls(record["type"], record["scored"] and Scored(**record["scored"]), features, files)
 
 
 class Scoring(NamedTuple):
@@ -216,7 +152,7 @@ class SavedModel:
     @property
     def location(self) -> str:
         """Return where in a run folder the model is saved."""
-        return _location(self.name, self.fold)
+        return location_of(self.name, self.fold)
 
     def predict(self, loans: pd.DataFrame | PathLike, *, raw: bool = False, accept_shift: Iterable[str] = ()) -> Floats:
         """Return the PDs or, with `raw`, the score before any calibration map, on which higher is riskier."""
@@ -333,7 +269,7 @@ class SavedModel:
     def save(self, folder: Path) -> None:
         """Write the model into a new folder, which then holds all that it needs."""
         folder.mkdir(parents=True)
-        _write_files(self.base.files, folder / "estimator")
+        write_files(self.base.files, folder / "estimator")
         record = {"format_version": FORMAT_VERSION, "name": self.name, "fold": self.fold, "id_column": self.id_column}
         options = self.options.model_dump(exclude_defaults=True)
         record |= {"options": options, "base": self.base.to_json()}
@@ -345,21 +281,21 @@ class SavedModel:
             record["lifetime"] = self.lifetime.to_json()
         if self.references:
             record["references"] = {name: asdict(each) for name, each in self.references.items()}
-        _write_json(folder / "model.json", record)
+        write_json(folder / "model.json", record)
         maps = [asdict(calibration) for calibration in self.calibrations]
-        _write_json(folder / "calibration.json", {"fitted_for": self.base.fingerprint, "calibrations": maps})
+        write_json(folder / "calibration.json", {"fitted_for": self.base.fingerprint, "calibrations": maps})
 
     @classmethod
     def load(cls, folder: PathLike, *, trusted: bool = False) -> Self:
         """Read a model's folder. Only if it is `trusted` does any code in it run; its expressions can only compute."""
         folder = Path(folder)
-        record = _read_json(folder / "model.json")
-        maps = _read_json(folder / "calibration.json")
+        record = read_json(folder / "model.json")
+        maps = read_json(folder / "calibration.json")
         if (found := record.get("format_version")) != FORMAT_VERSION:
             problem = f"is in model format {found}, and this pdbench reads format {FORMAT_VERSION}. Upgrade pdbench."
             raise InputError(problem, place=str(folder))
         try:
-            base = replace(Base.from_json(record["base"], _read_files(folder / "estimator")), trusted=trusted)
+            base = replace(Base.from_json(record["base"], read_files(folder / "estimator")), trusted=trusted)
             calibrations = tuple(map(Calibration.from_json, maps["calibrations"]))
             options = Source(**record["options"])
             model = cls(record["name"], record["fold"], base, options, record["id_column"], calibrations)
@@ -384,87 +320,7 @@ class SavedModel:
         return model
 
 
-def load_model(
-    run_folder: PathLike, name: str, fold: str | None = None, *, allow_classes: Collection[str] = ()
-) -> SavedModel:
-    """Return a model of a study, by default that of the last fold.
-
-    One that is held as a pickle or an MLflow model scores only if `allow_classes` has `model:` and its name.
-    """
-    model = SavedModel.load(model_folder(run_folder, name, fold))
-    allowed = [allow_classes] if isinstance(allow_classes, str) else allow_classes
-    if holds_code(model.base.files) and permission_for(model.base.files) in allowed:
-        return replace(model, base=replace(model.base, trusted=True))
-    return model
-
-
-def model_folder(run_folder: PathLike, name: str, fold: str | None = None) -> Path:
-    """Return the self-contained folder of a model of a study, by default that of the last fold."""
-    check_files(run_folder, INDEX)
-    index = _read_json(Path(run_folder, INDEX))
-    if name not in index:
-        raise InputError(f"no model is called '{name}'. {suggest(name, index)}", place=str(run_folder))
-    folds = index[name]
-    if not folds:
-        raise InputError(f"'{name}' could not be saved; the study's findings say why.", place=str(run_folder))
-    if fold is not None and fold not in folds:
-        raise InputError(f"no fold is called '{fold}'. Choose from: {', '.join(folds)}.", place=str(run_folder))
-    location = _location(name, fold or folds[-1])
-    check_files(run_folder, location)
-    return Path(run_folder, location)
-
-
-def save_models(models: Mapping[str, list[SavedModel]], run_folder: Path) -> None:
-    """Write `models/` from each name's models, fold after fold. A model that cannot be saved has none."""
-    (run_folder / INDEX).parent.mkdir()
-    for folds in models.values():
-        for model in folds:
-            model.save(run_folder / model.location)
-    _write_json(run_folder / INDEX, {name: [model.fold for model in folds] for name, folds in models.items()})
-
-
-def pack(estimator: Any) -> Files:
-    """Return the files an estimator saves itself as."""
-    with scratch_folder() as folder:
-        estimator.save(folder)
-        return _read_files(folder)
-
-
-def unpack(model_type: str, files: Files) -> Any:
-    from pdbench.models.fitting import estimator_class
-
-    with scratch_folder() as folder:
-        _write_files(files, folder)
-        return estimator_class(model_type).load(folder)
-
-
 def _one_row_a_loan(ids: Any, frame: pd.DataFrame) -> Ints:
     """One loan's monthly rows are alike, and say no more about the file than one of them does."""
     codes = None if ids is None else pd.factorize(ids)[0]
     return rows_to_profile(np.arange(len(frame)), None if codes is None or (codes < 0).any() else codes)
-
-
-def _location(name: str, fold: str) -> str:
-    return f"models/{folder_name(name)}/{folder_name(fold)}"
-
-
-def _read_files(folder: Path) -> Files:
-    return {path.name: path.read_bytes() for path in sorted(folder.glob("[!.]*"))}
-
-
-def _write_files(files: Files, folder: Path) -> None:
-    for name, content in files.items():
-        folder.mkdir(exist_ok=True)
-        (folder / Path(name).name).write_bytes(content)
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError) as error:
-        problem = f"cannot be read ({getattr(error, 'strerror', error)}). Give the folder that `pdbench run` wrote."
-        raise InputError(problem, place=str(path)) from None
-
-
-def _write_json(path: Path, record: dict[str, Any]) -> None:
-    path.write_bytes(json_bytes(record, indent=1))

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pdbench.models.grid import as_text
-from pdbench.models.saved import SavedModel, load_model
+from pdbench.models.index import load_model
+from pdbench.models.saved import SavedModel
 from pdbench.models.scorecard.points import Points
 from pdbench.models.scorecard.sql import score_expression
 from pdbench.record.manifest_file import read_manifest

@@ -9,7 +9,7 @@ from pdbench.config.models import External
 from pdbench.config.section import suggest
 from pdbench.models.external.model import ExternalModel, model_class
 from pdbench.models.external.spec import Logged, Python
-from pdbench.models.saved import load_model
+from pdbench.models.index import load_model
 from pdbench.support.errors import InputError, under
 
 

@@ -11,7 +11,8 @@ from pdbench import reporting
 from pdbench.analyses.running import analyse
 from pdbench.analyses.unit import Review
 from pdbench.config import Config
-from pdbench.models.saved import SavedModel, save_models
+from pdbench.models.index import save_models
+from pdbench.models.saved import SavedModel
 from pdbench.record.long_tables import curves_table, metrics_table
 from pdbench.record.manifest import Manifest, MoneyEntry
 from pdbench.record.results import Results, Verdict

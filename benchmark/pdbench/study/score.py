@@ -16,8 +16,9 @@ import pyarrow.parquet
 
 from pdbench.config.reading import Reading, advice_as_options, for_new_file
 from pdbench.data.sources.files import list_files
+from pdbench.models.index import load_model
 from pdbench.models.reasons import distances
-from pdbench.models.saved import SavedModel, Scoring, load_model
+from pdbench.models.saved import SavedModel, Scoring
 from pdbench.record.manifest import MANIFEST
 from pdbench.record.manifest_file import read_manifest
 from pdbench.record.run_folder import VERDICT

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config.models import Trained
-from pdbench.models.saved import Files, pack
+from pdbench.models.base import pack
+from pdbench.models.external.model import Files
 from pdbench.schema.loans import Feature, Features, Floats, Loans, Rows
 from pdbench.support.chunks import slices
 from pdbench.support.errors import InputError, Key

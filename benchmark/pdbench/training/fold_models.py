@@ -11,13 +11,14 @@ from pdbench.config.models import Calibrated, Scored
 from pdbench.data.derived_inputs import DerivedInputs
 from pdbench.data.inputs import count_unscored
 from pdbench.data.roles import with_special_values
+from pdbench.models.base import Base
 from pdbench.models.calibration.maps import STEP_FLOOR, prior_map
 from pdbench.models.calibration.recipe import PARTS, Calibration, Choice, Recipe, ScoredLoans
 from pdbench.models.external.model import ExternalModel
 from pdbench.models.obligors import Obligors
 from pdbench.models.outside.scored import profile_scored
 from pdbench.models.profiles import Profile, columns_of, profile_columns, rows_to_profile
-from pdbench.models.saved import Base, SavedModel
+from pdbench.models.saved import SavedModel
 from pdbench.schema.evidence import Evidence
 from pdbench.schema.loans import Book, Floats, Ints, Rows, evenly_spread
 from pdbench.schema.predictions import Reference

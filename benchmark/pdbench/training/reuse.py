@@ -19,7 +19,8 @@ import numpy as np
 import pandas as pd
 
 from pdbench.config.models import Trained
-from pdbench.models.saved import Files, unpack
+from pdbench.models.base import unpack
+from pdbench.models.external.model import Files
 from pdbench.record.versions import FITTING, installed
 from pdbench.schema.loans import Feature, Loans
 from pdbench.support.files import write_atomically

@@ -8,7 +8,8 @@ import numpy as np
 from pdbench.config import Config
 from pdbench.config.lifetime import ACTUAL, Scenario
 from pdbench.data.lifetime.terms import Terms
-from pdbench.models.saved import Base, SavedModel
+from pdbench.models.base import Base
+from pdbench.models.saved import SavedModel
 from pdbench.schema.lifetime import Followed, TermStructures, calendar_months
 from pdbench.schema.loans import Book, Floats, Ints
 from pdbench.schema.predictions import Predictions

@@ -13,8 +13,9 @@ import pandas as pd
 from pdbench.config import Config
 from pdbench.models.external.model import ExternalModel, Input, holds_code, model_path
 from pdbench.models.external.spec import Saved
+from pdbench.models.index import model_folder
 from pdbench.models.profiles import rows_to_profile
-from pdbench.models.saved import SavedModel, model_folder
+from pdbench.models.saved import SavedModel
 from pdbench.record.development import fitted_until, fitted_windows
 from pdbench.record.results import Results
 from pdbench.record.run_folder import load

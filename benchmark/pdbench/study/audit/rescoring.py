@@ -18,7 +18,8 @@ from pdbench.data.parsing.levels import read_segment
 from pdbench.data.roles import wanted_columns
 from pdbench.data.scores import read_scores
 from pdbench.data.sources.files import read_table
-from pdbench.models.saved import SavedModel, load_model
+from pdbench.models.index import load_model
+from pdbench.models.saved import SavedModel
 from pdbench.record.manifest import ModelEntry
 from pdbench.record.manifest_file import read_manifest
 from pdbench.record.results import Results

@@ -15,8 +15,9 @@ from pdbench.config import Config
 from pdbench.data import Known
 from pdbench.data.inputs import count_unscored
 from pdbench.data.outcomes import HIGHEST_UNASKED_RATE
+from pdbench.models.index import load_model
 from pdbench.models.profiles import rows_to_profile
-from pdbench.models.saved import SavedModel, load_model
+from pdbench.models.saved import SavedModel
 from pdbench.models.shifts import accepted_columns, refuse_shifts, taken_over
 from pdbench.record.results import Results
 from pdbench.record.run_folder import load
