@@ -51,8 +51,19 @@ def score(
     if reasons is None and (against or applicants):
         raise InputError("--against and --applicants say what reasons are measured from. Add --reasons 4.")
     wanted = None if reasons is None else Reasons(reasons, against or "average", applicants)
-    options = (fold, raw, reading_keys(reading), accept_shift or (), wanted, allow_class or ())
-    print("\n".join(score_file(folder, data, model, out, *options)))
+    lines = score_file(
+        folder,
+        data,
+        model,
+        out,
+        fold=fold,
+        raw=raw,
+        reading=reading_keys(reading),
+        accept_shift=accept_shift or (),
+        reasons=wanted,
+        allow_classes=allow_class or (),
+    )
+    print(*lines, sep="\n")
 
 
 def export(
