@@ -13,6 +13,7 @@ from pdbench.models.saved import SavedModel
 from pdbench.schema.lifetime import Followed, TermStructures, calendar_months
 from pdbench.schema.loans import Book, Floats, Ints
 from pdbench.schema.predictions import Predictions
+from pdbench.support.chunks import slices
 from pdbench.training.fits import CHUNK
 
 ByHorizon = dict[int, Floats]
@@ -58,7 +59,7 @@ def _parts(
 ) -> Iterator[tuple[Mapping[str, SavedModel], slice]]:
     ends = np.searchsorted(predictions.fold.codes, np.arange(len(by_fold) + 1))
     for models, start, stop in zip(by_fold, ends, ends[1:], strict=False):
-        yield from ((models, slice(first, min(first + CHUNK, stop))) for first in range(start, stop, CHUNK))
+        yield from ((models, rows) for rows in slices(stop, CHUNK, start=start))
 
 
 def _path_names(config: Config, book: Book) -> list[str]:
