@@ -1,5 +1,6 @@
 """The sentences of a verdict."""
 
+from pdbench.support.phrases import in_words
 from pdbench.verdict.contest import Contest, state_rule
 from pdbench.verdict.fitness import Fitness
 from pdbench.verdict.use import Gain, Use
@@ -122,7 +123,5 @@ def rules(use: Use) -> list[str]:
 
 
 def listed(names: list[str]) -> str:
-    *first, last = names if len(names) <= LISTED + 1 else [*names[:LISTED], f"{len(names) - LISTED} more"]
-    if any("," in name for name in names):
-        return "; ".join([*first, last])
-    return f"{', '.join(first)} and {last}" if first else last
+    shown = names if len(names) <= LISTED + 1 else [*names[:LISTED], f"{len(names) - LISTED} more"]
+    return "; ".join(shown) if any("," in name for name in names) else in_words(shown)

@@ -10,6 +10,7 @@ from pdbench.config.models import Scored
 from pdbench.schema.evidence import Evidence
 from pdbench.schema.findings import Finding, Kind
 from pdbench.schema.lifetime import VANISHED
+from pdbench.support.phrases import in_words
 
 EXTENDED = Kind("extended", "A model has no PD of its own for some horizon, and was given one at a constant hazard.")
 FOLLOW_UP = Kind("follow_up", "How long the test loans were followed, and how those that vanished were allowed for.")
@@ -52,5 +53,4 @@ def _follow_up(review: Review) -> Iterator[Finding]:
 
 
 def _months(horizons: list[int]) -> str:
-    *first, last = map(str, horizons)
-    return f"{', '.join(first)} or {last} months" if first else f"{last} months"
+    return f"{in_words(map(str, horizons), 'or')} months"

@@ -10,6 +10,7 @@ from pdbench.reporting.lookup import Lookup, StoredRow
 from pdbench.reporting.sections import backtests, stability
 from pdbench.reporting.tables import Field, field_table, metric_fields
 from pdbench.schema.evidence import ALL
+from pdbench.support.phrases import in_words
 
 ALARMS = ("amber", "red")
 MOVES_SHOWN = 5
@@ -30,7 +31,7 @@ def backtest_blocks(study: Lookup) -> Iterator[Block]:
     if study.settings.evaluation.backtests.purpose == "capital":
         sentence += " Most of the tests look only for understated risk."
     if passed := [test for test, tones in lights.items() if "green" in tones and not tones & {*ALARMS}]:
-        sentence += f" Over all grades, these found nothing: {listed(passed, len(passed))}."
+        sentence += f" Over all grades, these found nothing: {in_words(passed)}."
     if not table.rows and passed:
         sentence += _detectable(study)
     if not passed and not table.rows:

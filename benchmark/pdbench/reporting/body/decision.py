@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from pdbench.reporting.body.wording import capped, listed
+from pdbench.reporting.body.wording import capped
 from pdbench.reporting.document import Block, Bullets, Facts, Paragraph, VerdictBox, Verdicts
 from pdbench.reporting.formatting import capitalised, count, shortened
 from pdbench.reporting.frame import summary
 from pdbench.reporting.lookup import Lookup
+from pdbench.support.phrases import in_words
 
 GROUNDS_EACH = 3
 LONGEST_DESCRIPTION = 90
@@ -24,7 +25,7 @@ def models(study: Lookup) -> Iterator[Block]:
         among = f", which leads the {len(study.challengers)} challengers" if len(study.challengers) > 1 else ""
         facts.append(("Challenger", _introduced(study, leading[0], described[leading[0]]) + among))
     elif leading:
-        names = listed([study.labels[model] for model in leading], len(leading))
+        names = in_words(study.labels[model] for model in leading)
         among = f", which lead the {len(study.challengers)}" if len(study.challengers) > len(leading) else ""
         facts.append(("Challengers", names + among))
     yield Facts(facts)
@@ -39,7 +40,7 @@ def decisions(study: Lookup) -> Iterator[Block]:
     main = _main_reasons(study)
     boxes: list[VerdictBox] = []
     for (outcome, headline), alike in uses.items():
-        names = listed(alike, len(alike))
+        names = in_words(alike)
         headline = headline.replace(FIT_FOR_USE, f"fit for {names}")
         if boxes:
             headline = _without_shared_opening(headline, boxes[0].headline)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pdbench.reporting.document import Block, Bullets, Chart, Facts, Paragraph, ReportTable, Row, VerdictBox, Verdicts
 from pdbench.reporting.labels import any_of
+from pdbench.support.phrases import in_words
 
 LONGEST_ITEM = 420  # characters
 SENTENCE_END = re.compile(r"(?<=[.;]) ")
@@ -13,8 +14,7 @@ SENTENCE_END = re.compile(r"(?<=[.;]) ")
 
 def listed(names: Sequence[str], most: int) -> str:
     """Return the names as in 'a, b and 3 more'."""
-    *first, last = names if len(names) <= most + 1 else [*names[:most], f"{len(names) - most:,} more"]
-    return f"{', '.join(first)} and {last}" if first else last
+    return in_words(names if len(names) <= most + 1 else [*names[:most], f"{len(names) - most:,} more"])
 
 
 def capped(items: Sequence[str], most: int) -> list[str]:
