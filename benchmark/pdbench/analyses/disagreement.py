@@ -6,6 +6,7 @@ import pandas as pd
 from pdbench.analyses.slicing.search import SliceSearch, confirm
 from pdbench.analyses.unit import Analysis, Need, Review
 from pdbench.metrics.logistic import log_odds
+from pdbench.metrics.rowwise import TINY
 from pdbench.metrics.scores import log_loss_per_loan
 from pdbench.schema.evidence import Evidence
 from pdbench.schema.findings import Finding, Kind
@@ -52,7 +53,7 @@ def _drivers(search: SliceSearch, gap: Floats) -> list[tuple[str, float]]:
     effects = {column.name: np.zeros(column.bins) for column in search.columns}
     sizes = {name: np.bincount(bins[name], weights, len(effect)) for name, effect in effects.items()}
     for name, effect in [*effects.items()] * 4:
-        step = np.bincount(bins[name], residual * weights, len(effect)) / np.maximum(sizes[name], 1e-300)
+        step = np.bincount(bins[name], residual * weights, len(effect)) / np.maximum(sizes[name], TINY)
         effect += step
         residual -= step[bins[name]]
     shares = {name: np.average(effect[bins[name]] * gap, weights=weights) for name, effect in effects.items()}

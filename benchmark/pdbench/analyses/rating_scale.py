@@ -15,6 +15,7 @@ from pdbench.analyses.unit import Analysis, Need, Review
 from pdbench.metrics import backtests
 from pdbench.metrics.disclosure import count_obligors
 from pdbench.metrics.goodness import effective_counts
+from pdbench.metrics.rowwise import TINY
 from pdbench.metrics.sample import Undefined
 from pdbench.metrics.uncertainty import difference, mean_of
 from pdbench.schema.evidence import FEWEST_OBLIGORS, Evidence
@@ -75,7 +76,7 @@ def _slices(review: Review, grades: pd.Categorical) -> Iterator[Row]:
     outcome = review.predictions.loans.defaulted.astype(float)
     searched, size = grades.codes[search.searched], len(grades.categories)
     bads, loans = (np.bincount(searched, search.weights * each, size) for each in (outcome[search.searched], 1))
-    excess = outcome - (bads / np.maximum(loans, 1e-300))[grades.codes]
+    excess = outcome - (bads / np.maximum(loans, TINY))[grades.codes]
     for code in np.flatnonzero(bads):
         members = grades.codes == code
         held = search.held[members[search.held]]

@@ -11,12 +11,12 @@ import numpy as np
 from scipy.special import expit, stdtr
 
 from pdbench.metrics.logistic import log_odds, newton
+from pdbench.metrics.rowwise import TINY
 from pdbench.metrics.sample import Floats, Ints, Sample
 from pdbench.metrics.scores import Scores
 
 BINS = 40
 DAMPING = 1e-3  # keeps the steps finite in a cell with one class, or one PD
-TINY = 1e-300
 
 
 class Cells:

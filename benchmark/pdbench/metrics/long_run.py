@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import betainc, ndtr, ndtri, stdtr, stdtrit
 
 from pdbench.metrics.roots import solve, solve_rate
+from pdbench.metrics.rowwise import TINY
 from pdbench.metrics.sample import Floats
 
 TERMS = 40  # of the series for the covariance of two defaults: exact to 1e-9 at the highest correlation
@@ -61,7 +62,7 @@ def fit_cycle(history: History, least_year_correlation: float = 0.0) -> Cycle:
 
     Both are by moments. A persistent economy shows less than its whole range in a few years, which is allowed for.
     """
-    pds = history.defaults.sum(axis=0) / np.maximum(history.n.sum(axis=0), 1e-300)
+    pds = history.defaults.sum(axis=0) / np.maximum(history.n.sum(axis=0), TINY)
     expected = history.n @ pds
     years = expected > 0
     if years.sum() < 2:
@@ -125,7 +126,7 @@ def _loadings(pds: Floats) -> Floats:
 
     This is the tetrachoric series of the bivariate normal distribution.
     """
-    thresholds = ndtri(np.clip(pds, 1e-300, 1 - 1e-16))
+    thresholds = ndtri(np.clip(pds, TINY, 1 - 1e-16))
     hermite = np.polynomial.hermite_e.hermevander(thresholds, TERMS - 1)
     density = np.exp(-(thresholds**2) / 2) / math.sqrt(2 * math.pi)
     return density[:, None] * hermite / np.sqrt(np.arange(1.0, TERMS + 1).cumprod())

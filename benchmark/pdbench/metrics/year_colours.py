@@ -9,6 +9,7 @@ from scipy.special import bdtr, ndtri
 
 from pdbench.metrics.backtests import Backtest, check_years, tails
 from pdbench.metrics.logistic import CLIP
+from pdbench.metrics.rowwise import TINY
 
 CHANCES = (0.5, 0.3, 0.15, 0.05)  # of a green, a yellow, an orange and a red year
 LIMITS = ndtri(np.cumsum(CHANCES)[:-1])
@@ -38,7 +39,7 @@ def as_bad_as(profile: Profile, years: int, chances: Sequence[float] = CHANCES) 
     if not profile:
         return 1.0
     count, *others = profile
-    share = min(chances[0] / max(sum(chances), 1e-300), 1.0)
+    share = min(chances[0] / max(sum(chances), TINY), 1.0)
     fewer = float(bdtr(count - 1, years, share)) if count else 0.0
     as_many = float(bdtr(count, years, share)) - fewer
     return fewer + as_many * as_bad_as(others, years - count, chances[1:])

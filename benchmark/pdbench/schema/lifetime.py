@@ -4,11 +4,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.integer[Any]]
-Dates = NDArray[np.datetime64]
+from pdbench.schema.loans import Dates, Flags, Floats, Ints
 
 RUNNING, DEFAULT, EXIT, VANISHED = range(4)
 STALE_MONTHS = 12
@@ -46,7 +43,7 @@ class Histories:
         fate = np.where(over, RUNNING, self.fate).astype(np.int8)
         return replace(self, months=np.minimum(self.months, followed), fate=fate, followed=followed)
 
-    def defaulted_by(self, months: Any) -> NDArray[np.bool_]:
+    def defaulted_by(self, months: Any) -> Flags:
         return (self.fate == DEFAULT) & (self.months <= months)
 
 
