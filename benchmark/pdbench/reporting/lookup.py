@@ -171,6 +171,10 @@ class Lookup:
         rows.sort(key=lambda row: (row.get("position", 0), _words(row)))
         return sorted(ordered_by(rows, "model", self.models), key=lambda row: row.get("fold", ""))
 
+    def master_scale(self) -> list[StoredRow]:
+        """Return the grades, safest first."""
+        return sorted(self.table("master_scale"), key=lambda row: row["upper_pd"])
+
     def last_fitted(self, model: str) -> str | None:
         """Return the last fold for which a model was fitted, if pdbench fitted it."""
         return max((row["fold"] for row in self.table("settings", model=model)), default=None)

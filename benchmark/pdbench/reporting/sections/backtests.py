@@ -20,7 +20,7 @@ MOVES = {
 
 
 def blocks(study: Lookup) -> Iterator[Block]:
-    scale = sorted(study.table("master_scale"), key=lambda row: row["upper_pd"])
+    scale = study.master_scale()
     if not scale:
         return
     yield Paragraph(_introduction(study, scale))

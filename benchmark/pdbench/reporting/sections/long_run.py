@@ -61,7 +61,7 @@ def blocks(study: Lookup) -> Iterator[Block]:
 
 
 def _of_model(study: Lookup, model: str) -> Iterator[Block]:
-    order = [ALL, *(row["grade"] for row in sorted(study.table("master_scale"), key=lambda row: row["upper_pd"]))]
+    order = [ALL, *(row["grade"] for row in study.master_scale())]
     rows = ordered_by(study.table("long_run", model=model), "grade", order)
     assumed = figure(study.settings.evaluation.backtests.correlation, "share")
     sentence = (

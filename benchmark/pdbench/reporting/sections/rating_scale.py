@@ -58,8 +58,7 @@ def _within(study: Lookup) -> str:
 
 
 def _by_grade(study: Lookup, table: str) -> list[StoredRow]:
-    scale = sorted(study.table("master_scale"), key=lambda row: row["upper_pd"])
-    return ordered_by(study.table(table), "grade", [row["grade"] for row in scale])
+    return ordered_by(study.table(table), "grade", [row["grade"] for row in study.master_scale()])
 
 
 SECTIONS = {"The rating scale": blocks}

@@ -36,13 +36,9 @@ def blocks(study: Lookup) -> Iterator[Block]:
     yield _ratios(study)
     yield by_period(study, "lifetime_uplift", study.leader("lifetime"))
     yield section("By vintage", _groups(study, "vintage", study.cohorts))
-    grades = [Place(POOLED, RATING_GRADE, row["grade"]) for row in _grades(study)]
+    grades = [Place(POOLED, RATING_GRADE, row["grade"]) for row in study.master_scale()]
     yield section("By the champion's grade", _groups(study, "grade", grades))
     yield section("By fold and segment", _parts(study))
-
-
-def _grades(study: Lookup) -> list[StoredRow]:
-    return sorted(study.table("master_scale"), key=lambda row: row["upper_pd"])
 
 
 def _metrics_at(study: Lookup, model: str, place: Place) -> StoredRow:
