@@ -22,7 +22,11 @@ def count_obligors(codes: Ints, count: int, obligor: Ints | None) -> Ints:
     return np.bincount(codes, minlength=count)
 
 
-def pool_levels(levels: pd.Categorical, obligor: Ints | None, also: Flags) -> tuple[pd.Categorical, int]:
+def obligors_in(rows: Ints, obligor: Ints | None) -> int:
+    return len(rows) if obligor is None else len(np.unique(obligor[rows]))
+
+
+def pool_levels(levels: pd.Categorical, obligor: Ints | None, also: Flags | bool = False) -> tuple[pd.Categorical, int]:
     """Return the levels with the rare ones, and those marked in `also`, as one; and how many were pooled."""
     sizes = count_obligors(levels.codes, len(levels.categories), obligor)
     pooled = (sizes > 0) & ((sizes < FEWEST_OBLIGORS) | also)
@@ -31,7 +35,7 @@ def pool_levels(levels: pd.Categorical, obligor: Ints | None, also: Flags) -> tu
     label = RARE
     rare = int(pooled.sum())
     others = np.flatnonzero((sizes > 0) & ~pooled)
-    if len(others) and _obligors_in(pooled[levels.codes], obligor) < FEWEST_OBLIGORS:
+    if len(others) and obligors_in(np.flatnonzero(pooled[levels.codes]), obligor) < FEWEST_OBLIGORS:
         smallest = others[sizes[others].argmin()]
         pooled[smallest] = True
         label = f"{levels.categories[smallest]} + {RARE}"
@@ -90,10 +94,6 @@ def _has_enough(loans: Loans, rows: slice) -> bool:
         return rows.stop - rows.start >= FEWEST_OBLIGORS
     obligors = loans.obligor[rows]
     return any(len(np.unique(some)) >= FEWEST_OBLIGORS for some in (obligors[:1000], obligors))
-
-
-def _obligors_in(members: Flags, obligor: Ints | None) -> int:
-    return int(members.sum()) if obligor is None else len(np.unique(obligor[members]))
 
 
 def without_slivers(edges: Ints, wanted: int) -> Ints:

@@ -44,7 +44,7 @@ def _groups(review: Review) -> Iterator[tuple[Place, Rows, Followed]]:
         yield Place.of_cohort(cohort), rows, partly_seen.take(within)
     if predictions.champion not in predictions.ranks:
         grades = MasterScale.of(review.config, predictions).grade(predictions.scores[predictions.champion])
-        grades, _ = pool_levels(grades, predictions.loans.obligor, np.zeros(len(grades.categories), bool))
+        grades, _ = pool_levels(grades, predictions.loans.obligor)
         for grade, members in groups(grades):
             yield Place(POOLED, RATING_GRADE, grade), members, partly_seen.take(slice(0))
 

@@ -15,7 +15,7 @@ from pdbench.analyses.reconciliation.wording import describe
 from pdbench.analyses.slicing.cohorts import cohorts_of
 from pdbench.analyses.slicing.slices import Slice, groups
 from pdbench.analyses.unit import Analysis, Review
-from pdbench.metrics.disclosure import count_obligors, pool_levels
+from pdbench.metrics.disclosure import obligors_in, pool_levels
 from pdbench.schema.evidence import ALL, COHORT, FEWEST_OBLIGORS, Evidence, MetricRow, Place, segment_names
 from pdbench.schema.findings import Finding, Kind
 from pdbench.schema.loans import Ints, Loans, Rows
@@ -92,8 +92,7 @@ def _shares(review: Review, book: Loans, replica: Replica) -> Iterator[dict[str,
     if len(live):
         cells += [(COHORT, cohort, rows) for cohort, rows in cohorts_of(loans, review.config).items()]
         for name, column in segment_names(review.config.data.segments).items():
-            levels = loans.segments[column]
-            pooled, _ = pool_levels(levels, loans.obligor, np.zeros(len(levels.categories), bool))
+            pooled, _ = pool_levels(loans.segments[column], loans.obligor)
             cells += [(name, level, rows) for level, rows in groups(pooled)]
     for segment_by, segment, rows in cells:
         flags = (replica.compared, replica.mismatched, replica.unscored)
@@ -124,7 +123,7 @@ def _mismatches(review: Review, loans: Loans, model: str, replica: Replica) -> E
     features = review.config.features_of(model) or list(review.features.described)
     causes = _causes(replica, dimensions_of(review, loans, replica, features))
     described = [describe(cause, replica) for cause in causes]
-    shown = [at for at, cause in enumerate(causes) if _obligors(loans, cause.explained) >= FEWEST_OBLIGORS]
+    shown = [at for at, cause in enumerate(causes) if obligors_in(cause.explained, loans.obligor) >= FEWEST_OBLIGORS]
     tables = {"mismatches": _worst(review, loans, replica, features, list(zip(causes, described, strict=True)))}
     if shown:
         tables["mismatch_causes"] = pd.DataFrame([described[at] for at in shown])
@@ -154,11 +153,6 @@ def _causes(replica: Replica, dimensions: list[Dimension]) -> list[Cause]:
         rest[cause.explained] = np.nan
     causes += trace(replace(replica, production=rest), dimensions)
     return [*causes, *codes(replica, untraced_by(causes, replica))]
-
-
-def _obligors(loans: Loans, rows: Ints) -> int:
-    obligor = None if loans.obligor is None else loans.obligor[rows]
-    return int(count_obligors(np.zeros(len(rows), np.intp), 1, obligor)[0])
 
 
 def _worst(
