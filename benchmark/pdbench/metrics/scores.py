@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pdbench.metrics.logistic import CLIP, log_odds
 from pdbench.metrics.quantiles import upper_ends
-from pdbench.metrics.rowwise import TINY, Floats, Ints, find, flat, pick, running_sums, sums_from
+from pdbench.metrics.rowwise import TINY, Floats, Ints, find, flat, pick, running_sums
 from pdbench.metrics.sample import Sample
 
 Measured = TypeVar("Measured")
@@ -192,9 +192,6 @@ class Scores:
         edges[..., 1:-1] = find(ascending, inner, "right")
         edges[..., -1] = ascending.shape[-1]
         return np.unique(edges) if edges.ndim == 1 else edges
-
-    def band_sums(self, terms: Floats, bands: Ints) -> Floats:
-        return sums_from(terms.take(self.sorted[0]), bands[..., :-1])
 
     def loans_below(self, edges: Ints) -> Ints:
         """Return how many loans come before each place in the sort."""
