@@ -18,7 +18,7 @@ from pdbench.analyses.unit import Analysis, Review
 from pdbench.metrics.disclosure import obligors_in, pool_levels
 from pdbench.schema.evidence import ALL, COHORT, FEWEST_OBLIGORS, Evidence, MetricRow, Place, segment_names
 from pdbench.schema.findings import Finding, Kind
-from pdbench.schema.loans import Ints, Loans, Rows
+from pdbench.schema.loans import Loans, Rows
 from pdbench.schema.replicas import Replica, amount
 
 MISMATCH = Kind("mismatch", "Production's scores differ from those of the approved model.")
