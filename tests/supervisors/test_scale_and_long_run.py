@@ -101,6 +101,12 @@ def test_a_few_overrides_are_not_shown(loans):
     assert "overrides" not in results.tables and results.tables["override_effects"]["value"].isna().all()
 
 
+def test_a_few_loans_that_were_not_overridden_cannot_be_had_by_subtraction(loans):
+    overridden = loans[loans["own"].notna() & (loans["own"] != loans["grade"])]
+    results = study(pd.concat([overridden[:1_000], loans[loans["own"].isna()][:3]]), before="own")
+    assert "overrides" not in results.tables and results.tables["override_effects"]["value"].notna().all()
+
+
 def test_the_long_run_rate_is_the_plain_mean_of_all_the_years_tested_or_not(loans):
     table = own(study(loans, split={"test_from": "2019-01"}), "long_run").set_index("grade")
     means = loans.groupby(["grade", "year"])["bad"].mean().groupby("grade").mean()

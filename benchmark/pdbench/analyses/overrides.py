@@ -41,7 +41,8 @@ def judge_overrides(review: Review) -> Evidence:
     # A small group could be had by taking the others from the whole, so then the two directions are shown as one.
     apart = not ((obligors > 0) & (obligors < FEWEST_OBLIGORS)).any()
     members = {name: direction == code for code, name in enumerate(DIRECTIONS)} if apart else {"any": direction != 1}
-    tables["overrides"] = [_group(whole, name, rows, own) for name, rows in members.items() if rows.any()]
+    if not 0 < obligors[1] < FEWEST_OBLIGORS:  # or the whole, less those, would give the unchanged few
+        tables["overrides"] = [_group(whole, name, rows, own) for name, rows in members.items() if rows.any()]
     return Evidence(
         tables={name: pd.DataFrame(rows).assign(model=champion) for name, rows in tables.items()},
         findings=_findings(effects, champion),
