@@ -9,6 +9,7 @@ import pytest
 
 import pdbench
 from pdbench import InputError
+from pdbench.models.points.model import PointsModel
 from points.cards import TYPED, as_read, book, config_of, opened, pds, scores
 
 LOANS = book(1_500)
@@ -214,3 +215,9 @@ def test_bins_that_a_book_rightly_leaves_empty_stop_nothing_but_a_lost_level_is_
     loans = LOANS.assign(late=LOANS.id % 3, owed=LOANS.age * 100, since=LOANS.id % 2 * LOANS.age, zone="region 12")
     findings = pdbench.check(config_of(tmp_path, table), loans)["findings"]
     assert [each["column"] for each in findings if each["kind"] == "unused_bin"] == ["zone"]
+
+
+def test_a_table_whose_name_starts_with_a_tilde_is_beside_the_config(tmp_path):
+    (tmp_path / "~points.csv").write_text(TYPED, encoding="utf-8")
+    config = pdbench.load_config(config_of(tmp_path, Path("~points.csv")), tmp_path)
+    assert PointsModel.open(config.champion, config).pds(as_read(LOANS)) == pytest.approx(pds(LOANS.score))

@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from functools import cached_property
-from pathlib import Path
 from typing import ClassVar, Self
 
 import numpy as np
@@ -16,7 +15,7 @@ from scipy.special import expit
 from pdbench.config import Config
 from pdbench.data.codes import evident_codes
 from pdbench.data.sources.header import name_key
-from pdbench.models.external.model import ExternalModel, Input
+from pdbench.models.external.model import ExternalModel, Input, model_path
 from pdbench.models.grid import as_text, is_amount
 from pdbench.models.points.bins import NO_BIN, question
 from pdbench.models.points.characteristic import Characteristic
@@ -57,7 +56,7 @@ class PointsModel(ExternalModel):
 
     @classmethod
     def open(cls, spec: PointsTable, config: Config) -> Self:
-        path = config.folder / Path(spec.table).expanduser()
+        path = model_path(config, spec.table)
         rows = read_rows(spec, path)
         data = config.data
         spelt = {name_key(name): name for name in [*data.special_values, *data.derive, *data.features]}
