@@ -52,6 +52,5 @@ def _as_loans(given: Any) -> pd.DataFrame:
 def _load_pyfunc(folder: str) -> PdModel:
     saved = SavedModel.load(Path(folder), trusted=True)  # whoever loads an MLflow model has chosen to run it
     levels = [feature.name for feature in saved.features if feature.kind == "categorical"]
-    grades = [saved.scored.column] if saved.scored and saved.scored.scale else []
-    read_csv_as_written([*levels, *grades, *saved.derived.text_columns, *([saved.by] if saved.by else [])])
+    read_csv_as_written([*levels, *saved.text_columns])
     return PdModel(saved)

@@ -106,6 +106,12 @@ class SavedModel:
         return self.derived.derivations.raw(self.terms)
 
     @property
+    def text_columns(self) -> list[str]:
+        """Return the columns, other than categorical features, that must be read as text."""
+        grades = [self.scored.column] if self.scored and self.scored.scale else []
+        return [*grades, *self.derived.text_columns, *filter(None, [self.by])]
+
+    @property
     def watched(self) -> list[str]:
         """Return the columns in which a shift may be found, and accepted."""
         return list(dict.fromkeys([*self.inputs, *self.terms]))

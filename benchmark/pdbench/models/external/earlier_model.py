@@ -89,8 +89,7 @@ class EarlierModel(ExternalModel):
     @cached_property
     def inputs(self) -> Mapping[str, Input]:
         saved = self.saved
-        grades = [saved.scored.column] if saved.scored and saved.scored.scale else []
-        texts = {*saved.derived.text_columns, *grades, *filter(None, [saved.by])}
+        texts = saved.text_columns
         inputs = {name: Input("categorical" if name in texts else None) for name in saved.inputs}
         levels = saved.levels
         own = (each for each in saved.features if each.name in inputs)
