@@ -192,3 +192,14 @@ def test_a_missing_template_stops_a_study_before_it_starts(tmp_path):
     with pytest.raises(InputError, match=r"output.word_template: .*absent.docx does not exist"):
         pdbench.run(config, loans, out=tmp_path / "run", mlflow=False)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_workbook_alone_leaves_a_sound_page_and_mends_a_damaged_one(study, tmp_path):
+    folder = shutil.copytree(study("alone").folder, tmp_path / "run")
+    page, chart = folder / "report.html", next(folder.glob("charts/*.svg"))
+    content, written = page.read_bytes(), page.stat().st_ino
+    assert render_again(folder, ["excel"], None) == [page, folder / "report.xlsx"]
+    assert page.stat().st_ino == written
+    chart.unlink()
+    render_again(folder, ["excel"], None)
+    assert chart.exists() and page.read_bytes() == content

@@ -20,12 +20,12 @@ def write_reports(
     formats: Collection[str],
     template: Path | None = None,
     review: "ReviewFile | None" = None,
+    keep_page: bool = False,
 ) -> list[Path]:
-    """Write `report.html` with its charts, and the file of each further format.
+    """Write `report.html` with its charts, unless they are to be kept, and the file of each further format.
 
     Everything is rendered before anything is written, and each file is replaced whole. Returns the reports' paths.
     """
-    from pdbench.reporting import html
     from pdbench.reporting.sections import build_document
     from pdbench.support.files import write_atomically
 
@@ -34,7 +34,11 @@ def write_reports(
         from pdbench.reporting.frame.review import with_review
 
         document = with_review(document, review)
-    files = html.render(document)
+    files: dict[str, bytes] = {}
+    if not keep_page:
+        from pdbench.reporting import html
+
+        files |= html.render(document)
     if "word" in formats:
         from pdbench.reporting import word
 
@@ -54,6 +58,8 @@ def write_reports(
     charts.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         write_atomically(folder / name, content, private=name == ECB)
+    if keep_page:
+        return [folder / name for name in ("report.html", *files)]
     for stale in set(charts.glob("*.svg")) - {folder / name for name in files}:
         stale.unlink()
     return [folder / name for name in files if not name.startswith("charts/")]

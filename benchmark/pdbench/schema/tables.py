@@ -30,7 +30,12 @@ class TableSchema:
         known = table.notna()
         dtypes = {name: DTYPES[column.type] for name, column in self.columns.items()}
         dtypes |= {name: "float64" for name, dtype in dtypes.items() if dtype == "int64" and not known[name].all()}
-        return table.astype(dtypes).where(known)  # pandas 2 makes the text "None" of what is missing
+        changed = {name: dtype for name, dtype in dtypes.items() if dtype == "str" or table[name].dtype != dtype}
+        for name, dtype in changed.items():
+            typed = table[name].astype(dtype)
+            # pandas 2 makes the text "None" of what is missing, and a flag cannot be missing.
+            table[name] = typed if typed.count() == known[name].sum() else typed.where(known[name])
+        return table
 
 
 def text(meaning: str) -> ColumnSchema:

@@ -14,10 +14,13 @@ from pdbench.config import Config
 from pdbench.config.output import Format
 from pdbench.config.review import ReviewFile, read_review
 from pdbench.config.section import suggest
+from pdbench.record.hashes import changed_files
+from pdbench.record.manifest import Manifest
 from pdbench.record.manifest_file import REVIEW
 from pdbench.record.results import Results
 from pdbench.record.reviews import check_signs, keep_review, recorded_review
 from pdbench.record.run_folder import PRIVATE, load, read_tables, record_reports
+from pdbench.record.versions import installed
 from pdbench.reporting import ECB, check_template, write_reports
 from pdbench.support.errors import InputError
 from pdbench.support.files import sha256
@@ -66,9 +69,17 @@ def render_again(
     if "word" in wanted and not template:
         template = _recorded_template(results.record.settings)
     _keep_edited(folder, hashes, wanted)
-    written = write_reports(results, folder, wanted, template, shown)
+    keep_page = "html" not in wanted and not review and _page_is_current(folder, results.record)
+    written = write_reports(results, folder, wanted, template, shown, keep_page)
     record_reports(folder, [*written, keep_review(folder, review)] if review else written)
     return written
+
+
+def _page_is_current(folder: Path, record: Manifest) -> bool:
+    """Return whether this release wrote the page and its charts, and they are untouched. It would write the same."""
+    if record.versions.get("pdbench") != installed(["pdbench"]).get("pdbench") or (folder / "charts").is_symlink():
+        return False
+    return "report.html" in record.files and not changed_files(folder, record.files, ["report.html", "charts"])
 
 
 def _warn_if_signed_before(folder: Path, review: ReviewFile) -> None:
