@@ -8,6 +8,8 @@ from sklearn.metrics import roc_auc_score
 import pdbench
 from models.made_up import fit_as_in_a_study, pds_of
 from pdbench.models import WoeLogistic
+from pdbench.training.describing import _dropped_signs
+from pdbench.training.fits import Fit
 
 
 def suppressed(rows, seed, strength=1.2):
@@ -61,3 +63,15 @@ def test_a_study_reports_the_cost_only_past_the_margin(margin, reported):
     found = {each.model: each.message for each in results.record.findings if each.kind == "wrong_signs"}
     assert ("drops echo" in found.get("card", "")) == reported
     assert "riskier bins of echo" in found["free"]
+
+
+def test_a_cost_past_the_margin_is_reported_though_the_last_fold_has_none():
+    def fit(cost):
+        row = {"measured_on": "holdout", "gini_cost": cost, "lower": cost / 2, "upper": 2 * cost}
+        selection = pd.DataFrame({"feature": ["age"], "reason": ["wrong sign: it adds nothing"]})
+        return Fit({}, tables={"sign_cost": pd.DataFrame([row]), "selection": selection})
+
+    fits = {"2021-01": fit(0.03), "2022-01": fit(0.004)}
+    (finding,) = _dropped_signs("card", fits, 0.01)
+    assert "age for a wrong sign in fold 2021-01" in finding.message and "0.030" in finding.message
+    assert not _dropped_signs("card", fits, 0.05)

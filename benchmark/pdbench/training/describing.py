@@ -53,7 +53,8 @@ def findings(config: Config, fits: dict[str, dict[str, Fit]]) -> list[Finding]:
         own = list(fits[name].values())
         if own[-1].bad_weight != 1:
             found.append(_class_weight(config, name, own[-1].bad_weight))
-        found += _wrong_signs(config, name, own[-1].tables)
+        found += _kept_signs(name, own[-1].tables)
+        found += _dropped_signs(name, fits[name], config.decision.gini_margin)
         counts = {feature: sum(fit.unseen[feature] for fit in own) for feature in own[0].unseen}
         if unseen := [f"{feature} ({count:,})" for feature, count in counts.items() if count]:
             message = f"{name} scored test loans with levels that were rare or absent in training: {', '.join(unseen)}."
@@ -75,28 +76,33 @@ def cross_fitting(config: Config, name: str, folds: list[str], fold_count: int) 
     return Finding(CROSS_FITTED, message, model=name, severity="note")
 
 
-def _wrong_signs(config: Config, name: str, tables: dict[str, pd.DataFrame]) -> list[Finding]:
-    """Say which wrong signs the last fold's scorecard keeps, and what dropping them cost if that matters."""
+def _kept_signs(name: str, tables: dict[str, pd.DataFrame]) -> list[Finding]:
+    """Say which wrong signs a scorecard keeps."""
     if "selection" not in tables:
         return []
-    found = []
     slopes = tables["coefficients"].iloc[1:]
-    if kept := slopes.feature[slopes.coefficient > 0].tolist():
-        message = f"{name} gives more points to the riskier bins of {_some(kept)}, as the other features call for."
-        found.append(Finding(WRONG_SIGNS, message, kept[0], name, "note"))
-    margin = config.decision.gini_margin
-    for cost in tables["sign_cost"].to_dict("records") if "sign_cost" in tables else ():
-        if cost["measured_on"] == "holdout" and cost["gini_cost"] > margin:
-            selection = tables["selection"]
-            dropped = selection.feature[selection.reason.str.startswith("wrong sign")].tolist()
-            message = (
-                f"{name} drops {_some(dropped)} for a wrong sign. On the training window's holdout, dropping costs "
-                f"{cost['gini_cost']:.3f} of Gini (95% interval {cost['lower']:.3f} to {cost['upper']:.3f}), more than "
-                f"the margin of {margin:g}. To judge the alternative, add a scorecard with `params: "
-                "{wrong_signs: keep}`."
-            )
-            found.append(Finding(WRONG_SIGNS, message, dropped[0], name, "attention" if cost["lower"] > 0 else "note"))
-    return found
+    if not (kept := slopes.feature[slopes.coefficient > 0].tolist()):
+        return []
+    message = f"{name} gives more points to the riskier bins of {_some(kept)}, as the other features call for."
+    return [Finding(WRONG_SIGNS, message, kept[0], name, "note")]
+
+
+def _dropped_signs(name: str, fits: dict[str, Fit], margin: float) -> list[Finding]:
+    """Say what dropping wrong signs cost in the fold where it cost most, if that is more than the margin."""
+    costs = {fold: fit.tables["sign_cost"].iloc[0] for fold, fit in fits.items() if "sign_cost" in fit.tables}
+    material = {fold: cost.gini_cost for fold, cost in costs.items() if cost.measured_on == "holdout"}
+    if not material or max(material.values()) <= margin:
+        return []
+    fold = max(material, key=material.__getitem__)
+    cost, selection = costs[fold], fits[fold].tables["selection"]
+    dropped = selection.feature[selection.reason.str.startswith("wrong sign")].tolist()
+    where = f" in fold {fold}" if len(fits) > 1 else ""
+    message = (
+        f"{name} drops {_some(dropped)} for a wrong sign{where}. On the training window's holdout, dropping costs "
+        f"{cost.gini_cost:.3f} of Gini (95% interval {cost.lower:.3f} to {cost.upper:.3f}), more than the margin of "
+        f"{margin:g}. To judge the alternative, add a scorecard with `params: {{wrong_signs: keep}}`."
+    )
+    return [Finding(WRONG_SIGNS, message, dropped[0], name, "attention" if cost.lower > 0 else "note")]
 
 
 def _some(features: list[str], most: int = 5) -> str:
