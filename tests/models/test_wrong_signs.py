@@ -30,6 +30,12 @@ def test_kept_signs_give_the_coefficients_of_a_plain_fit():
     assert model.coefficients_["echo"] > 0
 
 
+def test_a_kept_sign_never_turns_a_declared_direction_round():
+    model = WoeLogistic(wrong_signs="keep", monotone={"echo": "increasing"}).fit(FRAME, DEFAULTED)
+    rising = FRAME.iloc[[0] * 20].assign(echo=np.linspace(-3, 3, 20))
+    assert (np.diff(model.predict_proba(rising)[:, 1]) >= 0).all()
+
+
 def test_the_cost_on_the_holdout_is_the_cost_on_new_loans():
     dropping, keeping = (
         fit_as_in_a_study(FRAME, DEFAULTED, type="woe_logistic", params={"wrong_signs": each})

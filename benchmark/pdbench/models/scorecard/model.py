@@ -136,7 +136,8 @@ class WoeLogistic(Estimator):
         columns = take(columns, rows)
         cells = dict(zip(self.feature_names_in_, columns, strict=True))
         self.tables_["rounding"] = [self.scorecard_points().cost_of_rounding(cells, sample)]
-        if dropped := len(self._fit.with_wrong_signs[0]) - len(self._fit.kept):
+        dropped = len(self._fit.with_wrong_signs[0]) - len(self._fit.kept)
+        if dropped and self.settings_["wrong_signs"] == "drop":
             self.tables_["sign_cost"] = [{"dropped": dropped} | self._cost_of_signs(columns, sample, threads)]
 
     def scorecard_points(self) -> Points:
@@ -168,7 +169,9 @@ class WoeLogistic(Estimator):
             own = replace(rules, trend=(self.monotone or {}).get(grid.name, rules.trend))
             binned.append(fit_bins(grid, cells, sample, own, (self.bins or {}).get(grid.name)))
         regression = Regression(binned, columns, sample, self.bad_weight_, settings["ridge"], settings["optimism"])
-        any_sign = settings["wrong_signs"] == "keep"
+        # A wrong sign would turn a declared direction round.
+        undeclared = {j for j, grid in enumerate(self.grids_) if grid.name not in (self.monotone or {})}
+        any_sign = undeclared if settings["wrong_signs"] == "keep" else set()
         fit = regression.fit(settings["min_iv"], settings["max_correlation"], rules.shrinkage > 0, any_sign)
         return regression.bins, fit
 

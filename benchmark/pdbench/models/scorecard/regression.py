@@ -1,6 +1,6 @@
 """Choose a scorecard's features and fit their coefficients, without ever holding the WOE of every loan at once."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -63,10 +63,10 @@ class Regression:
         self.class_weights = (bad_weight * scale, scale)
         self.weights = sample.fitting_weights(*self.class_weights)
 
-    def fit(self, min_iv: float, max_correlation: float, overlap: bool, any_sign: bool) -> RegressionFit:
+    def fit(self, min_iv: float, max_correlation: float, overlap: bool, any_sign: Collection[int]) -> RegressionFit:
         """Drop features for a low IV, for correlation with a stronger one, then one at a time for a wrong sign.
 
-        One with fixed bins is never dropped.
+        One with fixed bins is never dropped, nor one in `any_sign` for its sign.
         With `overlap`, the WOE of bins that hold the same loans is refitted in `self.bins`.
         """
         fixed = {j for j, bins in enumerate(self.bins) if bins.trend == "fixed"}
@@ -81,7 +81,7 @@ class Regression:
         start = self._rough_fit(kept, self._same_loans(kept) if overlap else [], rows, weights)
         coefficients, inverse, variance = self._converge(kept, start)
         with_wrong_signs = (kept, coefficients)
-        while not any_sign and (wrong := _wrong_signs(coefficients, inverse, [j in fixed for j in kept])):
+        while wrong := _wrong_signs(coefficients, inverse, [j in fixed or j in any_sign for j in kept]):
             reasons |= {kept[term - 1]: "wrong sign: it adds nothing to the other features" for term in wrong}
             kept = [j for j in kept if j not in reasons]
             start = np.delete(_without(wrong, coefficients, inverse), wrong)
