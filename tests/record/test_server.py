@@ -121,9 +121,11 @@ def test_a_reviewer_follows_the_printed_link_reads_the_verdict_and_uses_the_repo
     link = re.search(r"http://\S+", printed)[0]
     page.goto(link)
     report = page.frame_locator("iframe")
-    expect(report.locator("#summary .verdict .headline")).to_contain_text(
-        [each["headline"] for each in trained_run.verdict.values()]
-    )
+    headlines = [
+        each["headline"] + " There are no grounds yet to replace scorecard." * (each["outcome"] == "inconclusive")
+        for each in trained_run.verdict.values()
+    ]
+    expect(report.locator("#summary .verdict .headline")).to_have_text(headlines)
 
     contents = report.get_by_role("navigation")
     for section in ("annex-every-model", "annex-any-fold-or-segment"):
